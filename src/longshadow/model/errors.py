@@ -1,0 +1,17 @@
+"""Errors that a caller can act on."""
+
+
+class LongshadowError(Exception):
+    """The base of every error Longshadow raises on purpose. Its text names the cause."""
+
+
+class PolicyError(LongshadowError):
+    """A policy file cannot be read, or holds an unknown key or a bad value."""
+
+
+class StoreError(LongshadowError):
+    """The store cannot be opened, read or written. Nothing of the failed operation was kept."""
+
+
+class LimitError(LongshadowError):
+    """An input is past one of the limits in `longshadow.model.limits`."""
