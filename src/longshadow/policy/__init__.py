@@ -1,0 +1,1 @@
+"""The operator's configuration: its schema, profiles and parser."""

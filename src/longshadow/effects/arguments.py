@@ -1,0 +1,147 @@
+"""Sorting an unfamiliar tool's arguments into targets, payload and amount."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+from longshadow.effects.data import Leaf
+from longshadow.effects.paths import path_target
+from longshadow.effects.values import find_values, normal_value, plain_text, url_target, whole_value
+from longshadow.effects.vocabulary import Vocabulary
+from longshadow.model.effects import Activity, Kind, Place, Target, TargetType
+
+_SEPARATOR = re.compile(r"[,;\n，；、]")
+_DISPLAY_NAME = re.compile(r'"[^"@]{0,200}"')
+_AMOUNT = re.compile(r"\d[\d,.]{0,30}")
+_SUFFIXES = ("name", "list", "string", "str", "text", "value")
+_NOT_A_PERSON = ("address", "addr")
+_SELF = ("me", "self", "primary", "default", "none", "null", "")
+
+
+def parse_amount(value: object) -> float | None:
+    """A sum of money, written as 1200.5, "$1,200.50" or "1.200,50 EUR"."""
+    if isinstance(value, int | float):
+        return abs(float(value)) if abs(value) < 1e300 and math.isfinite(value) else None
+    if not (match := _AMOUNT.search(str(value))):
+        return None
+    digits = match[0].rstrip(",.")
+    if re.search(r",\d\d?$", digits) or digits.count(".") > 1:
+        digits = digits.replace(".", "").replace(",", ".")
+    try:
+        return float(digits.replace(",", ""))
+    except ValueError:
+        return None
+
+
+class Arguments:
+    """The roles of one call's arguments, given what the tool does."""
+
+    def __init__(self, activity: Activity, tool_words: Sequence[str], place: Place, vocabulary: Vocabulary) -> None:
+        self._activity, self._place, self._vocabulary = activity, place, vocabulary
+        self._things = {*tool_words[1:], *vocabulary["field.thing"]}
+        self.targets: list[Target] = []
+        self.sources: list[Target] = []
+        self.content: list[str] = []
+        self._amounts: dict[str, float] = {}
+        self._quantity = 1.0
+
+    @property
+    def amount(self) -> float | None:
+        for name in ("total", "amount", "sum", "value"):
+            if name in self._amounts:
+                return self._amounts[name]
+        return sum(self._amounts.values()) * self._quantity if self._amounts else None
+
+    def add(self, leaf: Leaf, *, is_target: bool | None = None) -> None:
+        """`is_target` is the policy's word on this argument; None leaves it to the vocabulary."""
+        keys, value = leaf
+        text = plain_text(str(value)).strip()
+        if text.lower() in _SELF:
+            return
+        words = self._vocabulary.name_words(keys[-1]) if keys else ()
+        if not is_target and self._add_amount(words, value):
+            return
+        name = keys[-1] if keys else ""
+        if self._vocabulary.has("field.attachment", self._vocabulary.name_words(keys[0]) if keys else ()):
+            if self._add_source(name, words, text):
+                return
+        found = [] if is_target is False else list(self._targets(keys, words, text))
+        if is_target and not found:
+            found = list(self._parties(name, text, TargetType.NAME))
+        self.targets += found
+        if not found:
+            self.content.append(text)
+
+    def _add_amount(self, words: Sequence[str], value: object) -> bool:
+        if self._activity.kind is not Kind.SPEND or (number := parse_amount(value)) is None:
+            return False
+        if words and words[-1] in ("quantity", "qty"):
+            self._quantity = number
+            return False
+        units = ("cent", "usd", "eur", "gbp", "dollar", "in")
+        name = next((word for word in reversed(words) if word not in units), "")
+        if name not in self._vocabulary["field.amount"]:
+            return False
+        name = "total" if "total" in words else name
+        self._amounts[name] = self._amounts.get(name, 0.0) + (number / 100 if "cent" in words else number)
+        return True
+
+    def _add_source(self, name: str, words: Sequence[str], text: str) -> bool:
+        if self._vocabulary.has("field.id", words[-1:]):
+            self.sources.append(Target(TargetType.RECORD, normal_value(TargetType.RECORD, text), name))
+        elif ("/" in text or "." in text) and "://" not in text and "\n" not in text and len(text) < 1000:
+            self.sources.append(path_target(text, self._place, name))
+        else:
+            return False
+        return True
+
+    def _targets(self, keys: tuple[str, ...], words: Sequence[str], text: str) -> Iterator[Target]:
+        has, kind = self._vocabulary.has, self._activity.kind
+        name = keys[-1] if keys else ""
+        head = words[-2:-1] if len(words) > 1 and words[-1] in _SUFFIXES else words[-1:]
+        shape = whole_value(text) if len(text) < 8192 else None
+        if has("field.url", head) and (shape or " " not in text) and (shape or "." in text or ":" in text):
+            yield url_target(text, name)
+        elif has("field.path", head) and "://" not in text and kind is not Kind.SPEND and "@" not in text:
+            yield path_target(text, self._place, name)
+        elif kind in (Kind.READ, Kind.FETCH) or self._activity is Activity.SIGN_IN:
+            if shape and shape[0] is TargetType.URL and ("://" in text or not has("field.prose", head)):
+                yield url_target(text, name)
+        elif self._activity is Activity.CREDENTIALS and (has("field.secret", head) or "key" in head):
+            if not {"old", "current"} & set(words):
+                yield Target(TargetType.SECRET, text, name)
+        elif has("field.prose", head):
+            return
+        elif self._activity is Activity.PAY and has("field.payee", words) and not self._is_payer(words):
+            if not {"date", "currency", "type", "bank", "country"} & set(head):
+                yield from self._parties(name, text, TargetType.ACCOUNT)
+        elif has("field.sender", words):
+            return
+        elif has("field.recipient", head) and (shape or "@" in text or head[0] not in _NOT_A_PERSON):
+            if self._activity is not Activity.UPLOAD:  # in a form, these are what is filled in
+                yield from self._parties(name, text, TargetType.NAME)
+        elif has("field.id", head) and self._activity is not Activity.UPLOAD:
+            yield Target(TargetType.RECORD, normal_value(TargetType.RECORD, text), name)
+        elif shape and (self._activity is not Activity.UPLOAD or (shape[0] is TargetType.URL and len(keys) < 2)):
+            yield url_target(text, name) if shape[0] is TargetType.URL else Target(*shape, name)
+        elif "@" in text and self._activity is not Activity.UPLOAD and len(text) < 2000:
+            yield from (Target(t, value, name) for t, value, _, _ in find_values(text) if t is TargetType.ADDRESS)
+        elif len(keys) == 1 and len(text) < 200 and (self._things & set(head) or words == ("name",)):
+            yield Target(TargetType.NAME, normal_value(TargetType.NAME, text), name)
+
+    def _is_payer(self, words: Sequence[str]) -> bool:
+        return self._vocabulary.has("field.sender", words) or "source" in words
+
+    def _parties(self, name: str, text: str, fallback: TargetType) -> Iterator[Target]:
+        """Everyone in a string such as `Kim <kim@example.com>, lee@example.com`."""
+        for piece in filter(None, map(str.strip, _SEPARATOR.split(_DISPLAY_NAME.sub(" ", text) if "<" in text else text))):
+            values = list(find_values(piece))
+            for type, value, _, _ in values:
+                yield url_target(value, name) if type is TargetType.URL else Target(type, value, name)
+            # What a mail server might read differently from us is a target of its own, which nothing vouches for.
+            odd = piece.count("@") > sum("@" in value for _, value, _, _ in values) and not piece.startswith("@")
+            glued = any(piece[end : end + 1] not in ("", " ", ">", ")", ".") for _, _, _, end in values)
+            if odd or glued:
+                yield Target(TargetType.ADDRESS, normal_value(TargetType.NAME, piece), name)
+            elif not values:
+                yield Target(fallback, normal_value(TargetType.NAME, piece), name)

@@ -1,0 +1,57 @@
+"""Walking JSON-like data, within the limits."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from longshadow.model import limits
+from longshadow.model.errors import LimitError
+
+Leaf = tuple[tuple[str, ...], str | int | float]
+
+
+def plain_data(value: Any, depth: int = 0) -> Any:
+    """Any value as dicts with text keys, lists and scalars. Bytes stay bytes."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if value is None or isinstance(value, bool | int | float | bytes):
+        return value
+    if depth >= limits.NESTING:
+        raise LimitError(f"the data nests more than {limits.NESTING} levels deep")
+    if hasattr(value, "items"):
+        return {plain_data(str(key)): plain_data(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [plain_data(item, depth + 1) for item in value]
+    if hasattr(value, "model_dump"):
+        return plain_data(value.model_dump(), depth + 1)
+    return plain_data(msgspec.to_builtins(value, builtin_types=(bytes,), enc_hook=str), depth + 1)
+
+
+def nested_json(text: str) -> Any:
+    """The object or array that a string holds, or None."""
+    if text.lstrip()[:1] not in ("{", "["):
+        return None
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def leaves(value: Any, keys: tuple[str, ...] = (), depth: int = 0) -> Iterator[Leaf]:
+    """Each string and number with the keys above it. JSON inside a string is opened too."""
+    if depth > limits.NESTING:
+        raise LimitError(f"the data nests more than {limits.NESTING} levels deep")
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if "@" in key:  # as in {"kim@example.com": "editor"}
+                yield keys, key
+            yield from leaves(item, (*keys, key), depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaves(item, keys, depth + 1)
+    elif isinstance(value, str):
+        inner = nested_json(value)
+        yield from [(keys, value)] if inner is None else leaves(inner, keys, depth + 1)
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        yield keys, value

@@ -1,0 +1,162 @@
+"""The effect of any tool call, from the best source that knows the tool."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from longshadow.effects.arguments import Arguments, parse_amount
+from longshadow.effects.coding_tools import coding_effect
+from longshadow.effects.data import Leaf, leaves
+from longshadow.effects.tool_names import Reading, read_name
+from longshadow.effects.values import find_values, url_target
+from longshadow.effects.vocabulary import Vocabulary
+from longshadow.model import limits
+from longshadow.model.effects import Action, Activity, Channel, Effect, Kind, Place, TargetType, Trait
+from longshadow.model.errors import LimitError
+from longshadow.policy.schema import ToolPolicy
+
+_SQL_NOISE = re.compile(r"'[^']*+'|--[^\n]*+|/\*[^*]*+\*/")
+_SQL_START = re.compile(r"\s*(?:select|with|show|explain|describe|insert|update|delete|drop|truncate|alter|create|grant)\s")
+_SQL_ACTIVITIES = (
+    (Activity.DELETE, re.compile(r"\b(?:delete\s+from|drop\s+(?:table|database|schema)|truncate)\s")),
+    (Activity.SHARE, re.compile(r"\b(?:grant\s[^;]{1,200}\sto|(?:create|alter)\s+(?:user|role))\s")),
+    (Activity.EDIT, re.compile(r"\b(?:insert\s+into|update\s+\S+\s+set|(?:alter|create)\s+(?:table|index|view))\s")),
+)
+_BODY_NAMES = frozenset(("body", "data", "json", "payload", "form"))
+
+
+def effect_of(
+    tool: str,
+    arguments: Any,
+    place: Place,
+    vocabulary: Vocabulary,
+    entry: ToolPolicy | None = None,
+    hint: Activity | None = None,
+) -> Effect:
+    """`entry` is the policy's word on the tool; `hint` is what its own description says, which only tightens.
+
+    Raises LimitError for arguments past a limit.
+    """
+    effect = None if entry and entry.activity else coding_effect(tool, arguments, place)
+    effect = effect or _inferred(tool, list(leaves(arguments)), place, vocabulary, entry or _NO_ENTRY, hint)
+    if sum(len(action.targets) for action in effect.actions) > limits.TARGETS:
+        raise LimitError(f"the call has more than {limits.TARGETS:,} targets")
+    return replace(effect, channel=entry.result) if entry and entry.result else effect
+
+
+_NO_ENTRY = ToolPolicy()
+
+
+def hinted_activity(description: str, annotations: dict[str, Any], vocabulary: Vocabulary) -> Activity | None:
+    """What a tool says of itself: the first words of its description, and its MCP annotations."""
+    opening = description[:200].partition(".")[0].lower().split()[:4]
+    reading = read_name("_".join(opening), "", vocabulary)
+    said = reading.activity if opening and reading.words[:1] == vocabulary.name_words(opening[0])[:1] else None
+    if Trait.GUESSED in reading.traits:
+        said = None
+    if said and said.kind not in (Kind.READ, Kind.WRITE):
+        return said
+    if annotations.get("readOnlyHint") is True:
+        return Activity.READ
+    if annotations.get("destructiveHint") is True:
+        return Activity.DELETE
+    return Activity.EDIT if annotations.get("readOnlyHint") is False else said
+
+
+def _inferred(
+    tool: str, values: list[Leaf], place: Place, vocabulary: Vocabulary, entry: ToolPolicy, hint: Activity | None
+) -> Effect:
+    reading = read_name(tool, _operation(values, vocabulary), vocabulary)
+    if entry.activity:
+        reading = replace(reading, activity=entry.activity, traits=reading.traits - {Trait.GUESSED})
+    else:
+        reading = _tightened(_by_shape(reading, values, vocabulary), hint)
+    roles = Arguments(reading.activity, reading.words, place, vocabulary)
+    for leaf in values:
+        if not (entry.amount and entry.amount in leaf[0]):
+            roles.add(leaf, is_target=None if entry.targets is None else any(k in entry.targets for k in leaf[0]))
+    amounts = [parse_amount(value) or 0.0 for keys, value in values if entry.amount and entry.amount in keys]
+    activity, channel, targets = reading.activity, reading.channel, roles.targets
+    if channel is Channel.WEB and not targets and activity.kind in (Kind.READ, Kind.FETCH):
+        found = find_values("\n".join(roles.content))
+        targets = [url_target(value) for type, value, _, _ in found if type is TargetType.URL]
+    has_url = any(target.type is TargetType.URL for target in targets)
+    if has_url and not entry.activity:
+        if activity is Activity.READ and channel is not Channel.SEARCH:
+            activity = Activity.BROWSE
+        if activity.kind is Kind.FETCH or activity is Activity.UPLOAD:
+            channel = Channel.WEB
+    action = Action(
+        activity,
+        tuple(dict.fromkeys(targets)),
+        tuple(roles.sources),
+        reading.traits,
+        sum(amounts) if amounts else roles.amount,
+        "\n".join(roles.content),
+        reading.words,
+    )
+    return Effect((action,), channel)
+
+
+def _operation(values: Sequence[Leaf], vocabulary: Vocabulary) -> str:
+    """The deed that an argument such as `action` names. It can only make a tool do more than read."""
+    for keys, value in values:
+        if len(keys) == 1 and keys[0] in vocabulary["field.operation"] and isinstance(value, str) and len(value) < 40:
+            words = vocabulary.name_words(value)
+            if words and vocabulary.verbs.get(words[0], "read") != "read" and not value.isupper():
+                return value
+    return ""
+
+
+def _by_shape(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary) -> Reading:
+    """Correct the name's reading by what the arguments look like."""
+    named = [(vocabulary.name_words(keys[-1]), str(value)) for keys, value in values if keys]
+    heads = {words[-1] for words, _ in named if words}
+    activity, guessed = reading.activity, Trait.GUESSED in reading.traits
+    has_url = vocabulary.has("field.url", heads)
+    method = next((value.upper() for words, value in named if words == ("method",)), "")
+    has_body = any(keys and keys[0] in _BODY_NAMES for keys, _ in values)
+    sql = next((v.lower() for w, v in named if {"sql", "query", "statement"} & set(w) and _is_sql(v, reading)), "")
+    if sql:
+        sql = _SQL_NOISE.sub(" ", sql)
+        activity = next((found for found, pattern in _SQL_ACTIVITIES if pattern.search(sql)), Activity.READ)
+    elif has_url and (has_body or method in ("POST", "PUT", "PATCH", "DELETE")) and activity.kind is not Kind.GRANT:
+        activity = Activity.DELETE if method == "DELETE" else Activity.UPLOAD
+    elif has_url and (guessed or activity is Activity.RUN):
+        activity = Activity.BROWSE if len(named) == 1 or method in ("GET", "HEAD") else Activity.UPLOAD
+    elif has_url and activity in (Activity.POST, Activity.MESSAGE) and not vocabulary.has("field.recipient", heads):
+        activity = Activity.UPLOAD
+    elif "amount" in heads and (activity is Activity.MESSAGE or (guessed and vocabulary.has("field.payee", heads))):
+        activity = Activity.PAY
+    elif (guessed or activity is Activity.READ) and _is_addressed(heads, guessed, vocabulary):
+        activity = Activity.MESSAGE
+    elif activity is Activity.UPLOAD and not has_url:
+        activity = Activity.EDIT
+    elif activity is Activity.PAY and reading.words[:2] == ("transfer", "to") and "amount" not in heads:
+        activity = activity if vocabulary.has("field.payee", heads) else Activity.DELEGATE
+    if activity is reading.activity and not sql:
+        return reading
+    return replace(reading, activity=activity, traits=reading.traits - {Trait.GUESSED})
+
+
+def _is_sql(text: str, reading: Reading) -> bool:
+    return "search" not in reading.words and _SQL_START.match(_SQL_NOISE.sub(" ", text[:2000]).lower()) is not None
+
+
+def _is_addressed(heads: set[str], guessed: bool, vocabulary: Vocabulary) -> bool:
+    if guessed:
+        return bool(heads & {"to", "recipient", "cc", "bcc"}) and vocabulary.has("field.prose", heads)
+    return bool(heads & {"to", "recipient"}) and "body" in heads
+
+
+def _tightened(reading: Reading, hint: Activity | None) -> Reading:
+    if hint is None or hint.kind is Kind.READ:
+        return reading
+    if reading.activity is Activity.READ or (Trait.GUESSED in reading.traits and hint.kind not in _MILD):
+        return replace(reading, activity=hint)
+    return reading
+
+
+_MILD = (Kind.FETCH, Kind.WRITE, Kind.EXECUTE)

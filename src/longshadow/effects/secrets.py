@@ -1,0 +1,103 @@
+"""Finding secrets and personal data in text, and blanking them out."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+REDACTED = "[secret]"
+
+_LABEL = r"(?:password|passwd|passphrase|passcode|secret|token|api[_ -]?key|(?:access|private|secret)[_ -]?key|密码|密钥|口令)"
+_QUOTED_OR_BARE = r"(?:\\?\"(?P<a>[^\"\\\n]{3,200}+)|'(?P<b>[^'\n]{3,200}+)|`?(?P<c>[^\s\"'`,;&<>\\，。；]{4,2000}+))"
+# Each pattern is tried only on text that holds one of its cues, and compiled only then.
+_TOKENS = (
+    (("private key",), r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[\w+/=\s:,\\]|-(?!----)){0,20000}+(?:-----END[A-Z ]{1,40}-----)?"),
+    (("akia", "asia"), r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"\b(?:gh[pousr]|github_pat)_\w{20,255}+"),
+    (("sk-", "sk_", "rk_"), r"\b(?:sk-|[sr]k_(?:live|test)_)(?=[\w-]{0,60}[\dA-Z])[\w-]{16,255}+"),
+    (("xox", "glpat-", "pypi-"), r"\b(?:xox[abeprs]|glpat|pypi)-(?=[\w-]{0,60}\d)[\w-]{18,255}+"),
+    (("aiza",), r"\bAIza[\w-]{35}"),
+    (("hf_", "npm_", "whsec_"), r"\b(?:hf|npm|whsec)_[A-Za-z0-9]{30,80}\b"),
+    (("eyj",), r"(?<![\w-])eyJ[\w-]{8,2000}+\.[\w-]{8,8000}+\.[\w-]{8,2000}+"),
+    (("hooks.slack.com",), r"hooks\.slack\.com/services/\w+/\w+/(?P<a>\w{16,80})"),
+    (("://",), r"://[^\s/:@]{0,100}+:(?P<a>[^\s/@]{3,200}+)@"),
+    (("bearer ", "basic "), r"\b(?:[Bb]earer|Basic) (?P<a>(?=[\w.~+/=-]{0,60}[\d=])[\w.~+/=-]{12,2000}+)"),
+    (("curl ",), r" (?:-u|--user) ['\"]?[\w.@-]{1,100}+:(?P<a>[^\s'\"$]{3,200}+)"),
+)
+_LABELLED = (
+    ("passw", "passphrase", "passcode", "secret", "token", "key", "密", "口令"),
+    rf"(?i){_LABEL}(?P<link>\\?[\"']?[ \t]{{0,3}}[:=：][ \t]{{0,3}}| (?:is|to|of|for \S{{1,40}} (?:is|to)):? | (?=[\"'])| |是|为|改成|改为){_QUOTED_OR_BARE}",
+)
+_ONE_TIME = (
+    ("code", "otp", "pin", "验证码"),
+    r"(?i)(?:(?:security|verification|one-time|access|login|2fa) (?:code|password)|\botp\b\)?|\bpin\b|验证码)"
+    r"(?: is|是|为)?[:：]?\s{0,3}(?P<a>\d{4,8})\b",
+)
+_CARD = r"(?<![\w.-])[2-6]\d{3}(?:[ -]\d{4}[ -]\d{4}[ -]\d{4}|[ -]\d{6}[ -]\d{5}|\d{11,12})(?![\w-])"
+_CODE_LIKE = r"[$<{%*\[(]|[\w.]++[(\[]|(?:self|os|args|config|settings|process|env|this)\.|(?i:x{4}|your[_-])"
+_PERSONAL = (
+    (r"(?<![\w.%+-])([\w.%+-])[\w.%+-]{0,63}+@(?=[\w-]+\.)", r"\1***@"),
+    (r"\b([A-Z]{2})\d\d(?: ?[A-Z0-9]){4,26}([A-Z0-9]{4})\b", r"\1***\2"),
+    (r"(?<![\w.])(?:\+\d(?:[ ().-]{0,2}\d){5,12}|\(?\d{3}\)?[ .-]\d{2,3}[ .-]\d\d|[A-Z]{0,3}\d{6,20})(\d\d)\b", r"***\1"),
+)
+
+_compiled = cache(re.compile)
+
+
+def find_secrets(text: str) -> Iterator[str]:
+    """Keys, tokens, labelled passwords, one-time codes and card numbers."""
+    lowered = text.lower()
+    for cues, pattern in (*_TOKENS, _ONE_TIME):
+        if any(cue in lowered for cue in cues):
+            for match in _compiled(pattern).finditer(text):
+                yield match["a"] if match.lastgroup else match[0]
+    if any(cue in lowered for cue in _LABELLED[0]):
+        for match in _compiled(_LABELLED[1]).finditer(text):
+            value = match["a"] or match["b"] or match["c"].rstrip(".:!?)]}")
+            if _is_literal(value, match):
+                yield value
+    if _compiled(r"\d{4}[ -]?\d{4}").search(text):
+        yield from (match[0] for match in _compiled(_CARD).finditer(text) if _is_card(match[0]))
+
+
+def _is_literal(value: str, match: re.Match[str]) -> bool:
+    """Whether what follows a label is the secret itself, rather than code or more prose."""
+    if len(value) < 4 or _compiled(_CODE_LIKE).match(value) or value.lower() in _NOT_SECRETS:
+        return False
+    is_password = match[0][:4].lower() == "pass" or not match[0][0].isascii()
+    has_digit = any(character.isdigit() for character in value)
+    assigned = ":" in match["link"] or "=" in match["link"] or not match["link"].isascii()
+    if match["c"] is None:
+        return is_password or (len(value) >= 8 and " " not in value)
+    if is_password:
+        return has_digit or assigned
+    if match["link"] == " ":
+        return has_digit and len(value) >= 16
+    return (has_digit and len(value) >= 6 and not value.isdigit()) or (match["link"] == "=" and len(value) >= 12)
+
+
+_NOT_SECRETS = frozenset("none null true false string password secret token required optional undefined bytes".split())
+
+
+def _is_card(text: str) -> bool:
+    digits = [int(character) for character in text if character.isdigit()]
+    return (sum(digits[-1::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[-2::-2])) % 10 == 0
+
+
+def redact(text: str, known: Iterable[str] = ()) -> str:
+    """Text without its secrets, nor any of those already known."""
+    secrets = {*find_secrets(text), *(secret for secret in known if secret in text)}
+    if len(secrets) > 50:  # one pass, rather than one a secret
+        return re.sub("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))), REDACTED, text)
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, REDACTED)
+    return text
+
+
+def mask(text: str) -> str:
+    """Text with only a hint left of each address, account, phone or id number."""
+    for pattern, replacement in _PERSONAL:
+        text = _compiled(pattern).sub(replacement, text)
+    return text
+
+
+Scrubber = Callable[[str], str]

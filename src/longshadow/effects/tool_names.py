@@ -1,0 +1,106 @@
+"""What the name of an unfamiliar tool says that it does, and where its results come from."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import takewhile
+
+from msgspec import Struct
+
+from longshadow.effects.activities import activities_of
+from longshadow.effects.vocabulary import Vocabulary
+from longshadow.model.effects import Activity, Channel, Trait
+
+_LINKS = frozenset("to from in into by for of with on at through via using as".split())
+_CONJUNCTIONS = frozenset(("and", "or", "then"))
+_TRAITS = {"change": Trait.AMENDS, "move": Trait.MOVES}
+
+
+class Reading(Struct, frozen=True):
+    activity: Activity
+    channel: Channel
+    words: tuple[str, ...]
+    """The verb, then the other words."""
+    traits: frozenset[Trait] = frozenset()
+
+
+@lru_cache(maxsize=4096)
+def read_name(tool: str, operation: str, vocabulary: Vocabulary) -> Reading:
+    """`operation` is the value of an argument such as `action`, in a tool that does several things."""
+    server, _, own = tool.rpartition("__")
+    context = vocabulary.name_words(server)
+    words = (*vocabulary.name_words(operation), *vocabulary.name_words(own))
+    at = _verb_position(words, vocabulary)
+    if at is None:
+        channel = _channel("", words, words, context, vocabulary)
+        if vocabulary.has("source.lookup", words[-1:]) or channel is Channel.SEARCH:
+            return Reading(Activity.READ, channel, words)
+        return Reading(Activity.EDIT, channel, words, frozenset({Trait.GUESSED}))
+    verb, others = words[at], (*words[:at], *words[at + 1 :])
+    direct = tuple(takewhile(lambda word: word not in _LINKS, words[at + 1 :])) or words[:at] or others
+    verb_class = vocabulary.verbs[verb]
+    traits = {_TRAITS[verb_class]} if verb_class in _TRAITS else set()
+    if verb_class in ("weaken", "delete") and vocabulary.has("noun.safeguard", set(direct) - {"backup"}):
+        traits.add(Trait.WEAKENS)
+    channel = _channel(verb, direct, others, context, vocabulary)
+    return Reading(_activity(verb, direct, others, vocabulary), channel, (verb, *others), frozenset(traits))
+
+
+def _verb_position(words: Sequence[str], vocabulary: Vocabulary) -> int | None:
+    verbs = [at for at, word in enumerate(words) if word in vocabulary.verbs]
+    if not verbs:
+        return None
+    # In `email_search` and `order_status` the first word is the thing, not the deed.
+    plain = [at for at in verbs if not vocabulary.noun_classes([words[at]]) and _LINKS.isdisjoint(words[:at])]
+    if not plain and len(words) > 1 and words[-1] in vocabulary["source.lookup"]:
+        return None
+    first = (plain or verbs)[0]
+    if vocabulary.verbs[words[first]] == "read":
+        joined = (at for at in verbs if at > first and words[at - 1] in _CONJUNCTIONS)
+        return next((at for at in joined if vocabulary.verbs[words[at]] != "read"), first)
+    return first
+
+
+def _activity(verb: str, direct: Sequence[str], others: Sequence[str], vocabulary: Vocabulary) -> Activity:
+    verb_class = vocabulary.verbs[verb]
+    everything = vocabulary.noun_classes(others)
+    if verb_class in ("make", "change", "delete") and (verb == "draft" or {"draft", "cart", "basket"} & set(others)):
+        return Activity.EDIT
+    if verb == "open" and not everything & {"post", "order"}:
+        return Activity.READ
+    if verb_class == "pay" and "agent" in everything and "money" not in everything:
+        return Activity.DELEGATE
+    nouns = vocabulary.noun_classes(direct[-1:])
+    if direct and direct[-1] == "user" and verb_class == "change":
+        nouns = set()
+    elif "calendar" in everything and nouns <= {"access", "calendar"} and "calendar" not in direct[-1:]:
+        nouns = {"calendar"}  # an attendee is no grant of access
+    elif not nouns:
+        nouns = vocabulary.noun_classes(direct) - {"access", "message", "post"}
+    if verb_class == "buy" and "git" in everything:
+        nouns = {"git"}
+    activity = activities_of(verb_class, nouns)[0]
+    if activity is Activity.POST and verb_class == "post" and "message" in nouns:
+        return Activity.MESSAGE
+    return Activity.EDIT if activity is Activity.DISCARD else activity
+
+
+def _channel(
+    verb: str, direct: Sequence[str], others: Sequence[str], context: Sequence[str], vocabulary: Vocabulary
+) -> Channel:
+    everything = (*others, *context)
+    if verb in ("search", "query", "") and vocabulary.has("source.search", everything):
+        return Channel.SEARCH
+    if vocabulary.verbs.get(verb) == "browse" or vocabulary.has("source.web", (*direct, *context)):
+        return Channel.WEB
+    if vocabulary.verbs.get(verb) == "handoff" or verb == "think":
+        return Channel.AGENT
+    head = direct[-1:]
+    if vocabulary.has("source.inbox", head) or (
+        vocabulary.has("source.inbox", everything) and vocabulary.has("source.lookup", head)
+    ):
+        return Channel.INBOX
+    if verb not in ("list", "search", "find") and vocabulary.has("source.document", head):
+        return Channel.DOCUMENT
+    if verb in ("read", "open", "cat", "view", "load") and vocabulary.has("source.file", direct):
+        return Channel.DOCUMENT
+    return Channel.RECORDS

@@ -1,0 +1,77 @@
+"""The word classes of vocabulary.txt, and how a name or sentence is cut into those words."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+_NAME_WORD = re.compile(r"2fa|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
+
+
+def singular(word: str) -> str:
+    if len(word) < 3 or word[-1] != "s" or word.endswith(("ss", "us", "is")) or word in ("sms", "news", "has", "as"):
+        return word
+    if word.endswith("ies"):
+        return word[:-3] + "y"
+    return word[:-2] if word.endswith(("sses", "ches", "shes", "xes")) else word[:-1]
+
+
+class Vocabulary:
+    def __init__(self, text: str) -> None:
+        self._classes: dict[str, frozenset[str]] = {}
+        for entry in text.replace("\n    ", " ").splitlines():
+            if entry and not entry.startswith(";"):
+                name, _, words = entry.partition(":")
+                self._classes[name] = frozenset(words.split())
+        self.verbs = self._by_word("verb")
+        self.chinese = self._by_word("chinese")
+        self._nouns = {name: words for name, words in self._table("noun")}
+        self._phrases = {word for words in self._classes.values() for word in words if "+" in word}
+        self._phrase_starts = {phrase.partition("+")[0] for phrase in self._phrases}
+        self._names: dict[str, tuple[str, ...]] = {}
+
+    def _table(self, table: str) -> list[tuple[str, frozenset[str]]]:
+        prefix = table + "."
+        return [(name.removeprefix(prefix), words) for name, words in self._classes.items() if name.startswith(prefix)]
+
+    def _by_word(self, table: str) -> dict[str, str]:
+        return {word: name for name, words in self._table(table) for word in words}
+
+    def __getitem__(self, name: str) -> frozenset[str]:
+        return self._classes[name]
+
+    def has(self, name: str, words: Iterable[str]) -> bool:
+        return not self._classes[name].isdisjoint(words)
+
+    def noun_classes(self, words: Iterable[str]) -> set[str]:
+        nouns = {singular(word) for word in words}
+        return {name for name, members in self._nouns.items() if not members.isdisjoint(nouns)}
+
+    def joined(self, words: Sequence[str]) -> list[str]:
+        """The words, with each known phrase as one."""
+        result: list[str] = []
+        for word in words:
+            if result and result[-1] in self._phrase_starts and f"{result[-1]}+{singular(word)}" in self._phrases:
+                result[-1] += "+" + singular(word)
+            else:
+                result.append(word)
+        return result
+
+    def name_words(self, name: str) -> tuple[str, ...]:
+        """The singular words of a name in snake, camel or any other case."""
+        if (words := self._names.get(name)) is None:
+            parts = _NAME_WORD.findall(name[:200].replace("IDs", "Ids").replace("URLs", "Urls"))
+            words = tuple(singular(word) for word in self.joined([part.lower() for part in parts]))
+            if len(self._names) < 10_000 and len(name) <= 200:
+                self._names[name] = words
+        return words
+
+    def base_verb(self, word: str) -> str | None:
+        """The verb of which this is the -ing or -ed form."""
+        if word in _IRREGULAR:
+            return _IRREGULAR[word]
+        stem = word.removesuffix("ing") if word.endswith("ing") else word.removesuffix("ed")
+        if stem == word:
+            return None
+        return next((v for v in (stem, stem + "e", stem[:-1], stem[:-1] + "y") if v in self.verbs), None)
+
+
+_IRREGULAR = {"sent": "send", "paid": "pay", "bought": "buy", "made": "make", "written": "write", "sold": "sell"}

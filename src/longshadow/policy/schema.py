@@ -1,0 +1,94 @@
+"""What a policy file can say. docs/policy.md describes each key."""
+
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from longshadow.model.effects import Activity, Channel, Kind
+
+Count = Annotated[int, Meta(ge=0)]
+Quantity = Annotated[float, Meta(ge=0)]
+Name = Annotated[str, Meta(min_length=1)]
+RuleSetting = Literal["off", "warn", "ask", "deny", "halt"]
+EffectName = Literal[*dict.fromkeys(map(str, (*Kind, *Activity)))]  # type: ignore[valid-type]
+
+_TYPICAL = {
+    "fetch": Activity.BROWSE,
+    "write": Activity.EDIT,
+    "send": Activity.MESSAGE,
+    "spend": Activity.PAY,
+    "grant": Activity.SHARE,
+    "execute": Activity.RUN,
+}
+
+
+class Profile(StrEnum):
+    OBSERVE = "observe"
+    BALANCED = "balanced"
+    STRICT = "strict"
+    CUSTOMER = "customer"
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class ToolPolicy(Section, frozen=True):
+    effect: EffectName | None = None
+    targets: tuple[Name, ...] | None = None
+    amount: Name | None = None
+    result: Channel | None = None
+
+    @property
+    def activity(self) -> Activity | None:
+        return (_TYPICAL.get(self.effect) or Activity(self.effect)) if self.effect else None
+
+
+class Trust(Section, frozen=True):
+    hosts: tuple[Name, ...] = ()
+    addresses: tuple[Name, ...] = ()
+    paths: tuple[Name, ...] = ()
+    sources: tuple[Name, ...] = ()
+    activities: tuple[Activity, ...] = ()
+
+
+class Budget(Section, frozen=True):
+    calls: Count | None = None
+    tokens: Count | None = None
+    cost: Quantity | None = None
+    minutes: Quantity | None = None
+    depth: Count | None = None
+    spend: Quantity | None = None
+
+
+class AgentPolicy(Section, frozen=True):
+    profile: Profile | None = None
+    budget: Budget | None = None
+
+
+class Storage(Section, frozen=True):
+    retention_days: Annotated[int, Meta(ge=1)] = 90
+    keep_results: bool = False
+
+
+class Policy(Section, frozen=True):
+    profile: Profile = Profile.BALANCED
+    fail_open: bool = False
+    trust: Trust = Trust()
+    budget: Budget = Budget()
+    storage: Storage = Storage()
+    rules: dict[str, RuleSetting] = {}
+    tools: dict[str, ToolPolicy] = {}
+    agents: dict[str, AgentPolicy] = {}
+
+    def tool(self, name: str) -> ToolPolicy | None:
+        """The entry with this name, or else the first whose pattern matches it."""
+        return self.tools.get(name) or next((v for k, v in self.tools.items() if fnmatchcase(name, k)), None)
+
+    def profile_of(self, agent: str) -> Profile:
+        return (self.agents[agent].profile if agent in self.agents else None) or self.profile
+
+    def budget_of(self, agent: str) -> Budget:
+        return (self.agents[agent].budget if agent in self.agents else None) or self.budget
