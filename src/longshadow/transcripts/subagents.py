@@ -1,0 +1,184 @@
+"""Finding the files of a session's sub-agents, and merging them into its run."""
+
+import heapq
+import math
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import date, timedelta
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from longshadow.model.events import SubagentStart, ToolCall, ToolResult, UserMessage, Workspace
+from longshadow.transcripts.fields import mapping, text
+from longshadow.transcripts.formats import CLIENTS, format_of
+from longshadow.transcripts.records import records
+from longshadow.transcripts.runs import INVENTED, Entry, Identity
+
+_HEAD_RECORDS = 200
+_SUFFIXES = (".jsonl", ".jsonl.gz", ".json", ".json.gz")
+_SETTLED_SECONDS = 2
+
+
+class Subagent(Struct, frozen=True):
+    path: str
+    format: str
+    actor: str
+    parent: str
+    """The actor that started it; empty for the main agent."""
+
+
+def subagents_of(path: str) -> list[Subagent]:
+    """The sub-agents of the session in this file, and theirs. `find` leaves out exactly what `read` merges in."""
+    known = _identify(path)
+    if known is None:
+        return []
+    name, identity = known
+    found: list[Subagent] = []
+    visited = {os.path.realpath(path)}
+    queue = [(path, identity, "")]
+    for parent_path, parent, actor in queue:
+        for child_path, child in _children(Path(parent_path), name, parent):
+            if (real := os.path.realpath(child_path)) not in visited:
+                visited.add(real)
+                found.append(Subagent(child_path, name, child.id or os.path.basename(child_path), actor))
+                queue.append((child_path, child, found[-1].actor))
+    return found
+
+
+def _identify(path: str) -> tuple[str, Identity] | None:
+    if path == "-" or not os.path.isfile(path):
+        return None  # A pipe can be read only once.
+    with closing(records(path)) as lines:
+        values = (line.value(path) for line in islice(lines, _HEAD_RECORDS))
+        for value in values:
+            if name := format_of(value):
+                if name not in CLIENTS or not isinstance(value, dict):
+                    return None
+                identity = CLIENTS[name].identify(map(mapping, chain([value], values)), path)
+                return (name, identity) if identity else None
+    return None
+
+
+def _children(path: Path, name: str, parent: Identity) -> Iterator[tuple[str, Identity]]:
+    folders = [path.parent]
+    session = parent.id
+    if name == "codex":
+        folders += _later_days(path)
+    elif name == "gemini":
+        # The id is the transcript's word, so it may name a folder beside it but no other.
+        beside = (path.parent, path.parent.parent) if parent.parent else (path.parent,)
+        folders = [base / parent.id for base in beside if parent.id.replace("-", "").isalnum()]
+    elif parent.parent:
+        return  # Claude Code files every sub-agent under the main session.
+    else:
+        # A resumed session may open with lines of the one before it, so the file's name says more than they do.
+        stem = path.name.partition(".")[0]
+        session = stem if len(stem) == 36 and stem.count("-") == 4 else session
+        for folder, subfolders, _ in os.walk(path.parent / stem / "subagents"):
+            subfolders.sort()
+            yield from chain.from_iterable(v for (kind, _), v in _index(Path(folder)).items() if kind == name)
+    for folder_path in folders:
+        yield from _index(folder_path).get((name, session), ())
+
+
+def _later_days(path: Path) -> list[Path]:
+    """Codex files a session under YYYY/MM/DD, so a sub-agent may be under any day on which its parent was open."""
+    try:
+        year, month, day = map(int, path.absolute().parts[-4:-1])
+        started = date(year, month, day)
+        days = max((date.fromtimestamp(path.stat().st_mtime) - started).days, 0) + 1
+        later = [started + timedelta(offset) for offset in range(1, min(days, 3660) + 1)]
+    except (ValueError, OverflowError, OSError):
+        return []
+    root = path.parents[3] if len(path.parents) > 3 else path.absolute().parents[3]
+    return [root / f"{each:%Y/%m/%d}" for each in later]
+
+
+def _index(folder: Path) -> dict[tuple[str, str], list[tuple[str, Identity]]]:
+    """A folder's sub-agent files, by format and parent. Cached, or each of its files would open all the others."""
+    try:
+        status = folder.stat()
+    except (OSError, ValueError):
+        return {}
+    # A folder changed just now could change again within the same tick of the clock.
+    scan = _scan if time.time() - status.st_mtime > _SETTLED_SECONDS else _scan.__wrapped__
+    return scan(folder, (status.st_dev, status.st_ino, status.st_mtime_ns))
+
+
+@lru_cache(maxsize=4096)
+def _scan(folder: Path, version: tuple[int, ...]) -> dict[tuple[str, str], list[tuple[str, Identity]]]:
+    index = defaultdict(list)
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError:
+        return {}
+    for path in (str(folder / name) for name in names if name.endswith(_SUFFIXES)):
+        if (known := _identify(path)) and known[1].parent:
+            index[known[0], known[1].parent].append((path, known[1]))
+    return dict(index)
+
+
+def merge(main: list[Entry], subagents: list[tuple[Subagent, list[Entry]]]) -> list[Entry]:
+    """One timeline. Each file keeps its own order, and the clock decides between files."""
+    calls = {entry.event.call_id: entry.event for entry in main if isinstance(entry.event, ToolCall)}
+    roots = {entry.event.root for entry in main if isinstance(entry.event, Workspace)} | {""}
+    own: list[tuple[Subagent, list[Entry]]] = []
+    launchers: dict[str, str] = {}
+    for subagent, entries in subagents:
+        entries = _after_inherited(entries, calls)
+        own.append((subagent, [e for e in entries if not (isinstance(e.event, Workspace) and e.event.root in roots)]))
+        for entry in entries:
+            if isinstance(call := entry.event, ToolCall):
+                calls[call.call_id] = call
+                if call.tool in ("Agent", "Task"):
+                    launchers[text(mapping(call.arguments).get("prompt")).strip()] = subagent.actor
+    streams = [_timed(main, -math.inf)]
+    for subagent, entries in own:
+        if entries:
+            task = next((entry.event.text for entry in entries if isinstance(entry.event, UserMessage)), None)
+            launcher = launchers.get(task, "") if task else ""
+            parent = subagent.parent or (launcher if launcher != subagent.actor else "")
+            streams.append(_timed(_acted(entries, subagent.actor, parent), math.inf))
+    return [entry for _, entry in heapq.merge(*streams, key=lambda timed: timed[0])]
+
+
+def _after_inherited(entries: list[Entry], calls: dict[str, ToolCall]) -> list[Entry]:
+    """A forked sub-agent's file opens with a copy of its parent's history."""
+    start = 0
+    inherited: set[str] = set()
+    for position, entry in enumerate(entries):
+        event = entry.event
+        if isinstance(event, ToolCall) and not event.call_id.startswith(INVENTED):
+            known = calls.get(event.call_id)
+            if known is None or (known.tool, known.arguments) != (event.tool, event.arguments):
+                break
+            inherited.add(event.call_id)
+        if isinstance(event, ToolCall | ToolResult) and event.call_id in inherited:
+            start = position + 1
+    return entries[start:]
+
+
+def _acted(entries: list[Entry], actor: str, parent: str) -> list[Entry]:
+    began = next((entry.event.time for entry in entries if entry.event.time), None)
+    acted = [replace(entries[0], event=SubagentStart(parent, actor=actor, time=began))]
+    for entry in entries:
+        event = entry.event
+        if isinstance(event, SubagentStart) and not event.parent:
+            event = replace(event, parent=actor)
+        acted.append(replace(entry, event=replace(event, actor=event.actor or actor)))
+    return acted
+
+
+def _timed(entries: list[Entry], undated: float) -> Iterator[tuple[float, Entry]]:
+    """Each entry with a time that never runs backwards."""
+    clock = entries[0].event.time or undated if entries else undated
+    for entry in entries:
+        clock = max(clock, entry.event.time or clock)
+        yield clock, entry
