@@ -1,0 +1,85 @@
+"""What shell text would do. docs/shell.md says what is followed and what is not."""
+
+from collections.abc import Callable
+
+from longshadow.effects.shell.inline import inspect_code, language_of
+from longshadow.effects.shell.state import Shell
+from longshadow.effects.shell.walk import Walker
+from longshadow.model import limits
+from longshadow.model.effects import Action, Activity, Effect, Place
+from longshadow.model.errors import LimitError
+
+__all__ = ["code_effect", "script_actions", "shell_actions", "shell_effect"]
+
+
+def shell_actions(command: str, place: Place) -> tuple[Action, ...]:
+    """What a command line would do, in order; never empty. Raises LimitError past the limits."""
+    return shell_effect(command, place).actions
+
+
+def shell_effect(command: str, place: Place, folder: str = "") -> Effect:
+    """The actions of a command line started in `folder`, and where its output comes from."""
+    _check_size(command)
+
+    def follow(shell: Shell) -> None:
+        shell.cwd = folder
+        shell.run_text(_without_private_marks(command))
+
+    return _effect(follow, place, Activity.READ)
+
+
+def code_effect(code: str, language: str, place: Place) -> Effect:
+    """RUN, and whatever a light inspection of a program's text shows."""
+
+    def follow(shell: Shell) -> None:
+        shell.emit(Activity.RUN)
+        inspect_code(shell, _without_private_marks(code), language)
+
+    return _effect(follow, place, Activity.RUN)
+
+
+def script_actions(path: str, content: str, place: Place) -> tuple[Action, ...]:
+    """What a file would do if it were run; empty for anything but a script. Raises LimitError past the limits."""
+    language = language_of(path, content)
+    if not language:
+        return ()
+
+    def follow(shell: Shell) -> None:
+        if language == "shell":
+            _check_size(content)
+            shell.variables["0"] = shell.variables["BASH_SOURCE"] = path
+            shell.arrays["BASH_SOURCE"] = [path]
+            shell.run_text(_without_private_marks(content.removeprefix("\ufeff")))
+        else:
+            inspect_code(shell, _without_private_marks(content), language)
+
+    return _effect(follow, place, None).actions
+
+
+def _effect(follow: Callable[[Shell], None], place: Place, otherwise: Activity | None) -> Effect:
+    shell = Walker(place)
+    try:
+        follow(shell)
+        shell.finish()
+    except RecursionError:
+        raise LimitError("the shell text is nested too deeply") from None
+    if otherwise and not shell.actions:
+        shell.emit(otherwise)
+    actions = tuple(shell.actions)
+    telling = tuple(
+        action for action in actions if action.activity is not Activity.READ or action.targets or action.words
+    )
+    return Effect(telling or actions, shell.channel)
+
+
+def _check_size(text: str) -> None:
+    if len(text) > limits.SHELL_CHARS:
+        raise LimitError(f"the shell text is longer than {limits.SHELL_CHARS:,} characters")
+
+
+def _without_private_marks(text: str) -> str:
+    """Text cannot be allowed to forge a hole or a here-document. Bash itself drops NUL."""
+    if not text.isascii():
+        for mark in "\ue000\ue001\ue002\ue003":
+            text = text.replace(mark, "\ufffd")
+    return text.replace("\0", "")

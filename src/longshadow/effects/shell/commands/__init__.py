@@ -1,0 +1,67 @@
+"""What each program does with its arguments: one module a family."""
+
+from longshadow.effects.paths import HOLE
+from longshadow.effects.shell.call import Call, Handler
+from longshadow.effects.shell.commands import (
+    agents,
+    cloud,
+    databases,
+    editors,
+    forges,
+    git,
+    interpreters,
+    network,
+    packages,
+    powershell,
+    shell_builtins,
+    system,
+    viewers,
+    wrappers,
+)
+from longshadow.effects.shell.state import Shell
+from longshadow.model.effects import Activity, Mark
+
+_HANDLERS: dict[str, Handler] = {}
+for _family in (
+    agents, cloud, databases, editors, forges, git, interpreters, network, packages, powershell, shell_builtins,
+    system, viewers, wrappers,
+):  # fmt: skip
+    _HANDLERS.update(_family.COMMANDS)
+
+
+def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
+    """Records what one simple command does, and returns its output."""
+    folder, slash, name = words[0].rpartition("/")
+    name = name.lower().removesuffix(".exe") if HOLE not in name else name
+    if name not in _HANDLERS and name.startswith(("python", "pypy", "pip", "mkfs.")):
+        name = "mkfs" if name.startswith("mkfs.") else name.rstrip("0123456789.")
+    call = Call(shell, name, words[1:], stdin)
+    handler = _HANDLERS.get(name)
+    is_installed = not slash or folder.endswith(("bin", "Scripts"))
+    if HOLE in name and not slash:
+        output = interpreters.unknown_program(call)
+    elif slash and not (handler and is_installed and shell.path(words[0]).value not in shell.files):
+        output = interpreters.run_file(call, words[0], call.arguments)
+        if handler and not name.startswith(("test", "install")):  # a copy of a known program, or a wrapper for it
+            output = handler(call)
+    elif handler is None:
+        output = _other(call)
+    elif (
+        call.arguments[-1:] in (["--help"], ["--version"])
+        and all(word.isalpha() for word in words[1:-1])
+        and (name not in wrappers.COMMANDS and name not in interpreters.COMMANDS and name not in editors.COMMANDS)
+    ):
+        output = call.read([])
+    else:
+        output = handler(call)
+    return call.output() if output is None else output
+
+
+def _other(call: Call) -> str | None:
+    """A program we know nothing of may print any secret file that it is handed."""
+    call.run_plainly()
+    files = [word for word in call.arguments[:20] if word.startswith((".env", "~/.", "/")) and len(word) < 200]
+    if secrets := [word for word in files if call.shell.path(word).mark is Mark.SECRET]:
+        call.emit(Activity.READ, call.shell.paths(secrets))
+        return call.derived(call.output(), call.load(secrets))
+    return None

@@ -1,0 +1,168 @@
+"""Shells and interpreters: where text becomes code."""
+
+from longshadow.effects.paths import HOLE, SOME_FILES
+from longshadow.effects.shell.call import Call, Options, among, table
+from longshadow.effects.shell.inline import LANGUAGES, inspect_code, language_of
+from longshadow.effects.shell.state import HOLES, Flow, url
+from longshadow.model.effects import Activity, Trait, Zone
+
+# For each language: the options that carry code, and the others that take a value.
+_OPTIONS = {
+    "python": ("-c", "-m -W -X"),
+    "javascript": ("-e -p --eval --print", "-r --require --import --loader --input-type"),
+    "ruby": ("-e", "-r -I"),
+    "perl": ("-e -E", "-M -I"),
+    "php": ("-r", "-d -S"),
+}
+_PYTHON_PROGRAMS = "pip twine longshadow poetry uv pipx build hatch flit pdm awscli"
+
+
+def note_origin(call: Call, flow: Flow) -> bool:
+    """Records that code comes from a download, a decoder or files. False if it is from none of these."""
+    if flow.urls:
+        call.emit(Activity.RUN, flow.urls, Trait.RUNS_DOWNLOAD)
+    elif flow.decoded:
+        call.emit(Activity.RUN, (), Trait.OBSCURED)
+    elif flow.files:
+        call.emit(Activity.RUN, flow.files)
+    return bool(flow.urls or flow.decoded or flow.files)
+
+
+def unknown_program(call: Call) -> str | None:
+    """A command whose name comes from a variable or another command's output."""
+    shell = call.shell
+    flow = shell.flow(call.name)
+    if not note_origin(call, flow):
+        call.emit(Activity.RUN, shell.paths([call.name]) if flow.names else call.program())
+    for file in flow.files:
+        if (text := shell.files.pop(file.value, None)) is not None:
+            shell.run_text(text)
+    if among(call.name[1:-1], "SHELL BASH"):
+        return _shell(call)
+    if call.name[1:-1] == "SUDO":
+        return shell.run_words(call.arguments, call.stdin)
+    return None
+
+
+def run_file(call: Call, path: str, arguments: list[str], language: str = "") -> str | None:
+    """RUN of a file, followed into its text if this line wrote it."""
+    shell = call.shell
+    targets = shell.paths([path])
+    if targets:
+        call.emit(Activity.RUN, targets)
+    key = targets[0].value if targets else path
+    text = shell.files.pop(key, None)  # taken out, so that a script which runs itself ends
+    if text is None:
+        _note_unpacked(call, key)
+        return None
+    language = language or language_of(path, text) or "shell"
+    with shell.arguments(arguments):
+        if call.name in ("source", "."):
+            output: str | None = shell.run_text(text, call.stdin)
+        else:
+            with shell.subshell():
+                shell.variables["0"] = path
+                output = _run_code(call, text, language, call.stdin)
+    shell.files[key] = text
+    return output
+
+
+def _note_unpacked(call: Call, path: str) -> None:
+    """A file inside a folder that this line downloaded or unpacked from a download."""
+    while call.shell.files and (path := path.rpartition("/")[0]):
+        if urls := call.shell.flow(call.shell.files.get(f"{path}/{SOME_FILES}")).urls:
+            if call.shell.path(path).zone is not Zone.OUTSIDE:  # at the root it may as well be the project's own
+                call.emit(Activity.RUN, urls, Trait.RUNS_DOWNLOAD)
+            return
+
+
+def _run_code(call: Call, code: str, language: str, stdin: str | None) -> str | None:
+    if language == "shell":
+        return call.shell.run_text(code, stdin)
+    if HOLES.match(code.lstrip()):
+        note_origin(call, call.shell.flow(code))
+    inspect_code(call.shell, code, language)
+    if any(name in code for name in ("os.environ)", "os.environ.items", "process.env)")):
+        return call.derived(call.output(), call.shell.hole(Flow(secret=True)))
+    return None
+
+
+def _run_input(call: Call, language: str) -> str | None:
+    if call.stdin is None:
+        call.run(traits=[Trait.INTERACTIVE])
+        return None
+    if language != "shell":
+        call.run()
+    with call.shell.subshell():
+        return _run_code(call, call.stdin, language, "")
+
+
+def _shell(call: Call) -> str | None:
+    options = Options([word for word in call.arguments if word[:1] != "+"], "-o -O --rcfile --init-file", leading=True)
+    script, *arguments = options.operands or ["-"]
+    if options.has("--version --help -n"):
+        return call.read(options.operands[:1])
+    if options.has("-c --command"):
+        with call.shell.subshell(), call.shell.arguments(arguments[1:]):
+            if arguments:
+                call.shell.variables["0"] = arguments[0]
+            return call.shell.run_text(script, call.stdin)
+    if options.has("-s") or script in ("-", "/dev/stdin"):
+        return _run_input(call, "shell")
+    return run_file(call, script, arguments, "shell")
+
+
+def _source(call: Call) -> str | None:
+    script, *arguments = call.arguments or [""]
+    return _run_input(call, "shell") if script == "/dev/stdin" else run_file(call, script, arguments, "shell")
+
+
+def _eval(call: Call) -> str:
+    return call.shell.run_text(" ".join(call.arguments), call.stdin)
+
+
+def interpreter(call: Call) -> str | None:
+    language = LANGUAGES[call.name]
+    inline, valued = _OPTIONS[language]
+    words = call.arguments
+    if language == "python" and "-m" in words[:3] and all(word[:1] == "-" for word in words[: words.index("-m")]):
+        return _module(call, words[words.index("-m") + 1 :])
+    if call.name in ("deno", "bun") and words[:1] in (["run"], ["eval"]):
+        words = words[1:] if words[0] == "run" else ["-e", *words[1:]]
+    options = Options(words, f"{inline} {valued}", leading=True)
+    script, *arguments = options.operands or ["-"]
+    if options.has(inline):
+        code = "\n".join(options.values(inline))
+        call.run()
+        if language in ("perl", "ruby") and options.has("-i"):
+            call.emit(Activity.EDIT, call.shell.paths(options.operands), Trait.AMENDS, data=code)
+        elif call.stdin and "stdin" in code and ("exec(" in code or "eval(" in code.replace("literal_eval", "")):
+            note_origin(call, call.shell.flow(call.stdin))
+        return _run_code(call, code, language, call.stdin)
+    if options.has("-V -v -h --version --help --test --check -m -S") and script == "-":
+        call.run()
+    elif script in ("-", "/dev/stdin"):
+        return _run_input(call, language)
+    elif "://" in script:
+        call.emit(Activity.RUN, [url(script)], Trait.RUNS_DOWNLOAD)
+    else:
+        return run_file(call, script, arguments, language)
+    return None
+
+
+def _module(call: Call, words: list[str]) -> str | None:
+    name = words[0].partition(".")[0] if words else ""
+    if among(name, _PYTHON_PROGRAMS) and HOLE not in name:
+        return call.shell.run_words([name.removesuffix("cli"), *words[1:]], call.stdin)
+    call.run("-m", *words[:1])
+    return call.derived(call.load(Options(words[1:]).operands[:1] or ["-"])) if among(name, "json base64") else None
+
+
+COMMANDS = table(
+    {
+        " ".join(name for name, language in LANGUAGES.items() if language == "shell"): _shell,
+        " ".join(name for name, language in LANGUAGES.items() if language != "shell" and name != "bun"): interpreter,
+        "source .": _source,
+        "eval": _eval,
+    }
+)
