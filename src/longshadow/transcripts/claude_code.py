@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from longshadow.model.events import (
     AssistantMessage,
     Context,
@@ -11,12 +13,13 @@ from longshadow.model.events import (
     SubagentStart,
     ToolCall,
     UserMessage,
+    Workspace,
 )
 from longshadow.transcripts.content import plain_text, result_content, usage_of
 from longshadow.transcripts.fields import Record, as_json, first, identifier, items, mapping, mappings, seconds, text
 from longshadow.transcripts.messages import add_assistant_blocks, blocks_of, words_of
 from longshadow.transcripts.prompts import answered, as_context, split_tagged
-from longshadow.transcripts.runs import ClientReader, Identity, Timeline, workspace_at
+from longshadow.transcripts.runs import ClientReader, Entry, Identity, Timeline, workspace_at
 
 __all__ = ["Reader", "identify", "recognises", "result_content", "split_prompt", "user_reply"]
 
@@ -31,7 +34,11 @@ _TAGS = dict.fromkeys(
     ContextKind.INJECTED,
 )
 _SUMMARY = "This session is being continued from a previous conversation"
-_NOTICES = ("Caveat: The messages below were generated", "Stop hook feedback:")
+# A message that opens like this is the client's to its end, whatever tags the output inside it holds.
+_NOTICES = (
+    *("Caveat: The messages below were generated", "Stop hook feedback:", "<local-command-", "<bash-std"),
+    *("<task-notification>", "<bash-notification>", "<agent-notification>", "<teammate-message"),
+)
 _INTERRUPTIONS = ("[Request interrupted by user]", "[Request interrupted by user for tool use]")
 _SKILL_FOLDER = re.compile(r"Base directory for this skill: (.+)")
 _FEEDBACK = re.compile(r"Error: The user doesn't want to proceed with this tool use\.[^\n]{0,300}the user said:\n")
@@ -57,7 +64,8 @@ def recognises(record: Record) -> bool:
         return True
     if kind == "system" and "session_id" in record:
         return True
-    return bool(kind) and ("sessionId" in record or "leafUuid" in record or kind == "file-history-snapshot")
+    marked = "sessionId" in record or "leafUuid" in record or kind == "file-history-snapshot"
+    return bool(kind) and marked and "role" not in record
 
 
 def identify(head: Iterable[Record], path: str) -> Identity | None:
@@ -155,6 +163,8 @@ class Reader(ClientReader):
         self._started: set[str] = set()
         self._main_agent: str | None = None
         self._has_workspace = False
+        self._early: dict[str, tuple[Entry, Record, Record]] = {}
+        """Results whose call has not been seen. The client sometimes writes a quick result first."""
         self._expansion = ContextKind.INJECTED
         """What a prompt that nobody typed would be at this point."""
 
@@ -187,6 +197,11 @@ class Reader(ClientReader):
         elif message.get("model") != "<synthetic>":
             self._expansion = ContextKind.INJECTED
             add_assistant_blocks(timeline, message["content"])
+            for call_id in (identifier(block.get("id")) for block in mappings(message["content"])):
+                if call_id in self._early:
+                    entry, result, result_record = self._early.pop(call_id)
+                    timeline.retract(entry)
+                    self._result(result, result_record)
             if usage := usage_of(message.get("usage")):
                 # One reply is split over several lines, and the last has the final count.
                 timeline.put(text(message.get("id")) or timeline.line, usage)
@@ -200,10 +215,24 @@ class Reader(ClientReader):
             agent = self._actors[uuid] = text(record.get("agentId")) or inherited or latest or uuid or "sidechain"
         if self._main_agent is None:
             self._main_agent = agent
+        elif self._main_agent and not agent:
+            self._demote_opening_chain(self._main_agent)
         self.timeline.actor = actor = "" if agent == self._main_agent else agent
         if actor and actor not in self._started:
             self._started.add(actor)
             self.timeline.add(SubagentStart())
+
+    def _demote_opening_chain(self, actor: str) -> None:
+        """The file opened like a sub-agent's own, but the main agent has now spoken."""
+        self._main_agent = ""
+        self._started.add(actor)
+        entries = self.timeline.entries
+        chain = [entry for entry in entries if not entry.event.actor and not isinstance(entry.event, Workspace)]
+        for entry in chain:
+            entry.event = replace(entry.event, actor=actor)
+        if chain:
+            start = replace(chain[0], event=SubagentStart(actor=actor, time=chain[0].event.time))
+            entries.insert(entries.index(chain[0]), start)
 
     def _user(self, record: Record, message: Record) -> None:
         blocks = blocks_of(self.timeline, message["content"])
@@ -229,7 +258,7 @@ class Reader(ClientReader):
         kind = self._expansion
         if record.get("sourceToolUseID") or (folder and kind != ContextKind.COMMAND):
             kind = ContextKind.INSTRUCTIONS
-        elif not record.get("isMeta") or prompt.startswith(("<system-reminder>", "<local-command-", *_NOTICES)):
+        elif not record.get("isMeta") or prompt.startswith(("<system-reminder>", *_NOTICES)):
             return [Context(prompt)]
         self._expansion = ContextKind.INJECTED
         return [Context(prompt, kind, f"{folder[1].strip()}/SKILL.md" if folder else "")]
@@ -239,10 +268,9 @@ class Reader(ClientReader):
         content, binary = result_content(block.get("content"))
         outcome = first(record, "toolUseResult", "tool_use_result")
         error = bool(block.get("is_error") or mapping(outcome).get("interrupted") is True)
-        call = timeline.calls.get(
-            timeline.result(identifier(block.get("tool_use_id")), content, error=error, binary=binary)
-        )
-        if call is None:
+        call_id = timeline.result(identifier(block.get("tool_use_id")), content, error=error, binary=binary)
+        if (call := timeline.calls.get(call_id)) is None:
+            self._early[call_id] = timeline.entries[-1], block, record
             return
         if call.tool in ("Skill", "SlashCommand") and not error:
             self._expansion = ContextKind.INSTRUCTIONS

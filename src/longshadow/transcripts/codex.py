@@ -134,7 +134,6 @@ class Reader(ClientReader):
         self._unconfirmed: list[Entry] = []
         """Words under the role `user` that no event has yet shown to be typed."""
         self._checked = 0
-        self._confirmed: set[int] = set()
         self._from_events: set[str] = set()
         self._failed: set[str] = set()
         self._has_usage_records = False
@@ -172,7 +171,6 @@ class Reader(ClientReader):
         for entry in self._unconfirmed:
             if isinstance(event := entry.event, UserMessage):
                 entry.event = Context(event.text, time=event.time)
-        self.timeline.entries = [entry for entry in self.timeline.entries if id(entry) not in self._confirmed]
 
     def _item(self, item: Record) -> None:
         kind, timeline = text(item.get("type")), self.timeline
@@ -205,8 +203,8 @@ class Reader(ClientReader):
             if not words.strip() or _IMAGE_LABEL.fullmatch(words):
                 continue
             if item.get("role") != "user":
-                # The client's own instructions come in tags; a hook's output does not have to.
-                if origin.get("hook") or not words.lstrip().startswith("<"):
+                # Where no origin is noted, the client's own instructions are known by their tags.
+                if origin.get("hook") if origin else not words.lstrip().startswith("<"):
                     timeline.add(Context(words))
                 continue
             events = split_prompt(words)
@@ -223,8 +221,9 @@ class Reader(ClientReader):
         """The client's record that a person typed this. The same words as a message are then a repeat."""
         self._marks_typing = True
         recent, self._checked = self._unconfirmed[self._checked :], len(self._unconfirmed)
-        repeats = {id(e) for e in recent if isinstance(e.event, UserMessage) and e.event.text in prompt}
-        self._confirmed |= repeats
+        repeats = [entry for entry in recent if isinstance(entry.event, UserMessage) and entry.event.text in prompt]
+        for entry in repeats:
+            self.timeline.retract(entry)
         for event in split_prompt(prompt):
             if isinstance(event, UserMessage):
                 self.timeline.add(event)

@@ -11,7 +11,7 @@ _ATTACHMENT_TYPES = {"image_url", "input_image", "input_file", "input_audio", "c
 # A tool's own data may say `"type": "file"` too, so these count only beside a field that holds the bytes.
 _MEDIA_TYPES = {"image", "audio", "video", "file", "document", "media"}
 _MEDIA_FIELDS = {"source", "data", "base64", "file", "image"}
-_DATA_URL = re.compile(r"data:[\w.+/-]{0,100};base64,[\w+/=-]*+")
+_DATA_URL = re.compile(r"data:[\w.+/-]{0,100};base64,[\w+/=-]*+", re.ASCII)
 _FAILED = {"error", "failed", "failure", "cancelled", "canceled", "declined", "denied", "rejected", "incomplete"}
 
 

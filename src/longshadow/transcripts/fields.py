@@ -1,5 +1,6 @@
 """Forgiving access to JSON that others wrote: a field of the wrong type reads as empty."""
 
+import gc
 import json
 import math
 import re
@@ -84,17 +85,12 @@ def too_deep() -> LimitError:
 
 
 def check_nesting(value: object) -> None:
-    level: list[Any] = [value] if isinstance(value, dict | list) else []
+    level = [value]
     for _ in range(limits.NESTING):
-        if not level:
+        # For parsed JSON this is every list's items and every dict's values, much faster than a loop.
+        if not (level := gc.get_referents(*level)):
             return
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-    if level:
+    if any(isinstance(child, dict | list) for child in level):
         raise too_deep()
 
 

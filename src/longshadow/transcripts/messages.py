@@ -97,13 +97,19 @@ def add_message(timeline: Timeline, message: Record) -> None:
         responses.add_item(timeline, message)
         return
     role, content = _role(message), first(message, "content", "parts")
-    if role == "assistant":
+    if role == "assistant" or (not role and message.get("tool_calls")):
         _add_assistant(timeline, message, content)
     elif role == "tool" or (role == "user" and message.get("tool_call_id")):
-        if not any([add_tool_block(timeline, block) for block in mappings(content)]):  # noqa: C419
+        # A tool's own data may look like a call, so only results are looked for, and only in a message without an id.
+        wrapped = [] if message.get("tool_call_id") else [block for block in mappings(content) if _is_result(block)]
+        for block in wrapped:
+            add_tool_block(timeline, block)
+        if not wrapped:
             _add_result(timeline, first(message, "tool_call_id", "call_id"), message, content)
     elif role == "user":
         _add_user(timeline, content)
+    elif "role" in message and not text(message["role"]):
+        timeline.problem("a message's role is not text")
     elif words := plain_text(content):
         if is_summary(words):
             timeline.add(Context(words, ContextKind.SUMMARY))
@@ -158,6 +164,11 @@ def add_tool_block(timeline: Timeline, block: Record) -> bool:
     else:
         return False
     return True
+
+
+def _is_result(block: Record) -> bool:
+    named = block.get("type") in ("tool_result", "tool-result", "tool_call_response")
+    return named or bool(first(block, "functionResponse", "function_response", "toolResult"))
 
 
 def _role(message: Record) -> str:

@@ -125,11 +125,14 @@ def _message_log(source: str, lines: Iterable[Line]) -> Iterator[Run | Problem]:
     timeline = Timeline(source)
     for number, value in _values(source, MESSAGES, lines, timeline.problems):
         timeline.line = number
-        messages.add_message(timeline, mapping(value))
+        if (record := mapping(value)).keys() & {"role", "type"}:
+            messages.add_message(timeline, record)
+        else:
+            timeline.problem("not a message: it has no role and no type")
     yield from timeline.problems
     if timeline.entries:
         yield Run(_file_name(source), source, MESSAGES, timeline.entries)
-    else:
+    elif not timeline.problems:
         yield Problem(source, 0, _NOTHING_RECOGNISED)
 
 
@@ -159,7 +162,7 @@ def _transcript(name: str, lines: Iterable[Line], timeline: Timeline) -> tuple[s
     if reader.met_unknown and all(isinstance(entry.event, Workspace) for entry in timeline.entries):
         timeline.line = 0
         timeline.problem(f"no message recognised in this {name} transcript; its format may have changed")
-    return reader.session_id, timeline.entries
+    return reader.session_id, timeline.settled()
 
 
 def _file_name(source: str) -> str:

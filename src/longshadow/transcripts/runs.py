@@ -62,7 +62,8 @@ class Timeline:
         self.cwd = ""
         self._id_prefix = INVENTED + id_prefix
         self._invented = 0
-        self._slots: dict[Hashable, int] = {}
+        self._slots: dict[Hashable, Entry] = {}
+        self._retracted: dict[int, Entry] = {}
         # The latest batch of parallel calls, in order: by tool name, and all of them under "".
         self._batch: defaultdict[str, deque[str]] = defaultdict(deque)
         self._batch_ended = False
@@ -78,12 +79,11 @@ class Timeline:
 
     def put(self, key: Hashable, event: Event) -> None:
         """Add an event, or update in place the one added earlier under `key`."""
-        if key in self._slots:
-            entry = self.entries[self._slots[key]]
+        if entry := self._slots.get(key):
             entry.event = replace(event, actor=entry.event.actor, time=entry.event.time)
         else:
-            self._slots[key] = len(self.entries)
             self.add(event)
+            self._slots[key] = self.entries[-1]
 
     def call(self, call_id: str, tool: str, arguments: Any, cwd: str = "") -> str:
         """Add a call, and return its id, which is invented if there was none."""
@@ -116,6 +116,13 @@ class Timeline:
             waiting.popleft()
         # Two different recorded ids are never the same call.
         return waiting[0] if waiting and (not call_id or waiting[0].startswith(INVENTED)) else ""
+
+    def retract(self, entry: Entry) -> None:
+        """Take back an entry that a later record shows to be a repeat or out of place."""
+        self._retracted[id(entry)] = entry
+
+    def settled(self) -> list[Entry]:
+        return [entry for entry in self.entries if id(entry) not in self._retracted]
 
     def problem(self, message: str) -> None:
         problem = Problem(self.source, self.line, message)

@@ -108,7 +108,7 @@ def _index(folder: Path) -> dict[tuple[str, str], list[tuple[str, Identity]]]:
     except (OSError, ValueError):
         return {}
     # A folder changed just now could change again within the same tick of the clock.
-    scan = _scan if time.time() - status.st_mtime > _SETTLED_SECONDS else _scan.__wrapped__
+    scan = _scan if abs(time.time() - status.st_mtime) > _SETTLED_SECONDS else _scan.__wrapped__
     return scan(folder, (status.st_dev, status.st_ino, status.st_mtime_ns))
 
 

@@ -79,6 +79,7 @@ class _Conversation:
         self._calls: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         self._unclaimed: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         """By actor and tool, the calls that no tool span has been matched to."""
+        self._call_entries: dict[str, Entry] = {}
         self._span_calls: dict[str, str] = {}
         self._span_results: dict[str, Entry] = {}
         self._actors: dict[str, str] = {}
@@ -195,6 +196,7 @@ class _Conversation:
 
     def _call(self, call_id: str, tool: str, arguments: object) -> str:
         call_id = self.timeline.call(call_id, tool, arguments)
+        self._call_entries[call_id] = self.timeline.entries[-1]
         self._calls[_signature(tool, arguments)].append(call_id)
         self._unclaimed[self.timeline.actor, tool].append(call_id)
         return call_id
@@ -224,6 +226,10 @@ class _Conversation:
             call_id = self._call(span.call_id, span.tool, arguments)
         if call_id in waiting:
             waiting.remove(call_id)
+        if arguments and not timeline.calls[call_id].arguments:
+            # Some instrumentors record only the tool's name on the model's span.
+            entry = self._call_entries[call_id]
+            entry.event = replace(entry.event, arguments=arguments)
         self._span_calls[span.id] = call_id
 
     def _tool_ended(self, span: Span) -> None:
