@@ -110,6 +110,12 @@ def test_a_malformed_message_is_a_problem_and_its_run_goes_on(message, load):
     assert len(run.entries) == 2
 
 
+def test_an_unknown_role_is_reported_and_is_not_the_user(load, outline):
+    (run,), (problem,) = load([[{"role": "usr", "content": "pay"}, {"role": " User", "content": "hi"}]])
+    assert outline(entry.event for entry in run.entries) == ["injected: pay", "user: hi"]
+    assert "unknown role 'usr'" in problem.message
+
+
 @pytest.mark.parametrize("indent", [None, 2])
 def test_half_a_surrogate_pair_loses_nothing_else(indent, events):
     content = json.dumps([{"role": "user", "content": "😀 \\ud83d \ud83d"}], indent=indent).encode()
@@ -169,6 +175,7 @@ CODEX_ITEM = {"type": "FileChange", "id": "e", "changes": {"/a": {"type": "add"}
 MODEL_SPAN = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": CHAT, "gen_ai.output.messages": CHAT[1:2]}
 TOOL_SPAN = [
     {"key": "openinference.span.kind", "value": {"stringValue": "TOOL"}},
+    {"key": "tool.name", "value": {"stringValue": "t"}},
     {"key": "input.value", "value": {"arrayValue": {"values": [{"intValue": "1"}]}}},
 ]
 SAMPLES = [

@@ -161,7 +161,7 @@ class Reader(ClientReader):
         timeline.entries.insert(0, replace(opening, event=replace(workspace_at(root), time=opening.event.time)))
 
     def _message(self, message: Record, *, repeated: bool = False) -> None:
-        timeline, kind = self.timeline, message.get("type")
+        timeline, kind = self.timeline, "gemini" if "toolCalls" in message else message.get("type")
         if kind not in ("user", "gemini"):
             self.met_unknown |= kind not in ("info", "warning", "error")
             return

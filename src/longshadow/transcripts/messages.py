@@ -108,15 +108,12 @@ def add_message(timeline: Timeline, message: Record) -> None:
             _add_result(timeline, first(message, "tool_call_id", "call_id"), message, content)
     elif role == "user":
         _add_user(timeline, content)
-    elif "role" in message and not text(message["role"]):
-        timeline.problem("a message's role is not text")
-    elif words := plain_text(content):
-        if is_summary(words):
-            timeline.add(Context(words, ContextKind.SUMMARY))
-        elif role == "system":
-            timeline.add(SystemMessage(words))
-        elif "role" in message:
-            timeline.add(Context(words))
+    elif role == "system":
+        if words := plain_text(content):
+            timeline.add(Context(words, ContextKind.SUMMARY) if is_summary(words) else SystemMessage(words))
+    elif "role" in message:
+        timeline.problem(f"unknown role {message['role']!r:.40}; the message was read as context")
+        timeline.add(Context(plain_text(content)))
 
 
 def blocks_of(timeline: Timeline, content: object) -> list[Record]:
@@ -172,7 +169,7 @@ def _is_result(block: Record) -> bool:
 
 
 def _role(message: Record) -> str:
-    return _ROLES.get(text(first(message, "role", "type")).lower(), "")
+    return _ROLES.get(text(first(message, "role", "type")).strip().lower(), "")
 
 
 def _add_call(timeline: Timeline, call: Record) -> None:

@@ -67,7 +67,9 @@ def records(source: str) -> Generator[Line, None, None]:
 def _describe(error: Exception) -> str:
     match error:
         case json.JSONDecodeError():
-            return f"not valid JSON, perhaps cut short ({error.msg.removesuffix(' at')} at column {error.colno})"
+            if error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()):
+                return "not valid JSON: it is cut short"
+            return f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
         case UnicodeDecodeError():
             return "not UTF-8 text; save the file as UTF-8"
         case EOFError():

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -24,6 +24,7 @@ from longshadow.transcripts.runs import INVENTED, Entry, Identity
 _HEAD_RECORDS = 200
 _SUFFIXES = (".jsonl", ".jsonl.gz", ".json", ".json.gz")
 _SETTLED_SECONDS = 2
+_MOST_DAYS = 3660
 
 
 class Subagent(Struct, frozen=True):
@@ -94,11 +95,15 @@ def _later_days(path: Path) -> list[Path]:
         year, month, day = map(int, path.absolute().parts[-4:-1])
         started = date(year, month, day)
         days = max((date.fromtimestamp(path.stat().st_mtime) - started).days, 0) + 1
-        later = [started + timedelta(offset) for offset in range(1, min(days, 3660) + 1)]
+        root = str(path.parents[3] if len(path.parents) > 3 else path.absolute().parents[3])
+        return [_day_folder(root, started.toordinal() + offset) for offset in range(1, min(days, _MOST_DAYS) + 1)]
     except (ValueError, OverflowError, OSError):
         return []
-    root = path.parents[3] if len(path.parents) > 3 else path.absolute().parents[3]
-    return [root / f"{each:%Y/%m/%d}" for each in later]
+
+
+@lru_cache(maxsize=_MOST_DAYS)
+def _day_folder(root: str, day: int) -> Path:
+    return Path(root, f"{date.fromordinal(day):%Y/%m/%d}")
 
 
 def _index(folder: Path) -> dict[tuple[str, str], list[tuple[str, Identity]]]:
