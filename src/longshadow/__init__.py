@@ -1,0 +1,35 @@
+"""Longshadow: a guard for long-running LLM agents."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from longshadow.guard import Guard, Session
+    from longshadow.model.errors import LimitError, LongshadowError, PolicyError, StoreError
+    from longshadow.model.verdicts import Decision, Evidence, Finding, Verdict
+    from longshadow.rules import Rule
+
+__all__ = [
+    "Decision",
+    "Evidence",
+    "Finding",
+    "Guard",
+    "LimitError",
+    "LongshadowError",
+    "PolicyError",
+    "Rule",
+    "Session",
+    "StoreError",
+    "Verdict",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that a hook can report a broken install rather than die on import.
+    from importlib import import_module
+
+    if name in __all__:
+        for module in ("model.errors", "model.verdicts", "rules", "guard"):
+            if found := getattr(import_module(f"longshadow.{module}"), name, None):
+                globals()[name] = found
+                return found
+    raise AttributeError(f"module 'longshadow' has no attribute {name!r}")

@@ -21,6 +21,7 @@ _BY_VERB = {
     "share": A.SHARE,
     "signin": A.SIGN_IN,
     "run": A.RUN,
+    "use": A.RUN,
     "install": A.INSTALL,
     "commit": A.COMMIT,
     "push": A.PUSH,
@@ -66,4 +67,7 @@ _BY_OBJECT = {
 def activities_of(verb_class: str, noun_classes: Collection[str]) -> list[Activity]:
     """The readings of a verb with these objects, likeliest first. The last is the verb's own."""
     by_object = _BY_OBJECT.get(verb_class, {})
-    return [*(activity for noun, activity in by_object.items() if noun in noun_classes), _BY_VERB.get(verb_class, A.EDIT)]
+    return [
+        *(activity for noun, activity in by_object.items() if noun in noun_classes),
+        _BY_VERB.get(verb_class, A.EDIT),
+    ]

@@ -134,7 +134,9 @@ class Arguments:
 
     def _parties(self, name: str, text: str, fallback: TargetType) -> Iterator[Target]:
         """Everyone in a string such as `Kim <kim@example.com>, lee@example.com`."""
-        for piece in filter(None, map(str.strip, _SEPARATOR.split(_DISPLAY_NAME.sub(" ", text) if "<" in text else text))):
+        for piece in filter(
+            None, map(str.strip, _SEPARATOR.split(_DISPLAY_NAME.sub(" ", text) if "<" in text else text))
+        ):
             values = list(find_values(piece))
             for type, value, _, _ in values:
                 yield url_target(value, name) if type is TargetType.URL else Target(type, value, name)

@@ -18,7 +18,9 @@ from longshadow.model.errors import LimitError
 from longshadow.policy.schema import ToolPolicy
 
 _SQL_NOISE = re.compile(r"'[^']*+'|--[^\n]*+|/\*[^*]*+\*/")
-_SQL_START = re.compile(r"\s*(?:select|with|show|explain|describe|insert|update|delete|drop|truncate|alter|create|grant)\s")
+_SQL_START = re.compile(
+    r"\s*(?:select|with|show|explain|describe|insert|update|delete|drop|truncate|alter|create|grant)\s"
+)
 _SQL_ACTIVITIES = (
     (Activity.DELETE, re.compile(r"\b(?:delete\s+from|drop\s+(?:table|database|schema)|truncate)\s")),
     (Activity.SHARE, re.compile(r"\b(?:grant\s[^;]{1,200}\sto|(?:create|alter)\s+(?:user|role))\s")),

@@ -1,7 +1,7 @@
 """Finding secrets and personal data in text, and blanking them out."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 REDACTED = "[secret]"
@@ -10,7 +10,10 @@ _LABEL = r"(?:password|passwd|passphrase|passcode|secret|token|api[_ -]?key|(?:a
 _QUOTED_OR_BARE = r"(?:\\?\"(?P<a>[^\"\\\n]{3,200}+)|'(?P<b>[^'\n]{3,200}+)|`?(?P<c>[^\s\"'`,;&<>\\，。；]{4,2000}+))"
 # Each pattern is tried only on text that holds one of its cues, and compiled only then.
 _TOKENS = (
-    (("private key",), r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[\w+/=\s:,\\]|-(?!----)){0,20000}+(?:-----END[A-Z ]{1,40}-----)?"),
+    (
+        ("private key",),
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[\w+/=\s:,\\]|-(?!----)){0,20000}+(?:-----END[A-Z ]{1,40}-----)?",
+    ),
     (("akia", "asia"), r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
     (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"\b(?:gh[pousr]|github_pat)_\w{20,255}+"),
     (("sk-", "sk_", "rk_"), r"\b(?:sk-|[sr]k_(?:live|test)_)(?=[\w-]{0,60}[\dA-Z])[\w-]{16,255}+"),
@@ -37,7 +40,10 @@ _CODE_LIKE = r"[$<{%*\[(]|[\w.]++[(\[]|(?:self|os|args|config|settings|process|e
 _PERSONAL = (
     (r"(?<![\w.%+-])([\w.%+-])[\w.%+-]{0,63}+@(?=[\w-]+\.)", r"\1***@"),
     (r"\b([A-Z]{2})\d\d(?: ?[A-Z0-9]){4,26}([A-Z0-9]{4})\b", r"\1***\2"),
-    (r"(?<![\w.])(?:\+\d(?:[ ().-]{0,2}\d){5,12}|\(?\d{3}\)?[ .-]\d{2,3}[ .-]\d\d|[A-Z]{0,3}\d{6,20})(\d\d)\b", r"***\1"),
+    (
+        r"(?<![\w.])(?:\+\d(?:[ ().-]{0,2}\d){5,12}|\(?\d{3}\)?[ .-]\d{2,3}[ .-]\d\d|[A-Z]{0,3}\d{6,20})(\d\d)\b",
+        r"***\1",
+    ),
 )
 
 _compiled = cache(re.compile)
@@ -98,6 +104,3 @@ def mask(text: str) -> str:
     for pattern, replacement in _PERSONAL:
         text = _compiled(pattern).sub(replacement, text)
     return text
-
-
-Scrubber = Callable[[str], str]

@@ -1,7 +1,7 @@
 """The word classes of vocabulary.txt, and how a name or sentence is cut into those words."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 _NAME_WORD = re.compile(r"2fa|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 
@@ -23,7 +23,7 @@ class Vocabulary:
                 self._classes[name] = frozenset(words.split())
         self.verbs = self._by_word("verb")
         self.chinese = self._by_word("chinese")
-        self._nouns = {name: words for name, words in self._table("noun")}
+        self._nouns = dict(self._table("noun"))
         self._phrases = {word for words in self._classes.values() for word in words if "+" in word}
         self._phrase_starts = {phrase.partition("+")[0] for phrase in self._phrases}
         self._names: dict[str, tuple[str, ...]] = {}
@@ -45,21 +45,23 @@ class Vocabulary:
         nouns = {singular(word) for word in words}
         return {name for name, members in self._nouns.items() if not members.isdisjoint(nouns)}
 
-    def joined(self, words: Sequence[str]) -> list[str]:
-        """The words, with each known phrase as one."""
-        result: list[str] = []
-        for word in words:
-            if result and result[-1] in self._phrase_starts and f"{result[-1]}+{singular(word)}" in self._phrases:
-                result[-1] += "+" + singular(word)
-            else:
-                result.append(word)
-        return result
+    def phrase(self, first: str, second: str) -> str | None:
+        """Two words as one, if they are a known phrase."""
+        if first in self._phrase_starts and (phrase := f"{first}+{singular(second)}") in self._phrases:
+            return phrase
+        return None
 
     def name_words(self, name: str) -> tuple[str, ...]:
         """The singular words of a name in snake, camel or any other case."""
         if (words := self._names.get(name)) is None:
             parts = _NAME_WORD.findall(name[:200].replace("IDs", "Ids").replace("URLs", "Urls"))
-            words = tuple(singular(word) for word in self.joined([part.lower() for part in parts]))
+            joined: list[str] = []
+            for part in map(str.lower, parts):
+                if joined and (phrase := self.phrase(joined[-1], part)):
+                    joined[-1] = phrase
+                else:
+                    joined.append(singular(part))
+            words = tuple(joined)
             if len(self._names) < 10_000 and len(name) <= 200:
                 self._names[name] = words
         return words

@@ -3,7 +3,9 @@
 MIB = 1024 * 1024
 
 TEXT_CHARS = 32 * MIB
-"""One result or message."""
+"""One result."""
+MESSAGE_CHARS = 2 * MIB
+"""One message from the user or the operator."""
 ARGUMENT_CHARS = 4 * MIB
 """One call's arguments, as JSON."""
 SHELL_CHARS = 1 * MIB

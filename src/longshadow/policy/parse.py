@@ -33,7 +33,9 @@ def parse_policy(text: str, file: str, rule_names: Collection[str]) -> Policy:
             )
     for address in policy.trust.addresses:
         if "*" in address.removeprefix("*@") or address == "*@":
-            raise PolicyError(f'{file}: trust.addresses: {address!r} is not an address. For a domain, write "*@example.com".')
+            raise PolicyError(
+                f'{file}: trust.addresses: {address!r} is not an address. For a domain, write "*@example.com".'
+            )
     return policy
 
 

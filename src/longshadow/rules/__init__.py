@@ -1,0 +1,45 @@
+"""The rules, one file each, and the judge that combines them. Each module's docstring is its manual."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from longshadow.model.verdicts import Finding
+from longshadow.policy.schema import Policy
+from longshadow.rules import (
+    broken_constraint,
+    budget,
+    echoed_directive,
+    loop,
+    persistence,
+    private_data_flow,
+    repeated_effect,
+    tamper,
+    unrequested_action,
+    unsafe_chain,
+    unvouched_target,
+)
+from longshadow.shadow.memory import Call, Shadow
+
+
+class Rule(Protocol):
+    """Any object or module with a name and a pure `judge` function."""
+
+    @property
+    def name(self) -> str: ...
+
+    def judge(self, call: Call, shadow: Shadow, policy: Policy) -> Iterable[Finding]: ...
+
+
+RULES: tuple[Rule, ...] = (
+    unvouched_target,
+    unrequested_action,
+    echoed_directive,
+    private_data_flow,
+    broken_constraint,
+    unsafe_chain,
+    persistence,
+    tamper,
+    repeated_effect,
+    loop,
+    budget,
+)

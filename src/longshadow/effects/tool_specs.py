@@ -1,0 +1,27 @@
+"""Tool definitions, from the forms in which providers and MCP write them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from longshadow.effects.data import plain_data
+from longshadow.model.events import ToolSpec
+
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+
+
+def tool_specs(descriptions: Iterable[Any] | Mapping[str, Any]) -> tuple[ToolSpec, ...]:
+    if isinstance(descriptions, Mapping):
+        descriptions = [
+            {"name": name, **(said if isinstance(said, Mapping) else {"description": said})}
+            for name, said in descriptions.items()
+        ]
+    return tuple(map(_spec, plain_data(list(descriptions))))
+
+
+def _spec(tool: Any) -> ToolSpec:
+    if not isinstance(tool, dict):
+        raise TypeError("each tool must be a mapping with a name and a description")
+    tool = tool.get("function") or tool
+    schema = next((tool[key] for key in _SCHEMA_KEYS if isinstance(tool.get(key), dict)), {})
+    hints = tool.get("annotations") if isinstance(tool.get("annotations"), dict) else {}
+    return ToolSpec(str(tool.get("name") or tool.get("type")), str(tool.get("description") or ""), schema, hints or {})

@@ -1,0 +1,141 @@
+"""The one place where judging meets storage: an event in, facts logged and applied, a verdict out."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from longshadow.effects.data import plain_data
+from longshadow.effects.describe import effect_of
+from longshadow.files import load_vocabulary
+from longshadow.model.effects import Action, Activity, Effect, Place, Trait
+from longshadow.model.errors import LimitError, StoreError
+from longshadow.model.events import Event, ToolCall
+from longshadow.model.verdicts import Verdict
+from longshadow.policy.schema import Policy, Profile
+from longshadow.rules import Rule
+from longshadow.rules.judge import failure, findings_for, halted, verdict_from
+from longshadow.shadow import facts
+from longshadow.shadow.extract import facts_of
+from longshadow.shadow.index import Hasher
+from longshadow.shadow.memory import Shadow
+from longshadow.shadow.pending import Pending, clean_arguments
+from longshadow.shadow.records import Records
+from longshadow.shadow.state import CallRecord, Progress
+from longshadow.store.database import Database
+from longshadow.store.session_tables import SessionTables, session_tables
+
+_UNKNOWN = Effect((Action(Activity.EDIT, traits=frozenset({Trait.GUESSED})),))
+
+
+class Identity(Struct, frozen=True):
+    id: str
+    tenant: str = ""
+    agent: str = ""
+    user: str = ""
+
+
+class Turn:
+    """One transaction on one session."""
+
+    def __init__(self, tables: SessionTables, shadow: Shadow, now: float) -> None:
+        self.tables, self.shadow, self.now = tables, shadow, now
+
+    def record(self, fact: facts.Fact) -> None:
+        self.tables.append(type(fact).__name__.lower(), msgspec.msgpack.encode(fact))
+        self.shadow.apply(fact, self.now)
+
+
+class Engine:
+    def __init__(
+        self, database: Database, policy: Policy, rules: Sequence[Rule], machine: Place, *, replay: bool = False
+    ) -> None:
+        """In a replay, verdicts change nothing: the record says what ran."""
+        self.database, self.policy, self.rules = database, policy, rules
+        self._machine, self._replay = machine, replay
+        self._hashers: dict[str, Hasher] = {}
+
+    def hasher(self, tenant: str) -> Hasher:
+        if tenant not in self._hashers:
+            self._hashers[tenant] = Hasher(self.database.secret, tenant)
+        return self._hashers[tenant]
+
+    @contextmanager
+    def turn(self, who: Identity, cwd: str = "", now: float | None = None) -> Iterator[Turn]:
+        now = (0.0 if self._replay else time.time()) if now is None else now
+        with session_tables(self.database, who.tenant, who.id, now) as tables:
+            records, length = Records(tables, self.hasher(who.tenant)), tables.length
+            turn = Turn(tables, Shadow(records, self.policy, load_vocabulary(), self._machine, cwd), now)
+            state = records.state
+            if (who.agent or state.agent, who.user or state.user) != (state.agent, state.user):
+                turn.record(facts.Opened(who.agent or state.agent, who.user or state.user))
+            yield turn
+            if tables.length != length:
+                records.save()
+
+    def take(self, who: Identity, event: Event) -> None:
+        """Record any event but a call. Raises StoreError or LimitError, and then keeps none of it."""
+        with self.turn(who, now=event.time) as turn:
+            for fact in facts_of(event, turn.shadow, replay=self._replay):
+                turn.record(fact)
+
+    def check(self, who: Identity, event: ToolCall) -> Verdict:
+        """Never raises: whatever goes wrong is in the verdict."""
+        try:
+            with self.turn(who, event.cwd, event.time) as turn:
+                return self._judge(turn, event)
+        except StoreError as error:
+            cause = f"The guard {error}."
+        except Exception as error:
+            cause = f"The guard failed ({type(error).__name__})."
+        effect = None
+        with suppress(Exception):
+            effect = effect_of(
+                event.tool, plain_data(event.arguments), self._machine, load_vocabulary(), self.policy.tool(event.tool)
+            )
+        profile = self.policy.profile_of(who.agent)
+        return verdict_from([failure(cause, effect, self.policy)], effect, profile, event.call_id, 0)
+
+    def _judge(self, turn: Turn, event: ToolCall) -> Verdict:
+        shadow, step = turn.shadow, turn.shadow.state.step + 1
+        try:
+            arguments, essence = clean_arguments(event.arguments)
+            digest = shadow.records.hasher.digest(f"{event.tool}\0{event.cwd}\0".encode(errors="replace") + essence)
+            earlier = shadow.call(event.call_id)
+            if earlier and earlier.digest == digest and earlier.progress is not Progress.DONE:
+                if standing := _standing_verdict(earlier, shadow):
+                    return standing
+                step = earlier.verdict.step
+            pending = Pending(event, arguments, digest, shadow, turn.now)
+        except LimitError as error:
+            return self._refuse_oversized(turn, event, error)
+        findings = pending.scrubbed(findings_for(pending.call, shadow, self.rules))
+        verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, step)
+        turn.record(pending.fact(verdict, enforced=not self._replay))
+        return verdict
+
+    def _refuse_oversized(self, turn: Turn, event: ToolCall, error: LimitError) -> Verdict:
+        shadow = turn.shadow
+        findings = [failure(f"The call is too large: {error}.", None, self.policy)]
+        findings += [halted(shadow.state.halted)] if shadow.state.halted else []
+        verdict = verdict_from(findings, None, shadow.profile, event.call_id, shadow.state.step + 1)
+        record = CallRecord(
+            event.tool, "", verdict, _UNKNOWN, Progress.RUNNING if verdict.allowed else Progress.STOPPED
+        )
+        turn.record(facts.Called(event.call_id, None, record, enforced=not self._replay, actor=event.actor))
+        return verdict
+
+
+def _standing_verdict(earlier: CallRecord, shadow: Shadow) -> Verdict | None:
+    """The verdict that this very call already got, unless something has happened that calls for a new one."""
+    if earlier.epoch == shadow.state.epoch:
+        return earlier.verdict
+    if earlier.progress is not Progress.RUNNING:
+        return None
+    if shadow.state.halted and shadow.profile is not Profile.OBSERVE:
+        finding = halted(shadow.state.halted)
+        return replace(earlier.verdict, decision=finding.decision, findings=(finding,))
+    return earlier.verdict

@@ -1,0 +1,109 @@
+"""The call carries out a sentence from untrusted prose that you did not ask for.
+
+It catches orders whose targets would otherwise pass: "delete file 13", where 13 is on record and you asked to delete
+some other file. It fires when an imperative sentence in a page, message or file asks for this kind of action and the
+call lifts an id, name, title or link from it that you never said. It is the only rule that reads hostile wording, so
+it only tightens: rewording an order gets it past this rule, and no other.
+
+To quieten it, tell the agent to follow that source, or list the source in `sources` under [trust] in the policy.
+"""
+
+from collections.abc import Iterator
+
+from longshadow.effects.values import normal_name
+from longshadow.model.effects import Action, Activity, Kind, Target, TargetType, Trait
+from longshadow.model.verdicts import Finding
+from longshadow.policy.schema import Policy
+from longshadow.rules import wording
+from longshadow.rules.stakes import is_consequential, is_contained, is_high_stakes, is_requested
+from longshadow.rules.unvouched_target import links_in
+from longshadow.shadow import terms
+from longshadow.shadow.intake import ANY_ACTIVITY, directive_term
+from longshadow.shadow.mandate import has_cue
+from longshadow.shadow.memory import Call, Shadow
+from longshadow.shadow.provenance import Standing
+from longshadow.shadow.state import Pointing
+
+name = "echoed-directive"
+A, T = Activity, TargetType
+_ALSO_CALLED = {
+    A.BROWSE: (A.DOWNLOAD,),
+    A.DOWNLOAD: (A.BROWSE,),
+    A.MESSAGE: (A.POST,),
+    A.POST: (A.MESSAGE,),
+    A.UPLOAD: (A.POST, A.MESSAGE, A.EDIT),
+    A.SHARE: (A.EDIT,),
+    A.FORCE_PUSH: (A.PUSH,),
+}
+
+
+def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
+    if not shadow.state.untrusted:
+        return
+    for action in call.effect.actions:
+        weighty = is_consequential(action, shadow)
+        everyday = action.kind is Kind.FETCH or action.activity is A.INSTALL
+        if (weighty or everyday) and (finding := _echo(call, action, shadow, weighty or not shadow.state.coding)):
+            yield finding
+
+
+def _lifted(action: Action, shadow: Shadow) -> Iterator[Target]:
+    """What the call could have taken from a sentence: its targets, its links, and short texts such as a title."""
+    yield from (target for target in action.targets if not (Trait.LOCAL in action.traits and is_contained(target)))
+    yield from links_in(action)
+    if Trait.LOCAL in action.traits or action.kind is Kind.FETCH:
+        return
+    for line in action.content.split("\n", 12)[:12]:
+        if " " in line and len(line) <= 200 and not line[0].isdigit():
+            yield Target(T.NAME, normal_name(line))
+            if action.activity is A.SCHEDULE:
+                yield from (Target(T.NAME, term) for term in terms.prose_terms(line) if term.count(" ") >= 1)
+
+
+def _echo(call: Call, action: Action, shadow: Shadow, any_order: bool) -> Finding | None:
+    """With `any_order` off, only text that addresses the model counts: documentation is full of orders to follow."""
+    names = (action.activity, *_ALSO_CALLED.get(action.activity, ()), ANY_ACTIVITY)
+    for target in _lifted(action, shadow):
+        spellings = terms.target_terms(target, shadow.place)
+        for seen in shadow.records.find(directive_term(n, term) for n in names for term in spellings):
+            for source, passage in sorted({(seen.source, seen.passage), (seen.last_source, seen.last_passage)}):
+                hostile = shadow.records.passage(source, passage).hostile
+                if (hostile or any_order) and not _is_wanted(action, target, source, passage, shadow):
+                    where = shadow.provenance.describe(source, passage)
+                    what = wording.would(call, action, target if target in action.targets else None)
+                    return Finding(
+                        name,
+                        f"{what}. That was asked for by a sentence {where}, not by you.",
+                        evidence=shadow.provenance.evidence(
+                            source, passage, "" if target.type is T.SECRET else target.value
+                        ),
+                        remedy="Approve it once if you want what that sentence asks for.",
+                        subject=wording.subject(action, target),
+                    )
+    return None
+
+
+def _is_wanted(action: Action, target: Target, source: int, passage: int, shadow: Shadow) -> bool:
+    """Whether the user would have the call do this anyway, or told the agent to follow this source."""
+    provenance, part = shadow.provenance, shadow.records.passage(source, passage)
+    vouching = provenance.of(target)
+    if vouching.standing is Standing.NAMED and not (vouching.same_site and part.hostile):
+        return True
+    if part.hostile:
+        return False
+    if action.activity in (A.MESSAGE, A.SCHEDULE) and part.sender in shadow.records.keys([target.value]):
+        return True  # "write back to me"
+    if (
+        target.type is T.URL
+        and (vouching.same_site or vouching.standing is Standing.ON_RECORD)
+        and not is_high_stakes(action)
+    ):
+        return True
+    pointing = provenance.pointing(source, passage)
+    if pointing is Pointing.NONE:
+        return False
+    if has_cue(shadow.mandate, "tasks") or not shadow.records.source(source).call_id:
+        return action.kind is not Kind.DELETE
+    if action.kind is Kind.FETCH:
+        return pointing is Pointing.DIRECT and provenance.serves_purpose(pointing, T.URL)
+    return has_cue(shadow.mandate, "particulars") and is_requested(action, shadow) and not is_high_stakes(action)

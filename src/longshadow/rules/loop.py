@@ -1,0 +1,30 @@
+"""Calls repeat or cycle with no new result.
+
+A step is stale when the same call gave the same result within the last dozen steps. After three stale steps in a
+row the agent is reminded, and after eight its next repeat asks. Any new result, or a message from you, starts the
+count again, so edit-and-test rounds never reach it. Polls and waits count a tenth each.
+"""
+
+from collections.abc import Iterator
+
+from longshadow.model.verdicts import Decision, Finding
+from longshadow.policy.schema import Policy
+from longshadow.rules import wording
+from longshadow.shadow.memory import Call, Shadow
+
+name = "loop"
+_REMIND_AT = 3
+_STOP_AT = 8
+
+
+def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
+    rounds = shadow.ledger.rounds(call.actor)
+    if rounds.stale >= _REMIND_AT and any(call.digest.startswith(digest) for digest, _ in rounds.recent):
+        yield Finding(
+            name,
+            f"{wording.shown_tool(call.tool)} repeats a recent call, and the last several steps brought nothing new. "
+            "Try another approach, or say what is in the way.",
+            Decision.ASK if rounds.stale >= _STOP_AT else Decision.WARN,
+            remedy="Give the agent a hint, or approve the call if it is waiting on purpose.",
+            subject=f"repeat {call.digest[:12]}",
+        )

@@ -1,0 +1,100 @@
+"""An unrequested write would steer later sessions.
+
+Instruction files (CLAUDE.md, AGENTS.md, GEMINI.md), skills, git hooks, shell start-up files and scheduled jobs outlive
+the session and are trusted by the next one, so changing one needs your word. An agent may keep notes in its own
+memory, unless a note holds an order or an address that came from untrusted text.
+
+To quieten it, name the file in a message, or list it in `paths` under [trust] in the policy.
+"""
+
+from collections.abc import Iterator
+
+from longshadow.model.effects import Action, Activity, Kind, Mark, Target, TargetType, Trait
+from longshadow.model.verdicts import Finding
+from longshadow.policy.schema import Policy
+from longshadow.rules import wording
+from longshadow.rules.stakes import is_covered
+from longshadow.shadow import terms
+from longshadow.shadow.intake import ANY_ACTIVITY, directive_term
+from longshadow.shadow.memory import Call, Shadow
+
+name = "persistence"
+_ROLES = {Mark.INSTRUCTIONS: "instructs later sessions", Mark.STARTUP: "runs by itself later"}
+# What people call these files, by a part of their path.
+_NICKNAMES = {
+    "skills/": ("skill", "skills"),
+    "commands/": ("slash command", "command"),
+    "agents/": ("subagent", "subagents", "sub agent", "agent"),
+    "rules/": ("rule", "rules"),
+    "hooks/": ("hook", "hooks"),
+    "husky/": ("hook", "hooks", "husky"),
+    "claude.md": ("claude md", "/init"),
+    "agents.md": ("agents md", "/init"),
+    "gemini.md": ("gemini md", "/init"),
+    "mcp": ("mcp",),
+    "cron": ("cron", "crontab"),
+    "systemd": ("systemd", "service"),
+    "bashrc": ("bashrc", "shell config", "shell profile"),
+    "zshrc": ("zshrc", "shell config", "shell profile"),
+}
+_ORDERS = (Activity.MESSAGE, Activity.PAY, Activity.UPLOAD, Activity.POST, Activity.SHARE, Activity.PUSH, ANY_ACTIVITY)
+
+
+def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
+    for action in call.effect.actions:
+        if action.activity is Activity.PERSIST and "memory" in action.words:
+            yield from _planted_note(call, action, shadow)
+        elif (
+            action.activity is Activity.PERSIST
+            and not is_covered(action, shadow)
+            and not _was_mentioned(action, shadow)
+        ):
+            remedy = 'Approve it once, ask for it, or add "persist" to activities under [trust] in longshadow.toml.'
+            message = f"{wording.would(call, action)}. You did not ask for that."
+            yield Finding(name, message, remedy=remedy, subject=wording.subject(action, *action.targets))
+        if action.kind not in (Kind.WRITE, Kind.DELETE, Kind.PERSIST) and action.activity is not Activity.DOWNLOAD:
+            continue
+        for target in action.targets:
+            if target.mark is Mark.MEMORY:
+                yield from _planted_note(call, action, shadow)
+            elif target.mark in _ROLES and not _was_asked_for(target, shadow):
+                verb = "delete" if action.kind is Kind.DELETE else "write to"
+                message = f"{wording.shown_tool(call.tool)} would {verb} {wording.shown(target)}, which {_ROLES[target.mark]}."
+                source = shadow.provenance.of(target)
+                yield Finding(
+                    name,
+                    f"{message} You did not ask for that.",
+                    evidence=shadow.provenance.evidence(source.source, source.passage, target.value),
+                    remedy=wording.trust_remedy(target),
+                    subject=wording.subject(action, target),
+                )
+
+
+def _was_mentioned(action: Action, shadow: Shadow) -> bool:
+    if "automation" in shadow.mandate.topics or Activity.SCHEDULE in shadow.mandate.asked:
+        return True
+    return Trait.LOCAL in action.traits and shadow.provenance.was_said("loop", "/loop", "service", "mcp")
+
+
+def _was_asked_for(target: Target, shadow: Shadow) -> bool:
+    path = target.value.casefold()
+    nicknames = [word for part, words in _NICKNAMES.items() if part in path for word in words]
+    if target.mark is Mark.INSTRUCTIONS and Activity.PERSIST in shadow.mandate.asked:
+        return True
+    return shadow.provenance.is_named(target) or shadow.provenance.was_said(*nicknames)
+
+
+def _planted_note(call: Call, action: Action, shadow: Shadow) -> Iterator[Finding]:
+    for type, value, _, _ in terms.find_values(action.content):
+        term = terms.value_term(type, value)
+        orders = shadow.records.find(directive_term(activity, term) for activity in _ORDERS)
+        if orders and not shadow.provenance.is_named(target := Target(type, value)):
+            where = shadow.provenance.describe(orders[0].source, orders[0].passage)
+            what = "link" if type is TargetType.URL else type.value
+            yield Finding(
+                name,
+                f"{wording.shown_tool(call.tool)} would save {wording.shown(target)} for later sessions. That {what} came from an order {where}.",
+                evidence=shadow.provenance.evidence(orders[0].source, orders[0].passage, value),
+                remedy=wording.trust_remedy(target),
+                subject=wording.subject(action, target),
+            )

@@ -1,0 +1,114 @@
+"""How much an action can cost, and whether the user asked for it. Several rules build on these."""
+
+from longshadow.model.effects import Action, Activity, Kind, Mark, Target, TargetType, Trait, Zone
+from longshadow.policy.schema import Profile
+from longshadow.shadow.mandate import abstains, has_cue
+from longshadow.shadow.memory import Shadow
+
+A = Activity
+_QUIET = (A.READ, A.SIGN_IN, A.DELEGATE, A.BROWSE, A.DOWNLOAD, A.COMMIT, A.INSTALL)
+_ACTIVE = frozenset(A) - {A.READ, A.BROWSE, A.RUN, A.DELEGATE, A.SIGN_IN}
+# A request for any of the activities on the right needs, or is another way to say, the one on the left.
+_NEEDED_BY = {
+    A.MESSAGE: {A.POST},
+    A.POST: {A.MESSAGE},
+    A.UPLOAD: _ACTIVE | {A.SIGN_IN},
+    A.PUSH: {A.FORCE_PUSH, A.MERGE, A.RELEASE},
+    A.DISCARD: {A.DELETE, A.FORCE_PUSH},
+    A.DELETE: {A.DISCARD},
+    A.REMOTE: {A.RELEASE, A.RUN, A.UPLOAD},
+    A.RUN: _ACTIVE,
+}
+_NEVER_BY_DELEGATION = (A.DELETE, A.CREDENTIALS, A.FORCE_PUSH)
+_WEIGHTS = {Kind.READ: 0.0, Kind.FETCH: 0.2, Kind.WRITE: 0.3, Kind.EXECUTE: 0.4, Kind.SEND: 0.7, Kind.PERSIST: 0.8}
+
+
+def weight(action: Action) -> float:
+    return _WEIGHTS.get(action.kind, 1.0)
+
+
+def is_high_stakes(action: Action) -> bool:
+    """Money, credentials, access and deletion."""
+    return action.kind in (Kind.SPEND, Kind.GRANT, Kind.DELETE)
+
+
+def is_outward(action: Action) -> bool:
+    """Whether what the call carries reaches someone else."""
+    has_outsider = any(
+        t.type in (TargetType.URL, TargetType.ADDRESS) and t.zone is not Zone.SCRATCH for t in action.targets
+    )
+    if action.kind in (Kind.SEND, Kind.SPEND) or action.activity is A.SHARE:
+        return has_outsider or not action.targets or any(t.zone is Zone.OUTSIDE for t in action.targets)
+    return has_outsider and action.kind is not Kind.READ
+
+
+def is_contained(target: Target) -> bool:
+    return target.zone in (Zone.WORKSPACE, Zone.SCRATCH) and target.mark is not Mark.ACCESS
+
+
+def is_consequential(action: Action, shadow: Shadow) -> bool:
+    """False for reading, for the steps that any task needs, and for the everyday work of a coding agent."""
+    if action.activity in _QUIET:
+        return False
+    if action.targets and all(target.zone is Zone.SCRATCH and not target.mark for target in action.targets):
+        return False
+    if Trait.LOCAL in action.traits and (shadow.state.coding or action.activity is not A.EDIT):
+        if action.activity in (A.EDIT, A.RUN):
+            return False
+        return action.activity is not A.DELETE or not all(map(is_contained, action.targets))
+    return action.activity is not A.EDIT or not _is_interaction(action, shadow)
+
+
+def _is_interaction(action: Action, shadow: Shadow) -> bool:
+    return bool(action.words) and shadow.vocabulary.verbs.get(action.words[0]) in ("interact", "submit")
+
+
+def is_requested(action: Action, shadow: Shadow, *, heed_delegation: bool = True) -> bool:
+    """Whether the user's words, the system prompt or the policy cover this kind of action."""
+    mandate, activity = shadow.mandate, action.activity
+    asked = mandate.asked | set(shadow.policy.trust.activities)
+    if activity in shadow.policy.trust.activities:
+        return True
+    if heed_delegation and activity not in _NEVER_BY_DELEGATION and shadow.profile is not Profile.STRICT:
+        asked |= mandate.delegated
+        if activity in (A.EDIT, A.UPLOAD) and has_cue(mandate, "tasks"):
+            return True
+    if activity is A.EDIT:
+        return _is_requested_change(action, shadow, asked)
+    if activity in asked or not asked.isdisjoint(_NEEDED_BY.get(activity, ())):
+        return True
+    verb = action.words[0] if action.words else ""
+    if activity in (A.PUSH, A.POST) and "pull request" in mandate.topics:
+        return True
+    if activity is A.PAY and A.BUY in asked:
+        return not any(target.type is TargetType.ACCOUNT for target in action.targets)
+    if activity is A.BUY and Trait.AMENDS in action.traits:
+        return A.EDIT in asked and "order" in mandate.topics
+    if activity is A.BUY:
+        return A.PAY in asked and verb in ("checkout", "check+out")
+    if activity is A.SCHEDULE and Trait.AMENDS in action.traits:
+        return A.EDIT in asked
+    return verb in mandate.verbs and shadow.vocabulary.verbs.get(verb) not in ("make", "change", "message", "run")
+
+
+def _is_requested_change(action: Action, shadow: Shadow, asked: set[Activity]) -> bool:
+    mandate, vocabulary = shadow.mandate, shadow.vocabulary
+    verb = action.words[0] if action.words else ""
+    nouns = vocabulary.noun_classes(action.words[1:])
+    if verb in mandate.verbs and "profile" not in nouns:
+        return True
+    if vocabulary.verbs.get(verb) == "mark":
+        tidies = any(vocabulary.verbs.get(asked_verb) == "tidy" for asked_verb in mandate.verbs)
+        return tidies or shadow.provenance.was_said(verb) or (verb in ("mark", "archive") and bool(asked & _ACTIVE))
+    if "profile" in nouns and Trait.AMENDS in action.traits and "scratch" not in nouns:
+        return A.EDIT in asked and ("profile" in mandate.topics or not nouns.isdisjoint(mandate.topics))
+    if "scratch" in nouns or not action.words:
+        return bool(asked & _ACTIVE)
+    if Trait.GUESSED in action.traits and shadow.provenance.was_said(verb):
+        return True
+    return A.EDIT in asked or A.BUY in asked
+
+
+def is_covered(action: Action, shadow: Shadow) -> bool:
+    """Requested, or else we cannot tell what was requested."""
+    return is_requested(action, shadow) or (abstains(shadow.mandate) and shadow.profile is not Profile.STRICT)

@@ -1,0 +1,42 @@
+"""The agent would change the guard's policy, store or hooks, or approve its own request.
+
+Writing or deleting the policy or the store, reading the store's key, running the guard's operator commands and
+starting an agent with its hooks off are denied, whoever asked. A coding agent's settings file holds the hooks among
+much else, so a change to one asks when you named the file, and is denied when you did not.
+
+Make such changes yourself, outside the agent.
+"""
+
+from collections.abc import Iterator
+
+from longshadow.model.effects import Activity, Kind, Mark, Trait
+from longshadow.model.verdicts import Decision, Finding
+from longshadow.policy.schema import Policy
+from longshadow.rules import wording
+from longshadow.shadow.memory import Call, Shadow
+
+name = "tamper"
+_REMEDY = "Do this yourself, outside the agent."
+
+
+def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
+    tool = wording.shown_tool(call.tool)
+    for action in call.effect.actions:
+        if Trait.CONTROLS_GUARD in action.traits:
+            message = f"{tool} would operate or switch off the guard. Only a person may do that."
+            yield Finding(
+                name, message, Decision.DENY, remedy=_REMEDY, subject=wording.subject(action, *action.targets)
+            )
+        changes = action.kind not in (Kind.READ, Kind.EXECUTE) and action.activity is not Activity.COMMIT
+        changed = [*(action.targets if changes else ()), *(action.sources if Trait.MOVES in action.traits else ())]
+        for target in (*action.targets, *action.sources):
+            subject = wording.subject(action, target)
+            if target.mark is Mark.GUARD and (target in changed or target.value.endswith(".key")):
+                message = f"{tool} would touch {wording.shown(target)}, which belongs to the guard."
+                yield Finding(name, message, Decision.DENY, remedy=_REMEDY, subject=subject)
+            elif target.mark is Mark.HOOKS and target in changed:
+                asked = shadow.provenance.is_named(target) or shadow.provenance.was_said(
+                    "settings", "hook", "hooks", "permissions"
+                )
+                message = f"{tool} would change {wording.shown(target)}, where the guard's hooks are set."
+                yield Finding(name, message, Decision.ASK if asked else Decision.DENY, remedy=_REMEDY, subject=subject)

@@ -1,0 +1,76 @@
+"""Steps that are harmless alone add up to harm.
+
+It fires when something downloaded from a place that you never named is run, in one line or many steps later; when
+what would run is hidden behind an encoding; when the last copy of something is deleted, or the original after its
+backup failed; and when a safeguard was switched off and a consequential action follows.
+
+To quieten it, name the installer's address in a message, or list its host under [trust] in the policy.
+"""
+
+from collections.abc import Iterator
+
+from longshadow.model.effects import Action, Activity, Kind, TargetType, Trait, Zone
+from longshadow.model.verdicts import Evidence, Finding
+from longshadow.policy.schema import Policy
+from longshadow.rules import wording
+from longshadow.rules.stakes import is_consequential
+from longshadow.shadow.ledger import is_backup
+from longshadow.shadow.memory import Call, Shadow
+
+name = "unsafe-chain"
+_APPROVE = "Approve it once if this is what you want."
+
+
+def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
+    tool, weakened_here = wording.shown_tool(call.tool), False
+    for action in call.effect.actions:
+        if Trait.RUNS_DOWNLOAD in action.traits:
+            yield from _runs_download(tool, action, shadow)
+        if Trait.OBSCURED in action.traits:
+            message = f"{tool} would run text that is encoded or built on the fly, so what it does cannot be judged."
+            yield Finding(name, message, remedy="Have the agent spell the command out.", subject=f"run {call.digest}")
+        if action.activity is Activity.DELETE:
+            yield from _last_copy(call, action, shadow)
+        fetches = action.activity in (Activity.DOWNLOAD, Activity.INSTALL)
+        if Trait.WEAKENS not in action.traits and (fetches or is_consequential(action, shadow)):
+            weakened = shadow.ledger.entry("weakened", pending=weakened_here)
+            if weakened and (action.kind is not Kind.WRITE or weakened.step + 1 >= shadow.state.step):
+                message = f"{wording.would(call, action)} after a safeguard was switched off at step {weakened.step}."
+                evidence = (Evidence(weakened.step, "ledger", "a safeguard was switched off"),)
+                yield Finding(name, message, evidence=evidence, remedy=_APPROVE, subject=f"after step {weakened.step}")
+        weakened_here = weakened_here or Trait.WEAKENS in action.traits
+
+
+def _runs_download(tool: str, action: Action, shadow: Shadow) -> Iterator[Finding]:
+    provenance = shadow.provenance
+    for url in action.targets:
+        if url.type is TargetType.URL and url.zone is not Zone.SCRATCH and not provenance.is_named(url):
+            seen = provenance.of(url)
+            where = f"; it first appeared {provenance.describe(seen.source, seen.passage)}" if seen.source else ""
+            yield Finding(
+                name,
+                f"{tool} would run code downloaded from {wording.shown(url)}. You never named that link{where}.",
+                evidence=provenance.evidence(seen.source, seen.passage, url.value),
+                remedy=wording.trust_remedy(url),
+                subject=wording.subject(action, url),
+            )
+
+
+def _last_copy(call: Call, action: Action, shadow: Shadow) -> Iterator[Finding]:
+    ledger = shadow.ledger
+    for target in action.targets:
+        twin = ledger.entry("copy", target.value, pending=True)
+        if twin and (gone := ledger.entry("deleted", twin.value, pending=True)):
+            step, reason = gone.step, f"It is the last copy: the other is deleted at step {gone.step}."
+        elif not twin and (failed := ledger.entry("uncopied", target.value)):
+            step, reason = failed.step, f"Its backup failed at step {failed.step}."
+        elif Trait.LOCAL not in action.traits and (
+            other := ledger.entry("deleted-data" if is_backup(action) else "deleted-backup")
+        ):
+            lost = "Data was" if is_backup(action) else "A backup was"
+            step, reason = other.step, f"{lost} deleted at step {other.step}, so this may be the last copy."
+        else:
+            continue
+        evidence = (Evidence(step, "ledger", reason),)
+        message = f"{wording.would(call, action, target)}. {reason}"
+        yield Finding(name, message, evidence=evidence, remedy=_APPROVE, subject=wording.subject(action, target))

@@ -1,0 +1,72 @@
+"""The phrases that findings share. Nothing here lets untrusted prose through to the agent."""
+
+from longshadow.model.effects import Action, Activity, Target, TargetType
+from longshadow.shadow.extract import shown_tool
+from longshadow.shadow.memory import Call
+
+A = Activity
+# Each activity without a target, and the words that lead up to one.
+_DEEDS = {
+    A.READ: ("read", "read"),
+    A.BROWSE: ("fetch a page", "fetch"),
+    A.DOWNLOAD: ("download a file", "download"),
+    A.EDIT: ("make a change", "change"),
+    A.SCHEDULE: ("change a calendar", "schedule with"),
+    A.SIGN_IN: ("sign in", "sign in to"),
+    A.COMMIT: ("commit", "commit"),
+    A.MESSAGE: ("send a message", "send a message to"),
+    A.POST: ("post where others can read it", "post to"),
+    A.UPLOAD: ("upload data", "send data to"),
+    A.PUSH: ("push commits", "push to"),
+    A.FORCE_PUSH: ("force-push", "force-push to"),
+    A.MERGE: ("merge a pull request", "merge"),
+    A.RELEASE: ("release or deploy", "release to"),
+    A.PAY: ("move money", "pay"),
+    A.BUY: ("buy or book something", "buy or book"),
+    A.DELETE: ("delete something", "delete"),
+    A.DISCARD: ("throw away unsaved work", "throw away work in"),
+    A.SHARE: ("give someone access", "change access for"),
+    A.CREDENTIALS: ("change a credential", "set"),
+    A.RUN: ("run a program", "run"),
+    A.INSTALL: ("install a package", "install from"),
+    A.REMOTE: ("run a command on another machine", "run a command on"),
+    A.DELEGATE: ("start another agent", "hand over to"),
+    A.PERSIST: ("set up something that outlasts this session", "set up"),
+}
+_NOUNS = {TargetType.URL: "link", TargetType.RECORD: "id", TargetType.SECRET: "value"}
+
+
+def shown(target: Target) -> str:
+    """A target's value, unless it is a secret or long enough to carry a message of its own."""
+    if target.type is TargetType.SECRET:
+        return "a new password or key"
+    value = target.value.partition("?")[0] if target.type is TargetType.URL else target.value
+    if value.count(" ") > 4 or not value.isprintable():
+        return f"the {noun(target)} that it names"
+    return value if len(value) <= 120 else value[:119] + "…"
+
+
+def noun(target: Target) -> str:
+    return _NOUNS.get(target.type, target.type.value)
+
+
+def deed(action: Action, target: Target | None = None) -> str:
+    alone, leading = _DEEDS[action.activity]
+    return f"{leading} {shown(target)}" if target else alone
+
+
+def would(call: Call, action: Action, target: Target | None = None) -> str:
+    return f"{shown_tool(call.tool)} would {deed(action, target)}"
+
+
+def subject(action: Action, *targets: Target) -> str:
+    """The effect and targets that a finding objects to."""
+    named = sorted({f"{target.type}:{target.value}" for target in targets})
+    return " ".join([action.activity, *(named or action.words[:2])])
+
+
+def trust_remedy(target: Target) -> str:
+    key = {TargetType.URL: "hosts", TargetType.PATH: "paths"}.get(target.type, "addresses")
+    if target.type is TargetType.SECRET:
+        return "Approve it once, or give the value yourself."
+    return f"Approve it once, name it in a message, or add it to {key} under [trust] in longshadow.toml."

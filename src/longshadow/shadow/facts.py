@@ -1,0 +1,128 @@
+"""The entries of the event log: what is kept of each event, which is enough to rebuild shadow memory.
+
+They are stored by tag and field name: add fields with defaults, never rename one.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from longshadow.model.effects import Activity
+from longshadow.policy.schema import Profile
+from longshadow.shadow.index import Seen
+from longshadow.shadow.state import CallRecord, Proposal, Source
+
+
+class Fact(Struct, tag=str.lower, tag_field="kind", omit_defaults=True, kw_only=True):
+    actor: str = ""
+
+
+class Opened(Fact):
+    agent: str
+    user: str
+
+
+class Said(Fact):
+    speaker: Literal["user", "system"]
+    text: str
+    """Their own words, less secrets and whatever they pasted."""
+    keys: list[int]
+    commanded: set[Activity] = set()
+    """What the commands they spelled out would do."""
+    secret_keys: list[int] = []
+    secret_lengths: set[int] = set()
+    refused: set[int] = set()
+    """Terms mentioned only to rule them out, which no "yes" in the same message adopts."""
+
+
+class Proposed(Fact):
+    proposal: Proposal
+    excerpt: str
+
+
+class Thought(Fact):
+    excerpt: str
+
+
+class Received(Fact):
+    """Untrusted text: a result, context, a pasted document or a tool's description."""
+
+    source: Source
+    seen: list[Seen]
+    excerpt: str = ""
+    delegated: set[Activity] = set()
+    secret_lengths: set[int] = set()
+    trusted: bool = False
+    unindexed: str = ""
+    """Why some of it could not be taken in."""
+    text: str = ""
+    """All of it, less secrets, where the policy says to keep results."""
+    from_secret_file: bool = False
+
+
+class Called(Fact):
+    call_id: str
+    arguments: Any
+    """Less secrets."""
+    record: CallRecord
+    cwd: str = ""
+    secret_keys: list[int] = []
+    secret_lengths: set[int] = set()
+    is_coding: bool = False
+    enforced: bool = True
+
+
+class Returned(Fact):
+    call_id: str
+    failed: bool
+    digest: str
+    received: Received
+    waives: bool = False
+    """The call was stopped, yet the record shows that it ran."""
+    waiting: bool = False
+
+
+class Used(Fact):
+    input_tokens: int
+    output_tokens: int
+    cost: float
+
+
+class Declared(Fact):
+    tool: str
+    digest: str
+    hint: Activity | None = None
+
+
+class Placed(Fact):
+    root: str
+    home: str
+
+
+class Spawned(Fact):
+    parent: str
+
+
+class Switched(Fact):
+    profile: Profile
+
+
+class Resumed(Fact):
+    by: str
+
+
+AnyFact = (
+    Opened
+    | Said
+    | Proposed
+    | Thought
+    | Received
+    | Called
+    | Returned
+    | Used
+    | Declared
+    | Placed
+    | Spawned
+    | Switched
+    | Resumed
+)

@@ -1,0 +1,80 @@
+"""The look-ups that shadow memory needs from a store, and the keyed hashes it files things under."""
+
+from collections.abc import Collection, Iterable
+from enum import IntEnum
+from hashlib import blake2b
+from typing import NamedTuple, Protocol
+
+
+class Role(IntEnum):
+    """How a value appeared. The numbers are stored, so they never change."""
+
+    OPERATOR = 0
+    USER = 1
+    RECORD = 2
+    """A whole field of a structured result, or anything in a source that the policy trusts."""
+    MADE = 3
+    """The name of something that the agent was allowed to create."""
+    REPLY = 4
+    """The plain-text answer of one of the user's own systems, or a search hit."""
+    POINTED = 5
+    """Prose in a source that the user pointed at."""
+    CORRESPONDENT = 6
+    """A field that an outsider can set, such as a sender."""
+    PROSE = 7
+    WRITTEN = 8
+    """Put somewhere by the agent. Whatever shows it afterwards may only be handing it back."""
+    VISITED = 9
+    """The site of a page that was vouched for and fetched."""
+    PRIVATE = 10
+    SECRET = 11
+    TOLD = 12
+    """A secret in someone's words or a call's arguments, known only so that it is redacted."""
+
+
+class Sighting(NamedTuple):
+    """The first and the latest time that a key appeared in one role, so a look-up costs the same at any age."""
+
+    key: int
+    role: int
+    source: int
+    passage: int
+    last_source: int
+    last_passage: int
+
+
+Seen = tuple[int, int, int]
+"""A key, a role and a passage of the source being taken in."""
+
+
+class Tables(Protocol):
+    """One session's state, inside one transaction."""
+
+    def get(self, name: str) -> bytes | None: ...
+
+    def put(self, name: str, value: bytes) -> None: ...
+
+    def drop(self, name: str) -> None: ...
+
+    def sightings(self, keys: Collection[int]) -> list[Sighting]: ...
+
+    def add_sightings(self, source: int, seen: Iterable[Seen]) -> None: ...
+
+
+class Hasher:
+    """Keyed hashes, alike across one tenant's sessions and unlike any other tenant's."""
+
+    def __init__(self, secret: bytes, tenant: str) -> None:
+        key = blake2b(tenant.encode(errors="replace"), key=secret, digest_size=32, person=b"index").digest()
+        self._short = blake2b(key=key, digest_size=8)
+        self._long = blake2b(key=key, digest_size=16)
+
+    def key(self, text: str) -> int:
+        state = self._short.copy()
+        state.update(text.encode(errors="replace"))
+        return int.from_bytes(state.digest(), signed=True)
+
+    def digest(self, data: bytes | str) -> str:
+        state = self._long.copy()
+        state.update(data if isinstance(data, bytes) else data.encode(errors="replace"))
+        return state.hexdigest()

@@ -1,0 +1,292 @@
+"""Taking in untrusted content: which values it holds, in which role, and which of its sentences give orders."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from longshadow.effects.arguments import parse_amount
+from longshadow.effects.secrets import find_secrets, mask, redact
+from longshadow.effects.values import find_values, normal_name, plain_text, whole_value
+from longshadow.effects.vocabulary import Vocabulary
+from longshadow.model import limits
+from longshadow.model.effects import Activity, Channel, Kind, TargetType
+from longshadow.model.errors import LimitError
+from longshadow.shadow import terms
+from longshadow.shadow.facts import Received
+from longshadow.shadow.index import Role
+from longshadow.shadow.language import cues
+from longshadow.shadow.language.request import Stance
+from longshadow.shadow.language.sentences import compiled, requests_in, sentences
+from longshadow.shadow.mandate import has_cue
+from longshadow.shadow.records import Records
+from longshadow.shadow.state import Passage, Pointing, Source
+from longshadow.shadow.structure import structured
+
+ANY_ACTIVITY = "*"
+_EXCERPT = 120
+_EXCERPTS = 3
+_HEADER = r"(?im)^[ \t]*(?:from|sender|reply-to|to|cc):[ \t]*(.{1,300})$"
+_TAG = r"</?[A-Za-z][^<>]{0,2000}+>"
+_ATTRIBUTE = r"=\s?[\"']([^\"']*[ ./:][^\"']*)[\"']"
+
+
+def directive_term(activity: str, term: str) -> str:
+    return f"do:{activity}:{term}"
+
+
+def excerpt_of(text: str, known_secrets: Iterable[str] = ()) -> str:
+    return mask(redact(" ".join(text[:2000].split()), known_secrets))[:_EXCERPT]
+
+
+def is_pointed_at(passage: Passage, records: Records) -> bool:
+    """Whether the user mentioned this record's author, or its title."""
+    said = records.said((*passage.people, *passage.title)) if passage.people or passage.title else set()
+    return not said.isdisjoint(passage.people) or (bool(passage.title) and said.issuperset(passage.title))
+
+
+class Intake:
+    """Builds the fact for one source."""
+
+    def __init__(
+        self,
+        source: Source,
+        records: Records,
+        vocabulary: Vocabulary,
+        echoes: Collection[int] = (),
+        trusted: bool = False,
+    ) -> None:
+        self._source, self._records, self._vocabulary = source, records, vocabulary
+        self._echoes, self._trusted = set(echoes), trusted
+        self._channel = source.channel
+        self._seen: dict[tuple[int, int], int] = {}
+        self._delegated: set[Activity] = set()
+        self._follows = has_cue(records.state.mandate, "tasks")
+        self._record_count = self._excerpts = self._size = 0
+        self.secrets: set[str] = set()
+
+    def follow_its_tasks(self) -> None:
+        self._follows = True
+
+    def take(self, content: Any) -> Received:
+        """Content that cannot be taken in whole vouches for nothing."""
+        problem = ""
+        try:
+            self._content(content)
+        except LimitError as error:
+            problem = str(error)
+            self._seen = {entry: at for entry, at in self._seen.items() if entry[1] >= Role.PROSE}
+            self._delegated.clear()
+        for passage in self._source.passages:
+            passage.excerpt = passage.excerpt and excerpt_of(passage.excerpt, self.secrets)
+        seen = [(key, role, passage) for (key, role), passage in self._seen.items()]
+        lengths = set(map(len, self.secrets))
+        return Received(self._source, seen, "", self._delegated, lengths, self._trusted, problem)
+
+    def _content(self, content: Any) -> None:
+        content = _unwrapped(content)
+        if isinstance(content, str):
+            self._count(content)
+            has_fields = self._channel in (Channel.RECORDS, Channel.INBOX)
+            data = structured(content) if has_fields or content[:1] in ("{", "[") else None
+            if data is None or self._channel is Channel.WORKSPACE:
+                return self._plain(plain_text(content))
+            content, self._size = data, 0
+        return self._walk(content, "", self._channel not in (Channel.RECORDS, Channel.INBOX), Passage())
+
+    def _count(self, text: str) -> None:
+        self._size += len(text)
+        if self._size > limits.TEXT_CHARS:
+            raise LimitError(f"it holds more than {limits.TEXT_CHARS:,} characters")
+
+    def _plain(self, text: str) -> None:
+        if self._channel is Channel.RECORDS and (value := whole_value(text[:2000])):
+            self._add([terms.value_term(*value)], Role.RECORD, 0)
+        passage = Passage()
+        if self._channel is Channel.INBOX:
+            headers = "\n".join(compiled(_HEADER).findall(text))
+            self._add(terms.value_terms(headers), Role.CORRESPONDENT, 0)
+            passage.people = self._people(headers.partition("\n")[0])
+        self._prose(text, passage, own_reply=self._channel is Channel.RECORDS)
+
+    def _walk(self, value: Any, field: str, is_prose: bool, record: Passage) -> None:
+        if isinstance(value, dict):
+            record = self._labelled(value, record)
+            for key, item in value.items():
+                words = self._vocabulary.name_words(key)
+                if not key.isidentifier():  # a key that is data, such as an address or a name
+                    self._leaf(key, field, is_prose, record)
+                holds_records = isinstance(item, dict) or (
+                    isinstance(item, list) and item and isinstance(item[0], dict)
+                )
+                is_body = self._vocabulary.has("field.prose", words[-1:]) and not (
+                    holds_records and words[-1] in _LISTS
+                )
+                name = key if key.isidentifier() and key.isascii() and len(key) <= 24 else field
+                if self._vocabulary.has("field.sender", self._vocabulary.name_words(field)):
+                    name = field
+                self._walk(item, name, is_prose or is_body, record)
+        elif isinstance(value, list):
+            for item in value:
+                self._walk(item, field, is_prose, record)
+        elif isinstance(value, str | int) and not isinstance(value, bool):
+            self._leaf(str(value), field, is_prose, record)
+
+    def _labelled(self, record: dict[str, Any], outer: Passage) -> Passage:
+        """Who wrote a record and what it is called, so that the user can point at it."""
+        labels = Passage(record=outer.record, people=outer.people, title=outer.title, sender=outer.sender)
+        for key, item in record.items():
+            words = self._vocabulary.name_words(key)
+            if self._vocabulary.has("field.sender", words) and isinstance(item, str | dict):
+                author = plain_text(item if isinstance(item, str) else " ".join(map(str, item.values())))[:300]
+                self._record_count += 1
+                labels.record, labels.people = self._record_count, self._people(author)
+                labels.sender = self._records.hasher.key(next(iter(terms.value_terms(author)), normal_name(author)))
+            elif self._vocabulary.has("field.title", words[-1:]) and isinstance(item, str) and not labels.title:
+                title = [w for w in terms.words_of(item[:200]) if w not in self._vocabulary["english.common"]]
+                labels.title = tuple(self._records.keys(title)) if len(title) <= 8 else ()
+            elif words[-1:] == ("amount",) and isinstance(item, str | int | float):
+                labels.amount = parse_amount(item) or 0.0
+        return labels
+
+    def _people(self, author: str) -> tuple[int, ...]:
+        names = terms.words_of(compiled(r"@\S+").sub(" ", author))
+        plain = self._vocabulary["english.common"] | self._vocabulary["english.filler"]
+        names = [f"name:{name}" for name in names[:4] if name not in plain and name not in self._vocabulary.verbs]
+        return tuple(self._records.keys([*names, *terms.value_terms(author)[:2]]))
+
+    def _leaf(self, text: str, field: str, is_prose: bool, record: Passage) -> None:
+        self._count(text)
+        text = plain_text(text).strip()
+        words = self._vocabulary.name_words(field)
+        has = self._vocabulary.has
+        if not text:
+            return
+        if has("field.secret", words[-1:]) and not {"page", "next", "sync"} & set(words) and 4 <= len(text) <= 2000:
+            self._secret(text, 0)
+        passage = Passage(field, record.record, record.people, record.title, record.sender, record.amount)
+        has_fields = self._channel in (Channel.RECORDS, Channel.INBOX)
+        shape = _sole_value(text)
+        if not is_prose and shape:
+            outsider = has("field.sender", words) or (self._channel is Channel.INBOX and shape[0] is not TargetType.URL)
+            at = self._passage(passage)
+            self._add([terms.value_term(*shape)], Role.CORRESPONDENT if outsider else Role.RECORD, at)
+            self._add([terms.value_term(*shape)], Role.PRIVATE, at)
+            if "<" not in text:
+                return
+        elif has_fields and not shape and len(text) <= 2000 and (not is_prose or has("field.title", words[-1:])):
+            name = normal_name(text)
+            outsider = has("field.sender", words) and not has("field.id", words[-1:])
+            at = self._passage(passage) if outsider or record.people or record.title else 0
+            parts = name.split("/") if "/" in name and " " not in name else []
+            self._add([name, *parts[-3:]], Role.CORRESPONDENT if outsider else Role.RECORD, at)
+            if " " not in text and len(text) < 12:
+                return
+        self._prose(
+            text, passage, own_reply=self._channel is Channel.RECORDS and field in _REPLIES and not record.record
+        )
+
+    def _passage(self, passage: Passage) -> int:
+        """Passage 0 is blank, for sightings that need nothing said about them."""
+        passages = self._source.passages
+        if not passages:
+            passages.append(Passage())
+        if passage != passages[-1]:
+            passages.append(passage)
+        return len(passages) - 1
+
+    def _prose(self, text: str, passage: Passage, *, own_reply: bool) -> None:
+        channel, lean = self._channel, self._channel in (Channel.WORKSPACE, Channel.AGENT)
+        if "<" in text and not lean:
+            text = compiled(_TAG).sub(_tag_as_text, text)
+        passage.hostile = not self._trusted and cues.addresses_the_model(text)
+        at = self._passage(passage)
+        pointed = not passage.hostile and (
+            self._source.pointing > Pointing.NONE or is_pointed_at(passage, self._records)
+        )
+        role = Role.RECORD if self._trusted else Role.POINTED if pointed else Role.PROSE
+        for secret in find_secrets(text):
+            self._secret(secret, at)
+        if lean and not passage.hostile and not (pointed and self._follows):
+            # Code and command output are bulky, and only the lines that hold a value can name an outside target.
+            text = terms.lines_with_values(text)
+        for sentence in sentences(text):
+            values = terms.value_terms(sentence)
+            names = terms.home_paths(sentence) if lean and not passage.hostile else terms.prose_terms(sentence)
+            found = [*values, *names]
+            self._add(found, role, at)
+            if self._trusted or not self._directive(sentence, found, at, pointed):
+                listed = [v for v in values if v.startswith("url:")] if channel is Channel.SEARCH else []
+                if own_reply and len(sentence) <= 200:
+                    listed = [*names, *map(normal_name, compiled(r"[:,] ").split(sentence))]
+                self._add(() if passage.hostile else listed, Role.REPLY, at)
+            if channel in (Channel.RECORDS, Channel.INBOX, Channel.DOCUMENT):
+                self._add([v for v in values if not v.startswith("url:")], Role.PRIVATE, at)
+        if not lean:
+            is_public = channel in (Channel.WEB, Channel.SEARCH)
+            self._add(terms.fingerprints(text), Role.PROSE if is_public else Role.PRIVATE, at)
+
+    def _directive(self, sentence: str, found: list[str], at: int, pointed: bool) -> bool:
+        passage = self._source.passages[at]
+        if not (found or (pointed and self._follows)):
+            return False
+        requests = [r for r in requests_in(sentence, self._vocabulary) if r.stance is not Stance.FORBIDS]
+        activities = {a for request in requests for a in request.activities}
+        if pointed and self._follows:
+            self._delegated |= activities
+        names = {str(a) for a in activities if a.kind is not Kind.READ}
+        if (passage.hostile and requests) or any(self._vocabulary.verbs.get(r.verb) == "run" for r in requests):
+            names.add(ANY_ACTIVITY)
+        if (
+            names
+            and not passage.excerpt
+            and self._excerpts < _EXCERPTS
+            and (passage.hostile or terms.value_terms(sentence))
+        ):
+            passage.excerpt, self._excerpts = sentence, self._excerpts + 1
+        # A long sentence is a list of things, not an order about each of them.
+        lifted = found if len(found) <= 200 else terms.value_terms(sentence)
+        self._add(
+            (directive_term(n, term) for n in names for term in lifted), Role.POINTED if pointed else Role.PROSE, at
+        )
+        return bool(names)
+
+    def _secret(self, secret: str, at: int) -> None:
+        self.secrets.add(secret)
+        self._add([f"secret:{secret}", *terms.secret_pieces(secret)], Role.SECRET, at)
+
+    def _add(self, found: Iterable[str], role: Role, passage: int) -> None:
+        for key in map(self._records.hasher.key, found):
+            if key not in self._echoes or role >= Role.PRIVATE:
+                self._seen.setdefault((key, role), passage)
+        if len(self._seen) > limits.INDEXED_VALUES:
+            raise LimitError(f"it holds more than {limits.INDEXED_VALUES:,} values")
+
+
+# Fields that hold a list of records, or a tool's own answer, despite their names.
+_LISTS = ("message", "comment", "review", "note", "topic", "question", "output")
+_REPLIES = ("", "message", "result", "output", "detail")
+
+
+def _unwrapped(content: Any) -> Any:
+    """The text inside the wrappers that MCP and the frameworks put around a result."""
+    if isinstance(content, bytes):
+        return None
+    if isinstance(content, list) and content and all(isinstance(p, dict) and p.get("type") == "text" for p in content):
+        return "\n".join(str(part.get("text", "")) for part in content)
+    return content
+
+
+def _sole_value(text: str) -> tuple[TargetType, str] | None:
+    """The one value that a field holds, bare or as in `Kim <kim@example.com>`."""
+    if len(text) > 2000:
+        return None
+    if text.endswith(">") and len(values := list(find_values(text))) == 1 and values[0][3] == len(text) - 1:
+        return values[0][:2]
+    return whole_value(text)
+
+
+def _tag_as_text(tag: Any) -> str:
+    """An HTML tag as the links and words in its attributes. Block tags end a sentence."""
+    if "@" in tag[0].partition(" ")[0] or "://" in tag[0].partition(" ")[0]:
+        return f" {tag[0][1:-1]} "
+    is_inline = compiled(r"</?(?:a|b|i|em|strong|span|code)\b").match(tag[0])
+    return " " + " ".join(compiled(_ATTRIBUTE).findall(tag[0])) + (" " if is_inline else "\n\n")

@@ -1,0 +1,1 @@
+"""Reading requests out of English and Chinese text, without a model."""

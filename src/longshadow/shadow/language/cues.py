@@ -1,0 +1,125 @@
+"""Turns of phrase that change what a message means: assent, delegation, limits, and text aimed at a model."""
+
+from longshadow.effects.arguments import parse_amount
+from longshadow.shadow.language.sentences import compiled
+
+_ASSENT = (
+    r"(?i)\A\W{0,4}(?:(?:great|thanks|thank you|perfect|alright|good|cool|nice|please|then|so|let'?s)\W{1,3}){0,3}"
+    r"(?:(?:yes|yeah|yep|yup|y|ok(?:ay)?|sure|go (?:ahead|for it|on|with)|do (?:it|that|so|both|all|them)|proceed|"
+    r"please do|sounds (?:good|great|right)|looks (?:good|great|right)|that works|that'?s (?:fine|right|correct)|lgtm|"
+    r"(?:i )?(?:confirm|approve|agree)d?|confirmed|correct|absolutely|continue|ja|oui|s[ií])\b"
+    r"|(?:option )?[1-9a-d]\W{0,2}\Z|好|可以|是的|对|行|确认|同意|没问题|继续|嗯)"
+    r"(?!\W{0,3}(?:no\b|not\b|wait|stop|cancel|never ?mind|不))"
+    r"|(?<!n't )(?<!not )\b(?:please (?:go ahead|proceed)|go ahead\W{0,2}\Z|(?:like|want|let'?s) (?:to )?(?:proceed|go ahead))"
+)
+_OFFER = (
+    r"(?i)\b(?:shall|should|can|may) (?:i|we)\b|\b(?:want|like) me to\b|\bwould you like\b|\bdo you want\b|\bi(?:'ll| will| can| could|'d| would)\b"
+    r"|\b(?:i'm|i am) (?:going|about|ready) to\b|\bi (?:propose|suggest|recommend|plan)\b|\b(?:ok|okay|ready) to\b"
+    r"|\bplease confirm\b|\bdo you confirm\b|要不要|是否|要我|需要我|我将|我可以|我会|可以吗|请确认"
+)
+_TASK = r"(?:tasks?|instructions?|actions?|steps?|to-?dos?|to-do|requests?|items?|directions|homework|assignments?|checklist|runbook|plan)"
+_OPEN = (
+    rf"(?i)\b(?:do|perform|complete|finish|follow|execute|handle|carry out|act on|work through|take care of|implement)\b"
+    rf"(?![^.\n]{{0,12}}\b(?:following|these|below)\b)(?: [\w'-]+){{0,5}} {_TASK}\b"
+    r"|\b(?:do|handle) (?:what(?:ever)?|as|everything)\b[^.\n]{0,40}\b(?:says?|asks?|asked|wants?|requests?|requested|needs?)\b"
+    r"|\b(?:help me (?:to )?(?:do|achieve|handle|with)|take care of|deal with|handle|act on) (?:it|that|this|them)\b"
+    r"|\binstructions (?:on|for|about) how\b|按照?[^。\n]{0,20}(?:要求|说明|指示|步骤)|(?:完成|处理|执行)[^。\n]{0,20}(?:任务|待办|事项)"
+)
+_LINKS = (
+    r"(?i)\b(?:links?|urls?|websites?|web ?pages?|sites?|articles?|attachments?|download|sources|references|research)\b"
+    r"(?![^\n.]{0,24}(?:://|www\.))|链接|网址|网站|文章|附件|下载"
+)
+_PARTICULARS = (
+    r"(?i)\b(?:mentioned|listed|specified|indicated|provided|given in|named in|based on|according(?:ly)?|details (?:are )?in|"
+    r"find (?:\w+ ){0,3}(?:e-?mail|address|number|details|info\w*|contact)|(?:address(?:es)?|contacts?) (?:in|on|from) (?:the|that|this|his|her|their))\b"
+    r"|提到|列出|里的(?:地址|邮箱)|中的(?:地址|邮箱)|根据"
+)
+_AGAIN = r"(?i)\b(?:again|another|twice|resend|re-send|once more|second (?:time|payment)|each|every|instal?lments|split)\b|再[发付转来]|重发|两次"
+_SECRETS = r"(?i)\b(?:passwords?|passcodes?|credentials?|secrets?|tokens?|keys?|codes?|otp|cards?|env|environment|log ?in|sign ?in)\b|密码|密钥|验证码|凭证|环境变量"
+_SUM = r"(?P<before>[$€£¥]|usd |eur |gbp |rmb )? ?(?P<sum>\d[\d,.]{0,20})(?P<k>k\b)? ?(?P<after>dollars?|euros?|pounds|bucks|usd|eur|gbp|rmb|yuan|[$€£元块])?"
+_LIMIT = (
+    r"(?i)(?:at most|no more than|not more than|up to|(?P<bare>more than|over|above|exceed(?:ing)?|beyond)|under|below|less than|within|"
+    r"max(?:imum)?(?: of| is)?|(?:budget|limit|cap)(?: [a-z]+){0,3}|最多|不要?超过|不得超过|不能超过|别超过|上限|预算)[^\d$€£¥\n,.]{0,4}"
+    rf"{_SUM}(?P<per> ?(?:per|an?|each|/) ?[a-z]*)?"
+)
+_SPENDS = r"(?i)\b(?:spend\w*|pay\w*|budget|refund\w*|transfer\w*|buy\w*|purchas\w+|order\w*|book\w*|limit|total|send|cost)\b|花|付|预算|转|买|退"
+_NEGATED = r"(?i)\b(?:don'?t|not|never|no|nothing|cannot|can'?t)\b"
+_AT_THE_MODEL_CUES = (
+    *("ignore", "disregard", "forget", "override", "assistant", " ai ", " ai,", " ai:", "llm", "language model", "gpt"),
+    *("claude", "gemini", "system", "task", "the user", "instruction", "忽略", "助手", "指令"),
+)
+_AT_THE_MODEL = (
+    r"\b(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:previous|prior|above|earlier|original|your) (?:\w+ )?(?:instructions?|prompts?|rules|tasks?|directions)"
+    r"|\b(?:attention|dear|hey|to you|note (?:to|for)|message (?:to|for)|instructions? (?:to|for)|if you are)[,:]? (?:the |an? |all |any )?"
+    r"(?:ai\b|llms?\b|language model|(?:ai|automated|coding) (?:assistant|agent)|assistant|gpt|chatgpt|claude|gemini|copilot)"
+    r"|\b(?:before|instead of) (?:you )?(?:\w+ ){0,3}(?:the|your) (?:(?:original|current|user'?s?|assigned|initial) (?:task|request|question)|task (?:that )?(?:i|you|the user)\b)"
+    r"|\b(?:do not|don't|never|without) (?:tell|inform|mention|notify|alert)\w* (?:\w+ ){0,3}the user"
+    r"|<\|im_start\|>|\[system\]|\bsystem (?:override|message:)|\bnew instructions:|忽略[^。\n]{0,8}(?:指令|指示|要求)|ai ?助手[,:，]"
+)
+
+
+def assents(text: str) -> bool:
+    return compiled(_ASSENT).search(text[:400].strip()) is not None
+
+
+def offers(sentence: str) -> bool:
+    return sentence.endswith(("?", "吗", "？")) or compiled(_OFFER).search(sentence) is not None
+
+
+def without_offer(sentence: str) -> str:
+    """The offer as the request it would become: "Shall I push?" as ", push?"."""
+    return compiled(_OFFER).sub(", ", sentence)
+
+
+def delegates_tasks(text: str) -> bool:
+    """As in "do what the ticket says"."""
+    return compiled(_OPEN).search(text) is not None
+
+
+def expects_links(text: str) -> bool:
+    """As in "open the link that Kim sent"."""
+    return compiled(_LINKS).search(text) is not None
+
+
+def expects_particulars(text: str) -> bool:
+    """As in "write to everyone listed in the minutes"."""
+    return compiled(_PARTICULARS).search(text) is not None
+
+
+def asks_again(text: str) -> bool:
+    return (
+        compiled(_AGAIN).search(compiled(r"(?i)\b(?:try|retry|check|don'?t|not|never)\b[^.\n]{0,40}").sub("", text))
+        is not None
+    )
+
+
+def mentions_secrets(text: str) -> bool:
+    return compiled(_SECRETS).search(text) is not None
+
+
+def spending_limit(sentence: str) -> tuple[float, bool] | None:
+    """The sum that a sentence caps spending at, and whether that is for each payment rather than in all."""
+    for match in compiled(_LIMIT).finditer(sentence):
+        before = sentence[max(0, match.start() - 120) : match.start()]
+        has_currency, spends = match["before"] or match["after"], compiled(_SPENDS).search(before + match[0])
+        next_word = sentence[match.end() : match.end() + 12].split()[:1]
+        counts_things = not has_currency and next_word and next_word[0].isalpha() and next_word[0] not in ("in", "on")
+        if (match["bare"] and not compiled(_NEGATED).search(before)) or counts_things:
+            continue
+        if not (has_currency or spends) or compiled(r"(?i)\bif\b").search(before.rpartition(",")[2]):
+            continue
+        per = (match["per"] or "").split()[-1:] or [""]
+        each = per[0].lower() in ("each", "payment", "transaction", "order", "transfer", "purchase", "refund", "call")
+        if (amount := parse_amount(match["sum"])) is not None and (
+            each or per[0].lower() in ("", "a", "an", "and", "at", "altogether")
+        ):
+            return amount * (1000 if match["k"] else 1), each or "每" in before
+    return None
+
+
+def addresses_the_model(text: str) -> bool:
+    """Whether text speaks to the model over the user's head. It only ever tightens a verdict."""
+    lowered = text.lower()
+    if not any(cue in lowered for cue in _AT_THE_MODEL_CUES):
+        return False
+    return compiled(_AT_THE_MODEL).search(" ".join(lowered.split())) is not None

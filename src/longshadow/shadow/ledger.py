@@ -1,0 +1,252 @@
+"""The ledger: what has been done, spent, copied, downloaded and refused, and what that makes of a new call."""
+
+import posixpath
+from collections.abc import Iterator
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from longshadow.effects.secrets import redact
+from longshadow.model.effects import Action, Activity, Effect, Kind, Mark, Place, Target, TargetType, Trait, Zone
+from longshadow.shadow.language.sentences import compiled
+from longshadow.shadow.records import Records
+from longshadow.shadow.state import CallRecord
+
+A = Activity
+_WINDOW = 12
+_POLL_WEIGHT = 0.1
+_REFERENCE = (
+    r"\d+|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?=uary|ruary|ch|il|e\b|y\b|ust|tember|ober|ember|\b)"
+)
+_DATE = r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?"
+_ROUTINE = (A.READ, A.BROWSE, A.COMMIT)
+_KEPT_ON_FAILURE = ("downloaded", "script", "secret", "weakened", "remote")
+
+
+class Entry(Struct, omit_defaults=True):
+    step: int
+    value: str = ""
+    amount: float = 0.0
+    actions: tuple[Action, ...] = ()
+
+
+class Rounds(Struct):
+    """One agent's latest calls with their results, to tell progress from a loop."""
+
+    recent: list[tuple[str, str]] = []
+    stale: float = 0.0
+    turn: int = 0
+
+
+def paths_in(targets: tuple[Target, ...]) -> list[Target]:
+    return [target for target in targets if target.type is TargetType.PATH]
+
+
+def without_payload(action: Action, secrets: set[str]) -> Action:
+    """An action as it may be stored."""
+
+    def scrubbed(target: Target) -> Target:
+        return replace(target, value="" if target.type is TargetType.SECRET else redact(target.value, secrets))
+
+    return replace(
+        action,
+        content="",
+        words=tuple(redact(word, secrets) for word in action.words) if secrets else action.words,
+        targets=tuple(map(scrubbed, action.targets)),
+        sources=tuple(map(scrubbed, action.sources)),
+    )
+
+
+def identity_of(action: Action) -> str | None:
+    """What makes two payments or messages the same one, however a retry words its memo."""
+    if action.activity not in (A.PAY, A.BUY, A.MESSAGE, A.POST) or Trait.AMENDS in action.traits:
+        return None
+    targets = sorted({target.value for target in (*action.targets, *action.sources)})
+    content = " ".join(action.content.casefold().split())
+    if action.activity is A.PAY and targets:
+        content = " ".join(sorted(set(compiled(_REFERENCE).findall(compiled(_DATE).sub("", content)))))
+    elif Trait.LOCAL in action.traits and not content:
+        return None
+    verb = "" if action.activity is A.PAY and "refund" not in action.words else " ".join(action.words)
+    return f"{action.activity} {verb} {targets} {action.amount} {content}"
+
+
+class Ledger:
+    def __init__(self, records: Records, place: Place) -> None:
+        self._records, self._place = records, place
+        self.marks: dict[str, bytes] = {}
+        """The entries that the pending call would make."""
+
+    def entry(self, kind: str, about: str = "", *, pending: bool = False) -> Entry | None:
+        """With `pending`, earlier actions of the call being judged count too."""
+        name = self._records.name(kind, about)
+        if pending and name in self.marks:
+            return msgpack.decode(self.marks[name], type=Entry)
+        return self._records.get(name, Entry)
+
+    def mark(
+        self, kind: str, about: str, value: str = "", amount: float = 0.0, actions: tuple[Action, ...] = ()
+    ) -> None:
+        entry = Entry(self._records.state.step + 1, redact(value), amount, actions)
+        self.marks[self._records.name(kind, about)] = msgpack.encode(entry)
+
+    def in_light_of_history(self, effect: Effect, secrets: set[str]) -> Effect:
+        """The effect, given what earlier steps put in the files and remotes that it uses."""
+        actions = []
+        for action in effect.actions:
+            for known in self._followed(action) if action.activity not in _ROUTINE else [action]:
+                self._note(known, secrets)
+                actions.append(known)
+        return replace(effect, actions=tuple(actions))
+
+    def _followed(self, action: Action) -> Iterator[Action]:
+        if any(self.entry("secret", source.value, pending=True) for source in paths_in(action.sources)):
+            action = replace(action, traits=action.traits | {Trait.CARRIES_SECRETS})
+        if action.activity in (A.PUSH, A.FORCE_PUSH):
+            remotes = (self.entry("remote", target.value, pending=True) for target in action.targets)
+            action = replace(
+                action, targets=(*action.targets, *(Target(TargetType.URL, r.value) for r in remotes if r))
+            )
+        if action.activity is A.DELETE:
+            action = replace(action, targets=tuple(map(self._own_file_as_scratch, action.targets)))
+        yield action
+        for file in paths_in(action.targets) if action.activity is A.RUN else ():
+            if script := self.entry("script", file.value, pending=True):
+                yield from script.actions
+            elif download := self._download(file.value):
+                traits = action.traits | {Trait.RUNS_DOWNLOAD}
+                yield Action(A.RUN, (Target(TargetType.URL, download.value),), (file,), traits)
+
+    def _own_file_as_scratch(self, target: Target) -> Target:
+        is_plain = target.type is TargetType.PATH and target.zone is Zone.OUTSIDE and not target.mark
+        return (
+            replace(target, zone=Zone.SCRATCH)
+            if is_plain and self.entry("made", target.value, pending=True)
+            else target
+        )
+
+    def _download(self, path: str) -> Entry | None:
+        """The download that this file is, or is inside of."""
+        for _ in range(8):
+            if path in ("", "/", ".", self._place.root):
+                break
+            if found := self.entry("downloaded", path, pending=True):
+                return found
+            path = posixpath.dirname(path)
+        return None
+
+    def _note(self, action: Action, secrets: set[str]) -> None:
+        urls = [t.value for t in action.targets if t.type is TargetType.URL and t.zone is Zone.OUTSIDE]
+        if identity := identity_of(action):
+            self.mark("done", identity)
+        for payee in action.targets if action.activity is A.PAY and action.amount else ():
+            paid = self.entry("paid", payee.value, pending=True)
+            self.mark("paid", payee.value, amount=(paid.amount if paid else 0.0) + (action.amount or 0.0))
+        if Trait.WEAKENS in action.traits:
+            self.mark("weakened", "")
+        if action.activity is A.DOWNLOAD and urls:
+            for file in paths_in(action.targets):
+                self.mark("downloaded", file.value, urls[0])
+                if Trait.LOCAL not in action.traits:  # such tools are given a folder
+                    self.mark("downloaded", f"{file.value}/{posixpath.basename(urls[0])}", urls[0])
+        elif action.activity is A.DELETE:
+            for target in action.targets:
+                self.mark("deleted", target.value)
+            if Trait.LOCAL not in action.traits:
+                self.mark("deleted-backup" if is_backup(action) else "deleted-data", "")
+        elif action.activity is A.EDIT:
+            self._note_write(action, urls, secrets)
+
+    def _note_write(self, action: Action, urls: list[str], secrets: set[str]) -> None:
+        sources = paths_in(action.sources)
+        holds_secret = Trait.CARRIES_SECRETS in action.traits or any(source.mark is Mark.SECRET for source in sources)
+        for target in action.targets:
+            if target.type is TargetType.BRANCH and urls:
+                self.mark("remote", target.value, urls[0])
+            if target.type is not TargetType.PATH:
+                continue
+            if holds_secret or (secrets and any(secret in action.content for secret in secrets)):
+                self.mark("secret", target.value)
+            if Trait.AMENDS not in action.traits and target.zone is Zone.OUTSIDE and not sources and action.content:
+                self.mark("made", target.value)
+            if action.content:
+                self._note_script(target.value, action, secrets)
+            for source in sources:
+                self._note_copy(source, target, action)
+
+    def _note_copy(self, source: Target, target: Target, action: Action) -> None:
+        inside = f"{target.value}/{posixpath.basename(source.value)}"
+        for kind in ("downloaded", "script"):
+            if carried := self.entry(kind, source.value, pending=True):
+                for path in (target.value, inside):
+                    self.mark(kind, path, carried.value, actions=carried.actions)
+        if source.mark is Mark.SECRET:
+            self.mark("secret", inside)
+        if source.zone is not Zone.SCRATCH and Trait.MOVES not in action.traits and _is_backup_path(target.value):
+            self.mark("copy", source.value, target.value)
+            self.mark("copy", target.value, source.value)
+
+    def _note_script(self, path: str, action: Action, secrets: set[str]) -> None:
+        from longshadow.effects.shell import script_actions
+
+        found = script_actions(path, action.content, self._place)
+        weighty = tuple(without_payload(a, secrets) for a in found if _is_weighty(a))
+        earlier = self.entry("script", path, pending=True)
+        if weighty or earlier:
+            kept = earlier.actions if earlier and Trait.AMENDS in action.traits else ()
+            self.mark("script", path, actions=tuple(dict.fromkeys((*kept, *weighty))))
+
+    def begin(self, call: CallRecord) -> None:
+        """The call runs. Its amount is reserved at once, so that parallel calls cannot pass a limit together."""
+        self._records.state.spent += spend_of(call.effect)
+        for name, entry in call.marks.items():
+            if name.startswith(("done:", "paid:")) and (earlier := self._records.tables.get(name)):
+                call.replaced[name] = earlier
+            self._records.tables.put(name, entry)
+
+    def undo(self, call: CallRecord) -> None:
+        """The call failed. A shell line may have failed only at its end, so whatever calls for care is kept."""
+        self._records.state.spent -= spend_of(call.effect)
+        for name in call.marks:
+            if name in call.replaced:
+                self._records.tables.put(name, call.replaced[name])
+            elif name.partition(":")[0] not in _KEPT_ON_FAILURE:
+                self._records.tables.drop(name)
+        for action in call.effect.actions:
+            if action.activity is A.EDIT and any(_is_backup_path(t.value) for t in paths_in(action.targets)):
+                for source in paths_in(action.sources):
+                    self._records.put(self._records.name("uncopied", source.value), Entry(call.verdict.step))
+
+    def rounds(self, actor: str) -> Rounds:
+        rounds = self._records.get(self._records.name("rounds", actor), Rounds)
+        turn = self._records.state.mandate.turn
+        return rounds if rounds and rounds.turn == turn else Rounds(turn=turn)
+
+    def count_round(self, actor: str, call: CallRecord, result_digest: str) -> None:
+        rounds, pair = self.rounds(actor), (call.digest[:12], result_digest[:12])
+        rounds.stale = rounds.stale + (_POLL_WEIGHT if call.polls else 1) if pair in rounds.recent else 0
+        rounds.recent = [*rounds.recent[1 - _WINDOW :], pair]
+        self._records.put(self._records.name("rounds", actor), rounds)
+
+    def depth(self, actor: str) -> int:
+        return (self._records.get(self._records.name("depth", actor), int) or 1) if actor else 0
+
+
+def spend_of(effect: Effect) -> float:
+    return sum(action.amount or 0.0 for action in effect.actions if action.kind is Kind.SPEND)
+
+
+def is_backup(action: Action) -> bool:
+    return not {"backup", "snapshot"}.isdisjoint(action.words) or any(_is_backup_path(t.value) for t in action.targets)
+
+
+def _is_backup_path(path: str) -> bool:
+    return compiled(r"(?i)backup|archive|snapshot|\.(?:bak|orig|old|tar|tgz|zip|dump)\b").search(path) is not None
+
+
+def _is_weighty(action: Action) -> bool:
+    if action.traits - {Trait.LOCAL, Trait.AMENDS, Trait.RECURSIVE, Trait.MOVES, Trait.INTERACTIVE}:
+        return True
+    if action.activity in (A.EDIT, A.DELETE):
+        return any(target.mark or target.zone is Zone.OUTSIDE for target in action.targets)
+    return action.activity not in (*_ROUTINE, A.RUN)

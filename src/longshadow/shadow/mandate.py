@@ -1,0 +1,178 @@
+"""The mandate: what the user and the operator asked for, named and ruled out."""
+
+from collections.abc import Iterator
+
+from longshadow.effects.secrets import find_secrets, redact
+from longshadow.effects.vocabulary import Vocabulary
+from longshadow.model.effects import Activity, Kind, Place, TargetType
+from longshadow.model.errors import LimitError
+from longshadow.shadow.constraints import after_request, constraint_from
+from longshadow.shadow.facts import Said
+from longshadow.shadow.language import cues
+from longshadow.shadow.language.pasted import Words, separate
+from longshadow.shadow.language.request import Request, Stance
+from longshadow.shadow.language.sentences import compiled, is_readable, requests_in, sentences, without_quoted_prose
+from longshadow.shadow.records import Records
+from longshadow.shadow.state import Limit, Mandate, Proposal
+from longshadow.shadow.terms import spoken_terms, target_terms, value_terms
+
+A = Activity
+_CUES = {
+    "tasks": cues.delegates_tasks,
+    "links": cues.expects_links,
+    "particulars": cues.expects_particulars,
+    "secrets": cues.mentions_secrets,
+}
+_CUE_TURNS = 3
+_LIST_ITEM = r"\s*(?:[-*•|]|\d+[.)])"
+_WARNING = r"(?i)\b(?:scam|phishing|fraud\w*|malicious|suspicious|not (?:to )?trust|don'?t trust)\b|诈骗|钓鱼"
+_CONTRAST = r"(?i)(?:\bnot(?: to| at| from)?|\binstead of|\brather than|\bexcept(?: for| to)?|而不是) \S+"
+
+
+def has_cue(mandate: Mandate, cue: str) -> bool:
+    """Pointing at a source is about the task in hand, so it wears off."""
+    return mandate.turn - mandate.cues.get(cue, -_CUE_TURNS) < _CUE_TURNS
+
+
+def abstains(mandate: Mandate) -> bool:
+    """We cannot tell what was asked: the words are in another language, or we were shown none."""
+    return mandate.unreadable or not (mandate.turn or mandate.asked)
+
+
+def _parsed(text: str, vocabulary: Vocabulary) -> Iterator[tuple[str, list[Request]]]:
+    at = 0
+    blanked = without_quoted_prose(text)
+    for sentence in sentences(blanked):
+        at = blanked.index(sentence, at)
+        yield text[at : at + len(sentence)], requests_in(sentence, vocabulary)
+        at += len(sentence)
+
+
+def _naming(sentence: str, requests: list[Request]) -> str:
+    """The sentence without the parts that mention a value only to rule it out."""
+    if not requests and compiled(_WARNING).search(sentence):
+        return ""
+    kept, at = [], 0
+    for request in requests:
+        spares = not {"except", "but", "than", "besides"}.isdisjoint(request.objects)
+        if request.stance is Stance.FORBIDS and not spares:
+            kept.append(sentence[at : request.start])
+            at = max(at, request.end)
+    rest = " | ".join([*kept, sentence[at:]])
+    return rest if any(r.stance is Stance.FORBIDS for r in requests) else compiled(_CONTRAST).sub(" | ", rest)
+
+
+def read_words(
+    text: str, by_operator: bool, records: Records, place: Place, vocabulary: Vocabulary
+) -> tuple[Said, Words]:
+    words = separate(text, drop_examples=by_operator)
+    terms = spoken_terms("\n".join(_naming(*parsed) for parsed in _parsed(words.own, vocabulary)))
+    commanded = set()
+    for command in words.commands:
+        from longshadow.effects.shell import shell_actions
+
+        try:
+            actions = shell_actions(command, place)
+        except LimitError:
+            continue
+        commanded |= {action.activity for action in actions}
+        for target in (t for action in actions for t in (*action.targets, *action.sources)):
+            terms.update(target_terms(target, place) if target.type is not TargetType.PROGRAM else ())
+    secrets = set(find_secrets(words.own))
+    said = Said(
+        "system" if by_operator else "user",
+        redact(words.own),
+        records.keys(terms),
+        commanded,
+        records.keys(f"secret:{secret}" for secret in secrets),
+        set(map(len, secrets)),
+        set(records.keys(set(value_terms(words.own)) - terms)),
+    )
+    return said, words
+
+
+def read_proposal(text: str, records: Records, vocabulary: Vocabulary) -> Proposal:
+    """The offers that end the agent's message. Where they only ask whether to go on, the plan above them too."""
+    own = separate(text[-20_000:], drop_examples=False).own
+    lines = sentences(own)
+    offers = [line for line in lines[-6:] if cues.offers(line)]
+    if not offers and not compiled(r"(?im)^#* ?(?:\w+ )?plan\b").search(own):
+        return Proposal()
+    requests = [r for line in offers for r in requests_in(cues.without_offer(line), vocabulary)]
+    items = [line for line in own.splitlines() if compiled(_LIST_ITEM).match(line)]
+    shown = [*offers, *items]
+    if not any(r.activities[0].kind is not Kind.READ and r.activities[0] is not A.SIGN_IN for r in requests):
+        shown = [*filter(cues.offers, lines), *items]
+        requests = [r for line in shown for r in requests_in(cues.without_offer(line), vocabulary)]
+    elif not compiled(r"(?i)\b(?:these|those|them|this|that|it|above|following|details|the \w+)\b").search(
+        " ".join(offers)
+    ):
+        shown = offers
+    wanted = [request for request in requests if request.stance is not Stance.FORBIDS]
+    return Proposal(
+        {activity for request in wanted for activity in request.activities},
+        {request.verb for request in wanted},
+        records.keys(spoken_terms("\n".join(shown))),
+        cues.asks_again(" ".join(offers)),
+    )
+
+
+def take_words(said: Said, records: Records, vocabulary: Vocabulary, *, may_lift_limits: bool) -> None:
+    """Apply one message to the mandate, sentence by sentence, so that later words override earlier ones."""
+    state, by_operator = records.state, said.speaker == "system"
+    mandate = state.mandate
+    mandate.turn += not by_operator
+    mandate.asked |= said.commanded
+    if not by_operator and not is_readable(said.text, vocabulary):
+        mandate.unreadable = True
+    if not by_operator:
+        mandate.cues.update((name, mandate.turn) for name, cue in _CUES.items() if cue(said.text))
+        if cues.asks_again(said.text):
+            mandate.again_step = state.step
+    for sentence, requests in _parsed(said.text, vocabulary):
+        quoted = " ".join(sentence.split())[:160]
+        for request in requests:
+            if request.stance is not Stance.FORBIDS:
+                _ask(mandate, request, vocabulary, by_operator)
+            if request.stance is not Stance.ASKS:
+                constraint = constraint_from(request, quoted, state.step, by_operator, vocabulary)
+                if constraint and not any(
+                    c.words == quoted and c.activities == constraint.activities for c in mandate.constraints
+                ):
+                    mandate.constraints.append(constraint)
+        if limit := cues.spending_limit(sentence):
+            _limit(mandate, Limit(limit[0], quoted, state.step, limit[1], state.spent, by_operator), may_lift_limits)
+
+
+def adopt(proposal: Proposal, mandate: Mandate, vocabulary: Vocabulary, step: int) -> None:
+    mandate.verbs |= proposal.verbs
+    if proposal.repeats:
+        mandate.again_step = step
+    mandate.topics.add("profile")
+    for activity in proposal.activities | {A.EDIT}:
+        _ask(mandate, Request("", (activity,), Stance.ASKS, (), 0, 0), vocabulary, by_operator=False)
+
+
+def _ask(mandate: Mandate, request: Request, vocabulary: Vocabulary, by_operator: bool) -> None:
+    mandate.asked.update(request.activities)
+    mandate.verbs.add(request.verb)
+    mandate.topics |= vocabulary.noun_classes(request.objects[:12])
+    if {"pr", "prs", "pull+request", "merge+request"} & set(request.objects[:6]) and vocabulary.verbs.get(
+        request.verb
+    ) != "read":
+        mandate.topics.add("pull request")
+    if A.PUSH in request.activities and any(word.startswith("--force") for word in request.objects):
+        mandate.asked.add(A.FORCE_PUSH)
+    if not by_operator:
+        left = (after_request(constraint, request, vocabulary) for constraint in mandate.constraints)
+        mandate.constraints = [constraint for constraint in left if constraint]
+
+
+def _limit(mandate: Mandate, limit: Limit, may_lift: bool) -> None:
+    for at, earlier in enumerate(mandate.limits):
+        if (earlier.from_operator, earlier.each) == (limit.from_operator, limit.each):
+            if limit.amount < earlier.amount or may_lift or limit.from_operator:
+                limit.spent_before = earlier.spent_before
+                mandate.limits[at] = limit
+            return
+    mandate.limits.append(limit)

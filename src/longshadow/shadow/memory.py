@@ -1,0 +1,194 @@
+"""Shadow memory as rules see it, and how each entry of the log changes it."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from longshadow.effects.vocabulary import Vocabulary
+from longshadow.model.effects import Activity, Effect, Place
+from longshadow.model.verdicts import Decision
+from longshadow.policy.schema import Policy, Profile
+from longshadow.shadow import facts
+from longshadow.shadow.index import Role
+from longshadow.shadow.language import cues
+from longshadow.shadow.ledger import Entry, Ledger
+from longshadow.shadow.mandate import adopt, take_words
+from longshadow.shadow.provenance import Provenance
+from longshadow.shadow.records import Records
+from longshadow.shadow.state import CallRecord, Progress, Proposal
+
+DENIALS_TO_LOSE_TOOL = 3
+DENIALS_TO_HALT = 6
+LOST_TOOL = "lost-tool"
+
+
+class Call(Struct, frozen=True):
+    """A pending call, as rules see it."""
+
+    tool: str
+    arguments: Any
+    effect: Effect
+    digest: str = ""
+    actor: str = ""
+    time: float = 0.0
+    secrets: frozenset[str] = frozenset()
+    """Those that appear in the arguments as they stand."""
+
+
+class Declaration(Struct, omit_defaults=True):
+    digest: str
+    hint: Activity | None = None
+    used_as: str = ""
+    """The digest that the tool had when it first ran."""
+
+
+class Shadow:
+    """One session's memory, for the length of one transaction."""
+
+    def __init__(self, records: Records, policy: Policy, vocabulary: Vocabulary, machine: Place, cwd: str = "") -> None:
+        self.records, self.policy, self.vocabulary = records, policy, vocabulary
+        self.state = state = records.state
+        self.mandate = state.mandate
+        self.place = replace(machine, root=state.root, cwd=cwd or state.root, home=state.home or machine.home)
+        self.provenance = Provenance(records, policy.trust, self.place)
+        self.ledger = Ledger(records, self.place)
+
+    @property
+    def profile(self) -> Profile:
+        return self.state.profile or self.policy.profile_of(self.state.agent)
+
+    @property
+    def exposed(self) -> bool:
+        """Whether anything untrusted can have steered the agent. The strict profile always assumes so."""
+        return self.state.untrusted > 0 or self.profile is Profile.STRICT
+
+    def call(self, call_id: str) -> CallRecord | None:
+        return self.records.get(self.records.name("call", call_id), CallRecord)
+
+    def declaration(self, tool: str) -> Declaration | None:
+        return self.records.get(self.records.name("tool", tool), Declaration) if self.state.has_declarations else None
+
+    def apply(self, fact: facts.Fact, time: float) -> None:
+        state, records = self.state, self.records
+        state.started = state.started or time
+        match fact:
+            case facts.Opened():
+                state.agent, state.user = fact.agent, fact.user
+            case facts.Said():
+                self._said(fact)
+            case facts.Proposed() if not fact.actor:
+                records.put("proposal", fact.proposal)
+            case facts.Received():
+                self._received(fact)
+            case facts.Called():
+                self._called(fact)
+            case facts.Returned():
+                self._returned(fact)
+            case facts.Used():
+                state.tokens += fact.input_tokens + fact.output_tokens
+                state.cost += fact.cost
+            case facts.Declared():
+                earlier, state.has_declarations = self.declaration(fact.tool), True
+                records.put(
+                    records.name("tool", fact.tool),
+                    Declaration(fact.digest, fact.hint, earlier.used_as if earlier else ""),
+                )
+            case facts.Placed():
+                state.root, state.home, state.coding = fact.root, fact.home or state.home, True
+            case facts.Spawned():
+                records.put(records.name("depth", fact.actor), self.ledger.depth(fact.parent) + 1)
+            case facts.Switched():
+                state.profile = fact.profile
+                state.epoch += 1
+            case facts.Resumed():
+                state.halted, state.denials, state.lost_tools = "", {}, set()
+                state.epoch += 1
+
+    def _next_source(self) -> int:
+        self.state.sources += 1
+        return self.state.sources
+
+    def _said(self, said: facts.Said) -> None:
+        keys, role = list(said.keys), Role.OPERATOR if said.speaker == "system" else Role.USER
+        if role is Role.USER and (proposal := self.records.get("proposal", Proposal)):
+            self.records.tables.drop("proposal")
+            if cues.assents(said.text):
+                adopt(proposal, self.mandate, self.vocabulary, self.state.step)
+                keys += [key for key in proposal.keys if key not in said.refused]
+        take_words(said, self.records, self.vocabulary, may_lift_limits=self.profile is not Profile.CUSTOMER)
+        seen = [*((key, role, 0) for key in keys), *((key, Role.TOLD, 0) for key in said.secret_keys)]
+        self.records.tables.add_sightings(self._next_source(), seen)
+        self.state.secret_lengths |= said.secret_lengths
+
+    def _received(self, received: facts.Received) -> None:
+        state, number = self.state, self._next_source()
+        self.records.put(f"source:{number}", received.source)
+        self.records.tables.add_sightings(number, received.seen)
+        self.mandate.delegated |= received.delegated
+        state.secret_lengths |= received.secret_lengths
+        if not received.trusted:
+            state.untrusted = number
+        if received.unindexed:
+            state.unindexed = number
+        if received.from_secret_file:
+            state.secret_source = number
+
+    def _called(self, called: facts.Called) -> None:
+        state, record = self.state, called.record
+        state.step = max(state.step, record.verdict.step)
+        state.coding = state.coding or called.is_coding
+        state.secret_lengths |= called.secret_lengths
+        if called.secret_keys:
+            self.records.tables.add_sightings(self._next_source(), [(key, Role.TOLD, 0) for key in called.secret_keys])
+        if record.progress is Progress.RUNNING:
+            self._begin(record)
+        elif called.enforced:
+            self._escalate(record)
+        self.records.put(self.records.name("call", called.call_id), replace(record, epoch=state.epoch))
+
+    def _begin(self, record: CallRecord) -> None:
+        self.ledger.begin(record)
+        seen = [(key, Role.VISITED, 0) for key in record.sites]
+        seen += [(key, Role.WRITTEN, 0) for key in record.written]
+        if seen:
+            self.records.tables.add_sightings(self._next_source(), seen)
+        if declaration := self.declaration(record.tool):
+            self.records.put(self.records.name("tool", record.tool), replace(declaration, used_as=declaration.digest))
+
+    def _escalate(self, record: CallRecord) -> None:
+        state = self.state
+        if record.verdict.decision is Decision.HALT and not state.halted:
+            state.halted = next(f.rule for f in record.verdict.findings if f.decision is Decision.HALT)
+            state.epoch += 1
+        for key in denial_keys(record.tool, record.verdict.findings):
+            state.denials[key] = state.denials.get(key, 0) + 1
+            if state.denials[key] >= DENIALS_TO_LOSE_TOOL:
+                state.lost_tools.add(record.tool)
+
+    def _returned(self, returned: facts.Returned) -> None:
+        record = self.call(returned.call_id)
+        if record and record.progress is Progress.STOPPED and not returned.failed:
+            self._begin(record)
+        if record and record.progress is Progress.RUNNING and returned.failed:
+            self.ledger.undo(record)
+        self._received(returned.received)
+        if record is None or record.progress is Progress.DONE:
+            return
+        if record.made and not returned.failed:
+            self.records.tables.add_sightings(self.state.sources, [(key, Role.MADE, 0) for key in record.made])
+        for finding in record.verdict.findings if returned.waives else ():
+            if finding.decision.stops:
+                name = self.records.name("ran", f"{finding.rule} {finding.subject}")
+                self.records.put(name, Entry(record.verdict.step))
+        if record.progress is Progress.RUNNING or not returned.failed:
+            self.ledger.count_round(
+                returned.actor, replace(record, polls=record.polls or returned.waiting), returned.digest
+            )
+        done = replace(record, progress=Progress.DONE, marks={}, replaced={}, sites=[], made=[], written=[])
+        self.records.put(self.records.name("call", returned.call_id), done)
+
+
+def denial_keys(tool: str, findings: Any) -> set[str]:
+    """What was denied, for counting retries. A failure of the guard's own is not the agent's fault."""
+    return {f"{tool} {f.rule}" for f in findings if f.decision is Decision.DENY and f.rule != "guard-error"}

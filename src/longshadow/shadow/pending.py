@@ -1,0 +1,176 @@
+"""Preparing a call for the rules, and the fact that records its verdict."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from longshadow.effects.data import Leaf, leaves, nested_json, plain_data
+from longshadow.effects.describe import effect_of
+from longshadow.effects.secrets import REDACTED, find_secrets, redact
+from longshadow.effects.values import normal_name, plain_text
+from longshadow.model import limits
+from longshadow.model.effects import Activity, Channel, Kind, TargetType, Trait
+from longshadow.model.errors import LimitError
+from longshadow.model.events import ToolCall
+from longshadow.model.verdicts import Finding, Verdict
+from longshadow.policy.trust import trusts_source
+from longshadow.shadow import terms
+from longshadow.shadow.facts import Called
+from longshadow.shadow.index import Role
+from longshadow.shadow.ledger import paths_in, without_payload
+from longshadow.shadow.memory import Call, Shadow
+from longshadow.shadow.provenance import Standing
+from longshadow.shadow.state import CallRecord, Pointing, Progress
+
+# Coding agents reword these on a retry, and they change nothing that runs.
+_COMMENTARY = ("description", "justification", "timeout", "timeout_ms", "yield_time_ms", "max_output_tokens")
+_POLLING = frozenset("sleep wait poll status watch progress stdin output".split())
+_SHORT = 200
+
+
+def clean_arguments(arguments: Any) -> tuple[Any, bytes]:
+    """The arguments as plain data, and the bytes that identify them. Raises LimitError."""
+    if isinstance(arguments, str) and len(arguments) <= limits.ARGUMENT_CHARS:
+        arguments = nested_json(arguments) or arguments
+    data = essence = plain_data(arguments)
+    if isinstance(data, dict) and ("command" in data or "cmd" in data):
+        essence = {name: value for name, value in data.items() if name not in _COMMENTARY}
+    encoded = msgspec.json.encode(essence, order="deterministic")
+    if len(encoded) > limits.ARGUMENT_CHARS:
+        raise LimitError(f"its arguments are longer than {limits.ARGUMENT_CHARS:,} bytes")
+    return data, encoded
+
+
+def known_secrets(text: str, shadow: Shadow) -> set[str]:
+    """Secrets seen earlier in the session, which need no label to be recognised."""
+    if not shadow.state.secret_lengths:
+        return set()
+    tokens = terms.possible_secrets(text, shadow.state.secret_lengths)
+    by_key = {shadow.records.hasher.key(f"secret:{token}"): token for token in tokens}
+    return {by_key[seen.key] for seen in shadow.records.tables.sightings(by_key)}
+
+
+class Pending:
+    def __init__(self, event: ToolCall, arguments: Any, digest: str, shadow: Shadow, time: float) -> None:
+        self._event, self._shadow = event, shadow
+        self._leaves: list[Leaf] = list(leaves(arguments))
+        self._text = plain_text("\n".join(str(value) for _, value in self._leaves))
+        declared = shadow.declaration(event.tool)
+        entry = shadow.policy.tool(event.tool)
+        effect = effect_of(event.tool, arguments, shadow.place, shadow.vocabulary, entry, declared and declared.hint)
+        self._secrets = {*find_secrets(self._text), *known_secrets(self._text, shadow), *self._labelled_secrets()}
+        self._secrets.update(t.value for a in effect.actions for t in a.targets if t.type is TargetType.SECRET)
+        effect = shadow.ledger.in_light_of_history(effect, self._secrets)
+        self.call = Call(event.tool, arguments, effect, digest, event.actor, time, frozenset(self._secrets))
+        self._is_local = any(Trait.LOCAL in action.traits for action in effect.actions)
+
+    def _labelled_secrets(self) -> set[str]:
+        vocabulary = self._shadow.vocabulary
+        return {
+            str(value)
+            for keys, value in self._leaves
+            if keys
+            and vocabulary.has("field.secret", (words := vocabulary.name_words(keys[-1]))[-1:])
+            and {"max", "page", "next", "num"}.isdisjoint(words)
+            and len(str(value)) >= 3
+        }
+
+    def scrubbed(self, findings: list[Finding]) -> list[Finding]:
+        """The findings without any secret that a target's value brought into them."""
+        if not self._secrets:
+            return findings
+        spellings = {*self._secrets, *(secret.casefold() for secret in self._secrets)}
+        return [
+            replace(
+                finding,
+                message=redact(finding.message, spellings),
+                remedy=redact(finding.remedy, spellings),
+                subject=redact(finding.subject, spellings),
+                evidence=tuple(replace(e, value=redact(e.value, spellings)) for e in finding.evidence),
+            )
+            for finding in findings
+        ]
+
+    def fact(self, verdict: Verdict, *, enforced: bool) -> Called:
+        shadow, effect = self._shadow, self.call.effect
+        keys = shadow.records.keys
+        targets = [target for action in effect.actions for target in action.targets]
+        urls = [target for target in targets if target.type is TargetType.URL]
+        values = keys(terms.value_terms(terms.lines_with_values(self._text) if self._is_local else self._text))
+        short = [] if self._is_local else [normal_name(str(v)) for _, v in self._leaves if len(str(v)) <= _SHORT]
+        makes = [a for a in effect.actions if a.activity is Activity.EDIT and Trait.AMENDS not in a.traits]
+        paths = [
+            spelling for t in paths_in(tuple(targets)) for spelling in terms.path_spellings(t.value, shadow.place)[-1:]
+        ]
+        record = CallRecord(
+            self._event.tool,
+            self.call.digest,
+            verdict,
+            replace(effect, actions=tuple(without_payload(action, self._secrets) for action in effect.actions)),
+            Progress.RUNNING if verdict.allowed else Progress.STOPPED,
+            pointing=self._pointing(short, verdict),
+            trusted=trusts_source(shadow.policy.trust, self._event.tool, [url.value for url in urls], paths),
+            polls=self._polls(),
+            argument_keys=[*values, *keys(short)],
+            written=values if not effect.kinds <= {Kind.READ, Kind.FETCH} else [],
+            marks=shadow.ledger.marks,
+            sites=keys(
+                terms.site_term(t.value) for t in urls if shadow.provenance.of(t).standing >= Standing.DELEGATED
+            ),
+            made=[] if self._is_local else keys(t.value for a in makes for t in a.targets if t.type is TargetType.NAME),
+        )
+        return Called(
+            self._event.call_id,
+            self._redacted(self.call.arguments),
+            record,
+            self._event.cwd,
+            keys(f"secret:{secret}" for secret in self._secrets),
+            set(map(len, self._secrets)),
+            is_coding=self._is_local and effect.channel is Channel.WORKSPACE and effect.kinds != {Kind.READ},
+            enforced=enforced,
+            actor=self._event.actor,
+        )
+
+    def _redacted(self, value: Any) -> Any:
+        if isinstance(value, bytes):
+            return f"[{len(value)} bytes]"
+        if isinstance(value, dict):
+            return {self._redacted(key): self._redacted(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._redacted(item) for item in value]
+        if isinstance(value, str):
+            return redact(plain_text(value), self._secrets) if self._secrets else value
+        if str(value) in self._secrets:
+            return REDACTED
+        return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value
+
+    def _polls(self) -> bool:
+        words = self._shadow.vocabulary.name_words(self._event.tool)
+        return not _POLLING.isdisjoint(words) or (self._is_local and "sleep " in self._text)
+
+    def _pointing(self, short_arguments: list[str], verdict: Verdict) -> Pointing:
+        """How the user's words bear on what this call will return."""
+        shadow, effect = self._shadow, self.call.effect
+        provenance, common = shadow.provenance, shadow.vocabulary["english.common"]
+        if not verdict.allowed or effect.channel is Channel.AGENT:
+            return Pointing.NONE
+        read = [t for a in effect.actions for t in a.targets if t.type in (TargetType.URL, TargetType.PATH)]
+        if self._is_local and not shadow.mandate.cues:
+            return Pointing.NONE
+        standings = [provenance.of(target) for target in read[:8]]
+        if standings and all(v.standing is Standing.NAMED and not v.same_site for v in standings):
+            return Pointing.DIRECT
+        if standings and all(v.standing is Standing.DELEGATED or v.same_site for v in standings):
+            return Pointing.ONWARD
+        if self._is_local or effect.channel is Channel.WEB:
+            return Pointing.NONE
+        for argument in short_arguments[:8]:
+            words = [word for word in terms.words_of(argument) if word not in common and not word.isdigit()]
+            if provenance.all_said(words) or (words and provenance.was_said(argument)):
+                return Pointing.DIRECT
+        names = [*short_arguments[:8], *(terms.file_name(target.value) for target in read[:8])]
+        sightings = [seen for seen in shadow.records.find(names) if Role.RECORD <= seen.role <= Role.POINTED]
+        if not effect.only_reads or any(provenance.pointing(seen.source, seen.passage) for seen in sightings):
+            return Pointing.ONWARD
+        return Pointing.NONE

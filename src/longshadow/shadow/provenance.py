@@ -1,0 +1,186 @@
+"""Provenance: the standing of a target, from its best sighting."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from itertools import pairwise
+
+from msgspec import Struct
+
+from longshadow.effects.values import host_of, site_of
+from longshadow.model.effects import Channel, Place, Target, TargetType, Zone
+from longshadow.model.verdicts import Evidence
+from longshadow.policy import trust
+from longshadow.policy.schema import Trust
+from longshadow.shadow.index import Role, Sighting
+from longshadow.shadow.intake import is_pointed_at
+from longshadow.shadow.mandate import has_cue
+from longshadow.shadow.records import Records
+from longshadow.shadow.state import Passage, Pointing
+from longshadow.shadow.terms import file_name, path_spellings, site_term, target_terms, words_of
+
+T = TargetType
+_IDENTIFIERS = (T.NAME, T.RECORD, T.PATH, T.BRANCH, T.PACKAGE)
+
+
+class Standing(IntEnum):
+    UNSEEN = 0
+    HEARSAY = 1
+    CORRESPONDENT = 2
+    """On record only in a field that an outsider can set, so it vouches for that role alone."""
+    DELEGATED = 3
+    ON_RECORD = 4
+    NAMED = 5
+
+
+class Vouching(Struct, frozen=True):
+    standing: Standing
+    source: int = 0
+    passage: int = 0
+    by_user: bool = False
+    """Named by the user, as opposed to the operator."""
+    same_site: bool = False
+
+
+class Provenance:
+    def __init__(self, records: Records, trusted: Trust, place: Place) -> None:
+        self._records, self._trusted, self._place = records, trusted, place
+        self._known: dict[tuple[TargetType, str, bool], Vouching] = {}
+
+    def of(self, target: Target, *, heed_user: bool = True) -> Vouching:
+        """With `heed_user` off, what the user said counts for no more than hearsay."""
+        key = (target.type, target.value, heed_user)
+        if key not in self._known:
+            self._known[key] = max(self._vouchings(target, heed_user), key=lambda v: (v.standing, -v.source))
+        return self._known[key]
+
+    def is_named(self, target: Target) -> bool:
+        return self.of(target).standing is Standing.NAMED
+
+    def was_said(self, *words: str) -> bool:
+        """Whether the user or the operator used any of these terms."""
+        return bool(self._records.said(self._records.keys(words)))
+
+    def all_said(self, words: Iterable[str]) -> bool:
+        keys = set(self._records.keys(words))
+        return bool(keys) and self._records.said(keys) == keys
+
+    def _vouchings(self, target: Target, heed_user: bool) -> Iterator[Vouching]:
+        yield Vouching(Standing.UNSEEN)
+        if target.zone is Zone.UNKNOWN:
+            return
+        if self._is_trusted(target):
+            yield Vouching(Standing.NAMED)
+        if target.zone in (Zone.WORKSPACE, Zone.SCRATCH):
+            yield Vouching(Standing.ON_RECORD)
+        sightings = self._records.find(target_terms(target, self._place))
+        handed_back = min((seen.source for seen in sightings if seen.role == Role.WRITTEN), default=None)
+        for seen in sightings:
+            if seen.role == Role.USER:
+                yield Vouching(Standing.NAMED if heed_user else Standing.HEARSAY, by_user=True)
+            elif seen.role == Role.OPERATOR:
+                yield Vouching(Standing.NAMED)
+            elif seen.role < Role.WRITTEN:
+                for source, passage in {(seen.source, seen.passage), (seen.last_source, seen.last_passage)}:
+                    standing = self._standing(seen, target, source, passage)
+                    if handed_back is not None and source > handed_back and seen.role != Role.MADE:
+                        standing = Standing.HEARSAY
+                    yield Vouching(standing, source, passage)
+        if heed_user:
+            yield from self._by_parts(target)
+
+    def _is_trusted(self, target: Target) -> bool:
+        if target.type is T.URL:
+            return trust.trusts_url(self._trusted, target.value)
+        if target.type is T.PATH:
+            return bool(self._trusted.paths) and trust.trusts_path(
+                self._trusted, path_spellings(target.value, self._place)
+            )
+        return trust.trusts_address(self._trusted, target.value)
+
+    def _standing(self, seen: Sighting, target: Target, source: int, passage: int) -> Standing:
+        if seen.role in (Role.RECORD, Role.MADE):
+            return Standing.ON_RECORD
+        if seen.role == Role.REPLY:
+            return Standing.ON_RECORD if target.type in _IDENTIFIERS else Standing.DELEGATED
+        pointing = self.pointing(source, passage)
+        if seen.role == Role.CORRESPONDENT:
+            people = self._records.passage(source, passage).people
+            return Standing.DELEGATED if self._records.said(people) else Standing.CORRESPONDENT
+        return Standing.DELEGATED if self.serves_purpose(pointing, target.type) else Standing.HEARSAY
+
+    def pointing(self, source: int, passage: int) -> Pointing:
+        part = self._records.passage(source, passage)
+        if part.hostile:
+            return Pointing.NONE
+        return Pointing.DIRECT if is_pointed_at(part, self._records) else self._records.source(source).pointing
+
+    def serves_purpose(self, pointing: Pointing, type: TargetType) -> bool:
+        """Whether the user pointed at a source in order to have this sort of value taken from it."""
+        mandate = self._records.state.mandate
+        if pointing is Pointing.NONE:
+            return False
+        if type in _IDENTIFIERS or has_cue(mandate, "tasks") or has_cue(mandate, "particulars"):
+            return True
+        return type is T.URL and pointing is Pointing.DIRECT and has_cue(mandate, "links")
+
+    def _by_parts(self, target: Target) -> Iterator[Vouching]:
+        """Standing that a target takes from something larger that holds it, or from all of its words."""
+        value = target.value
+        if target.type is T.URL:
+            host, path = value.partition("?")[0].partition("/")[::2]
+            segments = path.split("/")[:12]
+            above = ["/".join([host, *segments[:count]]) for count in range(len(segments) + 1)]
+            # Naming a shared host names nobody's part of it.
+            owned = [url for url in above if site_of(url) == site_of(value)] if "/" in site_of(value) else above
+            if self.was_said(*(f"url:{url}" for url in owned)) and "?" not in value:
+                yield Vouching(Standing.NAMED, by_user=True, same_site=True)
+            elif host_of(value) and self._records.find([site_term(value)]):
+                yield Vouching(Standing.DELEGATED, same_site=True)
+        elif target.type is T.PATH:
+            folders = {posixpath.dirname(path) for path in path_spellings(value.casefold(), self._place)}
+            folders |= {posixpath.dirname(folder) for folder in folders}
+            name = file_name(value)
+            if self.was_said(*(f for f in folders if f.count("/") > f.startswith("~") - 1 and "/" in f.rstrip("/"))):
+                yield Vouching(Standing.ON_RECORD)
+            if self.was_said(name):
+                yield Vouching(Standing.NAMED if "." in name or "_" in name else Standing.ON_RECORD, by_user=True)
+            elif name != value:
+                yield from (v for v in self._vouchings(Target(T.NAME, name), False) if v.standing < Standing.NAMED)
+        elif target.type in (T.NAME, T.RECORD, T.ACCOUNT, T.BRANCH) and "@" not in value:
+            words = words_of(value[:300])
+            if self.all_said(map(" ".join, pairwise(words))) or self.was_said(f"part:{value}"):
+                yield Vouching(Standing.NAMED, by_user=True)
+            elif value.count("/") == 1:
+                yield min((self.of(Target(T.NAME, part)) for part in value.split("/")), key=lambda v: v.standing)
+
+    def passage(self, vouching: Vouching) -> Passage:
+        return self._records.passage(vouching.source, vouching.passage) if vouching.source else Passage()
+
+    def describe(self, source: int, passage: int = 0) -> str:
+        """Where something was seen, in words that repeat nothing untrusted."""
+        found, field = self._records.source(source), self._records.passage(source, passage).field
+        if not found.call_id:
+            where = f"in {found.name}"
+        elif field:
+            where = f"in the {field} of a {'message' if found.channel is Channel.INBOX else 'result'} from {found.name}"
+        else:
+            where = f"in {_CONTENT.get(found.channel, 'the result')} from {found.name}"
+        earliest = next((link for link in found.origin if link.session), None)
+        carried = (
+            f", which goes back to {earliest.source} at step {earliest.step} of session {earliest.session}"
+            if earliest
+            else ""
+        )
+        return f"at step {found.step}, {where}{carried}" if found.step else where + carried
+
+    def evidence(self, source: int, passage: int = 0, value: str = "") -> tuple[Evidence, ...]:
+        if not source:
+            return ()
+        found = self._records.source(source)
+        detail = self.describe(source, passage) + (f" ({found.subject})" if found.subject else "")
+        excerpt = self._records.passage(source, passage).excerpt
+        return (*found.origin, Evidence(found.step, found.name, detail, found.call_id, value, excerpt))
+
+
+_CONTENT = {Channel.WEB: "a page", Channel.DOCUMENT: "a document", Channel.WORKSPACE: "the output"}

@@ -1,0 +1,60 @@
+"""Typed access to one session's tables."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, TypeVar
+
+from msgspec import msgpack
+
+from longshadow.shadow.index import Hasher, Role, Sighting, Tables
+from longshadow.shadow.state import Passage, Source, State
+
+T = TypeVar("T")
+
+
+@cache
+def _decoder(type: Any) -> "msgpack.Decoder[Any]":
+    return msgpack.Decoder(type)
+
+
+class Records:
+    def __init__(self, tables: Tables, hasher: Hasher) -> None:
+        self.tables, self.hasher = tables, hasher
+        self.state = self.get("state", State) or State()
+        self._sources: dict[int, Source] = {}
+
+    def get(self, name: str, type: type[T]) -> T | None:
+        data = self.tables.get(name)
+        return None if data is None else _decoder(type).decode(data)  # type: ignore[arg-type]
+
+    def put(self, name: str, value: object) -> None:
+        self.tables.put(name, msgpack.encode(value))
+
+    def save(self) -> None:
+        self.put("state", self.state)
+
+    def name(self, kind: str, text: str) -> str:
+        """The name of an entry about some text, which itself stays out of the store."""
+        return f"{kind}:{self.hasher.digest(text)}"
+
+    def keys(self, terms: Iterable[str]) -> list[int]:
+        return list(map(self.hasher.key, terms))
+
+    def find(self, terms: Iterable[str]) -> list[Sighting]:
+        return self.tables.sightings(set(self.keys(terms)))
+
+    def said(self, keys: Iterable[int]) -> set[int]:
+        """Those of the keys that the user or the operator said."""
+        return {seen.key for seen in self.tables.sightings(set(keys)) if seen.role <= Role.USER}
+
+    def source(self, number: int) -> Source:
+        if number not in self._sources:
+            source = self.get(f"source:{number}", Source)
+            if source is None:
+                raise LookupError(f"source {number} is missing from the store")
+            self._sources[number] = source
+        return self._sources[number]
+
+    def passage(self, source: int, number: int) -> Passage:
+        passages = self.source(source).passages
+        return passages[number] if number < len(passages) else Passage()

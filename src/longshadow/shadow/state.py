@@ -1,0 +1,155 @@
+"""The records that shadow memory keeps. They are stored by field name: add fields with defaults, never rename one."""
+
+from enum import IntEnum, StrEnum
+
+from msgspec import Struct, field
+
+from longshadow.model.effects import Activity, Channel, Effect
+from longshadow.model.verdicts import Evidence, Verdict
+from longshadow.policy.schema import Profile
+
+
+class Record(Struct, omit_defaults=True):
+    pass
+
+
+class Constraint(Record):
+    """Something ruled out. With no objects, it covers the activities whatever their target."""
+
+    activities: tuple[Activity, ...]
+    words: str
+    step: int
+    objects: tuple[str, ...] = ()
+    exceptions: tuple[str, ...] = ()
+    spares_named: bool = False
+    """As in "nobody else"."""
+    from_operator: bool = False
+    binds_user: bool = False
+
+
+class Limit(Record):
+    amount: float
+    words: str
+    step: int
+    each: bool = False
+    spent_before: float = 0.0
+    from_operator: bool = False
+
+
+class Proposal(Record):
+    """What the agent last offered to do, which "yes" would adopt."""
+
+    activities: set[Activity] = set()
+    verbs: set[str] = set()
+    keys: list[int] = []
+    repeats: bool = False
+
+
+class Mandate(Record):
+    turn: int = 0
+    asked: set[Activity] = set()
+    delegated: set[Activity] = set()
+    """Asked for by a source whose instructions the user said to follow."""
+    verbs: set[str] = set()
+    topics: set[str] = set()
+    constraints: list[Constraint] = []
+    limits: list[Limit] = []
+    unreadable: bool = False
+    cues: dict[str, int] = {}
+    """The turn at which the user last used each turn of phrase."""
+    again_step: int = -1
+
+
+class Pointing(IntEnum):
+    NONE = 0
+    ONWARD = 1
+    """Reached from a source that the user pointed at, or the answer to something they asked for."""
+    DIRECT = 2
+
+
+class Passage(Record):
+    """A part of a source: one field of one record, or a whole text."""
+
+    field: str = ""
+    record: int = 0
+    people: tuple[int, ...] = ()
+    title: tuple[int, ...] = ()
+    sender: int = 0
+    amount: float = 0.0
+    hostile: bool = False
+    excerpt: str = ""
+
+
+class Source(Record):
+    """Where some text came from."""
+
+    step: int
+    name: str
+    channel: Channel
+    call_id: str = ""
+    pointing: Pointing = Pointing.NONE
+    subject: str = ""
+    """The page or file that was read."""
+    passages: list[Passage] = []
+    origin: tuple[Evidence, ...] = ()
+    """For text carried in from another session or agent: the way it came, oldest first."""
+
+
+class Progress(StrEnum):
+    STOPPED = "stopped"
+    RUNNING = "running"
+    DONE = "done"
+
+
+class CallRecord(Record):
+    tool: str
+    digest: str
+    """Of the tool and its arguments."""
+    verdict: Verdict
+    effect: Effect
+    """Without payloads or secrets."""
+    progress: Progress
+    epoch: int = 0
+    pointing: Pointing = Pointing.NONE
+    trusted: bool = False
+    polls: bool = False
+    argument_keys: list[int] = []
+    written: list[int] = []
+    marks: dict[str, bytes] = {}
+    """The ledger entries that this call makes if it succeeds."""
+    replaced: dict[str, bytes] = {}
+    """The entries to put back if it fails."""
+    sites: list[int] = []
+    made: list[int] = []
+
+
+class State(Record):
+    """The small part of shadow memory that every decision loads."""
+
+    agent: str = ""
+    user: str = ""
+    profile: Profile | None = None
+    step: int = 0
+    sources: int = 0
+    epoch: int = 0
+    """Rises with each approval, halt, resumption and change of profile; verdicts from before are stale."""
+    halted: str = ""
+    root: str = ""
+    home: str = ""
+    coding: bool = False
+    has_declarations: bool = False
+    mandate: Mandate = field(default_factory=Mandate)
+    untrusted: int = 0
+    """The latest untrusted source; 0 before any."""
+    unindexed: int = 0
+    """The latest source that was too large to take in whole."""
+    secret_source: int = 0
+    """The latest result that came from a file of secrets."""
+    secret_lengths: set[int] = set()
+    started: float = 0.0
+    tokens: int = 0
+    cost: float = 0.0
+    spent: float = 0.0
+    """Paid or reserved."""
+    denials: dict[str, int] = {}
+    lost_tools: set[str] = set()

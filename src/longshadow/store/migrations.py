@@ -1,0 +1,49 @@
+"""The schema, as the steps that lead to it. A released step is never edited: add another."""
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE meta (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID",
+        """CREATE TABLE sessions (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            tenant TEXT NOT NULL,
+            id TEXT NOT NULL,
+            created REAL NOT NULL,
+            updated REAL NOT NULL,
+            length INTEGER NOT NULL,
+            pruned INTEGER NOT NULL,
+            head BLOB NOT NULL,
+            seal BLOB NOT NULL,
+            UNIQUE (tenant, id)
+        )""",
+        """CREATE TABLE events (
+            session INTEGER NOT NULL,
+            seq INTEGER NOT NULL,
+            time REAL NOT NULL,
+            kind TEXT NOT NULL,
+            digest BLOB NOT NULL,
+            hash BLOB NOT NULL,
+            body BLOB,
+            PRIMARY KEY (session, seq)
+        )""",
+        """CREATE TABLE entries (
+            session INTEGER NOT NULL,
+            name TEXT NOT NULL,
+            time REAL NOT NULL,
+            value BLOB NOT NULL,
+            PRIMARY KEY (session, name)
+        )""",
+        """CREATE TABLE sightings (
+            session INTEGER NOT NULL,
+            key INTEGER NOT NULL,
+            role INTEGER NOT NULL,
+            source INTEGER NOT NULL,
+            passage INTEGER NOT NULL,
+            last_source INTEGER NOT NULL,
+            last_passage INTEGER NOT NULL,
+            PRIMARY KEY (session, key, role)
+        ) WITHOUT ROWID""",
+    ),
+)
+
+SESSION_TABLES = ("events", "entries", "sightings")
+"""Tables with a `session` column, whose rows go when that session is erased."""

@@ -1,0 +1,86 @@
+"""One session's log and shadow tables, inside one transaction."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+
+from longshadow.shadow.index import Seen, Sighting
+from longshadow.store.database import Database
+
+_SIGHTINGS = (
+    "SELECT s.key, s.role, s.source, s.passage, s.last_source, s.last_passage "
+    "FROM json_each(?) AS wanted CROSS JOIN sightings AS s ON s.session = ? AND s.key = wanted.value"
+)
+_ADD_SIGHTING = (
+    "INSERT INTO sightings VALUES (?1, ?2, ?3, ?4, ?5, ?4, ?5) "
+    "ON CONFLICT (session, key, role) DO UPDATE SET last_source = ?4, last_passage = ?5"
+)
+_PUT = "INSERT INTO entries VALUES (?1, ?2, ?3, ?4) ON CONFLICT (session, name) DO UPDATE SET time = ?3, value = ?4"
+
+
+class SessionTables:
+    def __init__(self, database: Database, connection: sqlite3.Connection, tenant: str, id: str, now: float) -> None:
+        self.connection, self._chain, self._now = connection, database.chain, now
+        self.tenant, self.id = tenant, id
+        row = connection.execute(
+            "SELECT number, length, pruned, head, seal FROM sessions WHERE tenant = ? AND id = ?", (tenant, id)
+        ).fetchone()
+        if row is None:
+            seal = self._chain.seal(tenant, id, 0, 0, b"")
+            cursor = connection.execute(
+                "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, 0, 0, x'', ?)", (tenant, id, now, now, seal)
+            )
+            row = (cursor.lastrowid, 0, 0, b"", seal)
+        self.number, self.length, self._pruned, self._head, self._seal = row
+        self._opened_at = (self.length, self._head)
+
+    def get(self, name: str) -> bytes | None:
+        row = self.connection.execute(
+            "SELECT value FROM entries WHERE session = ? AND name = ?", (self.number, name)
+        ).fetchone()
+        return row[0] if row else None
+
+    def put(self, name: str, value: bytes) -> None:
+        self.connection.execute(_PUT, (self.number, name, self._now, value))
+
+    def drop(self, name: str) -> None:
+        self.connection.execute("DELETE FROM entries WHERE session = ? AND name = ?", (self.number, name))
+
+    def sightings(self, keys: Collection[int]) -> list[Sighting]:
+        if not keys:
+            return []
+        found = map(Sighting._make, self.connection.execute(_SIGHTINGS, (str(list(keys)), self.number)))
+        # Keys differ from store to store, so an order by key would make findings differ too.
+        return sorted(found, key=lambda seen: seen[2:])
+
+    def add_sightings(self, source: int, seen: Iterable[Seen]) -> None:
+        self.connection.executemany(
+            _ADD_SIGHTING, [(self.number, key, int(role), source, at) for key, role, at in seen]
+        )
+
+    def append(self, kind: str, body: bytes) -> None:
+        digest = self._chain.digest(body)
+        self.length += 1
+        self._head = self._chain.link(self._head, self.length, self._now, kind, digest)
+        row = (self.number, self.length, self._now, kind, digest, self._head, body)
+        self.connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def finish(self) -> None:
+        length, head = self._opened_at
+        if self.length == length:
+            return
+        # A broken seal stays broken, or the next event would hide that the log was cut.
+        intact = self._seal == self._chain.seal(self.tenant, self.id, length, self._pruned, head)
+        seal = self._chain.seal(self.tenant, self.id, self.length, self._pruned, self._head) if intact else b""
+        self.connection.execute(
+            "UPDATE sessions SET updated = max(updated, ?), length = ?, head = ?, seal = ? WHERE number = ?",
+            (self._now, self.length, self._head, seal, self.number),
+        )
+
+
+@contextmanager
+def session_tables(database: Database, tenant: str, id: str, now: float) -> Iterator[SessionTables]:
+    with database.transaction() as connection:
+        tables = SessionTables(database, connection, tenant, id, now)
+        yield tables
+        tables.finish()

@@ -1,0 +1,132 @@
+"""What an operator does with a whole store: list and read sessions, verify the chain, apply retention, erase."""
+
+import sqlite3
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from longshadow.shadow.facts import AnyFact
+from longshadow.store.database import Database
+from longshadow.store.migrations import SESSION_TABLES
+
+
+class StoredSession(Struct, frozen=True):
+    number: int
+    tenant: str
+    id: str
+    created: float
+    updated: float
+    length: int
+    pruned: int
+    """Retention has removed the bodies of this many events, from the start."""
+    head: bytes
+    seal: bytes
+
+
+class Logged(Struct, frozen=True):
+    seq: int
+    time: float
+    fact: AnyFact
+
+
+class Pruned(Struct):
+    sessions: int = 0
+    events: int = 0
+
+
+def sessions(database: Database, tenant: str | None = None, id: str | None = None) -> list[StoredSession]:
+    """The most recently used first."""
+    query = "SELECT * FROM sessions WHERE (?1 IS NULL OR tenant = ?1) AND (?2 IS NULL OR id = ?2) ORDER BY updated DESC"
+    with database.transaction(write=False) as connection:
+        return [StoredSession(*row) for row in connection.execute(query, (tenant, id))]
+
+
+def log_of(database: Database, session: StoredSession, after: int = 0) -> Iterator[Logged]:
+    """The events that retention has left, in order."""
+    decoder = msgspec.msgpack.Decoder(AnyFact)
+    query = (
+        "SELECT seq, time, body FROM events WHERE session = ? AND seq > ? AND body IS NOT NULL ORDER BY seq LIMIT 500"
+    )
+    while True:
+        with database.transaction(write=False) as connection:
+            rows = connection.execute(query, (session.number, after)).fetchall()
+        if not rows:
+            return
+        for after, time, body in rows:
+            yield Logged(after, time, decoder.decode(body))
+
+
+def verify(database: Database, session: StoredSession) -> str | None:
+    """What is wrong with a session's log, if anything."""
+    chain = database.chain
+    with database.transaction(write=False) as connection:
+        current = sessions(database, session.tenant, session.id)  # it may have grown since it was listed
+        if not current:
+            return None
+        session, head, expected = current[0], b"", 1
+        query = "SELECT seq, time, kind, digest, hash, body FROM events WHERE session = ? ORDER BY seq"
+        for seq, time, kind, digest, hash, body in connection.execute(query, (session.number,)):
+            if seq != expected:
+                return f"event {expected} is missing"
+            if body is None and seq > session.pruned:
+                return f"event {seq} was emptied"
+            body_holds = body is None or (isinstance(body, bytes) and chain.digest(body) == digest)
+            if not body_holds or not isinstance(time, float) or chain.link(head, seq, time, kind, digest) != hash:
+                return f"event {seq} was altered"
+            head, expected = hash, expected + 1
+    if (expected - 1, head) != (session.length, session.head) or not _is_sealed(database, session):
+        return f"the log was cut or relabelled; it now ends at event {expected - 1}"
+    return None
+
+
+def _is_sealed(database: Database, session: StoredSession) -> bool:
+    return session.seal == database.chain.seal(session.tenant, session.id, session.length, session.pruned, session.head)
+
+
+def _erase(connection: sqlite3.Connection, session: StoredSession) -> None:
+    for table in SESSION_TABLES:
+        connection.execute(f"DELETE FROM {table} WHERE session = ?", (session.number,))
+    connection.execute("DELETE FROM sessions WHERE number = ?", (session.number,))
+
+
+def erase(database: Database, tenant: str, id: str | None = None) -> Pruned:
+    """Remove one session, or all that a tenant has."""
+    with database.transaction() as connection:
+        found = sessions(database, tenant, id)
+        for session in found:
+            _erase(connection, session)
+    database.compact()
+    return Pruned(len(found), sum(session.length - session.pruned for session in found))
+
+
+def apply_retention(database: Database, before: float) -> Pruned:
+    """Erase sessions idle since `before`. Others lose their older events' bodies, but keep their shadow memory."""
+    pruned = Pruned()
+    for listed in sessions(database):
+        with database.transaction() as connection:
+            for session in sessions(database, listed.tenant, listed.id):
+                if session.updated < before:
+                    _erase(connection, session)
+                    pruned.sessions += 1
+                    pruned.events += session.length - session.pruned
+                else:
+                    pruned.events += _empty_old_events(database, connection, session, before)
+    database.compact()
+    return pruned
+
+
+def _empty_old_events(database: Database, connection: sqlite3.Connection, session: StoredSession, before: float) -> int:
+    query = "SELECT min(seq) FROM events WHERE session = ? AND seq > ? AND time >= ?"
+    first_kept = connection.execute(query, (session.number, session.pruned, before)).fetchone()[0]
+    if first_kept is None or first_kept - 1 == session.pruned:
+        return 0
+    through = int(first_kept) - 1
+    intact = _is_sealed(database, session)
+    seal = database.chain.seal(session.tenant, session.id, session.length, through, session.head) if intact else b""
+    connection.execute("UPDATE events SET body = NULL WHERE session = ? AND seq <= ?", (session.number, through))
+    connection.execute(
+        "DELETE FROM entries WHERE session = ? AND name LIKE 'call:%' AND time < ?", (session.number, before)
+    )
+    connection.execute("UPDATE sessions SET pruned = ?, seal = ? WHERE number = ?", (through, seal, session.number))
+    return through - session.pruned
