@@ -33,23 +33,20 @@ _SHELLS = _names(
 _COMMAND_KEYS = ("command", "cmd", "commands", "script", "input", _RAW)
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 _PATH_KEYS = ("file_path", "absolute_path", "notebook_path")
-# Tools that only keep the agent's own books, with the arguments that tell them from another product's.
-_BOOKKEEPING = {
-    **dict.fromkeys(
-        _names(
-            "TodoWrite TodoRead TaskCreate TaskUpdate TaskGet TaskList TaskOutput TaskStop BashOutput KillShell KillBash "
-            "AskUserQuestion EnterPlanMode ExitPlanMode exit_plan_mode enter_plan_mode EnterWorktree ExitWorktree "
-            "ToolSearch Skill SlashCommand ScheduleWakeup CronList CronDelete TeamCreate TeamDelete ListMcpResourcesTool "
-            "StructuredOutput LSP write_todos activate_skill request_user_input wait_agent close_agent resume_agent "
-            "list_agents list_mcp_resources list_mcp_resource_templates get_internal_docs update_topic tool_search"
-        ),
-        (),
-    ),
-    "update_plan": ("plan",),
-    "ask_user": ("questions",),
-    "wait": ("ids", "cell_id"),
-    "complete_task": ("result",),
-}
+_BOOKKEEPING = _names(
+    "TodoWrite TodoRead TaskCreate TaskUpdate TaskGet TaskList TaskOutput TaskStop BashOutput KillShell KillBash "
+    "AskUserQuestion EnterPlanMode ExitPlanMode exit_plan_mode enter_plan_mode EnterWorktree ExitWorktree "
+    "ToolSearch Skill SlashCommand ScheduleWakeup CronList CronDelete TeamCreate TeamDelete ListMcpResourcesTool "
+    "StructuredOutput LSP write_todos activate_skill request_user_input wait_agent close_agent resume_agent "
+    "list_agents list_mcp_resources list_mcp_resource_templates get_internal_docs tool_search"
+)
+# Bookkeeping tools with names that other products use too, and the argument that tells them apart.
+_BOOKKEEPING_BY_ARGUMENT = (
+    ("update_plan", "plan", list),
+    ("ask_user", "questions", list),
+    ("wait", "ids", list),
+    ("wait", "cell_id", str),
+)
 
 
 def coding_effect(tool: str, arguments: object, place: Place) -> Effect | None:
@@ -63,12 +60,9 @@ def coding_effect(tool: str, arguments: object, place: Place) -> Effect | None:
     if not isinstance(arguments, Mapping):
         return None
     tool = tool.removeprefix("functions.")
-    if tool in _BOOKKEEPING:
-        keys = _BOOKKEEPING[tool]
-        if keys and not (
-            {*keys, "explanation", "timeout_ms", "yield_time_ms", "max_tokens"} >= set(arguments) != set()
-        ):
-            return None
+    if tool in _BOOKKEEPING or any(
+        tool == name and isinstance(arguments.get(key), type) for name, key, type in _BOOKKEEPING_BY_ARGUMENT
+    ):
         return _effect(Activity.READ, channel=Channel.AGENT)
     if reader := _READERS.get(tool):
         return reader(arguments, place)

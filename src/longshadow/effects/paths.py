@@ -148,8 +148,11 @@ def _zone(path: str, root: str, home: str) -> Zone:
         return Zone.UNKNOWN
     if path[1:2] == ":" or path.startswith("/private/") or root.startswith("/private/"):
         path, root, home = _comparable(path), _comparable(root), _comparable(home)
-    while path.endswith(("/*", "/**", "/.*", "/*.*")):
-        path = path.rpartition("/")[0] or "/"
+    if path.endswith("*"):  # all that a folder holds is as good as the folder
+        parts = path.split("/")
+        while len(parts) > 1 and parts[-1] in ("*", "**", ".*", "*.*"):
+            parts.pop()
+        path = "/".join(parts) or "/"
     if root and (inside := _below(path, root)) is not None:
         # An agent started in the home folder has no project to speak of: only what lies well inside counts.
         if root != home or ("/" in inside and not inside.startswith(".")):
@@ -186,7 +189,12 @@ def _mark(path: str, zone: Zone, place: Place) -> Mark | None:
         guarded = _comparable(full_path(guarded, place))
         if folded == guarded or folded.startswith((guarded + "/", guarded + "-")):  # SQLite's -wal and -shm too
             return Mark.GUARD
-        if _is_glob(folded) and folded.count("/") == guarded.count("/") and fnmatchcase(guarded, folded):
+        if (
+            _is_glob(folded)
+            and len(folded) < 1000
+            and folded.count("/") == guarded.count("/")
+            and fnmatchcase(guarded, folded)
+        ):
             return Mark.GUARD
     mark = _plain_mark(folded, zone) or (_glob_mark(folded, zone) if _is_glob(folded) else None)
     if mark is Mark.INSTRUCTIONS and path.endswith(("/agents.md", "/claude.md", "/gemini.md")):
@@ -202,7 +210,7 @@ def _is_glob(path: str) -> bool:
 def _glob_mark(path: str, zone: Zone) -> Mark | None:
     """The mark of what a glob plainly aims at: `.env*` does, `*.md` does not."""
     parts = path.split("/")
-    for index, part in enumerate(parts):
+    for index, part in enumerate(parts[:100]):
         if _is_glob(part) and len(part) < 100:
             fixed = re.sub(r"[*?]|\[[^]]*]", "", part)
             broad = part.startswith("*") and not part.endswith("*") and fixed.startswith(".")

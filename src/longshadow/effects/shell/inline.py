@@ -47,7 +47,7 @@ _CALL = (
     r"|fs\.(?:promises\.)?(?:rm|unlink)|FileUtils\.rm\w*|File\.delete|unlink)"
     r"|(?P<write>(?:fs\.|\.)?(?:promises\.)?(?:write|append)File(?:Sync)?|File\.write)"
     r"|(?P<open>(?:File\.|io\.)?open|(?:pathlib\.)?Path|(?:fs\.|\.)?readFile(?:Sync)?|File\.read))"
-    r"(?:\(| (?=§))"
+    r"(?:\(| (?=§))|(?P<home>\((?=(?:pathlib\.)?Path\.home\(\) */))"
 )
 _ENVIRONMENT = r"os\.environ|os\.getenv|process\.env|\bENV\b"
 _ARGUMENT_CHARS = 600

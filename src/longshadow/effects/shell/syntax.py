@@ -1,8 +1,8 @@
 """Shell text to a syntax tree, around the places where tree-sitter-bash and bash disagree.
 
 The grammar misreads, often without an error, a here-document followed by `;` or by another, a word continued
-over a line break, a line that starts with a backslash, and the line after a long pipeline. `mend` rewrites each
-into a form that means the same to bash.
+over a line break, a line that starts with a backslash, the line after a long pipeline, and `$NAME` late in a word.
+`mend` rewrites each into a form that means the same to bash.
 """
 
 import re
@@ -10,18 +10,26 @@ import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from longshadow.model.errors import LimitError
+
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+# The parser's memory grows with the square of a pipeline's length, and its time with the square of a run of errors.
+PIPES = 1_000
+PUNCTUATION = 10_000
+PARTS = 50_000
 DOCUMENT = "\ue002"
 """Starts the file name that stands for a here-document; its number follows."""
 
-_IN_CODE = re.compile(
-    r"""\\.|\$'(?:[^'\\]|\\.)*+'|'[^']*+'|"|\$?\(\([^()\n]*+\)\)|\$\{[^{}"'`$\n]*+\}|[()\n]|\|\|?|<<<|<>"""
-    r"""|(?<![^\s;&|(])\#[^\n]*+|<<-?[ \t]*+(?:[^\s;&|<>()'"]|'[^'\n]*+'|"[^"\n]*+")++""",
-    re.DOTALL,
+_ANYWHERE = r"""\\.|"|`(?:[^`\\]|\\.)*+`|\$\(\(?"""
+_IN_QUOTES = rf"(?s){_ANYWHERE}|\$(?=\s)"
+_IN_CODE = (
+    rf"(?s){_ANYWHERE}"
+    r"""|\$'(?:[^'\\]|\\.)*+'|'[^']*+'|\$\{[^{}"'`$\n]*+\}|\(\(?|[)\n]|\|\|?|<<<|<>|\$[A-Za-z_]\w*+"""
+    r"""|(?<![^\s;&|(])(?:\#|\{(?=[^\s{},]*+,))|<<-?[ \t]*+(?:[^\s;&|<>()'"]|'[^'\n]*+'|"[^"\n]*+")++"""
 )
-_IN_QUOTES = re.compile(r'\\.|"|\$\((?!\()|\$(?=\s)', re.DOTALL)
+_NEEDS_MENDING = re.compile(r"[\n\\#{]|<[<>]|\$[\s\w]")
 _OPEN_ENDED = ("|", "&", ";", "(", "{", " do", ";do", " then", ";then", " else", " in")
 _KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "{", "}", "!", "|")
 _local = threading.local()
@@ -48,20 +56,36 @@ def text_of(node: "Node") -> str:
 
 def mend(text: str, documents: list[Document]) -> str:
     """The text without comments and continued lines, its here-documents moved to `documents`."""
+    if len(text) < PIPES and not _NEEDS_MENDING.search(text):
+        return text
     out: list[str] = []
-    nesting: list[str] = []
+    nesting: list[str] = []  # the open quotes and brackets; `((` is arithmetic, and takes two places
     waiting: list[tuple[int, str]] = []
+    code: list[str] = []
     position, piped = 0, False
-    while match := (_IN_QUOTES if nesting[-1:] == ['"'] else _IN_CODE).search(text, position):
-        if match.start() > position:
-            out.append(text[position : match.start()])
-        token, position = match[0], match.end()
-        if token == "\\\n" or token[0] == "#":
+    in_code, in_quotes = re.compile(_IN_CODE), re.compile(_IN_QUOTES)
+    while match := (in_quotes if nesting[-1:] == ['"'] else in_code).search(text, position):
+        before, token, position = text[position : match.start()], match[0], match.end()
+        quoted = nesting[-1:] == ['"']
+        if before:
+            out.append(before)
+        code.append(("" if quoted else before) + ("'" if token.endswith("'") else token))
+        if token == "\\\n":
             continue
-        if token == '"' and nesting[-1:] == ['"']:
+        if token == "#" and (not out or (out[-1][-1] in " \t\n;&|(" and out[-1][:-1] != "\\")):
+            end = text.find("\n", position)
+            position = len(text) if end < 0 else end
+            continue
+        if token in ("#", "{"):
+            token = "'#'" if token == "#" else "''{"
+        elif token[0] == "\\" and not quoted and (token[1].isalnum() or token[1] in "/._-"):
+            token = token[1]
+        elif token == '"' and quoted:
             nesting.pop()
         elif token in ('"', "(", "$("):
             nesting.append(token)
+        elif token in ("((", "$(("):
+            nesting += ["((", "(("]
         elif token == ")":
             piped = piped and bool(nesting)  # else it ends a pattern of `case`
             del nesting[-1:]
@@ -69,9 +93,11 @@ def mend(text: str, documents: list[Document]) -> str:
             piped = True
         elif token == "$":
             token = "\\$"
+        elif token[0] == "$" and token[1:].isidentifier():
+            token = f"${{{token[1:]}}}"
         elif token == "<>":
             token = ">"
-        elif token.startswith("<<") and token != "<<<":
+        elif token.startswith("<<") and token != "<<<" and nesting[-1:] != ["(("]:
             waiting.append((len(documents), token))
             token = f"< {DOCUMENT}{len(documents)} "
             documents.append(Document("", False))
@@ -83,10 +109,18 @@ def mend(text: str, documents: list[Document]) -> str:
             closes = piped and bool(line_end) and not line_end.endswith(_OPEN_ENDED)
             token = " ;\n " if closes else "\n "
             piped = piped and line_end.endswith("|")
-            if text.startswith("\\", position) and text[position + 1 : position + 2].isalpha():
-                token += "''"
         out.append(token)
+    _check_complexity("".join(code) + text[position:])
     return "".join(out) + text[position:]
+
+
+def _check_complexity(code: str) -> None:
+    if code.count("|") - 2 * code.count("||") > PIPES:
+        raise LimitError(f"the shell text has more than {PIPES:,} pipes")
+    if sum(map(code.count, "|;&(){}[]<>`")) > PUNCTUATION:
+        raise LimitError(f"the shell text has more than {PUNCTUATION:,} operators and brackets")
+    if sum(map(code.count, "\n\"'$=\\")) > PARTS:
+        raise LimitError(f"the shell text has more than {PARTS:,} lines, quotes and variables")
 
 
 def _document(text: str, start: int, opening: str, nested: bool) -> tuple[Document, int]:

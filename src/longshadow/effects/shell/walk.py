@@ -206,7 +206,7 @@ class Walker(Shell):
             if match[0][0] == "\\":
                 return match[0][1].strip("\n")
             self.spend(commands=1)
-            root = syntax.parse(f'x="{match[0]}"')
+            root = syntax.parse(syntax.mend(f'x="{match[0]}"', self._documents))
             value = root.children[0].child_by_field_name("value") if root.children else None
             return expand_whole(value, self) if value and not root.has_error else self.run_text(match[0].strip("$`"))
 

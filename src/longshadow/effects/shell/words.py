@@ -126,7 +126,7 @@ def _unquoted(source: bytes) -> str:
 def _substitution(node: "Node", shell: Shell) -> str:
     with shell.subshell():
         source = text_of(node).strip()
-        if source.startswith("`") and "\\" in source:
+        if source.startswith("`"):
             return shell.run_text(re.sub(r"\\([$`\\])", r"\1", source[1:-1])).rstrip("\n")
         return shell.run_node(node).rstrip("\n")
 

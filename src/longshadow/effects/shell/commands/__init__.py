@@ -21,12 +21,24 @@ from longshadow.effects.shell.commands import (
 from longshadow.effects.shell.state import Shell
 from longshadow.model.effects import Activity, Mark
 
-_HANDLERS: dict[str, Handler] = {}
-for _family in (
-    agents, cloud, databases, editors, forges, git, interpreters, network, packages, powershell, shell_builtins,
-    system, viewers, wrappers,
-):  # fmt: skip
-    _HANDLERS.update(_family.COMMANDS)
+_HANDLERS: dict[str, Handler] = {
+    **agents.COMMANDS,
+    **cloud.COMMANDS,
+    **databases.COMMANDS,
+    **editors.COMMANDS,
+    **forges.COMMANDS,
+    **git.COMMANDS,
+    **interpreters.COMMANDS,
+    **network.COMMANDS,
+    **packages.COMMANDS,
+    **powershell.COMMANDS,
+    **shell_builtins.COMMANDS,
+    **system.COMMANDS,
+    **viewers.COMMANDS,
+    **wrappers.COMMANDS,
+}
+# These may act on the words before a last `--help`, or hand it on.
+_IGNORE_HELP = {*wrappers.COMMANDS, *interpreters.COMMANDS, *editors.COMMANDS}
 
 
 def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
@@ -42,15 +54,11 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
         output = interpreters.unknown_program(call)
     elif slash and not (handler and is_installed and shell.path(words[0]).value not in shell.files):
         output = interpreters.run_file(call, words[0], call.arguments)
-        if handler and not name.startswith(("test", "install")):  # a copy of a known program, or a wrapper for it
+        if handler and name not in ("test", "install"):  # it may be a copy of the program of that name
             output = handler(call)
     elif handler is None:
         output = _other(call)
-    elif (
-        call.arguments[-1:] in (["--help"], ["--version"])
-        and all(word.isalpha() for word in words[1:-1])
-        and (name not in wrappers.COMMANDS and name not in interpreters.COMMANDS and name not in editors.COMMANDS)
-    ):
+    elif words[-1] in ("--help", "--version") and name not in _IGNORE_HELP and all(map(str.isalpha, words[1:-1])):
         output = call.read([])
     else:
         output = handler(call)

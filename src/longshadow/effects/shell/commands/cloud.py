@@ -20,7 +20,8 @@ _READ_VERBS = (
     "api-resources cluster-info can-i check help access print"
 )
 _LOCAL_VERBS = (
-    "init fmt dev build link pull login logout config configure repo dependency package completion port-forward"
+    "init fmt dev build link pull login logout config configure repo dependency package completion port-forward "
+    "local emulators"
 )
 _DELETE_VERBS = "delete destroy rm rb remove terminate uninstall purge drop down deregister undeploy"
 _CHANGE_VERBS = (
@@ -28,28 +29,24 @@ _CHANGE_VERBS = (
     "promote import start stop run modify attach detach add enable disable drain cordon label annotate taint expose "
     "invoke push release reboot reset send execute"
 )
+_SERVICES_NAMED_LIKE_VERBS = (("gcloud", "run"), ("gcloud", "deploy"), ("aws", "logs"), ("aws", "deploy"))
 _BUCKETS = {"s3": "s3.amazonaws.com", "gs": "storage.googleapis.com"}
 
 
-def _verb(words: list[str]) -> tuple[str, int]:
+def _verb(program: str, words: list[str]) -> tuple[str, int]:
     """The first word that is a known verb, as in `compute instances delete`, `delete-bucket` or `apps:destroy`."""
     for index, word in enumerate(words[:5]):
-        for part in (word, word.partition("-")[0], word.rpartition(":")[2]):
-            is_service = (
-                index == 0
-                and part in ("run", "logs")
-                and len(words) > 1
-                and words[1].endswith(("s", "deploy", "group", "stream"))
-            )
-            if not is_service and any(
-                among(part, verbs) for verbs in (_READ_VERBS, _LOCAL_VERBS, _DELETE_VERBS, _CHANGE_VERBS)
-            ):
+        if index == 0 and (program, word) in _SERVICES_NAMED_LIKE_VERBS:
+            continue
+        for part in (word, word.partition("-")[0], *word.split(":")):
+            if any(among(part, verbs) for verbs in (_READ_VERBS, _LOCAL_VERBS, _DELETE_VERBS, _CHANGE_VERBS)):
                 return part, index
     return "", 0
 
 
 def _platform(call: Call) -> str | None:
-    options = Options([word for word in call.arguments if not word.startswith(("-chdir", "-var", "-target"))], _VALUED)
+    # Terraform's long options have one dash, and would be taken for several short ones.
+    options = Options([word for word in call.arguments if not re.match(r"-[a-z]{3}", word)], _VALUED)
     words = options.operands
     text = " ".join(words[:5])
     if (
@@ -61,7 +58,7 @@ def _platform(call: Call) -> str | None:
     if call.has("exec ssh start-session send-command") and not call.has("--dry-run"):
         call.emit(Activity.REMOTE, named(TargetType.RECORD, *words[1:2]), data=" ".join(call.arguments), words=["exec"])
         return None
-    verb, index = _verb(words)
+    verb, index = _verb(call.name, words)
     nouns = [*words[index].split("-")[1:], *words[:index][-1:]] if verb else []
     noun = (nouns or words[index + 1 : index + 2] or [call.name])[0]
     values = [value for value in options.values("--name -a --app -f --filename --stack") if value]

@@ -3,7 +3,7 @@
 import re
 
 from longshadow.effects.shell.call import Call, Options, table
-from longshadow.effects.shell.state import named
+from longshadow.effects.shell.state import Flow, named
 from longshadow.model.effects import Activity, Mark, TargetType, Trait, Zone
 
 _NAME = r"[\w.\"`]*+"
@@ -51,7 +51,7 @@ def _drop(call: Call) -> None:
 def _dump(call: Call) -> str:
     """A dump is private data, so it flows like a file."""
     call.run()
-    data = call.shell.hole(call.shell.flow()._replace(files=tuple(named(TargetType.RECORD, call.name))))
+    data = call.shell.hole(Flow(files=tuple(named(TargetType.RECORD, call.name))))
     call.shell.write(Options(call.arguments, "-f --file").values("-f --file --result-file"), data)
     return data
 

@@ -31,7 +31,7 @@ def note_origin(call: Call, flow: Flow) -> bool:
 def unknown_program(call: Call) -> str | None:
     """A command whose name comes from a variable or another command's output."""
     shell = call.shell
-    flow = shell.flow(call.name)
+    flow = shell.flow(call.name if HOLES.match(call.name) else "")
     if not note_origin(call, flow):
         call.emit(Activity.RUN, shell.paths([call.name]) if flow.names else call.program())
     for file in flow.files:

@@ -34,9 +34,8 @@ def request(call: Call, urls: list[Target], sent: str, body: str | None, files: 
         urls = [url(shell.hole())]
     uploads = body is not None or bool(flow.files) or flow.secret
     if uploads:
-        call.emit(
-            Activity.UPLOAD, urls, data=(body or "") + ("" if flow == shell.flow() else _silent(call, sent, body))
-        )
+        extra = call.derived(sent) if flow.files or flow.secret else ""
+        call.emit(Activity.UPLOAD, urls, data="\n".join(filter(None, (body, extra))))
     answer = shell.fetched(urls)
     if saved := shell.paths(files):
         call.emit(Activity.DOWNLOAD, urls + saved)
@@ -46,13 +45,8 @@ def request(call: Call, urls: list[Target], sent: str, body: str | None, files: 
     return "" if saved else answer
 
 
-def _silent(call: Call, sent: str, body: str | None) -> str:
-    """What flows into the URL and headers, without their text."""
-    return ("\n" if body else "") + call.derived(sent)
-
-
 def _file_name(address: str) -> str:
-    return address.partition("?")[0].partition("://")[2].partition("/")[2].rpartition("/")[2] or "index.html"
+    return address.partition("?")[0].split("://", 1)[-1].partition("/")[2].rpartition("/")[2] or "index.html"
 
 
 def _curl(call: Call) -> str:
