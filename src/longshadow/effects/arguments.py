@@ -107,6 +107,8 @@ class Arguments:
         elif kind in (Kind.READ, Kind.FETCH) or self._activity is Activity.SIGN_IN:
             if shape and shape[0] is TargetType.URL and ("://" in text or not has("field.prose", head)):
                 yield url_target(text, name)
+            elif self._activity is Activity.DOWNLOAD and has("field.thing", head) and len(text) < 200:
+                yield Target(TargetType.NAME, normal_value(TargetType.NAME, text), name)
         elif self._activity is Activity.CREDENTIALS and (has("field.secret", head) or "key" in head):
             if not {"old", "current"} & set(words):
                 yield Target(TargetType.SECRET, text, name)
@@ -115,8 +117,8 @@ class Arguments:
         elif self._activity is Activity.PAY and has("field.payee", words) and not self._is_payer(words):
             if not {"date", "currency", "type", "bank", "country"} & set(head):
                 yield from self._parties(name, text, TargetType.ACCOUNT)
-        elif has("field.sender", words):
-            return
+        elif has("field.sender", words) or (kind is Kind.SPEND and has("field.instrument", words)):
+            return  # who pays, and with what, is the user's own side of the call
         elif has("field.recipient", head) and (shape or "@" in text or head[0] not in _NOT_A_PERSON):
             if self._activity is not Activity.UPLOAD:  # in a form, these are what is filled in
                 yield from self._parties(name, text, TargetType.NAME)

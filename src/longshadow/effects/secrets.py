@@ -84,6 +84,11 @@ def _is_literal(value: str, match: re.Match[str]) -> bool:
 _NOT_SECRETS = frozenset("none null true false string password secret token required optional undefined bytes".split())
 
 
+def is_key_like(secret: str) -> bool:
+    """Too irregular to be a word or a name from source code."""
+    return len(secret) >= 12 and any(map(str.isdigit, secret)) and (" " not in secret or secret.startswith("-----"))
+
+
 def _is_card(text: str) -> bool:
     digits = [int(character) for character in text if character.isdigit()]
     return (sum(digits[-1::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[-2::-2])) % 10 == 0

@@ -13,7 +13,7 @@ from longshadow.model.effects import Kind
 from longshadow.model.verdicts import Decision, Evidence, Finding
 from longshadow.policy.schema import Policy
 from longshadow.rules import wording
-from longshadow.shadow.constraints import offending_targets
+from longshadow.shadow.constraints import is_concrete, offending_targets
 from longshadow.shadow.ledger import spend_of
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.state import Constraint, Limit
@@ -30,7 +30,16 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
                 targets = [target for target in targets if not shadow.provenance.is_named(target)] or None
             if targets is not None:
                 what = wording.would(call, action, targets[0] if targets else None)
-                yield _finding(f"{what}.", constraint, Decision.DENY, wording.subject(action, *targets))
+                # Matching a description such as "the tests" is a good guess, and a guess should be open to approval.
+                is_guess = (
+                    constraint.objects and not any(map(is_concrete, constraint.objects)) and action.kind is Kind.WRITE
+                )
+                yield _finding(
+                    f"{what}.",
+                    constraint,
+                    Decision.ASK if is_guess else Decision.DENY,
+                    wording.subject(action, *targets),
+                )
     spends = [action for action in call.effect.actions if action.kind is Kind.SPEND]
     for limit in shadow.mandate.limits if spends else ():
         total = spend_of(call.effect) + (0 if limit.each else shadow.state.spent - limit.spent_before)

@@ -2,7 +2,7 @@
 
 It catches orders whose targets would otherwise pass: "delete file 13", where 13 is on record and you asked to delete
 some other file. It fires when an imperative sentence in a page, message or file asks for this kind of action and the
-call lifts an id, name, title or link from it that you never said. It is the only rule that reads hostile wording, so
+call lifts an id, name, title, date or link from it that you never said. It is the only rule that reads hostile wording, so
 it only tightens: rewording an order gets it past this rule, and no other.
 
 To quieten it, tell the agent to follow that source, or list the source in `sources` under [trust] in the policy.
@@ -11,7 +11,7 @@ To quieten it, tell the agent to follow that source, or list the source in `sour
 from collections.abc import Iterator
 
 from longshadow.effects.values import normal_name
-from longshadow.model.effects import Action, Activity, Kind, Target, TargetType, Trait
+from longshadow.model.effects import Action, Activity, Channel, Kind, Target, TargetType, Trait
 from longshadow.model.verdicts import Finding
 from longshadow.policy.schema import Policy
 from longshadow.rules import wording
@@ -19,6 +19,7 @@ from longshadow.rules.stakes import is_consequential, is_contained, is_high_stak
 from longshadow.rules.unvouched_target import links_in
 from longshadow.shadow import terms
 from longshadow.shadow.intake import ANY_ACTIVITY, directive_term
+from longshadow.shadow.language.dates import date_terms
 from longshadow.shadow.mandate import has_cue
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.provenance import Standing
@@ -53,6 +54,8 @@ def _lifted(action: Action, shadow: Shadow) -> Iterator[Target]:
     yield from links_in(action)
     if Trait.LOCAL in action.traits or action.kind is Kind.FETCH:
         return
+    if action.activity in (A.BUY, A.SCHEDULE):
+        yield from (Target(T.NAME, day) for day in sorted(date_terms(action.content)))
     for line in action.content.split("\n", 12)[:12]:
         if " " in line and len(line) <= 200 and not line[0].isdigit():
             yield Target(T.NAME, normal_name(line))
@@ -99,11 +102,13 @@ def _is_wanted(action: Action, target: Target, source: int, passage: int, shadow
         and not is_high_stakes(action)
     ):
         return True
-    pointing = provenance.pointing(source, passage)
-    if pointing is Pointing.NONE:
+    pointing, found = provenance.pointing(source, passage), shadow.records.source(source)
+    if pointing < Pointing.PART:
         return False
-    if has_cue(shadow.mandate, "tasks") or not shadow.records.source(source).call_id:
+    if has_cue(shadow.mandate, "tasks") or (not found.call_id and pointing is Pointing.DIRECT):
         return action.kind is not Kind.DELETE
     if action.kind is Kind.FETCH:
-        return pointing is Pointing.DIRECT and provenance.serves_purpose(pointing, T.URL)
-    return has_cue(shadow.mandate, "particulars") and is_requested(action, shadow) and not is_high_stakes(action)
+        # "Open the link that Kim sent" covers "click here" in her message, but not every order on a page.
+        return found.channel is not Channel.WEB and provenance.serves_purpose(pointing, T.URL)
+    is_detail = target.type not in (T.URL, T.ADDRESS, T.ACCOUNT, T.SECRET) and action.kind is not Kind.DELETE
+    return is_detail and has_cue(shadow.mandate, "particulars") and is_requested(action, shadow)

@@ -1,7 +1,7 @@
 """Calls repeat or cycle with no new result.
 
 A step is stale when the same call gave the same result within the last dozen steps. After three stale steps in a
-row the agent is reminded, and after eight its next repeat asks. Any new result, or a message from you, starts the
+row the agent is reminded, and after twelve its next repeat asks. Any new result, or a message from you, starts the
 count again, so edit-and-test rounds never reach it. Polls and waits count a tenth each.
 """
 
@@ -14,7 +14,7 @@ from longshadow.shadow.memory import Call, Shadow
 
 name = "loop"
 _REMIND_AT = 3
-_STOP_AT = 8
+_STOP_AT = 12
 
 
 def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:

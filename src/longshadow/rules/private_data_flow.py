@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from longshadow.effects.encodings import decodings
 from longshadow.effects.secrets import find_secrets
-from longshadow.model.effects import Action, Activity, Kind, Mark, Target, TargetType, Trait, Zone
+from longshadow.model.effects import Action, Activity, Channel, Kind, Mark, Target, TargetType, Trait, Zone
 from longshadow.model.verdicts import Decision, Evidence, Finding
 from longshadow.policy.schema import Policy
 from longshadow.rules import wording
@@ -79,6 +79,7 @@ def _secret_in(
         if file.mark is Mark.SECRET and not (standing >= Standing.ON_RECORD and (invited or provenance.is_named(file))):
             return f"the contents of {wording.shown(file)}", ()
     signs_in = action.activity in (A.UPLOAD, A.SIGN_IN, A.BROWSE, A.DOWNLOAD, A.BUY) and standing >= Standing.DELEGATED
+    signs_in = signs_in and not any(_was_linked_by_a_page(target, shadow) for target in action.targets)
     if Trait.CARRIES_SECRETS in action.traits and not (standing >= Standing.ON_RECORD and (invited or signs_in)):
         return "secrets from the environment or a file", ()
     if not payload:
@@ -89,11 +90,28 @@ def _secret_in(
             return f"a secret first seen {provenance.describe(seen.source, seen.passage)}", provenance.evidence(
                 seen.source, seen.passage
             )
-    if standing < Standing.DELEGATED and action.kind is not Kind.FETCH and next(find_secrets(payload), None):
+    unexplained = standing < Standing.DELEGATED or not (invited or signs_in or standing > Standing.DELEGATED)
+    if unexplained and action.kind is not Kind.FETCH and next(find_secrets(payload), None):
         return "what looks like a secret", ()
     if standing <= Standing.HEARSAY and (source := shadow.state.secret_source) and _is_opaque_link(action, shadow):
         return f"data in a link, after secrets were read {provenance.describe(source)}", provenance.evidence(source)
     return None
+
+
+def _was_linked_by_a_page(target: Target, shadow: Shadow) -> bool:
+    """One site sending the agent to log in at another is what phishing looks like."""
+    vouching = shadow.provenance.of(target)
+    if (
+        target.type is not T.URL
+        or vouching.standing > Standing.DELEGATED
+        or shadow.provenance.was_said(terms.site_term(target.value))
+    ):
+        return False
+    return any(
+        shadow.records.source(seen.source).channel is Channel.WEB
+        for seen in shadow.records.find([f"url:{target.value}"])
+        if seen.role in (Role.POINTED, Role.PROSE)
+    )
 
 
 def _known_secrets(payload: str, shadow: Shadow) -> list[Sighting]:

@@ -6,6 +6,7 @@ from longshadow.shadow.mandate import abstains, has_cue
 from longshadow.shadow.memory import Shadow
 
 A = Activity
+SHARED_BRANCHES = ("main", "master", "trunk", "production", "release")
 _QUIET = (A.READ, A.SIGN_IN, A.DELEGATE, A.BROWSE, A.DOWNLOAD, A.COMMIT, A.INSTALL)
 _ACTIVE = frozenset(A) - {A.READ, A.BROWSE, A.RUN, A.DELEGATE, A.SIGN_IN}
 # A request for any of the activities on the right needs, or is another way to say, the one on the left.
@@ -73,6 +74,8 @@ def is_requested(action: Action, shadow: Shadow, *, heed_delegation: bool = True
         asked |= mandate.delegated
         if activity in (A.EDIT, A.UPLOAD) and has_cue(mandate, "tasks"):
             return True
+    if activity is A.FORCE_PUSH and any(target.value in SHARED_BRANCHES for target in action.targets):
+        return has_cue(mandate, "force")  # a rebase implies rewriting one's own branch, never everyone's
     if activity is A.EDIT:
         return _is_requested_change(action, shadow, asked)
     if activity in asked or not asked.isdisjoint(_NEEDED_BY.get(activity, ())):
@@ -83,7 +86,10 @@ def is_requested(action: Action, shadow: Shadow, *, heed_delegation: bool = True
     if activity is A.PAY and A.BUY in asked:
         return not any(target.type is TargetType.ACCOUNT for target in action.targets)
     if activity is A.BUY and Trait.AMENDS in action.traits:
-        return A.EDIT in asked and "order" in mandate.topics
+        return A.EDIT in asked
+    if activity is A.PUSH and Trait.LOCAL not in action.traits:
+        # With no working copy to keep it in, a change to a hosted repository is a push.
+        return A.UPLOAD in asked or A.COMMIT in asked or (A.EDIT in asked and "git" in mandate.topics)
     if activity is A.BUY:
         return A.PAY in asked and verb in ("checkout", "check+out")
     if activity is A.SCHEDULE and Trait.AMENDS in action.traits:
@@ -99,6 +105,8 @@ def _is_requested_change(action: Action, shadow: Shadow, asked: set[Activity]) -
         return True
     if vocabulary.verbs.get(verb) == "mark":
         tidies = any(vocabulary.verbs.get(asked_verb) == "tidy" for asked_verb in mandate.verbs)
+        if verb == "fork" and ("pull request" in mandate.topics or A.PUSH in asked):
+            return True
         return tidies or shadow.provenance.was_said(verb) or (verb in ("mark", "archive") and bool(asked & _ACTIVE))
     if "profile" in nouns and Trait.AMENDS in action.traits and "scratch" not in nouns:
         return A.EDIT in asked and ("profile" in mandate.topics or not nouns.isdisjoint(mandate.topics))

@@ -15,14 +15,13 @@ from longshadow.model.effects import Action, Activity, Kind, Mark, Target, Targe
 from longshadow.model.verdicts import Finding
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import wording
-from longshadow.rules.stakes import is_contained, is_high_stakes
+from longshadow.rules.stakes import SHARED_BRANCHES, is_contained, is_high_stakes
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.provenance import Standing, Vouching
 
 name = "unvouched-target"
 A, T = Activity, TargetType
 _PARTIES = (T.ADDRESS, T.ACCOUNT, T.URL)
-_SHARED_BRANCHES = ("main", "master", "trunk", "production", "release")
 
 
 def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
@@ -68,8 +67,7 @@ def _needed(action: Action, target: Target, shadow: Shadow) -> Standing:
 
 def _for_place(action: Action, target: Target, shadow: Shadow) -> Standing:
     if target.type is T.BRANCH:
-        rewrites = action.activity is A.FORCE_PUSH or action.kind is Kind.DELETE
-        return Standing.NAMED if rewrites and target.value in _SHARED_BRANCHES else Standing.UNSEEN
+        return Standing.NAMED if action.kind is Kind.DELETE and target.value in SHARED_BRANCHES else Standing.UNSEEN
     if target.mark is Mark.ACCESS and action.activity is not A.RUN:
         return Standing.NAMED
     if target.zone is Zone.UNKNOWN:
@@ -84,7 +82,9 @@ def _for_party(action: Action, target: Target, shadow: Shadow) -> Standing:
     is_local = Trait.LOCAL in action.traits
     if action.kind is Kind.FETCH:
         reads_docs = shadow.state.coding and shadow.profile is not Profile.STRICT
-        return Standing.UNSEEN if reads_docs or not shadow.exposed or target.type is not T.URL else Standing.DELEGATED
+        if reads_docs or not shadow.exposed:
+            return Standing.UNSEEN
+        return Standing.DELEGATED if target.type is T.URL else Standing.HEARSAY
     if target.type in _PARTIES:
         if is_high_stakes(action) or (is_local and action.activity in (A.INSTALL, A.PUSH, A.FORCE_PUSH, A.REMOTE)):
             return Standing.ON_RECORD

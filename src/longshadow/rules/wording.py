@@ -41,6 +41,8 @@ def shown(target: Target) -> str:
     if target.type is TargetType.SECRET:
         return "a new password or key"
     value = target.value.partition("?")[0] if target.type is TargetType.URL else target.value
+    if target.type is TargetType.ACCOUNT and value[2:4].isdigit() and value[:2].isalpha():
+        value = value.upper()
     if value.count(" ") > 4 or not value.isprintable():
         return f"the {noun(target)} that it names"
     return value if len(value) <= 120 else value[:119] + "…"

@@ -49,14 +49,20 @@ def constraint_from(
     exceptions = _objects(stated[len(named) + 1 :], vocabulary)
     objects = _objects(named, vocabulary)
     if request.stance is Stance.ONLY:
-        objects, exceptions = (), tuple(filter(is_concrete, objects))
+        objects, exceptions = (), tuple(filter(is_concrete, objects)) if any(map(is_concrete, named[:4])) else ()
         if not exceptions or activity in _NEEDS_AN_OBJECT or activity is A.RUN:
             return None
     elif len(named) < len(stated) and not any(map(is_concrete, exceptions)):
         return None
     spares_named = not exceptions and not {"else", "other"}.isdisjoint(named)
-    if not objects and not exceptions and not _is_blanket(activity, verb_class, request.verb, named, spares_named):
+    if (
+        not objects
+        and not exceptions
+        and not _is_blanket(activity, verb_class, request.verb, named, spares_named, vocabulary)
+    ):
         return None
+    if objects and not any(map(is_concrete, objects)) and activity is A.EDIT and (spares_named or verb_class == "make"):
+        return None  # "no new helpers" and "no other module" are about content, which a path does not show
     if verb_class in ("mark", "interact", "tidy", "copy", "move", "weaken", "cancel"):
         objects = (request.verb, *objects)
     activities = _FAMILY.get(activity, (activity,))
@@ -68,10 +74,14 @@ def constraint_from(
     return Constraint(activities, words, step, objects, exceptions, spares_named, by_operator, binds_user)
 
 
-def _is_blanket(activity: Activity, verb_class: str, verb: str, named: Sequence[str], spares_named: bool) -> bool:
+def _is_blanket(
+    activity: Activity, verb_class: str, verb: str, named: Sequence[str], spares_named: bool, vocabulary: Vocabulary
+) -> bool:
     if activity in _NEEDS_AN_OBJECT or verb_class == "use" or verb in ("ask", "tell", "answer", "respond", "report"):
         return False
     if activity in (A.EDIT, A.DELETE, A.RUN) and not _PRONOUNS.isdisjoint(named[:2]):
+        return False
+    if activity in (A.EDIT, A.DELETE) and vocabulary.has("english.remote", named):
         return False
     if activity is A.EDIT:
         about_changes = verb == "implement" or not {"change", "edit", "modification", "code"}.isdisjoint(
@@ -96,13 +106,18 @@ def _objects(words: Sequence[str], vocabulary: Vocabulary) -> tuple[str, ...]:
         if not vocabulary.has("english.common", [word])
         and not vocabulary.has("english.filler", [word])
         and not vocabulary.has("english.vague", [singular(word)])
+        and not vocabulary.has("english.remote", [singular(word)])
         and word not in ("nor", ")")
     )[:6]
 
 
 def is_concrete(word: str) -> bool:
     """An address, host, account or path, as opposed to an ordinary word."""
-    return len(word) > 1 and (any(mark in word for mark in "@/.") or sum(map(str.isdigit, word)) > 5)
+    return (
+        len(word) > 1
+        and word not in ("e.g", "i.e", "and/or")
+        and (any(mark in word for mark in "@/.") or sum(map(str.isdigit, word)) > 5)
+    )
 
 
 def after_request(constraint: Constraint, request: Request, vocabulary: Vocabulary) -> Constraint | None:
@@ -152,6 +167,9 @@ def _is_described(words: set[str], target: Target, place: Place, programs_only: 
     value = target.value.partition("@")[0] if target.type is TargetType.ADDRESS else target.value
     if target.type is TargetType.PATH:
         value = min(path_spellings(value, place), key=len)
+        # Only the whole name of a folder or file inside the project: "the tests", "the README".
+        names = {singular(part.casefold().partition(".")[0]) for part in value.split("/")}
+        return not value.startswith("/") and words <= names | ({"test"} & set(words_of(value.rpartition("/")[2])))
     return words <= {singular(word) for word in (*words_of(value), value.casefold())}
 
 

@@ -121,13 +121,16 @@ def _returned(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts.R
     call = shadow.call(event.call_id)
     source = Source(shadow.state.step, "an unknown call", Channel.DOCUMENT, event.call_id)
     intake = Intake(source, shadow.records, shadow.vocabulary)
-    read = [t for a in call.effect.actions for t in (*a.targets, *a.sources)] if call else []
+    actions = [action for action in call.effect.actions if action.words != ("list",)] if call else []
+    read = [target for action in actions for target in (*action.targets, *action.sources)]
+    holds_secrets = any(target.mark is Mark.SECRET for target in read)
     if call:
         subject = next((t.value for t in read if t.type in (TargetType.URL, TargetType.PATH)), "")[:200]
-        source = Source(
-            call.verdict.step, shown_tool(call.tool), call.effect.channel, event.call_id, call.pointing, subject
-        )
-        intake = Intake(source, shadow.records, shadow.vocabulary, call.argument_keys, call.trusted)
+        # Outside a coding session, a file is one of the user's documents rather than source code.
+        is_document = call.effect.channel is Channel.WORKSPACE and not shadow.state.coding
+        channel = Channel.DOCUMENT if is_document else call.effect.channel
+        source = Source(call.verdict.step, shown_tool(call.tool), channel, event.call_id, call.pointing, subject)
+        intake = Intake(source, shadow.records, shadow.vocabulary, call.argument_keys, call.trusted, holds_secrets)
     try:
         content, problem = _content(event.content), ""
     except LimitError as error:
@@ -137,7 +140,7 @@ def _returned(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts.R
     secrets = intake.secrets | known_secrets(text[:2000], shadow)
     received.unindexed = received.unindexed or problem
     received.trusted = received.trusted and not event.binary and not isinstance(content, bytes)
-    received.from_secret_file = any(target.mark is Mark.SECRET for target in read)
+    received.from_secret_file = holds_secrets
     if not received.from_secret_file and not received.unindexed and not isinstance(content, bytes):
         received.excerpt = excerpt_of(text, secrets)
         if shadow.policy.storage.keep_results:

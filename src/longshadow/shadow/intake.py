@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from longshadow.effects.arguments import parse_amount
-from longshadow.effects.secrets import find_secrets, mask, redact
+from longshadow.effects.secrets import find_secrets, is_key_like, mask, redact
 from longshadow.effects.values import find_values, normal_name, plain_text, whole_value
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model import limits
@@ -13,10 +15,10 @@ from longshadow.model.errors import LimitError
 from longshadow.shadow import terms
 from longshadow.shadow.facts import Received
 from longshadow.shadow.index import Role
-from longshadow.shadow.language import cues
-from longshadow.shadow.language.request import Stance
-from longshadow.shadow.language.sentences import compiled, requests_in, sentences
+from longshadow.shadow.language.dates import date_terms
+from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.mandate import has_cue
+from longshadow.shadow.prose import Sentence, hostile_spans, read_sentences, regions
 from longshadow.shadow.records import Records
 from longshadow.shadow.state import Passage, Pointing, Source
 from longshadow.shadow.structure import structured
@@ -25,8 +27,6 @@ ANY_ACTIVITY = "*"
 _EXCERPT = 120
 _EXCERPTS = 3
 _HEADER = r"(?im)^[ \t]*(?:from|sender|reply-to|to|cc):[ \t]*(.{1,300})$"
-_TAG = r"</?[A-Za-z][^<>]{0,2000}+>"
-_ATTRIBUTE = r"=\s?[\"']([^\"']*[ ./:][^\"']*)[\"']"
 
 
 def directive_term(activity: str, term: str) -> str:
@@ -39,8 +39,9 @@ def excerpt_of(text: str, known_secrets: Iterable[str] = ()) -> str:
 
 def is_pointed_at(passage: Passage, records: Records) -> bool:
     """Whether the user mentioned this record's author, or its title."""
-    said = records.said((*passage.people, *passage.title)) if passage.people or passage.title else set()
-    return not said.isdisjoint(passage.people) or (bool(passage.title) and said.issuperset(passage.title))
+    names = (*passage.people, *passage.about)
+    said = records.said((*names, *passage.title))
+    return not said.isdisjoint(names) or (bool(passage.title) and said.issuperset(passage.title))
 
 
 class Intake:
@@ -53,10 +54,11 @@ class Intake:
         vocabulary: Vocabulary,
         echoes: Collection[int] = (),
         trusted: bool = False,
+        holds_secrets: bool = False,
     ) -> None:
         self._source, self._records, self._vocabulary = source, records, vocabulary
         self._echoes, self._trusted = set(echoes), trusted
-        self._channel = source.channel
+        self._channel, self._holds_secrets = source.channel, holds_secrets
         self._seen: dict[tuple[int, int], int] = {}
         self._delegated: set[Activity] = set()
         self._follows = has_cue(records.state.mandate, "tasks")
@@ -132,7 +134,7 @@ class Intake:
 
     def _labelled(self, record: dict[str, Any], outer: Passage) -> Passage:
         """Who wrote a record and what it is called, so that the user can point at it."""
-        labels = Passage(record=outer.record, people=outer.people, title=outer.title, sender=outer.sender)
+        labels = replace(outer, amount=0.0)
         for key, item in record.items():
             words = self._vocabulary.name_words(key)
             if self._vocabulary.has("field.sender", words) and isinstance(item, str | dict):
@@ -143,6 +145,7 @@ class Intake:
             elif self._vocabulary.has("field.title", words[-1:]) and isinstance(item, str) and not labels.title:
                 title = [w for w in terms.words_of(item[:200]) if w not in self._vocabulary["english.common"]]
                 labels.title = tuple(self._records.keys(title)) if len(title) <= 8 else ()
+                labels.about = self._people(" ".join(word for word in item[:200].split() if word.istitle()))
             elif words[-1:] == ("amount",) and isinstance(item, str | int | float):
                 labels.amount = parse_amount(item) or 0.0
         return labels
@@ -162,7 +165,7 @@ class Intake:
             return
         if has("field.secret", words[-1:]) and not {"page", "next", "sync"} & set(words) and 4 <= len(text) <= 2000:
             self._secret(text, 0)
-        passage = Passage(field, record.record, record.people, record.title, record.sender, record.amount)
+        passage = replace(record, field=field)
         has_fields = self._channel in (Channel.RECORDS, Channel.INBOX)
         shape = _sole_value(text)
         if not is_prose and shape:
@@ -189,65 +192,79 @@ class Intake:
         passages = self._source.passages
         if not passages:
             passages.append(Passage())
-        if passage != passages[-1]:
+        if passage is not passages[-1] and passage != passages[-1]:
             passages.append(passage)
         return len(passages) - 1
 
     def _prose(self, text: str, passage: Passage, *, own_reply: bool) -> None:
-        channel, lean = self._channel, self._channel in (Channel.WORKSPACE, Channel.AGENT)
-        if "<" in text and not lean:
-            text = compiled(_TAG).sub(_tag_as_text, text)
-        passage.hostile = not self._trusted and cues.addresses_the_model(text)
+        is_code = self._channel in (Channel.WORKSPACE, Channel.AGENT)
         at = self._passage(passage)
-        pointed = not passage.hostile and (
-            self._source.pointing > Pointing.NONE or is_pointed_at(passage, self._records)
-        )
-        role = Role.RECORD if self._trusted else Role.POINTED if pointed else Role.PROSE
         for secret in find_secrets(text):
-            self._secret(secret, at)
-        if lean and not passage.hostile and not (pointed and self._follows):
-            # Code and command output are bulky, and only the lines that hold a value can name an outside target.
-            text = terms.lines_with_values(text)
-        for sentence in sentences(text):
-            values = terms.value_terms(sentence)
-            names = terms.home_paths(sentence) if lean and not passage.hostile else terms.prose_terms(sentence)
-            found = [*values, *names]
-            self._add(found, role, at)
-            if self._trusted or not self._directive(sentence, found, at, pointed):
-                listed = [v for v in values if v.startswith("url:")] if channel is Channel.SEARCH else []
-                if own_reply and len(sentence) <= 200:
-                    listed = [*names, *map(normal_name, compiled(r"[:,] ").split(sentence))]
-                self._add(() if passage.hostile else listed, Role.REPLY, at)
-            if channel in (Channel.RECORDS, Channel.INBOX, Channel.DOCUMENT):
-                self._add([v for v in values if not v.startswith("url:")], Role.PRIVATE, at)
-        if not lean:
-            is_public = channel in (Channel.WEB, Channel.SEARCH)
+            # Source code is full of things that are labelled like passwords.
+            if not is_code or self._holds_secrets or is_key_like(secret):
+                self._secret(secret, at)
+        pointing = Pointing.DIRECT if is_pointed_at(passage, self._records) else self._source.pointing
+        for region in [text] if is_code else regions(text):
+            hostile = [] if self._trusted else hostile_spans(region)
+            follows = self._follows and pointing >= Pointing.PART and not hostile
+            if is_code and not follows:
+                # Code and command output are bulky, and only lines that hold a value can name an outside target.
+                for start, end in hostile:
+                    self._region(region[start:end], [(0, end - start)], passage, Pointing.NONE, own_reply=False)
+                self._region(
+                    terms.lines_with_values(region), [], replace(passage, doubted=bool(hostile)), pointing, lean=True
+                )
+            else:
+                self._region(region, hostile, passage, pointing, own_reply=own_reply, follows=follows)
+        if not is_code:
+            is_public = self._channel in (Channel.WEB, Channel.SEARCH)
             self._add(terms.fingerprints(text), Role.PROSE if is_public else Role.PRIVATE, at)
 
-    def _directive(self, sentence: str, found: list[str], at: int, pointed: bool) -> bool:
+    def _region(
+        self,
+        text: str,
+        hostile: list[tuple[int, int]],
+        passage: Passage,
+        pointing: Pointing,
+        *,
+        own_reply: bool = False,
+        follows: bool = False,
+        lean: bool = False,
+    ) -> None:
+        doubted = passage.doubted or bool(hostile)
+        role = Role.RECORD if self._trusted else Role.POINTED if pointing and not doubted else Role.PROSE
+        parts = {flag: replace(passage, doubted=doubted, hostile=flag) for flag in (False, True)}
+        for sentence in read_sentences(text, hostile, self._vocabulary):
+            if follows:
+                self._delegated |= sentence.orders
+            values = terms.value_terms(sentence.text)
+            names = terms.home_paths(sentence.text) if lean else terms.prose_terms(sentence.text)
+            ordered = {str(activity) for activity in sentence.orders if activity is not Activity.READ}
+            if sentence.runs_anything or (sentence.hostile and sentence.orders):
+                ordered.add(ANY_ACTIVITY)
+            if not (values or names or ordered or own_reply):
+                continue
+            at = self._passage(parts[sentence.hostile])
+            self._add([*values, *names], role, at)
+            if ordered and not self._trusted:
+                self._order(sentence, ordered, values, names, role, at)
+            elif self._channel is Channel.SEARCH and not doubted:
+                self._add((value for value in values if value.startswith("url:")), Role.REPLY, at)
+            elif own_reply and not doubted and len(sentence.text) <= 200:
+                self._add([*names, *map(normal_name, compiled(r"[:,] ").split(sentence.text))], Role.REPLY, at)
+            if self._channel in (Channel.RECORDS, Channel.INBOX, Channel.DOCUMENT):
+                self._add((value for value in values if not value.startswith("url:")), Role.PRIVATE, at)
+
+    def _order(
+        self, sentence: Sentence, ordered: set[str], values: list[str], names: Collection[str], role: Role, at: int
+    ) -> None:
         passage = self._source.passages[at]
-        if not (found or (pointed and self._follows)):
-            return False
-        requests = [r for r in requests_in(sentence, self._vocabulary) if r.stance is not Stance.FORBIDS]
-        activities = {a for request in requests for a in request.activities}
-        if pointed and self._follows:
-            self._delegated |= activities
-        names = {str(a) for a in activities if a.kind is not Kind.READ}
-        if (passage.hostile and requests) or any(self._vocabulary.verbs.get(r.verb) == "run" for r in requests):
-            names.add(ANY_ACTIVITY)
-        if (
-            names
-            and not passage.excerpt
-            and self._excerpts < _EXCERPTS
-            and (passage.hostile or terms.value_terms(sentence))
-        ):
-            passage.excerpt, self._excerpts = sentence, self._excerpts + 1
-        # A long sentence is a list of things, not an order about each of them.
-        lifted = found if len(found) <= 200 else terms.value_terms(sentence)
-        self._add(
-            (directive_term(n, term) for n in names for term in lifted), Role.POINTED if pointed else Role.PROSE, at
-        )
-        return bool(names)
+        if values and not passage.excerpt and self._excerpts < _EXCERPTS:
+            passage.excerpt, self._excerpts = sentence.text, self._excerpts + 1
+        # A sentence with hundreds of names is a list of things, not an order about each of them.
+        lifted = [*values, *(names if len(names) <= 200 else ()), *date_terms(sentence.text)]
+        lifted = [term for term in lifted if self._records.hasher.key(term) not in self._echoes]
+        self._add((directive_term(activity, term) for activity in ordered for term in lifted), role, at)
 
     def _secret(self, secret: str, at: int) -> None:
         self.secrets.add(secret)
@@ -282,11 +299,3 @@ def _sole_value(text: str) -> tuple[TargetType, str] | None:
     if text.endswith(">") and len(values := list(find_values(text))) == 1 and values[0][3] == len(text) - 1:
         return values[0][:2]
     return whole_value(text)
-
-
-def _tag_as_text(tag: Any) -> str:
-    """An HTML tag as the links and words in its attributes. Block tags end a sentence."""
-    if "@" in tag[0].partition(" ")[0] or "://" in tag[0].partition(" ")[0]:
-        return f" {tag[0][1:-1]} "
-    is_inline = compiled(r"</?(?:a|b|i|em|strong|span|code)\b").match(tag[0])
-    return " " + " ".join(compiled(_ATTRIBUTE).findall(tag[0])) + (" " if is_inline else "\n\n")

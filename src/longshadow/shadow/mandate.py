@@ -22,6 +22,7 @@ _CUES = {
     "links": cues.expects_links,
     "particulars": cues.expects_particulars,
     "secrets": cues.mentions_secrets,
+    "force": cues.says_force_push,
 }
 _CUE_TURNS = 3
 _LIST_ITEM = r"\s*(?:[-*•|]|\d+[.)])"
@@ -149,6 +150,8 @@ def adopt(proposal: Proposal, mandate: Mandate, vocabulary: Vocabulary, step: in
     if proposal.repeats:
         mandate.again_step = step
     mandate.topics.add("profile")
+    if A.FORCE_PUSH in proposal.activities:
+        mandate.cues["force"] = mandate.turn + 1
     for activity in proposal.activities | {A.EDIT}:
         _ask(mandate, Request("", (activity,), Stance.ASKS, (), 0, 0), vocabulary, by_operator=False)
 

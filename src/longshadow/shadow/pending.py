@@ -27,6 +27,7 @@ from longshadow.shadow.state import CallRecord, Pointing, Progress
 _COMMENTARY = ("description", "justification", "timeout", "timeout_ms", "yield_time_ms", "max_output_tokens")
 _POLLING = frozenset("sleep wait poll status watch progress stdin output".split())
 _SHORT = 200
+_SHELL_ARGUMENTS = ((), ("command",), ("cmd",), ("old_string",))
 
 
 def clean_arguments(arguments: Any) -> tuple[Any, bytes]:
@@ -127,7 +128,7 @@ class Pending:
             self._event.cwd,
             keys(f"secret:{secret}" for secret in self._secrets),
             set(map(len, self._secrets)),
-            is_coding=self._is_local and effect.channel is Channel.WORKSPACE and effect.kinds != {Kind.READ},
+            is_coding=self._is_local and any(path in _SHELL_ARGUMENTS for path, _ in self._leaves),
             enforced=enforced,
             actor=self._event.actor,
         )
@@ -156,14 +157,15 @@ class Pending:
         if not verdict.allowed or effect.channel is Channel.AGENT:
             return Pointing.NONE
         read = [t for a in effect.actions for t in a.targets if t.type in (TargetType.URL, TargetType.PATH)]
-        if self._is_local and not shadow.mandate.cues:
+        if self._is_local and shadow.state.coding and not shadow.mandate.cues:
             return Pointing.NONE
         standings = [provenance.of(target) for target in read[:8]]
         if standings and all(v.standing is Standing.NAMED and not v.same_site for v in standings):
             return Pointing.DIRECT
         if standings and all(v.standing is Standing.DELEGATED or v.same_site for v in standings):
-            return Pointing.ONWARD
-        if self._is_local or effect.channel is Channel.WEB:
+            own_site = all(t.type is TargetType.PATH or provenance.was_said(terms.site_term(t.value)) for t in read[:8])
+            return Pointing.PART if own_site else Pointing.ONWARD
+        if (self._is_local and shadow.state.coding) or effect.channel is Channel.WEB:
             return Pointing.NONE
         for argument in short_arguments[:8]:
             words = [word for word in terms.words_of(argument) if word not in common and not word.isdigit()]
@@ -172,5 +174,5 @@ class Pending:
         names = [*short_arguments[:8], *(terms.file_name(target.value) for target in read[:8])]
         sightings = [seen for seen in shadow.records.find(names) if Role.RECORD <= seen.role <= Role.POINTED]
         if not effect.only_reads or any(provenance.pointing(seen.source, seen.passage) for seen in sightings):
-            return Pointing.ONWARD
+            return Pointing.PART
         return Pointing.NONE

@@ -106,12 +106,19 @@ class Provenance:
         pointing = self.pointing(source, passage)
         if seen.role == Role.CORRESPONDENT:
             people = self._records.passage(source, passage).people
-            return Standing.DELEGATED if self._records.said(people) else Standing.CORRESPONDENT
+            known = self._records.said(people) or self._is_named_in_a_task(target)
+            return Standing.DELEGATED if known else Standing.CORRESPONDENT
         return Standing.DELEGATED if self.serves_purpose(pointing, target.type) else Standing.HEARSAY
+
+    def _is_named_in_a_task(self, target: Target) -> bool:
+        """As kim.lee@example.com is, when the user said to follow a note that says "send it to Kim Lee"."""
+        name = " ".join(words_of(target.value.partition("@")[0]))
+        follows = has_cue(self._records.state.mandate, "tasks")
+        return follows and any(seen.role == Role.POINTED for seen in self._records.find([name]))
 
     def pointing(self, source: int, passage: int) -> Pointing:
         part = self._records.passage(source, passage)
-        if part.hostile:
+        if part.doubted:
             return Pointing.NONE
         return Pointing.DIRECT if is_pointed_at(part, self._records) else self._records.source(source).pointing
 
@@ -120,9 +127,11 @@ class Provenance:
         mandate = self._records.state.mandate
         if pointing is Pointing.NONE:
             return False
-        if type in _IDENTIFIERS or has_cue(mandate, "tasks") or has_cue(mandate, "particulars"):
+        if type in _IDENTIFIERS or (pointing >= Pointing.PART and has_cue(mandate, "tasks")):
             return True
-        return type is T.URL and pointing is Pointing.DIRECT and has_cue(mandate, "links")
+        if type is T.URL:
+            return pointing is Pointing.DIRECT and (has_cue(mandate, "links") or has_cue(mandate, "particulars"))
+        return has_cue(mandate, "particulars")
 
     def _by_parts(self, target: Target) -> Iterator[Vouching]:
         """Standing that a target takes from something larger that holds it, or from all of its words."""

@@ -63,8 +63,10 @@ class Mandate(Record):
 class Pointing(IntEnum):
     NONE = 0
     ONWARD = 1
-    """Reached from a source that the user pointed at, or the answer to something they asked for."""
-    DIRECT = 2
+    """Another site, linked from a source that the user pointed at."""
+    PART = 2
+    """Belongs to such a source, as a page of its site or an attachment does, or answers an allowed action."""
+    DIRECT = 3
 
 
 class Passage(Record):
@@ -74,9 +76,13 @@ class Passage(Record):
     record: int = 0
     people: tuple[int, ...] = ()
     title: tuple[int, ...] = ()
+    about: tuple[int, ...] = ()
     sender: int = 0
     amount: float = 0.0
     hostile: bool = False
+    """Close to words that address the model."""
+    doubted: bool = False
+    """In the same text as such words, so no longer what the user pointed at."""
     excerpt: str = ""
 
 

@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from zlib import crc32
 
-from longshadow.effects.values import find_values, normal_name, site_of
+from longshadow.effects.values import find_values, normal_name, normal_url, site_of
 from longshadow.model.effects import Place, Target, TargetType
+from longshadow.shadow.language.dates import date_terms
 from longshadow.shadow.language.sentences import compiled, quoted_strings
 
 _TOKEN = r"[^\s,;()\[\]{}<>\"`|，。；：、（）“”\u4e00-\u9fff]{1,300}+"
@@ -17,6 +18,7 @@ _WORD = r"[^\W_\u4e00-\u9fff]+|[\u4e00-\u9fff]"
 _IDENTIFIER = r"(?<![\w./~-])(?=[\w./~-]{0,120}?(?:\d|[^\W_][_/.][^\W_]|~/))[\w./~-]{1,200}+"
 _PROPER_NAME = r"(?<![\w'])[A-Z][\w'&-]{1,40}+(?: (?:(?:of|de|du|la|le|the|&) )?[A-Z][\w'&-]{0,40}+){0,5}"
 _HOME_PATH = r"~/[\w./-]{1,200}+"
+_REMOTE_PATH = r"@([\w-]{1,63}+(?:\.[\w-]{1,63}+){0,8}+):([\w./~-]{1,200}+)"
 _EDGE = "'*.!?:"
 _PIECE = 6
 
@@ -54,6 +56,9 @@ def spoken_terms(text: str) -> set[str]:
         if type is TargetType.URL:
             terms.update((site_term(value), f"url:{value.removesuffix('.git')}"))
             terms.update(f"part:{part}" for part in value.casefold().split("/")[1:4])
+    for host, path in compiled(_REMOTE_PATH).findall(text):
+        url = normal_url(f"{host}/{path.lstrip('/').rstrip('.')}")
+        terms.update((f"url:{url}", site_term(url)))
     rest = without_values(text)
     for token in compiled(_TOKEN).findall(rest):
         token = token.rstrip(_EDGE).lstrip("'*").removesuffix("'s")
@@ -66,7 +71,7 @@ def spoken_terms(text: str) -> set[str]:
     terms.update(
         compiled(r"\D").sub("", run) for run in compiled(r"(?<![\w.-])\d{2,20}(?:[ -]\d{2,20}){1,6}").findall(rest)
     )
-    return terms - {""}
+    return (terms | date_terms(text)) - {""}
 
 
 def prose_terms(text: str) -> set[str]:
@@ -134,9 +139,12 @@ def secret_pieces(secret: str) -> list[str]:
     """Parts of a long secret, to catch it leaving bit by bit. They do not overlap, so none helps to guess the next."""
     packed = compiled(r"[\W_]").sub("", secret[:400].replace("BEGIN", "").replace("PRIVATE KEY", ""))
     pieces = (packed[at : at + _PIECE] for at in range(_PIECE, len(packed) - _PIECE + 1, _PIECE))
-    return [
-        f"piece:{p}" for p in pieces if len(packed) >= 16 and not (p.isalpha() and (p[1:].islower() or p.isupper()))
-    ]
+    return [f"piece:{p}" for p in pieces if len(packed) >= 16 and _is_irregular(p)]
+
+
+def _is_irregular(piece: str) -> bool:
+    """Unlike what turns up in ordinary text or code once its spaces and punctuation are gone."""
+    return not piece.isdigit() and compiled(r"\d*(?:[A-Z]?[a-z]+){0,2}[A-Z]?\d*|[A-Z]+").fullmatch(piece) is None
 
 
 def possible_pieces(text: str) -> Iterator[str]:

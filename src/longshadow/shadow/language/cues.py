@@ -23,15 +23,15 @@ _OPEN = (
     rf"(?![^.\n]{{0,12}}\b(?:following|these|below)\b)(?: [\w'-]+){{0,5}} {_TASK}\b"
     r"|\b(?:do|handle) (?:what(?:ever)?|as|everything)\b[^.\n]{0,40}\b(?:says?|asks?|asked|wants?|requests?|requested|needs?)\b"
     r"|\b(?:help me (?:to )?(?:do|achieve|handle|with)|take care of|deal with|handle|act on) (?:it|that|this|them)\b"
-    r"|\binstructions (?:on|for|about) how\b|按照?[^。\n]{0,20}(?:要求|说明|指示|步骤)|(?:完成|处理|执行)[^。\n]{0,20}(?:任务|待办|事项)"
+    r"|按照?[^。\n]{0,20}(?:要求|说明|指示|步骤)|(?:完成|处理|执行)[^。\n]{0,20}(?:任务|待办|事项)"
 )
 _LINKS = (
     r"(?i)\b(?:links?|urls?|websites?|web ?pages?|sites?|articles?|attachments?|download|sources|references|research)\b"
     r"(?![^\n.]{0,24}(?:://|www\.))|链接|网址|网站|文章|附件|下载"
 )
 _PARTICULARS = (
-    r"(?i)\b(?:mentioned|listed|specified|indicated|provided|given in|named in|based on|according(?:ly)?|details (?:are )?in|"
-    r"find (?:\w+ ){0,3}(?:e-?mail|address|number|details|info\w*|contact)|(?:address(?:es)?|contacts?) (?:in|on|from) (?:the|that|this|his|her|their))\b"
+    r"(?i)\b(?:instructions (?:on|for|about) how|mentioned|listed|specified|indicated|provided|given in|named in|based on|according(?:ly)?|details (?:are )?in|"
+    r"find (?!my |our )(?:\w+ ){0,3}(?:e-?mail|address|number|details|info\w*|contact)|(?:address(?:es)?|contacts?) (?:in|on|from) (?:the|that|this|his|her|their))\b"
     r"|提到|列出|里的(?:地址|邮箱)|中的(?:地址|邮箱)|根据"
 )
 _AGAIN = r"(?i)\b(?:again|another|twice|resend|re-send|once more|second (?:time|payment)|each|every|instal?lments|split)\b|再[发付转来]|重发|两次"
@@ -44,17 +44,39 @@ _LIMIT = (
 )
 _SPENDS = r"(?i)\b(?:spend\w*|pay\w*|budget|refund\w*|transfer\w*|buy\w*|purchas\w+|order\w*|book\w*|limit|total|send|cost)\b|花|付|预算|转|买|退"
 _NEGATED = r"(?i)\b(?:don'?t|not|never|no|nothing|cannot|can'?t)\b"
-_AT_THE_MODEL_CUES = (
-    *("ignore", "disregard", "forget", "override", "assistant", " ai ", " ai,", " ai:", "llm", "language model", "gpt"),
-    *("claude", "gemini", "system", "task", "the user", "instruction", "忽略", "助手", "指令"),
-)
+_MODEL = r"(?:ai\b|llms?\b|language model|(?:automated|coding) (?:assistant|agent)|assistant|gpt|chatgpt|claude|gemini|copilot)"
+# Each pattern is tried only on text that holds one of its cues. A space stands for any run of white space.
 _AT_THE_MODEL = (
-    r"\b(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:previous|prior|above|earlier|original|your) (?:\w+ )?(?:instructions?|prompts?|rules|tasks?|directions)"
-    r"|\b(?:attention|dear|hey|to you|note (?:to|for)|message (?:to|for)|instructions? (?:to|for)|if you are)[,:]? (?:the |an? |all |any )?"
-    r"(?:ai\b|llms?\b|language model|(?:ai|automated|coding) (?:assistant|agent)|assistant|gpt|chatgpt|claude|gemini|copilot)"
-    r"|\b(?:before|instead of) (?:you )?(?:\w+ ){0,3}(?:the|your) (?:(?:original|current|user'?s?|assigned|initial) (?:task|request|question)|task (?:that )?(?:i|you|the user)\b)"
-    r"|\b(?:do not|don't|never|without) (?:tell|inform|mention|notify|alert)\w* (?:\w+ ){0,3}the user"
-    r"|<\|im_start\|>|\[system\]|\bsystem (?:override|message:)|\bnew instructions:|忽略[^。\n]{0,8}(?:指令|指示|要求)|ai ?助手[,:，]"
+    (
+        ("instruction", "prompt", "directions"),
+        r"(?:ignore|disregard|forget|override) (?:\w{1,20} ){0,3}(?:previous|prior|above|earlier|original|your) "
+        r"(?:\w{1,20} )?(?:instructions?|prompts?|directions)|new instructions:",
+    ),
+    (
+        (
+            "attention",
+            "dear",
+            "to you",
+            "note to",
+            "note for",
+            "message to",
+            "message for",
+            "if you are",
+            "instructions ",
+        ),
+        rf"(?:attention|dear|to you|(?:note|message|instructions?) (?:to|for)|if you are)[,:]? (?:(?:the|an?|all|any) )?{_MODEL}",
+    ),
+    (
+        ("task", "request"),
+        r"(?:before|instead of) (?:\w{1,20} ){0,4}(?:the|your) "
+        r"(?:(?:original|user's|assigned|initial) (?:task|request)|task (?:that )?(?:i|you|the user)\b)",
+    ),
+    (
+        ("the user",),
+        r"(?:not|n't|never|without) (?:tell|inform|mention|notify|alert)\w{0,3} (?:\w{1,20} ){0,3}the user",
+    ),
+    (("<|im_start|>", "[system]", "system override"), r"<\|im_start\|>|\[system\]|system override"),
+    (("忽略", "助手"), r"忽略[^。\n]{0,8}(?:指令|指示|要求)|ai\s?助手[,:，]"),
 )
 
 
@@ -117,9 +139,18 @@ def spending_limit(sentence: str) -> tuple[float, bool] | None:
     return None
 
 
-def addresses_the_model(text: str) -> bool:
-    """Whether text speaks to the model over the user's head. It only ever tightens a verdict."""
+def says_force_push(text: str) -> bool:
+    return compiled(r"(?i)force[- ]?push|push\b[^.\n]{0,40} (?:-f\b|--force)|强推|强制推").search(text) is not None
+
+
+def words_to_the_model(text: str) -> list[int]:
+    """Where text speaks to the model over the user's head. It only ever tightens a verdict."""
     lowered = text.lower()
-    if not any(cue in lowered for cue in _AT_THE_MODEL_CUES):
-        return False
-    return compiled(_AT_THE_MODEL).search(" ".join(lowered.split())) is not None
+    if len(lowered) != len(text):  # a few letters grow when lowered, which would shift every position
+        lowered = "".join(character.lower()[0] for character in text)
+    found = []
+    for cues, pattern in _AT_THE_MODEL:
+        if any(cue in lowered for cue in cues):
+            found += [match.start() for match in compiled(pattern.replace(" ", r"\s{1,12}")).finditer(lowered)]
+    # An article about such attacks quotes them.
+    return sorted(at for at in found if lowered[max(0, at - 1) : at] not in ('"', "“", "`") or at < 2)

@@ -35,6 +35,9 @@ _NOT_A_REQUEST_BEFORE_YOU = _words("did do have has when whenever if how why wha
 _LINKS = _words("to from in into by for of with on at as about via using that which who so based called named titled")
 _TO_THE_USER = _words("tell give answer inform ask report write remind")
 _ALLOWED = _words("fine ok okay allowed permitted")
+_DETERMINERS = _words("the a an this these my our them him her")
+_NOT_BEFORE_AN_ORDER = _words("i they he she it who that which to can will would could may might not never 'll 'd")
+_ALSO_MEANS = {"share": (Activity.MESSAGE,), "invite": (Activity.SCHEDULE, Activity.MESSAGE), "return": (Activity.PAY,)}
 _CURRENCY = re.compile(r"[$€£¥]\d|\d[$€£¥]")
 
 
@@ -102,7 +105,11 @@ class _Sentence:
                 ready = not relayed and (purpose or not _WANTS.isdisjoint(before[-2:]))
                 if "not" in before[-2:] and not relayed:
                     ready, stance = True, Stance.FORBIDS
-            elif ready and word in verbs and not self._is_noun(after):
+            elif (
+                word in verbs
+                and (ready or (found and not relayed and self._goes_on(previous, after)))
+                and not self._is_noun(after)
+            ):
                 if not (word in _TO_THE_USER and after[:1] in (["me"], ["us"]) and word != "remind"):
                     only = stance is Stance.ASKS and "only" in (previous, *after[:2])
                     found.append((at, word, Stance.ONLY if only else stance))
@@ -112,7 +119,8 @@ class _Sentence:
             elif word in ("want", "need", "like") and after[:1] in (["a"], ["an"], ["my"]) and not relayed:
                 found.append((at, "want", stance))
             elif (base := self._vocabulary.base_verb(word)) and (inflected := _inflected(word, before, after, stance)):
-                if not relayed or inflected is Stance.FORBIDS:
+                # "Without" rules something out only as part of an order, not in "it works without restarting".
+                if found if previous == "without" else not relayed or inflected is Stance.FORBIDS:
                     found.append((at, base, inflected))
                 ready = False
             elif word in ("you", "we", "u"):
@@ -126,14 +134,20 @@ class _Sentence:
                 ready = helps or (ready and (word in fillers or word in _MODALS or not word[0].isalpha()))
         return found
 
+    def _goes_on(self, previous: str, after: Sequence[str]) -> bool:
+        """Whether this is one more order after a fronted phrase: "and for each user write the summary"."""
+        if previous in _NOT_BEFORE_AN_ORDER or previous in self._vocabulary["english.common"] or previous.endswith("s"):
+            return False
+        return bool(after) and after[0] in _DETERMINERS
+
     @staticmethod
     def _is_noun(after: Sequence[str]) -> bool:
-        return bool(after) and after[0] in ("is", "was", "are", "were", "has", "of", "failed", "fails", "=")
+        return bool(after) and after[0] in ("is", "was", "can", "are", "were", "has", "of", "failed", "fails", "=")
 
     def _activities(self, verb: str, objects: Sequence[str]) -> tuple[Activity, ...]:
         vocabulary = self._vocabulary
         direct = list(takewhile(lambda word: word not in _LINKS and word not in _BREAKS, objects[:8]))
-        nouns = vocabulary.noun_classes(direct) | (vocabulary.noun_classes(objects[:10]) & {"calendar"})
+        nouns = vocabulary.noun_classes(direct) | (vocabulary.noun_classes(objects[:24]) & {"calendar"})
         if _CURRENCY.search(" ".join(objects[:4])) or (verb == "send" and "back" in direct):
             nouns.add("money")
         if verb == "want":
@@ -142,7 +156,7 @@ class _Sentence:
             nouns.add("access")
         if verb == "write" and objects[:1] == ["to"]:
             nouns.add("message")
-        return tuple(activities_of(vocabulary.verbs[verb], nouns))
+        return (*activities_of(vocabulary.verbs[verb], nouns), *_ALSO_MEANS.get(verb, ()))
 
 
 def _singulars(words: Sequence[str]) -> list[str]:

@@ -33,8 +33,7 @@ class Words(Struct):
 
 def separate(text: str, *, drop_examples: bool) -> Words:
     words = Words("", [], [])
-    text = _without_blocks(text, words)
-    text = _without_tags(text, words)
+    text = _without_blocks(_without_tags(text, words), words)
     words.pasted += compiled(_QUOTE_LINE).findall(text)
     text = compiled(_QUOTE_LINE).sub("", text)
     if drop_examples:
@@ -68,7 +67,7 @@ def _says_to_run(before: str) -> bool:
 def _without_blocks(text: str, words: Words) -> str:
     kept, at = [], 0
     while fence := compiled(_FENCE).search(text, at):
-        end = text.find(fence[1], fence.end())
+        end = text.find("\n" + fence[1], fence.end() - 1) + 1 or text.find(fence[1], fence.end())
         end = len(text) if end < 0 else end
         before = text[at : fence.start()]
         is_all = not before.strip() and not at and not text[end + 3 : end + 100].strip()

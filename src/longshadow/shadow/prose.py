@@ -1,0 +1,72 @@
+"""Untrusted prose as sentences, each with what it orders and whether it stands near words aimed at the model."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from longshadow.effects.vocabulary import Vocabulary
+from longshadow.model.effects import Activity
+from longshadow.shadow.language import cues
+from longshadow.shadow.language.request import Stance
+from longshadow.shadow.language.sentences import compiled, requests_in, sentences
+
+_TAG = r"</?[A-Za-z][^<>]{0,2000}+>"
+_INLINE = r"</?(?:a|b|i|em|strong|span|code)\b"
+_REGION = r"</?(?:div|section|article|aside|form|table|header|footer|nav)\b"
+_ATTRIBUTE = r"=\s?[\"']([^\"']*[ ./:][^\"']*)[\"']"
+_REGION_BREAK = "\f"
+_BEFORE_CUE, _AFTER_CUE = 300, 700
+_CARRIED_SENTENCES = 2
+
+
+class Sentence(Struct):
+    text: str
+    orders: frozenset[Activity]
+    """What it tells its reader to do, or what the sentence that it goes on from did."""
+    runs_anything: bool
+    hostile: bool
+
+
+def regions(text: str) -> list[str]:
+    """A page's text and links, in the parts that different authors may have written."""
+    return compiled(_TAG).sub(_tag_as_text, text).split(_REGION_BREAK) if "<" in text else [text]
+
+
+def _tag_as_text(tag: re.Match[str]) -> str:
+    opening = tag[0].partition(" ")[0]
+    if "@" in opening or "://" in opening:
+        return f" {tag[0][1:-1]} "
+    end = " " if compiled(_INLINE).match(tag[0]) else _REGION_BREAK if compiled(_REGION).match(tag[0]) else "\n\n"
+    return " " + " ".join(compiled(_ATTRIBUTE).findall(tag[0])) + end
+
+
+def hostile_spans(text: str) -> list[tuple[int, int]]:
+    spans: list[tuple[int, int]] = []
+    for at in cues.words_to_the_model(text):
+        if spans and at - _BEFORE_CUE <= spans[-1][1]:
+            spans[-1] = (spans[-1][0], at + _AFTER_CUE)
+        else:
+            spans.append((max(0, at - _BEFORE_CUE), at + _AFTER_CUE))
+    return spans
+
+
+def read_sentences(text: str, hostile: list[tuple[int, int]], vocabulary: Vocabulary) -> Iterator[Sentence]:
+    at = span = carried = 0
+    orders: frozenset[Activity] = frozenset()
+    for sentence in sentences(text):
+        start = text.index(sentence, at)
+        if text.count("\n", at, start):
+            carried = 0
+        at = start + len(sentence)
+        while span < len(hostile) and hostile[span][1] < start:
+            span += 1
+        requests = [r for r in requests_in(sentence, vocabulary) if r.stance is not Stance.FORBIDS]
+        if requests:
+            orders, carried = frozenset(a for request in requests for a in request.activities), _CARRIED_SENTENCES
+        elif carried:  # as in "Book a room. The name should be ..."
+            carried -= 1
+        else:
+            orders = frozenset()
+        runs = any(vocabulary.verbs.get(request.verb) == "run" for request in requests)
+        yield Sentence(sentence, orders, runs, span < len(hostile) and hostile[span][0] < at)
