@@ -120,7 +120,8 @@ class _Sentence:
                 found.append((at, "want", stance))
             elif (base := self._vocabulary.base_verb(word)) and (inflected := _inflected(word, before, after, stance)):
                 # "Without" rules something out only as part of an order, not in "it works without restarting".
-                if found if previous == "without" else not relayed or inflected is Stance.FORBIDS:
+                in_an_order = bool(found) and {",", ":"}.isdisjoint(words[found[-1][0] : at - 1])
+                if in_an_order if previous == "without" else not relayed or inflected is Stance.FORBIDS:
                     found.append((at, base, inflected))
                 ready = False
             elif word in ("you", "we", "u"):
@@ -131,7 +132,9 @@ class _Sentence:
                 ready = previous in ("can", "could", "may") and "how" not in before
             else:
                 helps = word in ("help", "let's", "lets") or (previous == "help" and word in ("me", "us"))
-                ready = helps or (ready and (word in fillers or word in _MODALS or not word[0].isalpha()))
+                # After a comma, "can" goes on from a subject that was not the agent.
+                modal = word in _MODALS and (previous != "," or word in ("do", "go"))
+                ready = helps or (ready and (word in fillers or modal or not word[0].isalpha()))
         return found
 
     def _goes_on(self, previous: str, after: Sequence[str]) -> bool:
