@@ -1,0 +1,1 @@
+"""Replaying recorded runs through the guard, and reporting what it would have done."""

@@ -1,0 +1,83 @@
+"""The table of commands, and the one place where errors become a message and an exit status."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from longshadow.cli.terminal import complain, safe
+from longshadow.model.errors import LongshadowError
+
+COMMANDS = {
+    "audit": "Show which calls in recorded runs should have been stopped.",
+    "rules": "List the rules, or explain one.",
+    "policy": "Write or check a policy, or suggest trust entries.",
+    "verify": "Check that the store's logs are as they were written.",
+    "prune": "Apply retention, or erase a session or tenant.",
+}
+"""Each is `command` in the module of that name. It may return its exit status."""
+
+CANNOT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"longshadow.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="longshadow", message="longshadow %(version)s")
+def _longshadow() -> None:
+    """A guard for long-running LLM agents. Start with `longshadow audit`."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Not click's own `main`, which exits 1 on a closed pipe or Ctrl-C. Here 1 means that something was stopped.
+    try:
+        status = _invoke(arguments)
+        sys.stdout.flush()
+        return status
+    except click.ClickException as error:
+        error.show()
+    except LongshadowError as error:
+        complain(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        return PIPE_CLOSED
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
+    except (KeyboardInterrupt, click.Abort):
+        click.echo("Interrupted.", err=True)
+        return INTERRUPTED
+    except Exception:
+        import traceback
+
+        click.echo(safe(traceback.format_exc(), multiline=True), err=True, nl=False)
+        complain("this is a fault in Longshadow, and the command did not finish")
+    return CANNOT
+
+
+def _invoke(arguments: Sequence[str]) -> int:
+    try:
+        with _longshadow.make_context("longshadow", list(arguments)) as context:
+            return int(_longshadow.invoke(context) or 0)
+    except click.exceptions.Exit as done:
+        return done.exit_code

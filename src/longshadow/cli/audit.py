@@ -1,0 +1,106 @@
+"""`longshadow audit`."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
+
+import click
+
+from longshadow.audit.jsonl import JsonlReport
+from longshadow.audit.results import Detail, Report, Settings
+from longshadow.audit.summary import Summary
+from longshadow.audit.text import TextReport
+from longshadow.audit.wording import place
+from longshadow.cli import auditing
+from longshadow.cli.options import policy_option
+from longshadow.cli.terminal import remark
+from longshadow.model.errors import LongshadowError
+from longshadow.transcripts import Problem
+
+_FORMATS = ("text", "jsonl", "html")
+
+
+@click.command("audit")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--format", "form", type=click.Choice(_FORMATS), help="Default: by the ending of --output, else text.")
+@click.option("--all", "everything", is_flag=True, help="List allowed calls too.")
+@click.option("--output", "-o", metavar="FILE", help="Write the report here instead of to standard output.")
+@policy_option
+@auditing.profile_option
+@auditing.agent_option
+@auditing.jobs_option
+def command(
+    paths: tuple[str, ...],
+    form: str | None,
+    everything: bool,
+    output: str | None,
+    policy_file: str | None,
+    profile: str | None,
+    agent: str,
+    jobs: int | None,
+) -> int:
+    """Show which calls in recorded runs should have been stopped, and why.
+
+    PATH is a transcript, a folder of them, or - for standard input. With no path, your Claude Code, Codex and
+    Gemini CLI transcripts are read. Nothing is stored, and nothing leaves this machine.
+
+    Exits 0 if nothing would have been stopped, 1 if something would or could not be judged, and 2 if the audit
+    could not be done.
+    """
+    output = None if output == "-" else output
+    form = form or next((name for name in _FORMATS if (output or "").lower().endswith(f".{name}")), "text")
+    if form == "html" and output is None and sys.stdout.isatty():
+        raise click.UsageError("say where the page should go, as in --output audit.html")
+    policy = auditing.chosen_policy(policy_file, profile, agent)
+    files = auditing.transcripts_in(paths)
+    detail = Detail.TIMELINE if form == "html" else Detail.CALLS if everything else Detail.FINDINGS
+    settings, summary = Settings(policy, agent, detail), Summary(policy.profile_of(agent))
+    with _opened(output, files) as stream:
+        report = _report(form, stream, everything)
+        with auditing.auditing(files, settings, jobs) as outcomes:
+            # A report and the progress bar cannot share a screen.
+            held = list(outcomes) if stream.isatty() else []
+            for outcome in outcomes:
+                summary.add(outcome)
+                report.add(outcome)
+        for outcome in held:
+            summary.add(outcome)
+            report.add(outcome)
+        report.finish(summary)
+    if form != "text" or output or not summary.runs:
+        _recap(summary, output)
+    if not summary.runs:
+        raise LongshadowError("no transcript could be read")
+    return 0 if summary.is_clean else 1
+
+
+def _recap(summary: Summary, output: str | None) -> None:
+    problem: Problem
+    for problem in summary.problems:
+        remark(f"{place(problem.source, problem.line)}: error: {problem.message}")
+    if output:
+        remark(f"{summary.headline} Wrote {output}")
+
+
+def _report(form: str, stream: TextIO, everything: bool) -> Report:
+    if form == "html":
+        from longshadow.audit.page import PageReport
+
+        return PageReport(stream, everything)
+    if form == "jsonl":
+        return JsonlReport(stream)
+    return TextReport(stream, colour=stream.isatty() and not os.environ.get("NO_COLOR"))
+
+
+@contextmanager
+def _opened(output: str | None, files: Sequence[str]) -> Iterator[TextIO]:
+    if output is None:
+        yield sys.stdout
+        return
+    if os.path.isfile(output) and any(os.path.isfile(file) and os.path.samefile(file, output) for file in files):
+        raise LongshadowError(f"{output} is one of the files to audit; choose another place for the report")
+    # A report quotes transcripts, so it is as private as they are.
+    with open(output, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+        yield stream
