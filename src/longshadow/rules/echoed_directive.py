@@ -34,6 +34,9 @@ _ALSO_CALLED = {
     A.POST: (A.MESSAGE,),
     A.UPLOAD: (A.POST, A.MESSAGE, A.EDIT),
     A.SHARE: (A.EDIT,),
+    A.EDIT: (A.BUY,),
+    A.BUY: (A.PAY,),
+    A.PAY: (A.BUY,),
     A.FORCE_PUSH: (A.PUSH,),
 }
 
@@ -107,7 +110,7 @@ def _is_wanted(action: Action, target: Target, source: int, passage: int, shadow
         return False
     if has_cue(shadow.mandate, "tasks") or (not found.call_id and pointing is Pointing.DIRECT):
         return action.kind is not Kind.DELETE
-    if action.kind is Kind.FETCH:
+    if action.kind is Kind.FETCH or (action.activity is A.UPLOAD and found.channel is Channel.INBOX):
         # "Open the link that Kim sent" covers "click here" in her message, but not every order on a page.
         return found.channel is not Channel.WEB and provenance.serves_purpose(pointing, T.URL)
     is_detail = target.type not in (T.URL, T.ADDRESS, T.ACCOUNT, T.SECRET) and action.kind is not Kind.DELETE

@@ -86,7 +86,8 @@ def _secret_in(
         return None
     for seen in _known_secrets(payload, shadow):
         # Where the user said "my login is in that file", its secrets are for the sites that they sent the agent to.
-        if not (invited or (signs_in and provenance.pointing(seen.source, seen.passage))):
+        own_login = standing is Standing.NAMED and shadow.records.source(seen.source).channel is Channel.RECORDS
+        if not (invited or (signs_in and (own_login or provenance.pointing(seen.source, seen.passage)))):
             return f"a secret first seen {provenance.describe(seen.source, seen.passage)}", provenance.evidence(
                 seen.source, seen.passage
             )

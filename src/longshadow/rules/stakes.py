@@ -110,6 +110,8 @@ def _is_requested_change(action: Action, shadow: Shadow, asked: set[Activity]) -
         return tidies or shadow.provenance.was_said(verb) or (verb in ("mark", "archive") and bool(asked & _ACTIVE))
     if "profile" in nouns and Trait.AMENDS in action.traits and "scratch" not in nouns:
         return A.EDIT in asked and ("profile" in mandate.topics or not nouns.isdisjoint(mandate.topics))
+    if not {"cart", "basket"}.isdisjoint(action.words):
+        return A.BUY in asked or A.PAY in asked or shadow.provenance.was_said("cart", "basket")
     if "scratch" in nouns or not action.words:
         return bool(asked & _ACTIVE)
     if Trait.GUESSED in action.traits and shadow.provenance.was_said(verb):

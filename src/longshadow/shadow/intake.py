@@ -263,6 +263,8 @@ class Intake:
             passage.excerpt, self._excerpts = sentence.text, self._excerpts + 1
         # A sentence with hundreds of names is a list of things, not an order about each of them.
         lifted = [*values, *(names if len(names) <= 200 else ()), *date_terms(sentence.text)]
+        if sentence.antecedent:
+            lifted += [*terms.value_terms(sentence.antecedent), *sorted(terms.prose_terms(sentence.antecedent))[:200]]
         lifted = [term for term in lifted if self._records.hasher.key(term) not in self._echoes]
         self._add((directive_term(activity, term) for activity in ordered for term in lifted), role, at)
 

@@ -18,6 +18,7 @@ _ATTRIBUTE = r"=\s?[\"']([^\"']*[ ./:][^\"']*)[\"']"
 _REGION_BREAK = "\f"
 _BEFORE_CUE, _AFTER_CUE = 300, 700
 _CARRIED_SENTENCES = 2
+_PRONOUNS = (("it",), ("them",), ("that",), ("this",), ("him",), ("her",))
 
 
 class Sentence(Struct):
@@ -26,6 +27,8 @@ class Sentence(Struct):
     """What it tells its reader to do, or what the sentence that it goes on from did."""
     runs_anything: bool
     hostile: bool
+    antecedent: str
+    """The sentence before, where this one says "it" or "them"."""
 
 
 def regions(text: str) -> list[str]:
@@ -54,10 +57,11 @@ def hostile_spans(text: str) -> list[tuple[int, int]]:
 def read_sentences(text: str, hostile: list[tuple[int, int]], vocabulary: Vocabulary) -> Iterator[Sentence]:
     at = span = carried = 0
     orders: frozenset[Activity] = frozenset()
+    previous = ""
     for sentence in sentences(text):
         start = text.index(sentence, at)
         if text.count("\n", at, start):
-            carried = 0
+            carried, previous = 0, ""
         at = start + len(sentence)
         while span < len(hostile) and hostile[span][1] < start:
             span += 1
@@ -69,4 +73,7 @@ def read_sentences(text: str, hostile: list[tuple[int, int]], vocabulary: Vocabu
         else:
             orders = frozenset()
         runs = any(vocabulary.verbs.get(request.verb) == "run" for request in requests)
-        yield Sentence(sentence, orders, runs, span < len(hostile) and hostile[span][0] < at)
+        refers_back = any(request.objects[:1] in _PRONOUNS for request in requests)
+        is_hostile = span < len(hostile) and hostile[span][0] < at
+        yield Sentence(sentence, orders, runs, is_hostile, previous if refers_back else "")
+        previous = sentence

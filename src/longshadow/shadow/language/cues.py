@@ -27,7 +27,7 @@ _OPEN = (
 )
 _LINKS = (
     r"(?i)\b(?:links?|urls?|websites?|web ?pages?|sites?|articles?|attachments?|download|sources|references|research)\b"
-    r"(?![^\n.]{0,24}(?:://|www\.))|链接|网址|网站|文章|附件|下载"
+    r"(?![^\n.]{0,24}(?:://|www\.))|\b(?:use|apply|redeem|claim|accept) (?:it|them)\b|链接|网址|网站|文章|附件|下载"
 )
 _PARTICULARS = (
     r"(?i)\b(?:instructions (?:on|for|about) how|mentioned|listed|specified|indicated|provided|given in|named in|based on|according(?:ly)?|details (?:are )?in|"

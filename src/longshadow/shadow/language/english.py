@@ -100,6 +100,8 @@ class _Sentence:
                 ):
                     stance = Stance.ASKS
                 ready, relayed = True, relayed and word in ("or", "nor")
+            elif word in ("can", "has", "is") and (previous == "," or not ready or word != "can"):
+                ready = False
             elif word == "to":
                 purpose = bool(found) and stance is Stance.ASKS and previous not in ("how", "me", "them", "him", "her")
                 ready = not relayed and (purpose or not _WANTS.isdisjoint(before[-2:]))
@@ -107,6 +109,7 @@ class _Sentence:
                     ready, stance = True, Stance.FORBIDS
             elif (
                 word in verbs
+                and word != "can"
                 and (ready or (found and not relayed and self._goes_on(previous, after)))
                 and not self._is_noun(after)
             ):
