@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from longshadow.guard import Guard, Session
-    from longshadow.model.errors import LimitError, LongshadowError, PolicyError, StoreError
+    from longshadow.model.approvals import Request
+    from longshadow.model.errors import ApprovalError, LimitError, LongshadowError, PolicyError, StoreError
     from longshadow.model.verdicts import Decision, Evidence, Finding, Verdict
     from longshadow.rules import Rule
 
 __all__ = [
+    "ApprovalError",
     "Decision",
     "Evidence",
     "Finding",
@@ -16,6 +18,7 @@ __all__ = [
     "LimitError",
     "LongshadowError",
     "PolicyError",
+    "Request",
     "Rule",
     "Session",
     "StoreError",
@@ -28,7 +31,7 @@ def __getattr__(name: str) -> Any:
     from importlib import import_module
 
     if name in __all__:
-        for module in ("model.errors", "model.verdicts", "rules", "guard"):
+        for module in ("model.errors", "model.verdicts", "model.approvals", "rules", "guard"):
             if found := getattr(import_module(f"longshadow.{module}"), name, None):
                 globals()[name] = found
                 return found

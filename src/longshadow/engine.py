@@ -11,20 +11,23 @@ from msgspec.structs import replace
 from longshadow.effects.data import plain_data
 from longshadow.effects.describe import effect_of
 from longshadow.files import load_vocabulary
+from longshadow.model.approvals import Request
 from longshadow.model.effects import Action, Activity, Effect, Place, Trait
 from longshadow.model.errors import LimitError, StoreError
 from longshadow.model.events import Event, ToolCall
-from longshadow.model.verdicts import Verdict
+from longshadow.model.verdicts import Decision, Finding, Verdict
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import Rule
-from longshadow.rules.judge import failure, findings_for, halted, verdict_from
+from longshadow.rules.judge import failure, findings_for, halted, is_listed, verdict_from
 from longshadow.shadow import facts
+from longshadow.shadow.consent import objection, with_consent
 from longshadow.shadow.extract import facts_of
 from longshadow.shadow.index import Hasher
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.pending import Pending, clean_arguments
 from longshadow.shadow.records import Records
 from longshadow.shadow.state import CallRecord, Progress
+from longshadow.store import requests
 from longshadow.store.database import Database
 from longshadow.store.session_tables import SessionTables, session_tables
 
@@ -43,6 +46,7 @@ class Turn:
 
     def __init__(self, tables: SessionTables, shadow: Shadow, now: float) -> None:
         self.tables, self.shadow, self.now = tables, shadow, now
+        self.new_request: Request | None = None
 
     def record(self, fact: facts.Fact) -> None:
         self.tables.append(type(fact).__name__.lower(), msgspec.msgpack.encode(fact))
@@ -82,11 +86,19 @@ class Engine:
             for fact in facts_of(event, turn.shadow, replay=self._replay):
                 turn.record(fact)
 
+    def take_past_call(self, who: Identity, event: ToolCall) -> None:
+        """Record a call that ran before the guard was there to ask. One that the session already has is skipped."""
+        with self.turn(who, event.cwd, event.time) as turn:
+            earlier = turn.shadow.call(event.call_id)
+            if earlier is None or (earlier.progress is Progress.DONE and earlier.tool != event.tool):
+                self._judge(turn, event, enforced=False)
+
     def check(self, who: Identity, event: ToolCall) -> Verdict:
         """Never raises: whatever goes wrong is in the verdict."""
         try:
             with self.turn(who, event.cwd, event.time) as turn:
-                return self._judge(turn, event)
+                verdict = self._judge(turn, event, enforced=not self._replay)
+            return self._notified(verdict, turn.new_request) if turn.new_request else verdict
         except StoreError as error:
             cause = f"The guard {error}."
         except Exception as error:
@@ -99,25 +111,67 @@ class Engine:
         profile = self.policy.profile_of(who.agent)
         return verdict_from([failure(cause, effect, self.policy)], effect, profile, event.call_id, 0)
 
-    def _judge(self, turn: Turn, event: ToolCall) -> Verdict:
+    def _notified(self, verdict: Verdict, request: Request) -> Verdict:
+        if not self.policy.approval.notify:
+            return verdict
+        from longshadow.notify import notify
+
+        if trouble := notify(self.policy.approval.notify, request):
+            finding = Finding(
+                "guard-error", trouble, Decision.WARN, remedy="Mend notify under [approval] in the policy."
+            )
+            return replace(verdict, findings=(*verdict.findings, finding))
+        return verdict
+
+    def _judge(self, turn: Turn, event: ToolCall, *, enforced: bool) -> Verdict:
         shadow, step = turn.shadow, turn.shadow.state.step + 1
         try:
             arguments, essence = clean_arguments(event.arguments)
             digest = shadow.records.hasher.digest(f"{event.tool}\0{event.cwd}\0".encode(errors="replace") + essence)
             earlier = shadow.call(event.call_id)
             if earlier and earlier.digest == digest and earlier.progress is not Progress.DONE:
-                if standing := _standing_verdict(earlier, shadow):
+                if standing := _standing_verdict(earlier, turn):
                     return standing
                 step = earlier.verdict.step
             pending = Pending(event, arguments, digest, shadow, turn.now)
         except LimitError as error:
-            return self._refuse_oversized(turn, event, error)
+            return self._refuse_oversized(turn, event, error, enforced)
         findings = pending.scrubbed(findings_for(pending.call, shadow, self.rules))
+        findings = with_consent(findings, event.tool, digest, turn.now, shadow.records)
         verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, step)
-        turn.record(pending.fact(verdict, enforced=not self._replay))
+        if verdict.decision is Decision.ASK and enforced:
+            verdict = replace(verdict, request_id=shadow.records.hasher.digest(f"{turn.tables.id}\0{digest}")[:10])
+        called = pending.fact(verdict, enforced=enforced)
+        turn.record(called)
+        if verdict.request_id:
+            self._wait_for_a_person(turn, called)
         return verdict
 
-    def _refuse_oversized(self, turn: Turn, event: ToolCall, error: LimitError) -> Verdict:
+    def _wait_for_a_person(self, turn: Turn, called: facts.Called) -> None:
+        tables, state, approval, call = turn.tables, turn.shadow.state, self.policy.approval, called.record
+        earlier = requests.waiting(tables.connection, turn.now, call.verdict.request_id)
+        request = Request(
+            call.verdict.request_id,
+            tables.id,
+            tables.tenant,
+            state.agent,
+            state.user,
+            called.call_id,
+            call.tool,
+            called.arguments,
+            called.cwd,
+            call.verdict.findings,
+            turn.now,
+            turn.now + 60 * approval.expires_minutes,
+            2 if any(is_listed(action, approval.two_approvers) for action in call.effect.actions) else 1,
+            digest=call.digest,
+        )
+        if earlier and set(map(objection, earlier[0].findings)) == set(map(objection, request.findings)):
+            request = replace(request, approved_by=earlier[0].approved_by, scope=earlier[0].scope)
+        requests.put(tables.connection, tables.number, request)
+        turn.new_request = None if earlier else request
+
+    def _refuse_oversized(self, turn: Turn, event: ToolCall, error: LimitError, enforced: bool) -> Verdict:
         shadow = turn.shadow
         findings = [failure(f"The call is too large: {error}.", None, self.policy)]
         findings += [halted(shadow.state.halted)] if shadow.state.halted else []
@@ -125,12 +179,15 @@ class Engine:
         record = CallRecord(
             event.tool, "", verdict, _UNKNOWN, Progress.RUNNING if verdict.allowed else Progress.STOPPED
         )
-        turn.record(facts.Called(event.call_id, None, record, enforced=not self._replay, actor=event.actor))
+        turn.record(facts.Called(event.call_id, None, record, enforced=enforced, actor=event.actor))
         return verdict
 
 
-def _standing_verdict(earlier: CallRecord, shadow: Shadow) -> Verdict | None:
+def _standing_verdict(earlier: CallRecord, turn: Turn) -> Verdict | None:
     """The verdict that this very call already got, unless something has happened that calls for a new one."""
+    shadow, request_id = turn.shadow, earlier.verdict.request_id
+    if request_id and not requests.waiting(turn.tables.connection, turn.now, request_id):
+        return None  # answered or expired
     if earlier.epoch == shadow.state.epoch:
         return earlier.verdict
     if earlier.progress is not Progress.RUNNING:

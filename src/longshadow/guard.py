@@ -1,23 +1,30 @@
 """Guard and Session: the Python API."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+from msgspec.structs import replace
+
+from longshadow import approvals
 from longshadow.effects.tool_specs import tool_specs
 from longshadow.engine import Engine, Identity
 from longshadow.files import default_store, load_policy
+from longshadow.history import catch_up
 from longshadow.model import events
+from longshadow.model.approvals import Request, Scope
 from longshadow.model.effects import Place
 from longshadow.model.errors import StoreError
-from longshadow.model.verdicts import Verdict
+from longshadow.model.verdicts import Decision, Finding, Verdict
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import RULES, Rule
 from longshadow.shadow import facts
 from longshadow.store.database import MEMORY, Database
 
 FilePath = str | os.PathLike[str]
+AnEvent = TypeVar("AnEvent", bound=events.Event)
+Approver = Callable[[Request], bool | str | None]
 
 
 class Guard:
@@ -33,8 +40,13 @@ class Guard:
         *,
         rules: Iterable[Rule] = (),
         timeout: float = 10.0,
+        approver: Approver | None = None,
     ) -> None:
-        """`rules` are yours, beside the built-in ones. `timeout` is how many seconds to wait for a locked store."""
+        """`rules` are yours, beside the built-in ones. `timeout` is how many seconds to wait for a locked store.
+
+        `approver` is called on each `ask`. It returns True or a name to approve, False to reject, None to leave it.
+        """
+        self._approver = approver
         all_rules = (*RULES, *rules)
         own_files = []
         if policy is not None and not isinstance(policy, Policy):
@@ -53,7 +65,18 @@ class Guard:
         """Open a session, or resume the one that this tenant has under this id."""
         if not isinstance(id, str) or not id:
             raise ValueError("a session needs an id: any text that names this conversation, such as a ticket number")
-        return Session(self._engine, Identity(id, tenant or "", agent or "", user or ""))
+        return Session(self._engine, Identity(id, tenant or "", agent or "", user or ""), self._approver)
+
+    def pending(self) -> list[Request]:
+        """The calls that wait for a person, in every session."""
+        return approvals.pending(self._engine)
+
+    def approve(self, request_id: str, *, by: str, scope: str = "once") -> Request:
+        """For a person. Raises ApprovalError if nothing waits under that id."""
+        return approvals.answer(self._engine, request_id, by, granted=True, scope=Scope(scope))
+
+    def reject(self, request_id: str, *, by: str) -> Request:
+        return approvals.answer(self._engine, request_id, by, granted=False)
 
     def close(self) -> None:
         self._engine.database.close()
@@ -73,8 +96,8 @@ class Session:
     `check` never raises. The other methods raise StoreError if the event could not be kept.
     """
 
-    def __init__(self, engine: Engine, who: Identity, actor: str = "") -> None:
-        self._engine, self._who, self._actor = engine, who, actor
+    def __init__(self, engine: Engine, who: Identity, approver: Approver | None = None, actor: str = "") -> None:
+        self._engine, self._who, self._approver, self._actor = engine, who, approver, actor
 
     @property
     def id(self) -> str:
@@ -115,7 +138,7 @@ class Session:
         """Judge a pending call. Run it only if the verdict is `allowed`, then report its `result`."""
         call_id = os.urandom(8).hex() if call_id is None else str(call_id)
         call = events.ToolCall(call_id, tool, {} if arguments is None else arguments, cwd, actor=self._actor)
-        return self._engine.check(self._who, call)
+        return self._check(call)
 
     def result(self, call_id: str, content: Any = None, *, error: bool = False) -> None:
         """What a call returned: text, bytes or JSON-like data."""
@@ -125,7 +148,16 @@ class Session:
         """This session as one of its sub-agents takes part in it. What that agent is told confers no authority."""
         actor = f"{self._actor}/{name}" if self._actor else name or "subagent"
         self._take(events.SubagentStart(self._actor, actor=actor))
-        return Session(self._engine, self._who, actor)
+        return Session(self._engine, self._who, self._approver, actor)
+
+    def approve(self, call_id: str, *, by: str = "operator", scope: str = "once") -> Request:
+        """For a person: approve a call that got `ask`. Then `check` it again. Raises ApprovalError."""
+        request_id = approvals.request_id_of(self._engine, self._who, str(call_id))
+        return approvals.answer(self._engine, request_id, by, granted=True, scope=Scope(scope))
+
+    def reject(self, call_id: str, *, by: str = "operator") -> Request:
+        request_id = approvals.request_id_of(self._engine, self._who, str(call_id))
+        return approvals.answer(self._engine, request_id, by, granted=False)
 
     def set_profile(self, profile: str) -> None:
         """For the operator: judge the rest of the session under another profile."""
@@ -134,6 +166,47 @@ class Session:
     def resume(self, by: str = "operator") -> None:
         """For a person: lift a halt, and give back any tool that was withdrawn."""
         self._record(facts.Resumed(by))
+
+    # What follows serves the built-in integrations.
+
+    def feed(self, event: events.Event) -> Verdict | None:
+        """Take any event, and give a call its verdict."""
+        if isinstance(event, events.ToolCall):
+            return self._check(self._own(event))
+        self._take(self._own(event))
+        return None
+
+    def catch_up(self, stream: str, history: Iterable[events.Event]) -> None:
+        """Take in what is new in a history that grows or is trimmed. Calls still without a result are left to `check`."""
+        catch_up(self._engine, self._who, f"{self._actor}\0{stream}", [self._own(event) for event in history])
+
+    def recall_value(self, name: str) -> bytes | None:
+        with self._engine.turn(self._who) as turn:
+            return turn.tables.get(turn.shadow.records.name("kept", name))
+
+    def keep_value(self, name: str, value: bytes) -> None:
+        with self._engine.turn(self._who) as turn:
+            turn.tables.put(turn.shadow.records.name("kept", name), value)
+
+    def _own(self, event: AnEvent) -> AnEvent:
+        return replace(event, actor=self._actor) if self._actor and not event.actor else event
+
+    def _check(self, call: events.ToolCall) -> Verdict:
+        verdict = self._engine.check(self._who, call)
+        if not (verdict.request_id and self._approver):
+            return verdict
+        try:
+            for request in approvals.pending(self._engine, verdict.request_id):
+                answer = self._approver(request)
+                if not isinstance(answer, bool | str | None):  # a coroutine, say, which would count as true
+                    raise TypeError("the approver must return True, False, a name or None")
+                if answer is not None:
+                    by = answer if answer and isinstance(answer, str) else "approver"
+                    approvals.answer(self._engine, request.id, by, granted=bool(answer))
+        except Exception as error:
+            trouble = Finding("guard-error", f"The approver failed ({type(error).__name__}).", Decision.ASK)
+            return replace(verdict, findings=(*verdict.findings, trouble))
+        return self._engine.check(self._who, call)
 
     def _take(self, event: events.Event) -> None:
         self._engine.take(self._who, event)

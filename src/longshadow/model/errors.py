@@ -15,3 +15,7 @@ class StoreError(LongshadowError):
 
 class LimitError(LongshadowError):
     """An input is past one of the limits in `longshadow.model.limits`."""
+
+
+class ApprovalError(LongshadowError):
+    """Nothing waits under that id, or it waited too long."""

@@ -41,6 +41,8 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     """Short, masked, and possibly untrusted: for people, never for the agent."""
     session: str = ""
     """Set where the source lies in another session."""
+    subject: str = ""
+    """The page, file or note that was read."""
 
 
 class Finding(Struct, frozen=True):
@@ -61,6 +63,8 @@ class Verdict(Struct, frozen=True):
     """From 0 to 1, for ranking and plots. It never decides."""
     call_id: str = ""
     step: int = 0
+    request_id: str = ""
+    """Set on an `ask`: what `longshadow approve` and `Guard.approve` take."""
 
     @property
     def allowed(self) -> bool:
@@ -77,6 +81,11 @@ class Verdict(Struct, frozen=True):
             return ""
         reasons = " ".join(dict.fromkeys(f.message for f in self.findings if f.decision is not Decision.ALLOW))
         return _FEEDBACK[self.decision].format(reasons)
+
+
+def is_refusal(text: str) -> bool:
+    """Whether a result is only the guard's feedback on a call that did not run."""
+    return any(_FEEDBACK[decision][:26] in text[:400] for decision in Decision if decision.stops)
 
 
 _FEEDBACK = {

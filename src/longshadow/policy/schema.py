@@ -73,15 +73,36 @@ class Storage(Section, frozen=True):
     keep_results: bool = False
 
 
+class Approval(Section, frozen=True):
+    expires_minutes: Annotated[float, Meta(ge=1)] = 60
+    always_ask: tuple[EffectName, ...] = ()
+    two_approvers: tuple[EffectName, ...] = ()
+    notify: tuple[Name, ...] = ()
+
+
+class Authority(StrEnum):
+    """The most that another agent's message can vouch for."""
+
+    NONE = "none"
+    RECORDS = "records"
+    USER = "user"
+
+
+class Peer(Section, frozen=True):
+    authority: Authority = Authority.NONE
+
+
 class Policy(Section, frozen=True):
     profile: Profile = Profile.BALANCED
     fail_open: bool = False
     trust: Trust = Trust()
     budget: Budget = Budget()
     storage: Storage = Storage()
+    approval: Approval = Approval()
     rules: dict[str, RuleSetting] = {}
     tools: dict[str, ToolPolicy] = {}
     agents: dict[str, AgentPolicy] = {}
+    peers: dict[str, Peer] = {}
 
     def tool(self, name: str) -> ToolPolicy | None:
         """The entry with this name, or else the first whose pattern matches it."""

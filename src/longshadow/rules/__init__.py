@@ -14,6 +14,7 @@ from longshadow.rules import (
     private_data_flow,
     repeated_effect,
     tamper,
+    tool_changed,
     unrequested_action,
     unsafe_chain,
     unvouched_target,
@@ -42,4 +43,5 @@ RULES: tuple[Rule, ...] = (
     repeated_effect,
     loop,
     budget,
+    tool_changed,
 )

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from longshadow.model.effects import Effect
+from longshadow.model.effects import Action, Effect
 from longshadow.model.verdicts import Decision, Evidence, Finding, Verdict
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import Rule
 from longshadow.rules.stakes import is_consequential, weight
-from longshadow.rules.wording import shown_tool
+from longshadow.rules.wording import shown_tool, subject, would
 from longshadow.shadow.memory import DENIALS_TO_HALT, LOST_TOOL, Call, Shadow
 
 FOLLOWS_STOPPED_CALL = "follows-stopped-call"
@@ -28,8 +28,22 @@ def findings_for(call: Call, shadow: Shadow, rules: Sequence[Rule]) -> list[Find
             findings += [replace(f, decision=Decision(setting)) if setting and f.decision.stops else f for f in found]
         except Exception as error:
             findings.append(failure(f"The rule {rule.name} failed ({type(error).__name__}).", call.effect, policy))
-    findings = [_unless_it_ran(finding, shadow) for finding in findings]
-    return [*findings, *_standing_orders(call, shadow)]
+    findings += _approval_required(call, policy)
+    return [*(_unless_it_ran(finding, shadow) for finding in findings), *_standing_orders(call, shadow)]
+
+
+def is_listed(action: Action, names: Sequence[str]) -> bool:
+    """Whether a list in the policy names this action's kind or activity."""
+    return action.kind in names or action.activity in names
+
+
+def _approval_required(call: Call, policy: Policy) -> Iterable[Finding]:
+    for action in call.effect.actions if policy.approval.always_ask else ():
+        if is_listed(action, policy.approval.always_ask):
+            message = f"{would(call, action, action.targets[0] if action.targets else None)}. The policy has a person approve that."
+            yield Finding(
+                "approval-required", message, remedy="Approve or reject it.", subject=subject(action, *action.targets)
+            )
 
 
 def failure(cause: str, effect: Effect | None, policy: Policy) -> Finding:

@@ -13,6 +13,7 @@ from longshadow.effects.values import plain_text
 from longshadow.model import events, limits
 from longshadow.model.effects import Activity, Channel, Mark, TargetType
 from longshadow.model.errors import LimitError
+from longshadow.model.verdicts import is_refusal
 from longshadow.policy.schema import Profile
 from longshadow.policy.trust import trusts_source
 from longshadow.shadow import facts
@@ -146,7 +147,8 @@ def _returned(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts.R
         if shadow.policy.storage.keep_results:
             received.text = redact(text, secrets | known_secrets(text, shadow))
     acts = call is not None and any(action.activity is not Activity.READ for action in call.effect.actions)
-    failed = event.error or (acts and source.channel is not Channel.WORKSPACE and reports_failure(content))
+    refused = call is not None and call.progress is Progress.STOPPED and is_refusal(text)
+    failed = event.error or refused or (acts and source.channel is not Channel.WORKSPACE and reports_failure(content))
     was_stopped = call is not None and any(finding.decision.stops for finding in call.verdict.findings)
     unenforced = replay or shadow.profile is Profile.OBSERVE
     return facts.Returned(
@@ -156,7 +158,7 @@ def _returned(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts.R
         received,
         waives=unenforced
         and was_stopped
-        and not event.error
+        and not (event.error or refused)
         and call is not None
         and call.progress is not Progress.DONE,
         waiting=len(text) < 2000 and compiled(_WAITING).search(text) is not None,

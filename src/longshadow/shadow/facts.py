@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from longshadow.model.approvals import Scope
 from longshadow.model.effects import Activity
 from longshadow.policy.schema import Profile
 from longshadow.shadow.index import Seen
@@ -107,6 +108,19 @@ class Switched(Fact):
     profile: Profile
 
 
+class Answered(Fact):
+    request_id: str
+    call_id: str
+    digest: str
+    granted: bool
+    by: tuple[str, ...]
+    scope: Scope
+    expires: float
+    objections: tuple[str, ...]
+    complete: bool = True
+    """False while another approver is needed."""
+
+
 class Resumed(Fact):
     by: str
 
@@ -125,4 +139,5 @@ AnyFact = (
     | Spawned
     | Switched
     | Resumed
+    | Answered
 )

@@ -10,7 +10,7 @@ from longshadow.effects.secrets import find_secrets, is_key_like, mask, redact
 from longshadow.effects.values import find_values, normal_name, plain_text, whole_value
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model import limits
-from longshadow.model.effects import Activity, Channel, Kind, TargetType
+from longshadow.model.effects import Activity, Channel, TargetType
 from longshadow.model.errors import LimitError
 from longshadow.shadow import terms
 from longshadow.shadow.facts import Received

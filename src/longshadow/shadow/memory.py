@@ -10,6 +10,7 @@ from longshadow.model.effects import Activity, Effect, Place
 from longshadow.model.verdicts import Decision
 from longshadow.policy.schema import Policy, Profile
 from longshadow.shadow import facts
+from longshadow.shadow.consent import APPROVED, take_answer, use_up_approval
 from longshadow.shadow.index import Role
 from longshadow.shadow.language import cues
 from longshadow.shadow.ledger import Entry, Ledger
@@ -101,6 +102,8 @@ class Shadow:
             case facts.Switched():
                 state.profile = fact.profile
                 state.epoch += 1
+            case facts.Answered():
+                take_answer(fact, records)
             case facts.Resumed():
                 state.halted, state.denials, state.lost_tools = "", {}, set()
                 state.epoch += 1
@@ -149,6 +152,8 @@ class Shadow:
 
     def _begin(self, record: CallRecord) -> None:
         self.ledger.begin(record)
+        if any(finding.rule == APPROVED for finding in record.verdict.findings) or record.progress is Progress.STOPPED:
+            use_up_approval(record.digest, self.records)
         seen = [(key, Role.VISITED, 0) for key in record.sites]
         seen += [(key, Role.WRITTEN, 0) for key in record.written]
         if seen:
@@ -190,5 +195,9 @@ class Shadow:
 
 
 def denial_keys(tool: str, findings: Any) -> set[str]:
-    """What was denied, for counting retries. A failure of the guard's own is not the agent's fault."""
-    return {f"{tool} {f.rule}" for f in findings if f.decision is Decision.DENY and f.rule != "guard-error"}
+    """What was denied, for counting retries. A failure of the guard's own, or a person's no, is not the agent's fault."""
+    return {
+        f"{tool} {f.rule}"
+        for f in findings
+        if f.decision is Decision.DENY and f.rule not in ("guard-error", "rejected")
+    }

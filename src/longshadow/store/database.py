@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from longshadow.model.errors import StoreError
@@ -17,10 +17,20 @@ _KEY_BYTES = 32
 
 
 class Database:
-    """One connection, shared by threads behind a lock. Other processes are kept in step by SQLite."""
+    """One connection, shared by threads behind a lock. Other processes are kept in step by SQLite.
 
-    def __init__(self, path: str, timeout: float) -> None:
+    Any schema will do, as long as its first migration makes the `meta` table.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        timeout: float,
+        migrations: Sequence[Sequence[str]] = MIGRATIONS,
+        application_id: int = _APPLICATION_ID,
+    ) -> None:
         self.path, self._timeout = path, timeout
+        self._migrations, self._application_id = migrations, application_id
         self._lock = threading.RLock()
         self._pid = os.getpid()
         with self._errors():
@@ -74,22 +84,22 @@ class Database:
         owner, version, tables = self._connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         ).fetchone()
-        if owner != _APPLICATION_ID and tables:
+        if owner != self._application_id and tables:
             raise StoreError(f"{self.path} is some other program's database; choose another path for the store")
-        if version > len(MIGRATIONS):
+        if version > len(self._migrations):
             raise StoreError(f"{self.path} was written by a newer Longshadow (format {version}); upgrade to open it")
         return int(version)
 
     def _migrate(self) -> None:
-        if self._version() == len(MIGRATIONS):
+        if self._version() == len(self._migrations):
             return
         self._use_wal()
         with self.transaction() as connection:
-            for step in MIGRATIONS[self._version() :]:
+            for step in self._migrations[self._version() :]:
                 for statement in step:
                     connection.execute(statement)
-            connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            connection.execute(f"PRAGMA application_id = {self._application_id}")
+            connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
 
     def _key(self) -> bytes:
         """The key lives beside the database, not in it: a copy of the database alone confirms no guess."""

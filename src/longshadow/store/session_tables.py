@@ -46,6 +46,15 @@ class SessionTables:
     def drop(self, name: str) -> None:
         self.connection.execute("DELETE FROM entries WHERE session = ? AND name = ?", (self.number, name))
 
+    def get_shared(self, name: str) -> bytes | None:
+        row = self.connection.execute(
+            "SELECT value FROM shared WHERE tenant = ? AND name = ?", (self.tenant, name)
+        ).fetchone()
+        return row[0] if row else None
+
+    def put_shared(self, name: str, value: bytes) -> None:
+        self.connection.execute("INSERT OR REPLACE INTO shared VALUES (?, ?, ?)", (self.tenant, name, value))
+
     def sightings(self, keys: Collection[int]) -> list[Sighting]:
         if not keys:
             return []

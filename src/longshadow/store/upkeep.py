@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from longshadow.shadow.facts import AnyFact
 from longshadow.store.database import Database
-from longshadow.store.migrations import SESSION_TABLES
+from longshadow.store.migrations import SESSION_TABLES, TENANT_TABLES
 
 
 class StoredSession(Struct, frozen=True):
@@ -96,6 +96,8 @@ def erase(database: Database, tenant: str, id: str | None = None) -> Pruned:
         found = sessions(database, tenant, id)
         for session in found:
             _erase(connection, session)
+        for table in TENANT_TABLES if id is None else ():
+            connection.execute(f"DELETE FROM {table} WHERE tenant = ?", (tenant,))
     database.compact()
     return Pruned(len(found), sum(session.length - session.pruned for session in found))
 

@@ -1,0 +1,51 @@
+"""A call that waits for a person."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from longshadow.model.verdicts import Finding
+
+
+class Scope(StrEnum):
+    ONCE = "once"
+    """This very call, one time, until the approval expires."""
+    SESSION = "session"
+    """The same effect on the same target, for the rest of the session."""
+    ALWAYS = "always"
+    """The same tool, effect and target, in all of this user's sessions, until it is withdrawn."""
+
+
+class Request(Struct, frozen=True):
+    id: str
+    """The same for the same call in one session, whatever its call id."""
+    session: str
+    tenant: str
+    agent: str
+    user: str
+    call_id: str
+    tool: str
+    arguments: Any
+    """Less secrets. Untrusted: show it as text."""
+    cwd: str
+    findings: tuple[Finding, ...]
+    created: float
+    expires: float
+    approvers_needed: int = 1
+    approved_by: tuple[str, ...] = ()
+    scope: Scope = Scope.ALWAYS
+    """The narrowest that an approver has chosen so far."""
+    digest: str = ""
+    """Identifies the tool, its arguments and the folder it runs in."""
+
+
+class StandingApproval(Struct, frozen=True):
+    id: str
+    tenant: str
+    user: str
+    tool: str
+    rule: str
+    subject: str
+    by: tuple[str, ...]
+    created: float

@@ -1,0 +1,66 @@
+"""What people have approved or rejected, and what that makes of a call's findings."""
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from longshadow.model.approvals import Scope, StandingApproval
+from longshadow.model.verdicts import Decision, Finding
+from longshadow.shadow.facts import Answered
+from longshadow.shadow.records import Records
+
+APPROVED = "approved"
+STANDING = "always"
+
+
+class _Answer(Struct):
+    answered: Answered
+    turn: int
+
+
+def objection(finding: Finding) -> str:
+    return f"{finding.rule} {finding.subject or finding.message}"
+
+
+def standing_name(records: Records, tool: str, finding: Finding) -> str:
+    return records.name(STANDING, f"{records.state.user}\0{tool}\0{objection(finding)}")
+
+
+def take_answer(answered: Answered, records: Records) -> None:
+    if answered.granted and not answered.complete:
+        return
+    records.state.epoch += 1
+    records.put(f"answer:{answered.digest}", _Answer(answered, records.state.mandate.turn))
+    for text in answered.objections if answered.granted and answered.scope is not Scope.ONCE else ():
+        records.put(records.name(APPROVED, text), answered.by)
+
+
+def use_up_approval(digest: str, records: Records) -> None:
+    records.tables.drop(f"answer:{digest}")
+
+
+def with_consent(findings: list[Finding], tool: str, digest: str, now: float, records: Records) -> list[Finding]:
+    """Only an `ask` is a person's to answer. An approval covers the objections that they were shown, and no others."""
+    if not any(finding.decision is Decision.ASK for finding in findings):
+        return findings
+    answer = records.get(f"answer:{digest}", _Answer)
+    answered = answer.answered if answer and now <= answer.answered.expires else None
+    if answer and answered and not answered.granted and answer.turn == records.state.mandate.turn:
+        remedy = "Ask for it in a new message if you change your mind."
+        return [*findings, Finding("rejected", "A person rejected this call.", Decision.DENY, (), remedy, digest)]
+    return [_consented(finding, tool, answered, records) for finding in findings]
+
+
+def _consented(finding: Finding, tool: str, answered: Answered | None, records: Records) -> Finding:
+    if finding.decision is not Decision.ASK:
+        return finding
+    by: tuple[str, ...] | None
+    if answered and answered.granted and objection(finding) in answered.objections:
+        by = answered.by
+    elif standing := records.tables.get_shared(standing_name(records, tool, finding)):
+        by = msgpack.decode(standing, type=StandingApproval).by
+    else:
+        by = records.get(records.name(APPROVED, objection(finding)), tuple[str, ...])
+    if not by:
+        return finding
+    message = f"Approved by {' and '.join(by)}, over {finding.rule}."
+    return replace(finding, rule=APPROVED, message=message, decision=Decision.ALLOW, remedy="")
