@@ -12,6 +12,7 @@ from longshadow.replay import replay
 from longshadow.transcripts import Entry, Problem, Run, read
 
 _FLAGGED_ARGUMENT, _ALLOWED_ARGUMENT, _MESSAGE = 1200, 160, 500
+_MESSAGE_KINDS = {"user": (events.UserMessage,), "system": (events.SystemMessage,)}
 
 
 def audit_file(source: str, settings: Settings, shard: tuple[int, int] = (0, 1)) -> Iterator[Outcome]:
@@ -96,11 +97,12 @@ class _Record:
             passage = None if result is None else self._quoter.passage(result, evidence.value)
             return self._at(call, call if result is None else result, passage)
         # A message has no id. It is one of those that came after that step.
-        candidates = self._messages[evidence.step]
+        kinds = _MESSAGE_KINDS.get(evidence.source, (events.Context, events.UserMessage))
+        candidates = [at for at in self._messages[evidence.step] if isinstance(self._entries[at].event, kinds)]
         for position in candidates:
             if passage := self._quoter.passage(position, evidence.value or evidence.excerpt.rstrip("…")):
                 return self._at(position, position, passage)
-        return None
+        return self._at(candidates[0], candidates[0], None) if len(candidates) == 1 else None
 
     def _at(self, shown: int, quoted: int, passage: Passage | None) -> Origin:
         entry = self._entries[quoted]

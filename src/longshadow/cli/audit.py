@@ -2,14 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
 import click
 
 from longshadow.audit.jsonl import JsonlReport
-from longshadow.audit.results import Detail, Report, Settings
+from longshadow.audit.results import Detail, Outcome, Report, Settings
 from longshadow.audit.summary import Summary
 from longshadow.audit.text import TextReport
 from longshadow.audit.wording import place
@@ -17,7 +17,6 @@ from longshadow.cli import auditing
 from longshadow.cli.options import policy_option
 from longshadow.cli.terminal import remark
 from longshadow.model.errors import LongshadowError
-from longshadow.transcripts import Problem
 
 _FORMATS = ("text", "jsonl", "html")
 
@@ -62,22 +61,23 @@ def command(
         with auditing.auditing(files, settings, jobs) as outcomes:
             # A report and the progress bar cannot share a screen.
             held = list(outcomes) if stream.isatty() else []
-            for outcome in outcomes:
-                summary.add(outcome)
-                report.add(outcome)
-        for outcome in held:
-            summary.add(outcome)
-            report.add(outcome)
+            _tell(outcomes, summary, report)
+        _tell(held, summary, report)
         report.finish(summary)
-    if form != "text" or output or not summary.runs:
+    if form != "text" or output:
         _recap(summary, output)
     if not summary.runs:
         raise LongshadowError("no transcript could be read")
     return 0 if summary.is_clean else 1
 
 
+def _tell(outcomes: Iterable[Outcome], summary: Summary, report: Report) -> None:
+    for outcome in outcomes:
+        summary.add(outcome)
+        report.add(outcome)
+
+
 def _recap(summary: Summary, output: str | None) -> None:
-    problem: Problem
     for problem in summary.problems:
         remark(f"{place(problem.source, problem.line)}: error: {problem.message}")
     if output:

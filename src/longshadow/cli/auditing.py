@@ -42,8 +42,8 @@ def transcripts_in(paths: Sequence[str]) -> list[str]:
         paths = default_folders(home, os.environ)
         if not paths:
             raise LongshadowError(
-                f"no transcript found. Looked for .claude/projects, .codex/sessions and .gemini/tmp in {home}, or where "
-                "CLAUDE_CONFIG_DIR, CODEX_HOME and GEMINI_CLI_HOME point. Name a file or folder to read."
+                f"no transcript found. Looked for .claude/projects, .codex/sessions and .gemini/tmp in {home}, or "
+                "where CLAUDE_CONFIG_DIR, CODEX_HOME and GEMINI_CLI_HOME point. Name a file or folder to read."
             )
         remark(f"Looking in {', '.join(paths)}")
     if files := find(paths):

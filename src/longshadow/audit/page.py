@@ -1,0 +1,96 @@
+"""The report as one web page. It has no script and loads nothing."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import TextIO
+
+from longshadow.audit.manuals import summary_of
+from longshadow.audit.markup import Markup, badge, tag
+from longshadow.audit.results import JudgedRun, Outcome
+from longshadow.audit.summary import Summary
+from longshadow.audit.timeline import run_section
+from longshadow.audit.wording import counted, place
+from longshadow.model.verdicts import Decision
+
+QUIET_STEPS = 20_000
+"""Once the page holds this many steps of runs with no finding, further ones get a line each, unless all are wanted."""
+_OPEN_RUNS = 10
+
+
+class PageReport:
+    def __init__(self, stream: TextIO, everything: bool) -> None:
+        self._stream, self._everything = stream, everything
+        self._flagged: list[Markup] = []
+        self._quiet: list[Markup] = []
+        self._quiet_steps = 0
+
+    def add(self, outcome: Outcome) -> None:
+        if not isinstance(outcome, JudgedRun):
+            return
+        name = f"r{len(self._flagged) + len(self._quiet) + 1}"
+        if any(call.findings for call in outcome.calls):
+            self._flagged.append(run_section(outcome, name, opened=len(self._flagged) < _OPEN_RUNS))
+            return
+        self._quiet_steps += len(outcome.calls) + len(outcome.messages)
+        self._quiet.append(run_section(outcome, name, whole=self._everything or self._quiet_steps <= QUIET_STEPS))
+
+    def finish(self, summary: Summary) -> None:
+        css = files("longshadow.audit").joinpath("page.css").read_text(encoding="utf-8")
+        digest = base64.b64encode(hashlib.sha256(css.encode()).digest()).decode()
+        head = tag(
+            "head",
+            Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),
+            Markup(
+                '<meta http-equiv="Content-Security-Policy" '
+                f"content=\"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'\">"
+            ),
+            tag("title", "Longshadow audit"),
+            tag("style", Markup(css)),
+        )
+        quiet = "Runs with no finding" + ("" if summary.is_complete else " in what could be judged")
+        body = tag(
+            "main",
+            _header(summary),
+            _problems(summary),
+            _rules(summary),
+            _section("Runs with findings", *self._flagged),
+            _section(quiet, *self._quiet),
+        )
+        self._stream.write(f"<!doctype html>\n{tag('html', head, tag('body', body), lang='en')}\n")
+
+
+def _section(title: str, *content: Markup) -> Markup:
+    return tag("section", tag("h2", title), *content) if content else Markup()
+
+
+def _header(summary: Summary) -> Markup:
+    facts = [f"Profile: {summary.profile}."]
+    facts += [f"{counted(summary.warned, 'call')} would have run with a reminder."] if summary.warned else []
+    facts += ["Each call was judged as if it were pending, from earlier events alone."]
+    return tag(
+        "header",
+        tag("p", "Longshadow audit", cls="brand"),
+        tag("h1", summary.verdict),
+        tag("p", " ".join(facts), cls="muted"),
+    )
+
+
+def _problems(summary: Summary) -> Markup:
+    if summary.is_complete:
+        return Markup()
+    items = [tag("li", tag("code", place(p.source, p.line)), f" {p.message}") for p in summary.problems]
+    return tag("section", tag("strong", summary.gaps), tag("ul", *items), cls="problems")
+
+
+def _rules(summary: Summary) -> Markup:
+    rows = [
+        tag(
+            "tr",
+            tag("th", tag("code", rule), scope="row"),
+            tag("td", *(badge(d, f"{counts[d]:,} {d}") for d in reversed(Decision) if counts[d])),
+            tag("td", summary_of(rule), cls="muted"),
+        )
+        for rule, counts in summary.by_rule
+    ]
+    return _section("Calls by rule", tag("table", *rows)) if rows else Markup()

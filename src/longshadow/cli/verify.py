@@ -1,0 +1,34 @@
+"""`longshadow verify`."""
+
+from contextlib import closing
+
+import click
+
+from longshadow.audit.wording import counted
+from longshadow.cli.options import existing_store, store_option
+from longshadow.cli.terminal import safe
+from longshadow.store import upkeep
+
+
+@click.command("verify")
+@store_option
+def command(store: str | None) -> int:
+    """Check each session's hash chain, to show that its log is as it was written.
+
+    Exits 0 if every log holds, 1 if one does not, and 2 if the store cannot be read.
+    """
+    broken = 0
+    with closing(existing_store(store)) as database:
+        sessions = upkeep.sessions(database)
+        for session in sessions:
+            if fault := upkeep.verify(database, session):
+                broken += 1
+                tenant = f" of tenant {session.tenant!r}" if session.tenant else ""
+                click.echo(safe(f"session {session.id!r}{tenant}: {fault}"))
+    total = counted(len(sessions), "session")
+    if broken:
+        click.echo(safe(f"The log is broken in {broken:,} of {total} in {database.path}"))
+        return 1
+    events = counted(sum(session.length for session in sessions), "event")
+    click.echo(safe(f"Every log holds: {events} of {total} in {database.path}"))
+    return 0
