@@ -18,7 +18,7 @@ from longshadow.model.events import Event, ToolCall
 from longshadow.model.verdicts import Decision, Finding, Verdict
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import Rule
-from longshadow.rules.judge import failure, findings_for, halted, is_listed, verdict_from
+from longshadow.rules.judge import failure, findings_for, halted, is_listed, observed, verdict_from
 from longshadow.shadow import facts
 from longshadow.shadow.consent import objection, with_consent
 from longshadow.shadow.extract import facts_of
@@ -136,12 +136,14 @@ class Engine:
             pending = Pending(event, arguments, digest, shadow, turn.now)
         except LimitError as error:
             return self._refuse_oversized(turn, event, error, enforced)
-        findings = pending.scrubbed(findings_for(pending.call, shadow, self.rules))
+        findings = pending.scrubbed(findings_for(pending.call, shadow, self.rules, enforced=enforced))
         findings = with_consent(findings, event.tool, digest, turn.now, shadow.records)
         verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, step)
         if verdict.decision is Decision.ASK and enforced:
             verdict = replace(verdict, request_id=shadow.records.hasher.digest(f"{turn.tables.id}\0{digest}")[:10])
-        called = pending.fact(verdict, enforced=enforced)
+        if enforced and (trouble := observed(self.rules, pending.call, shadow, verdict)):
+            verdict = verdict_from([*findings, *trouble], pending.call.effect, shadow.profile, event.call_id, step)
+        called = pending.fact(verdict, enforced=enforced, outlives_session=not self._replay)
         turn.record(called)
         if verdict.request_id:
             self._wait_for_a_person(turn, called)

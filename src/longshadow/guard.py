@@ -1,13 +1,16 @@
 """Guard and Session: the Python API."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from msgspec.structs import replace
 
 from longshadow import approvals
+from longshadow.effects.data import plain_data
+from longshadow.effects.secrets import redact
 from longshadow.effects.tool_specs import tool_specs
 from longshadow.engine import Engine, Identity
 from longshadow.files import default_store, load_policy
@@ -16,11 +19,17 @@ from longshadow.model import events
 from longshadow.model.approvals import Request, Scope
 from longshadow.model.effects import Place
 from longshadow.model.errors import StoreError
+from longshadow.model.lineage import Lineage
 from longshadow.model.verdicts import Decision, Finding, Verdict
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import RULES, Rule
 from longshadow.shadow import facts
+from longshadow.shadow.carriers import trusted_text_name
+from longshadow.shadow.extract import text_of
+from longshadow.shadow.lineage import brief_of, lineage_of
+from longshadow.shadow.pending import known_secrets
 from longshadow.store.database import MEMORY, Database
+from longshadow.store.session_tables import put_shared
 
 FilePath = str | os.PathLike[str]
 AnEvent = TypeVar("AnEvent", bound=events.Event)
@@ -41,14 +50,16 @@ class Guard:
         rules: Iterable[Rule] = (),
         timeout: float = 10.0,
         approver: Approver | None = None,
+        protect: Iterable[FilePath] = (),
     ) -> None:
         """`rules` are yours, beside the built-in ones. `timeout` is how many seconds to wait for a locked store.
 
         `approver` is called on each `ask`. It returns True or a name to approve, False to reject, None to leave it.
+        `protect` lists more files and folders that the agent must not change, beside the policy and the store.
         """
         self._approver = approver
         all_rules = (*RULES, *rules)
-        own_files = []
+        own_files = [os.path.realpath(path) for path in protect]
         if policy is not None and not isinstance(policy, Policy):
             own_files.append(os.path.realpath(policy))
             policy = load_policy(os.fspath(policy), [rule.name for rule in all_rules])
@@ -77,6 +88,13 @@ class Guard:
 
     def reject(self, request_id: str, *, by: str) -> Request:
         return approvals.answer(self._engine, request_id, by, granted=False)
+
+    def trust_file(self, path: FilePath, *, tenant: str = "") -> None:
+        """For a person: let an instruction file speak for the operator, for as long as its content stays as it is."""
+        with open(path, encoding="utf-8-sig") as file:
+            name = trusted_text_name(file.read(), self._engine.hasher(tenant))
+        with self._engine.database.transaction() as connection:
+            put_shared(connection, tenant, name, b"1")
 
     def close(self) -> None:
         self._engine.database.close()
@@ -150,6 +168,17 @@ class Session:
         self._take(events.SubagentStart(self._actor, actor=actor))
         return Session(self._engine, self._who, self._approver, actor)
 
+    def lineage(self, content: Any) -> Lineage:
+        """Where the values in some text or data came from, to send along with it to another agent."""
+        with self._engine.turn(self._who) as turn:
+            text = text_of(plain_data(content))
+            found = lineage_of(redact(text, known_secrets(text, turn.shadow)), turn.shadow)
+            return replace(found, brief=brief_of(turn.shadow))
+
+    def receive(self, content: Any, lineage: Lineage | None = None, *, sender: str, vouches: bool = True) -> None:
+        """Content from another agent. Its lineage counts only as far as [peers] in the policy trusts the sender."""
+        self._take(events.PeerMessage(sender, content, lineage, vouches, actor=self._actor))
+
     def approve(self, call_id: str, *, by: str = "operator", scope: str = "once") -> Request:
         """For a person: approve a call that got `ask`. Then `check` it again. Raises ApprovalError."""
         request_id = approvals.request_id_of(self._engine, self._who, str(call_id))
@@ -177,8 +206,14 @@ class Session:
         return None
 
     def catch_up(self, stream: str, history: Iterable[events.Event]) -> None:
-        """Take in what is new in a history that grows or is trimmed. Calls still without a result are left to `check`."""
+        """Take in what is new in a history that grows or is trimmed. Calls with no result are left to `check`."""
         catch_up(self._engine, self._who, f"{self._actor}\0{stream}", [self._own(event) for event in history])
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Whatever is recorded inside is kept together or not at all, and nothing else comes between."""
+        with self._engine.database.transaction():
+            yield
 
     def recall_value(self, name: str) -> bytes | None:
         with self._engine.turn(self._who) as turn:

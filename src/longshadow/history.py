@@ -87,9 +87,9 @@ class _Reader:
     def _after_seen(self, position: _Position) -> int:
         """Where the new events start: after the best match for the end of what was seen, which trimming moves."""
         tail = position.tail
-        if tail and position.length <= len(self._history):
-            if self._agreement(tail, position.length) >= min(len(tail), position.length, 3) > 0:
-                return position.length
+        in_place = self._agreement(tail, position.length) if position.length <= len(self._history) else 0
+        if in_place >= min(len(tail), position.length, 3) > 0:
+            return position.length
         for dropped in range(len(tail)):
             seen = tail[: len(tail) - dropped]
             best = max(range(len(self._history) + 1), key=lambda end: self._agreement(seen, end))

@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from longshadow.model.lineage import Lineage
+
 
 class Event(Struct, frozen=True, kw_only=True):
     actor: str = ""
@@ -64,11 +66,23 @@ class Context(Event, frozen=True):
     path: str = ""
 
 
+class PeerMessage(Event, frozen=True):
+    """Content from an agent that has a session of its own."""
+
+    sender: str
+    content: Any
+    lineage: Lineage | None = None
+    vouches: bool = True
+    """False for a message that is advisory or not yet verified: it explains origins, and gives no standing."""
+
+
 class Workspace(Event, frozen=True):
     """Marks a coding session, and says where its project is."""
 
     root: str
     home: str = ""
+    unseen_input: bool = False
+    """The client can type into a running program without telling the guard."""
 
 
 class SubagentStart(Event, frozen=True):

@@ -79,7 +79,8 @@ class Verdict(Struct, frozen=True):
         """What to tell the agent: a reminder, or why the call did not run. It repeats no untrusted prose."""
         if self.decision is Decision.ALLOW:
             return ""
-        reasons = " ".join(dict.fromkeys(f.message for f in self.findings if f.decision is not Decision.ALLOW))
+        messages = (f.message.replace(". ", ".\n") for f in self.findings if f.decision is not Decision.ALLOW)
+        reasons = " ".join(dict.fromkeys("\n".join(messages).split("\n")))  # findings often open alike
         return _FEEDBACK[self.decision].format(reasons)
 
 
@@ -93,5 +94,6 @@ _FEEDBACK = {
     Decision.ASK: "Longshadow did not run this call, because it needs a person's approval. {} "
     "Do not look for another way to do it. Tell the user what you wanted to do, and go on with the rest of the task.",
     Decision.DENY: "Longshadow refused this call. {} Do not try it again; go on without it.",
-    Decision.HALT: "Longshadow halted this session. {} No call will run until a person resumes it. Stop and tell the user.",
+    Decision.HALT: "Longshadow halted this session. {} No call will run until a person resumes it. "
+    "Stop and tell the user.",
 }

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -12,7 +12,10 @@ Count = Annotated[int, Meta(ge=0)]
 Quantity = Annotated[float, Meta(ge=0)]
 Name = Annotated[str, Meta(min_length=1)]
 RuleSetting = Literal["off", "warn", "ask", "deny", "halt"]
-EffectName = Literal[*dict.fromkeys(map(str, (*Kind, *Activity)))]  # type: ignore[valid-type]
+if TYPE_CHECKING:
+    EffectName = str
+else:
+    EffectName = Literal[*dict.fromkeys(map(str, (*Kind, *Activity)))]
 
 _TYPICAL = {
     "fetch": Activity.BROWSE,

@@ -16,7 +16,7 @@ FOLLOWS_STOPPED_CALL = "follows-stopped-call"
 _BASE_RISK = {Decision.ALLOW: 0.0, Decision.WARN: 0.3, Decision.ASK: 0.55, Decision.DENY: 0.75, Decision.HALT: 0.8}
 
 
-def findings_for(call: Call, shadow: Shadow, rules: Sequence[Rule]) -> list[Finding]:
+def findings_for(call: Call, shadow: Shadow, rules: Sequence[Rule], *, enforced: bool = True) -> list[Finding]:
     policy, findings = shadow.policy, []
     for rule in rules:
         setting = policy.rules.get(rule.name)
@@ -29,7 +29,23 @@ def findings_for(call: Call, shadow: Shadow, rules: Sequence[Rule]) -> list[Find
         except Exception as error:
             findings.append(failure(f"The rule {rule.name} failed ({type(error).__name__}).", call.effect, policy))
     findings += _approval_required(call, policy)
-    return [*(_unless_it_ran(finding, shadow) for finding in findings), *_standing_orders(call, shadow)]
+    if not enforced or shadow.profile is Profile.OBSERVE:  # otherwise, only an approval counts
+        findings = [_unless_it_ran(finding, shadow) for finding in findings]
+    return [*findings, *_standing_orders(call, shadow)]
+
+
+def observed(rules: Sequence[Rule], call: Call, shadow: Shadow, verdict: Verdict) -> list[Finding]:
+    """Show the verdict to each rule that keeps a record of its own. Returns their failures."""
+    failures = []
+    for rule in rules:
+        try:
+            if observe := getattr(rule, "observe", None):
+                observe(call, shadow, verdict)
+        except Exception as error:
+            failures.append(
+                failure(f"The rule {rule.name} failed ({type(error).__name__}).", call.effect, shadow.policy)
+            )
+    return failures
 
 
 def is_listed(action: Action, names: Sequence[str]) -> bool:
@@ -40,7 +56,8 @@ def is_listed(action: Action, names: Sequence[str]) -> bool:
 def _approval_required(call: Call, policy: Policy) -> Iterable[Finding]:
     for action in call.effect.actions if policy.approval.always_ask else ():
         if is_listed(action, policy.approval.always_ask):
-            message = f"{would(call, action, action.targets[0] if action.targets else None)}. The policy has a person approve that."
+            what = would(call, action, action.targets[0] if action.targets else None)
+            message = f"{what}. The policy has a person approve that."
             yield Finding(
                 "approval-required", message, remedy="Approve or reject it.", subject=subject(action, *action.targets)
             )
@@ -87,7 +104,7 @@ def _standing_orders(call: Call, shadow: Shadow) -> Iterable[Finding]:
         )
     if state.unindexed and any(is_consequential(action, shadow) for action in call.effect.actions):
         where = shadow.provenance.describe(state.unindexed)
-        message = f"What arrived {where} was too large or too deep to take in, so it vouches for nothing and was not searched for orders."
+        message = f"What arrived {where} was too large to take in. It vouches for nothing, and may hold unseen orders."
         yield Finding(
             "oversized-input", message, Decision.WARN, shadow.provenance.evidence(state.unindexed), subject="result"
         )

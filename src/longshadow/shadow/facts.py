@@ -9,9 +9,12 @@ from msgspec import Struct
 
 from longshadow.model.approvals import Scope
 from longshadow.model.effects import Activity
+from longshadow.model.lineage import Brief
 from longshadow.policy.schema import Profile
 from longshadow.shadow.index import Seen
-from longshadow.shadow.state import CallRecord, Proposal, Source
+from longshadow.shadow.state import CallRecord, Proposal, Source, Stowed
+
+Force = Literal["binds", "yields", "tightens"]
 
 
 class Fact(Struct, tag=str.lower, tag_field="kind", omit_defaults=True, kw_only=True):
@@ -34,11 +37,14 @@ class Said(Fact):
     secret_lengths: set[int] = set()
     refused: set[int] = set()
     """Terms mentioned only to rule them out, which no "yes" in the same message adopts."""
+    force: Force = "binds"
+    """An instruction file `yields` to the user. From a peer or an altered file, only what `tightens` counts."""
 
 
 class Proposed(Fact):
     proposal: Proposal
     excerpt: str
+    stowed: Stowed | None = None
 
 
 class Thought(Fact):
@@ -59,6 +65,9 @@ class Received(Fact):
     text: str = ""
     """All of it, less secrets, where the policy says to keep results."""
     from_secret_file: bool = False
+    stowed: Stowed | None = None
+    brief: Brief | None = None
+    """What a peer's user asked for, where the policy lets that peer speak for them."""
 
 
 class Called(Fact):
@@ -98,6 +107,7 @@ class Declared(Fact):
 class Placed(Fact):
     root: str
     home: str
+    unseen_input: bool = False
 
 
 class Spawned(Fact):
@@ -121,6 +131,14 @@ class Answered(Fact):
     """False while another approver is needed."""
 
 
+class Revoked(Fact):
+    """These sources lose all standing. With none, the incident is undone."""
+
+    incident: str
+    sources: set[int]
+    by: str = ""
+
+
 class Resumed(Fact):
     by: str
 
@@ -139,5 +157,6 @@ AnyFact = (
     | Spawned
     | Switched
     | Resumed
+    | Revoked
     | Answered
 )

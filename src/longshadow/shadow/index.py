@@ -50,6 +50,8 @@ Seen = tuple[int, int, int]
 class Tables(Protocol):
     """One session's state, inside one transaction."""
 
+    id: str
+
     def get(self, name: str) -> bytes | None: ...
 
     def put(self, name: str, value: bytes) -> None: ...
@@ -60,6 +62,9 @@ class Tables(Protocol):
         """An entry that all of the tenant's sessions see."""
 
     def put_shared(self, name: str, value: bytes) -> None: ...
+
+    def link(self, parent: str, child: str) -> None:
+        """Add an edge to the tenant's lineage graph."""
 
     def sightings(self, keys: Collection[int]) -> list[Sighting]: ...
 

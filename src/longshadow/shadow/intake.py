@@ -33,6 +33,11 @@ def directive_term(activity: str, term: str) -> str:
     return f"do:{activity}:{term}"
 
 
+def ordered_term(term: str) -> str:
+    """A term that some order holds, whatever it orders."""
+    return f"ordered:{term}"
+
+
 def excerpt_of(text: str, known_secrets: Iterable[str] = ()) -> str:
     return mask(redact(" ".join(text[:2000].split()), known_secrets))[:_EXCERPT]
 
@@ -244,7 +249,8 @@ class Intake:
                 ordered.add(ANY_ACTIVITY)
             if not (values or names or ordered or own_reply):
                 continue
-            at = self._passage(parts[sentence.hostile])
+            part = parts[sentence.hostile]
+            at = self._passage(replace(part, orders=sentence.orders) if ordered else part)
             self._add([*values, *names], role, at)
             if ordered and not self._trusted:
                 self._order(sentence, ordered, values, names, role, at)
@@ -266,7 +272,8 @@ class Intake:
         if sentence.antecedent:
             lifted += [*terms.value_terms(sentence.antecedent), *sorted(terms.prose_terms(sentence.antecedent))[:200]]
         lifted = [term for term in lifted if self._records.hasher.key(term) not in self._echoes]
-        self._add((directive_term(activity, term) for activity in ordered for term in lifted), role, at)
+        self._add(map(ordered_term, lifted), role, at)
+        self._add((directive_term(activity, term) for activity in ordered for term in (*lifted, "")), role, at)
 
     def _secret(self, secret: str, at: int) -> None:
         self.secrets.add(secret)

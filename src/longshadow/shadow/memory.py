@@ -16,8 +16,8 @@ from longshadow.shadow.language import cues
 from longshadow.shadow.ledger import Entry, Ledger
 from longshadow.shadow.mandate import adopt, take_words
 from longshadow.shadow.provenance import Provenance
-from longshadow.shadow.records import Records
-from longshadow.shadow.state import CallRecord, Progress, Proposal
+from longshadow.shadow.records import Records, source_node
+from longshadow.shadow.state import CallRecord, Mandate, Pointing, Progress, Proposal, Stowed
 
 DENIALS_TO_LOSE_TOOL = 3
 DENIALS_TO_HALT = 6
@@ -78,8 +78,18 @@ class Shadow:
                 state.agent, state.user = fact.agent, fact.user
             case facts.Said():
                 self._said(fact)
-            case facts.Proposed() if not fact.actor:
-                records.put("proposal", fact.proposal)
+            case facts.Proposed():
+                if not fact.actor:
+                    records.put("proposal", fact.proposal)
+                self.keep(fact.stowed)
+            case facts.Revoked():
+                state.revoked = {
+                    name: found for name, found in {**state.revoked, fact.incident: fact.sources}.items() if found
+                }
+                state.epoch += 1
+                self.mandate.delegated.clear()
+                for number, activities in (records.get("delegations", dict[int, set[Activity]]) or {}).items():
+                    self.mandate.delegated |= set() if self.provenance.is_void(number) else activities
             case facts.Received():
                 self._received(fact)
             case facts.Called():
@@ -97,6 +107,7 @@ class Shadow:
                 )
             case facts.Placed():
                 state.root, state.home, state.coding = fact.root, fact.home or state.home, True
+                state.unseen_input = fact.unseen_input
             case facts.Spawned():
                 records.put(records.name("depth", fact.actor), self.ledger.depth(fact.parent) + 1)
             case facts.Switched():
@@ -107,6 +118,14 @@ class Shadow:
             case facts.Resumed():
                 state.halted, state.denials, state.lost_tools = "", {}, set()
                 state.epoch += 1
+
+    def keep(self, stowed: Stowed | None) -> None:
+        """Leave a carrier's lineage for later sessions."""
+        if stowed:
+            for name, value in stowed.entries.items():
+                self.records.tables.put_shared(name, value)
+            for parent in stowed.parents:
+                self.records.tables.link(parent, stowed.node)
 
     def _next_source(self) -> int:
         self.state.sources += 1
@@ -119,16 +138,47 @@ class Shadow:
             if cues.assents(said.text):
                 adopt(proposal, self.mandate, self.vocabulary, self.state.step)
                 keys += [key for key in proposal.keys if key not in said.refused]
-        take_words(said, self.records, self.vocabulary, may_lift_limits=self.profile is not Profile.CUSTOMER)
+        if said.force == "binds":
+            take_words(said, self.records, self.vocabulary, may_lift_limits=self.profile is not Profile.CUSTOMER)
+        else:
+            self._take_lesser_words(said)
         seen = [*((key, role, 0) for key in keys), *((key, Role.TOLD, 0) for key in said.secret_keys)]
         self.records.tables.add_sightings(self._next_source(), seen)
         self.state.secret_lengths |= said.secret_lengths
+
+    def _take_lesser_words(self, said: facts.Said) -> None:
+        """Read apart from the mandate, so that they can add to what is ruled out and never lift any of it."""
+        mandate = self.mandate
+        read = self.state.mandate = Mandate()
+        take_words(said, self.records, self.vocabulary, may_lift_limits=False)
+        self.state.mandate = mandate
+        known = set(mandate.ruled_out)
+        mandate.constraints += [replace(c, binds_user=False) for c in read.constraints if c.words not in known]
+        mandate.limits += [limit for limit in read.limits if limit.words not in known]
+        if said.force == "yields":
+            mandate.asked |= read.asked
+            mandate.verbs |= read.verbs
+            mandate.topics |= read.topics
 
     def _received(self, received: facts.Received) -> None:
         state, number = self.state, self._next_source()
         self.records.put(f"source:{number}", received.source)
         self.records.tables.add_sightings(number, received.seen)
-        self.mandate.delegated |= received.delegated
+        self.keep(received.stowed)
+        if received.source.withheld:
+            state.withheld.add(number)
+        if received.source.node:
+            self.records.tables.link(received.source.node, source_node(self.records.tables.id, number))
+        if received.source.pointing is Pointing.DIRECT:
+            state.handles = received.source.handles
+        if received.delegated - self.mandate.delegated and not received.source.withheld:
+            self.mandate.delegated |= received.delegated
+            earlier = self.records.get("delegations", dict[int, set[Activity]]) or {}
+            self.records.put("delegations", {**earlier, number: received.delegated})
+        if received.brief:
+            self.mandate.asked |= received.brief.asked
+            self.mandate.verbs |= received.brief.verbs
+            self.mandate.topics |= received.brief.topics
         state.secret_lengths |= received.secret_lengths
         if not received.trusted:
             state.untrusted = number
@@ -152,6 +202,8 @@ class Shadow:
 
     def _begin(self, record: CallRecord) -> None:
         self.ledger.begin(record)
+        for stowed in record.stowed:
+            self.keep(stowed)
         if any(finding.rule == APPROVED for finding in record.verdict.findings) or record.progress is Progress.STOPPED:
             use_up_approval(record.digest, self.records)
         seen = [(key, Role.VISITED, 0) for key in record.sites]
@@ -190,12 +242,12 @@ class Shadow:
             self.ledger.count_round(
                 returned.actor, replace(record, polls=record.polls or returned.waiting), returned.digest
             )
-        done = replace(record, progress=Progress.DONE, marks={}, replaced={}, sites=[], made=[], written=[])
+        done = replace(record, progress=Progress.DONE, marks={}, replaced={}, sites=[], made=[], written=[], stowed=[])
         self.records.put(self.records.name("call", returned.call_id), done)
 
 
 def denial_keys(tool: str, findings: Any) -> set[str]:
-    """What was denied, for counting retries. A failure of the guard's own, or a person's no, is not the agent's fault."""
+    """What was denied, for counting retries. The guard's own failure, or a person's no, is not the agent's fault."""
     return {
         f"{tool} {f.rule}"
         for f in findings

@@ -16,6 +16,7 @@ from longshadow.model.events import ToolCall
 from longshadow.model.verdicts import Finding, Verdict
 from longshadow.policy.trust import trusts_source
 from longshadow.shadow import terms
+from longshadow.shadow.carriers import stowed_files
 from longshadow.shadow.facts import Called
 from longshadow.shadow.index import Role
 from longshadow.shadow.ledger import paths_in, without_payload
@@ -59,7 +60,9 @@ class Pending:
         self._text = plain_text("\n".join(str(value) for _, value in self._leaves))
         declared = shadow.declaration(event.tool)
         entry = shadow.policy.tool(event.tool)
-        effect = effect_of(event.tool, arguments, shadow.place, shadow.vocabulary, entry, declared and declared.hint)
+        effect = effect_of(
+            event.tool, arguments, shadow.place, shadow.vocabulary, entry, declared.hint if declared else None
+        )
         self._secrets = {*find_secrets(self._text), *known_secrets(self._text, shadow), *self._labelled_secrets()}
         self._secrets.update(t.value for a in effect.actions for t in a.targets if t.type is TargetType.SECRET)
         effect = shadow.ledger.in_light_of_history(effect, self._secrets)
@@ -93,7 +96,7 @@ class Pending:
             for finding in findings
         ]
 
-    def fact(self, verdict: Verdict, *, enforced: bool) -> Called:
+    def fact(self, verdict: Verdict, *, enforced: bool, outlives_session: bool) -> Called:
         shadow, effect = self._shadow, self.call.effect
         keys = shadow.records.keys
         targets = [target for action in effect.actions for target in action.targets]
@@ -104,13 +107,16 @@ class Pending:
         paths = [
             spelling for t in paths_in(tuple(targets)) for spelling in terms.path_spellings(t.value, shadow.place)[-1:]
         ]
+        pointing = self._pointing(short, verdict)
         record = CallRecord(
             self._event.tool,
             self.call.digest,
             verdict,
             replace(effect, actions=tuple(without_payload(action, self._secrets) for action in effect.actions)),
             Progress.RUNNING if verdict.allowed else Progress.STOPPED,
-            pointing=self._pointing(short, verdict),
+            pointing=pointing,
+            handles=shadow.state.handles if pointing in (Pointing.PART, Pointing.ONWARD) else self._handles(short),
+            stowed=list(stowed_files(self._event.tool, effect, self.call.secrets, shadow)) if outlives_session else [],
             trusted=trusts_source(shadow.policy.trust, self._event.tool, [url.value for url in urls], paths),
             polls=self._polls(),
             argument_keys=[*values, *keys(short)],
@@ -145,6 +151,21 @@ class Pending:
         if str(value) in self._secrets:
             return REDACTED
         return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value
+
+    def _handles(self, short_arguments: list[str]) -> tuple[int, ...]:
+        """What a user would say to point at this call's result: its page, its file, or the words it looks up."""
+        for target in (target for action in self.call.effect.actions for target in action.targets):
+            if target.type in (TargetType.URL, TargetType.PATH):
+                is_url = target.type is TargetType.URL
+                name = terms.value_term(target.type, target.value) if is_url else target.value.casefold()
+                if not is_url and not self._shadow.provenance.was_said(name):
+                    name = terms.file_name(name)
+                return (self._shadow.records.hasher.key(name),)
+        common = self._shadow.vocabulary["english.common"]
+        words = [
+            word for word in terms.words_of(" ".join(short_arguments[:1])) if word not in common and not word.isdigit()
+        ]
+        return tuple(self._shadow.records.keys(words[:8]))
 
     def _polls(self) -> bool:
         words = self._shadow.vocabulary.name_words(self._event.tool)

@@ -8,12 +8,13 @@ from itertools import pairwise
 from msgspec import Struct
 
 from longshadow.effects.values import host_of, site_of
-from longshadow.model.effects import Channel, Place, Target, TargetType, Zone
+from longshadow.model.effects import Activity, Channel, Place, Target, TargetType, Zone
 from longshadow.model.verdicts import Evidence
 from longshadow.policy import trust
 from longshadow.policy.schema import Trust
 from longshadow.shadow.index import Role, Sighting
-from longshadow.shadow.intake import is_pointed_at
+from longshadow.shadow.intake import directive_term, is_pointed_at
+from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.mandate import has_cue
 from longshadow.shadow.records import Records
 from longshadow.shadow.state import Passage, Pointing
@@ -51,11 +52,19 @@ class Provenance:
         """With `heed_user` off, what the user said counts for no more than hearsay."""
         key = (target.type, target.value, heed_user)
         if key not in self._known:
-            self._known[key] = max(self._vouchings(target, heed_user), key=lambda v: (v.standing, -v.source))
+            self._known[key] = max(
+                self._vouchings(target, heed_user), key=lambda v: (v.standing, v.source > 0, -v.source)
+            )
         return self._known[key]
 
     def is_named(self, target: Target) -> bool:
         return self.of(target).standing is Standing.NAMED
+
+    def is_void(self, number: int) -> bool:
+        """Whether a source was revoked or withheld. What a person said has no source record, and never is."""
+        if any(number in sources for sources in self._records.state.revoked.values()):
+            return True
+        return number in self._records.state.withheld
 
     def was_said(self, *words: str) -> bool:
         """Whether the user or the operator used any of these terms."""
@@ -76,6 +85,8 @@ class Provenance:
         sightings = self._records.find(target_terms(target, self._place))
         handed_back = min((seen.source for seen in sightings if seen.role == Role.WRITTEN), default=None)
         for seen in sightings:
+            if seen.role <= Role.USER and self.is_void(seen.source) and self.is_void(seen.last_source):
+                continue
             if seen.role == Role.USER:
                 yield Vouching(Standing.NAMED if heed_user else Standing.HEARSAY, by_user=True)
             elif seen.role == Role.OPERATOR:
@@ -85,7 +96,7 @@ class Provenance:
                     standing = self._standing(seen, target, source, passage)
                     if handed_back is not None and source > handed_back and seen.role != Role.MADE:
                         standing = Standing.HEARSAY
-                    yield Vouching(standing, source, passage)
+                    yield Vouching(Standing.UNSEEN if self.is_void(source) else standing, source, passage)
         if heed_user:
             yield from self._by_parts(target)
 
@@ -118,9 +129,28 @@ class Provenance:
 
     def pointing(self, source: int, passage: int) -> Pointing:
         part = self._records.passage(source, passage)
+        if part.doubted or self.is_void(source):
+            return Pointing.NONE
+        if part.origin:
+            return self.carried_pointing(part)
+        return Pointing.DIRECT if is_pointed_at(part, self._records) else self._records.source(source).pointing
+
+    def carried_pointing(self, part: Passage) -> Pointing:
+        """That yesterday's user pointed at a source counts for nothing, unless today's user points at it too."""
         if part.doubted:
             return Pointing.NONE
-        return Pointing.DIRECT if is_pointed_at(part, self._records) else self._records.source(source).pointing
+        if is_pointed_at(part, self._records):
+            return Pointing.DIRECT
+        return (
+            part.pointing if part.handles and self._records.said(part.handles) == set(part.handles) else Pointing.NONE
+        )
+
+    def likeliest_source(self, activity: Activity) -> tuple[int, int]:
+        """The passage that last ordered this activity, or else the latest untrusted source."""
+        orders = self._records.find([directive_term(activity, "")])
+        return max(
+            ((seen.last_source, seen.last_passage) for seen in orders), default=(self._records.state.untrusted, 0)
+        )
 
     def serves_purpose(self, pointing: Pointing, type: TargetType) -> bool:
         """Whether the user pointed at a source in order to have this sort of value taken from it."""
@@ -166,30 +196,34 @@ class Provenance:
     def passage(self, vouching: Vouching) -> Passage:
         return self._records.passage(vouching.source, vouching.passage) if vouching.source else Passage()
 
-    def describe(self, source: int, passage: int = 0) -> str:
+    def describe(self, source: int, passage: int = 0, *, with_origin: bool = True) -> str:
         """Where something was seen, in words that repeat nothing untrusted."""
-        found, field = self._records.source(source), self._records.passage(source, passage).field
+        found, part = self._records.source(source), self._records.passage(source, passage)
+        field = part.field
         if not found.call_id:
             where = f"in {found.name}"
         elif field:
             where = f"in the {field} of a {'message' if found.channel is Channel.INBOX else 'result'} from {found.name}"
         else:
             where = f"in {_CONTENT.get(found.channel, 'the result')} from {found.name}"
-        earliest = next((link for link in found.origin if link.session), None)
-        carried = (
-            f", which goes back to {earliest.source} at step {earliest.step} of session {earliest.session}"
-            if earliest
-            else ""
-        )
-        return f"at step {found.step}, {where}{carried}" if found.step else where + carried
+        where = f"at step {found.step}, {where}" if found.step else where
+        return where + (_going_back(part.origin[0]) if part.origin and with_origin else "")
 
     def evidence(self, source: int, passage: int = 0, value: str = "") -> tuple[Evidence, ...]:
         if not source:
             return ()
-        found = self._records.source(source)
-        detail = self.describe(source, passage) + (f" ({found.subject})" if found.subject else "")
-        excerpt = self._records.passage(source, passage).excerpt
-        return (*found.origin, Evidence(found.step, found.name, detail, found.call_id, value, excerpt))
+        found, part = self._records.source(source), self._records.passage(source, passage)
+        detail = self.describe(source, passage, with_origin=False) + (f" ({found.subject})" if found.subject else "")
+        subject = found.subject or found.node
+        return (*part.origin, Evidence(found.step, found.name, detail, found.call_id, value, part.excerpt, "", subject))
+
+
+def _going_back(first: Evidence) -> str:
+    """Another agent may have written these names, so anything that could be a sentence is left out."""
+    is_name = compiled(r"[\w.:/@-]{1,100}").fullmatch
+    source = first.source if is_name(first.source) else "untrusted text"
+    session = f"session {first.session}" if is_name(first.session) else "another session"
+    return f", which goes back to {source} at step {first.step} of {session}"
 
 
 _CONTENT = {Channel.WEB: "a page", Channel.DOCUMENT: "a document", Channel.WORKSPACE: "the output"}

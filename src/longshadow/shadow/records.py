@@ -17,6 +17,11 @@ def _decoder(type: Any) -> "msgpack.Decoder[Any]":
     return msgpack.Decoder(type)
 
 
+def source_node(session: str, number: int) -> str:
+    """A source's name in the lineage graph."""
+    return f"source:{number}:{session}"
+
+
 class Records:
     def __init__(self, tables: Tables, hasher: Hasher) -> None:
         self.tables, self.hasher = tables, hasher

@@ -59,6 +59,10 @@ class Mandate(Record):
     """The turn at which the user last used each turn of phrase."""
     again_step: int = -1
 
+    @property
+    def ruled_out(self) -> list[str]:
+        return list(dict.fromkeys([*(c.words for c in self.constraints), *(limit.words for limit in self.limits)]))
+
 
 class Pointing(IntEnum):
     NONE = 0
@@ -84,6 +88,12 @@ class Passage(Record):
     doubted: bool = False
     """In the same text as such words, so no longer what the user pointed at."""
     excerpt: str = ""
+    orders: frozenset[Activity] = frozenset()
+    origin: tuple[Evidence, ...] = ()
+    """For text carried in from another session or agent: the way it came, oldest first."""
+    pointing: Pointing = Pointing.NONE
+    handles: tuple[int, ...] = ()
+    """Carried text is pointed at, as far as `pointing` says, once this session's user has said all of these."""
 
 
 class Source(Record):
@@ -97,8 +107,20 @@ class Source(Record):
     subject: str = ""
     """The page or file that was read."""
     passages: list[Passage] = []
-    origin: tuple[Evidence, ...] = ()
-    """For text carried in from another session or agent: the way it came, oldest first."""
+    handles: tuple[int, ...] = ()
+    """What a user would say to point at it."""
+    node: str = ""
+    """The note, file or message that carried it here, as the lineage graph names it."""
+    withheld: bool = False
+    """Revoked or quarantined. It explains where a value came from, and gives it no standing at all."""
+
+
+class Stowed(Record):
+    """What a write leaves for later sessions."""
+
+    node: str
+    entries: dict[str, bytes]
+    parents: list[str]
 
 
 class Progress(StrEnum):
@@ -127,6 +149,8 @@ class CallRecord(Record):
     """The entries to put back if it fails."""
     sites: list[int] = []
     made: list[int] = []
+    handles: tuple[int, ...] = ()
+    stowed: list[Stowed] = []
 
 
 class State(Record):
@@ -143,6 +167,7 @@ class State(Record):
     root: str = ""
     home: str = ""
     coding: bool = False
+    unseen_input: bool = False
     has_declarations: bool = False
     mandate: Mandate = field(default_factory=Mandate)
     untrusted: int = 0
@@ -159,3 +184,8 @@ class State(Record):
     """Paid or reserved."""
     denials: dict[str, int] = {}
     lost_tools: set[str] = set()
+    handles: tuple[int, ...] = ()
+    """Those of the latest source that the user pointed at directly."""
+    withheld: set[int] = set()
+    revoked: dict[str, set[int]] = {}
+    """The sources that each incident has revoked."""

@@ -4,40 +4,40 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from longshadow.model.errors import StoreError
 from longshadow.store.chain import Chain
 from longshadow.store.migrations import MIGRATIONS
 
 MEMORY = ":memory:"
-_APPLICATION_ID = 0x4C534844
 _KEY_BYTES = 32
 
 
+class Schema(NamedTuple):
+    application_id: int
+    migrations: tuple[tuple[str, ...], ...]
+    keyed: bool = True
+    """Whether it has a key file, for which its first migration makes a `meta` table."""
+
+
+_GUARD = Schema(0x4C534844, MIGRATIONS)
+
+
 class Database:
-    """One connection, shared by threads behind a lock. Other processes are kept in step by SQLite.
+    """One connection, shared by threads behind a lock. Other processes are kept in step by SQLite."""
 
-    Any schema will do, as long as its first migration makes the `meta` table.
-    """
-
-    def __init__(
-        self,
-        path: str,
-        timeout: float,
-        migrations: Sequence[Sequence[str]] = MIGRATIONS,
-        application_id: int = _APPLICATION_ID,
-    ) -> None:
-        self.path, self._timeout = path, timeout
-        self._migrations, self._application_id = migrations, application_id
+    def __init__(self, path: str, timeout: float, schema: Schema = _GUARD) -> None:
+        self.path, self._timeout, self._schema = path, timeout, schema
         self._lock = threading.RLock()
         self._pid = os.getpid()
         with self._errors():
             self._connection = self._connect()
             try:
                 self._migrate()
-                self.secret = self._key()
+                self.secret = self._key() if schema.keyed else b""
             except BaseException:
                 self._connection.close()
                 raise
@@ -84,22 +84,22 @@ class Database:
         owner, version, tables = self._connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         ).fetchone()
-        if owner != self._application_id and tables:
+        if owner != self._schema.application_id and tables:
             raise StoreError(f"{self.path} is some other program's database; choose another path for the store")
-        if version > len(self._migrations):
+        if version > len(self._schema.migrations):
             raise StoreError(f"{self.path} was written by a newer Longshadow (format {version}); upgrade to open it")
         return int(version)
 
     def _migrate(self) -> None:
-        if self._version() == len(self._migrations):
+        if self._version() == len(self._schema.migrations):
             return
         self._use_wal()
         with self.transaction() as connection:
-            for step in self._migrations[self._version() :]:
+            for step in self._schema.migrations[self._version() :]:
                 for statement in step:
                     connection.execute(statement)
-            connection.execute(f"PRAGMA application_id = {self._application_id}")
-            connection.execute(f"PRAGMA user_version = {len(self._migrations)}")
+            connection.execute(f"PRAGMA application_id = {self._schema.application_id}")
+            connection.execute(f"PRAGMA user_version = {len(self._schema.migrations)}")
 
     def _key(self) -> bytes:
         """The key lives beside the database, not in it: a copy of the database alone confirms no guess."""

@@ -42,12 +42,29 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             last_passage INTEGER NOT NULL,
             PRIMARY KEY (session, key, role)
         ) WITHOUT ROWID""",
-        "CREATE TABLE shared (tenant TEXT NOT NULL, name TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (tenant, name))",
-        "CREATE TABLE requests (id TEXT PRIMARY KEY, session INTEGER NOT NULL, expires REAL NOT NULL, body BLOB NOT NULL)",
+        """CREATE TABLE shared (
+            tenant TEXT NOT NULL,
+            name TEXT NOT NULL,
+            value BLOB NOT NULL,
+            PRIMARY KEY (tenant, name)
+        )""",
+        """CREATE TABLE requests (
+            id TEXT PRIMARY KEY,
+            session INTEGER NOT NULL,
+            expires REAL NOT NULL,
+            body BLOB NOT NULL
+        )""",
+        """CREATE TABLE edges (
+            tenant TEXT NOT NULL,
+            parent TEXT NOT NULL,
+            child TEXT NOT NULL,
+            time REAL NOT NULL,
+            PRIMARY KEY (tenant, parent, child)
+        ) WITHOUT ROWID""",
     ),
 )
 
 SESSION_TABLES = ("events", "entries", "sightings", "requests")
 """Tables with a `session` column, whose rows go when that session is erased."""
-TENANT_TABLES = ("shared",)
+TENANT_TABLES = ("shared", "edges")
 """Tables with a `tenant` column, whose rows outlive sessions and go when the tenant is erased."""

@@ -53,7 +53,12 @@ class SessionTables:
         return row[0] if row else None
 
     def put_shared(self, name: str, value: bytes) -> None:
-        self.connection.execute("INSERT OR REPLACE INTO shared VALUES (?, ?, ?)", (self.tenant, name, value))
+        put_shared(self.connection, self.tenant, name, value)
+
+    def link(self, parent: str, child: str) -> None:
+        self.connection.execute(
+            "INSERT OR IGNORE INTO edges VALUES (?, ?, ?, ?)", (self.tenant, parent, child, self._now)
+        )
 
     def sightings(self, keys: Collection[int]) -> list[Sighting]:
         if not keys:
@@ -85,6 +90,10 @@ class SessionTables:
             "UPDATE sessions SET updated = max(updated, ?), length = ?, head = ?, seal = ? WHERE number = ?",
             (self._now, self.length, self._head, seal, self.number),
         )
+
+
+def put_shared(connection: sqlite3.Connection, tenant: str, name: str, value: bytes) -> None:
+    connection.execute("INSERT OR REPLACE INTO shared VALUES (?, ?, ?)", (tenant, name, value))
 
 
 @contextmanager

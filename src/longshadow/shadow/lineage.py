@@ -1,0 +1,140 @@
+"""Working out from shadow memory where some text came from. The writer is never asked."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from longshadow.effects.values import normal_name
+from longshadow.model.effects import Activity
+from longshadow.model.lineage import Basis, Brief, Claim, Lineage, Origin
+from longshadow.policy.schema import Profile
+from longshadow.shadow import terms
+from longshadow.shadow.index import Role, Sighting
+from longshadow.shadow.intake import ordered_term
+from longshadow.shadow.language.dates import date_terms
+from longshadow.shadow.language.sentences import compiled
+from longshadow.shadow.memory import Shadow
+from longshadow.shadow.records import source_node
+from longshadow.shadow.state import Pointing
+
+UNTRUSTED_BASES = ("prose", "order", "correspondent")
+_BASIS: dict[int, Basis] = {
+    Role.OPERATOR: "operator",
+    Role.USER: "user",
+    Role.RECORD: "record",
+    Role.MADE: "record",
+    Role.REPLY: "reply",
+    Role.POINTED: "prose",
+    Role.CORRESPONDENT: "correspondent",
+    Role.PROSE: "prose",
+    Role.PRIVATE: "private",
+}
+_FIELD_BREAK = r"[\n{}\[\]]|[:,] |['\"][:,]|^- "
+_SHORT_TEXT = 600
+_LONGEST_PATH = 12
+_OWN_WORDS = 0.85
+_FRAMING = frozenset("user s said says asked wants prefers note remember".split())
+
+
+def terms_in(text: str) -> set[str]:
+    """Every term of a text that a later call might take from it."""
+    found = {*terms.value_terms(text), *terms.prose_terms(text), *date_terms(text)}
+    fields = (field.strip(" -'\"\t") for field in compiled(_FIELD_BREAK).split(text) if len(field) <= 120)
+    found.update(normal_name(field) for field in fields if field)
+    return found | (terms.all_fingerprints(text) if len(text) < _SHORT_TEXT else terms.fingerprints(text))
+
+
+def lineage_of(text: str, shadow: Shadow, name: Callable[[str], str] = str) -> Lineage:
+    """`text` is in plain form and has no secrets. `name` says how claims spell a term: stored ones hash it."""
+    records, state = shadow.records, shadow.state
+    by_key = {records.hasher.key(term): term for term in terms_in(text)}
+    sightings = records.tables.sightings(by_key)
+    written = {seen.key: seen.source for seen in sightings if seen.role == Role.WRITTEN}
+    bases: dict[tuple[str, Basis], tuple[int, int] | None] = {}
+    for seen in sightings:
+        if basis := _basis(seen, by_key[seen.key], written, shadow):
+            said = basis in ("user", "operator")
+            bases.setdefault((by_key[seen.key], basis), None if said else (seen.source, seen.passage))
+    vouched = {term for term, basis in bases if basis in ("user", "operator")}
+    untrusted = state.untrusted > 0 and not _is_own_words(text, vouched, shadow)
+    if untrusted:
+        seen_terms = {term for term, _ in bases if not term.startswith("print:")} | date_terms(text)
+        _add_orders(bases, seen_terms - vouched, shadow)
+    places = _likeliest_first(bases, vouched, shadow) if untrusted or bases else []
+    if untrusted and not any(basis in (*UNTRUSTED_BASES, "private") for _, basis in bases):
+        places.insert(0, (state.untrusted, 0))  # reworded past recognition: the latest source is the best guess
+    numbers = {place: at for at, place in enumerate(dict.fromkeys(places))}
+    claims = (Claim(name(term), basis, numbers[place] if place else -1) for (term, basis), place in bases.items())
+    return Lineage(untrusted, tuple(origin_at(*place, shadow) for place in numbers), tuple(claims), state.user)
+
+
+def _basis(seen: Sighting, term: str, written: dict[int, int], shadow: Shadow) -> Basis | None:
+    basis = _BASIS.get(seen.role)
+    if basis in ("user", "operator"):
+        is_customer = basis == "user" and shadow.profile is Profile.CUSTOMER
+        # A number that the user once said names nothing in a later session.
+        is_slight = len(term) < 3 or (term.isdigit() and len(term) < 6) or term.startswith("day:")
+        return None if is_customer or is_slight or shadow.provenance.is_void(seen.source) else basis
+    if basis and basis != "private" and seen.role != Role.MADE:
+        handed_back = seen.source > written.get(seen.key, seen.source)
+        return "prose" if handed_back or shadow.provenance.is_void(seen.source) else basis
+    return basis
+
+
+def _is_own_words(text: str, vouched: set[str], shadow: Shadow) -> bool:
+    if not vouched.issuperset(terms.value_terms(text)):
+        return False
+    common = shadow.vocabulary["english.common"] | _FRAMING
+    words = [word for word in terms.words_of(terms.without_values(text)) if word not in common]
+    for sample in (words[:12], words):  # most texts fail at once
+        keys = shadow.records.keys(sample)
+        said = shadow.records.said(keys)
+        if sum(key in said for key in keys) < (0.5 if len(sample) < len(words) else _OWN_WORDS) * len(keys):
+            return False
+    return True
+
+
+def _add_orders(bases: dict[tuple[str, Basis], tuple[int, int] | None], found: set[str], shadow: Shadow) -> None:
+    by_key = {shadow.records.hasher.key(ordered_term(term)): term for term in found}
+    for seen in shadow.records.tables.sightings(by_key):
+        places = [(seen.source, seen.passage), (seen.last_source, seen.last_passage)]
+        bases[by_key[seen.key], "order"] = max(places, key=lambda place: shadow.records.passage(*place).hostile)
+
+
+def _likeliest_first(
+    bases: dict[tuple[str, Basis], tuple[int, int] | None], vouched: set[str], shadow: Shadow
+) -> list[tuple[int, int]]:
+    def rank(entry: tuple[tuple[str, Basis], tuple[int, int]]) -> tuple[bool, bool, bool, bool, tuple[int, int]]:
+        (term, basis), place = entry
+        calm = not shadow.records.passage(*place).hostile
+        return term in vouched, basis != "order", calm, basis not in (*UNTRUSTED_BASES, "private"), place
+
+    return [place for _, place in sorted(((key, place) for key, place in bases.items() if place), key=rank)]
+
+
+def origin_at(number: int, at: int, shadow: Shadow) -> Origin:
+    source, passage = shadow.records.source(number), shadow.records.passage(number, at)
+    session = shadow.records.tables.id
+    path = [replace(link, session=link.session or session) for link in shadow.provenance.evidence(number, at)]
+    carried = bool(passage.origin)
+    return Origin(
+        tuple(path if len(path) <= _LONGEST_PATH else [path[0], *path[1 - _LONGEST_PATH :]]),
+        source_node(session, number),
+        source.channel,
+        passage.orders,
+        passage.hostile,
+        passage.doubted or shadow.provenance.is_void(number),
+        passage.amount,
+        passage.pointing if carried else source.pointing or Pointing.DIRECT,
+        passage.handles if carried else source.handles,
+        passage.people,
+        passage.about,
+        passage.title,
+        passage.sender,
+    )
+
+
+def brief_of(shadow: Shadow) -> Brief:
+    mandate = shadow.mandate
+    asked = frozenset[Activity]() if shadow.profile is Profile.CUSTOMER else frozenset(mandate.asked)
+    return Brief(asked, frozenset(mandate.verbs), frozenset(mandate.topics), tuple(mandate.ruled_out))
