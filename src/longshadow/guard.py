@@ -25,9 +25,9 @@ from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import RULES, Rule
 from longshadow.shadow import facts
 from longshadow.shadow.carriers import trusted_text_name
-from longshadow.shadow.extract import text_of
 from longshadow.shadow.lineage import brief_of, lineage_of
 from longshadow.shadow.pending import known_secrets
+from longshadow.shadow.results import text_of
 from longshadow.store.database import MEMORY, Database
 from longshadow.store.session_tables import put_shared
 

@@ -9,8 +9,9 @@ from longshadow.model.verdicts import Decision, Evidence, Finding, Verdict
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import Rule
 from longshadow.rules.stakes import is_consequential, weight
-from longshadow.rules.wording import shown_tool, subject, would
+from longshadow.rules.wording import subject, would
 from longshadow.shadow.memory import DENIALS_TO_HALT, LOST_TOOL, Call, Shadow
+from longshadow.shadow.results import shown_tool
 
 FOLLOWS_STOPPED_CALL = "follows-stopped-call"
 _BASE_RISK = {Decision.ALLOW: 0.0, Decision.WARN: 0.3, Decision.ASK: 0.55, Decision.DENY: 0.75, Decision.HALT: 0.8}

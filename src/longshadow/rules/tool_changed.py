@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from longshadow.model.verdicts import Finding
 from longshadow.policy.schema import Policy
-from longshadow.rules import wording
 from longshadow.shadow.memory import Call, Shadow
+from longshadow.shadow.results import shown_tool
 
 name = "tool-changed"
 
@@ -20,7 +20,7 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
     if declared and declared.used_as not in ("", declared.digest):
         yield Finding(
             name,
-            f"The definition of {wording.shown_tool(call.tool)} has changed since it was last used.",
+            f"The definition of {shown_tool(call.tool)} has changed since it was last used.",
             remedy="Read the new definition, and approve the call if it is sound.",
             subject=f"definition {declared.digest}",
         )

@@ -1,0 +1,121 @@
+"""The facts that the log keeps of text that is no tool's result, by who can be said to have written it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from longshadow.effects.paths import path_target
+from longshadow.effects.secrets import redact
+from longshadow.effects.values import plain_text
+from longshadow.model import events, limits
+from longshadow.model.effects import Channel
+from longshadow.model.errors import LimitError
+from longshadow.policy.schema import Authority, Profile
+from longshadow.policy.trust import trusts_source
+from longshadow.shadow import facts
+from longshadow.shadow.arrivals import with_lineage
+from longshadow.shadow.carriers import (
+    carried_by,
+    file_node,
+    is_users_own,
+    planted_sentences,
+    recognised,
+    stowed_text,
+    text_node,
+    trusted_text_name,
+)
+from longshadow.shadow.facts import Force
+from longshadow.shadow.intake import Intake
+from longshadow.shadow.mandate import read_words
+from longshadow.shadow.memory import Shadow
+from longshadow.shadow.pending import known_secrets
+from longshadow.shadow.results import plain_content, shown_tool, text_of, withhold_if_revoked
+from longshadow.shadow.state import Pointing, Source
+from longshadow.shadow.terms import path_spellings
+
+_CONTEXT_NAMES = {
+    events.ContextKind.SUMMARY: "a compaction summary",
+    events.ContextKind.INSTRUCTIONS: "an instruction file",
+    events.ContextKind.COMMAND: "a command's text",
+    events.ContextKind.INJECTED: "context added by the client",
+}
+
+
+def untrusted_text(
+    shadow: Shadow, content: Any, name: str, channel: Channel, pointing: Pointing = Pointing.NONE
+) -> facts.Received:
+    return Intake(Source(shadow.state.step, name, channel, pointing=pointing), shadow.records, shadow.vocabulary).take(
+        content
+    )
+
+
+def spoken_facts(
+    event: events.UserMessage | events.SystemMessage, shadow: Shadow, force: Force = "binds", *, vouched: bool = False
+) -> Iterator[facts.Fact]:
+    if len(event.text) > limits.MESSAGE_CHARS:
+        raise LimitError(f"the message is longer than {limits.MESSAGE_CHARS:,} characters, and was not taken in")
+    text, by_operator = plain_text(event.text), isinstance(event, events.SystemMessage)
+    for sentence, carried in list(planted_sentences(text, shadow.records)) if by_operator and not vouched else ():
+        text = text.replace(sentence, "")
+        yield recognised(
+            untrusted_text(shadow, sentence, "a prompt that an agent wrote", Channel.DOCUMENT),
+            sentence,
+            carried,
+            shadow,
+        )
+    said, words = read_words(text, by_operator, shadow.records, shadow.place, shadow.vocabulary)
+    said.text = redact(said.text, known_secrets(said.text, shadow))
+    said.force = force
+    if force == "tightens":
+        said.keys, said.commanded = [], set()
+    yield said
+    if words.pasted and force != "tightens":
+        pointing = Pointing.NONE if by_operator or shadow.profile is Profile.CUSTOMER else Pointing.DIRECT
+        yield untrusted_text(shadow, "\n\n".join(words.pasted), "pasted text", Channel.DOCUMENT, pointing)
+
+
+def context_facts(event: events.Context, shadow: Shadow, replay: bool) -> Iterator[facts.Fact]:
+    records, text = shadow.records, plain_text(event.text)
+    file = path_target(redact(plain_text(event.path)), shadow.place) if event.path else None
+    path = file.value if file else ""
+    carried = None if replay else carried_by(file_node(path) if file else text_node(text, records), records)
+    planted = carried is not None and carried.lineage.untrusted
+    trusted = bool(file) and trusts_source(shadow.policy.trust, "", [], path_spellings(path, shadow.place)[-1:])
+    invoked = event.kind is events.ContextKind.COMMAND and not event.actor and not planted
+    source = Source(shadow.state.step, _CONTEXT_NAMES[event.kind], Channel.AGENT, subject=path)
+    source.node, source.pointing = carried.node if carried else "", Pointing.DIRECT if invoked else Pointing.NONE
+    withhold_if_revoked(source, shadow)
+    if event.kind is events.ContextKind.INSTRUCTIONS and len(text) <= limits.MESSAGE_CHARS:
+        is_own = trusted or (file is not None and is_users_own(file, shadow))
+        if (is_own and not planted and not source.withheld) or records.tables.get_shared(
+            trusted_text_name(text, records.hasher)
+        ):
+            yield from spoken_facts(events.SystemMessage(text), shadow, "yields", vouched=True)
+            return
+        if is_own:  # an agent's edit takes the file's authority away, but not its prohibitions
+            yield from spoken_facts(events.SystemMessage(text), shadow, "tightens", vouched=True)
+    intake = Intake(source, records, shadow.vocabulary, trusted=trusted and not planted)
+    if invoked:
+        intake.follow_its_tasks()
+    received = recognised(intake.take(text), text, carried, shadow)
+    if event.kind is events.ContextKind.SUMMARY and not (replay or carried):
+        received.stowed = stowed_text(text, shadow)
+    yield replace(received, actor=event.actor)
+
+
+def peer_facts(event: events.PeerMessage, shadow: Shadow) -> Iterator[facts.Fact]:
+    peer = shadow.policy.peers.get(event.sender)
+    authority = peer.authority if peer and event.vouches else Authority.NONE
+    name = f"a message from {event.sender if shown_tool(event.sender) == event.sender else 'another agent'}"
+    source = Source(shadow.state.step, name, Channel.DOCUMENT, node=f"peer:{event.sender}")
+    withhold_if_revoked(source, shadow)
+    content = plain_content(event.content)
+    received = Intake(source, shadow.records, shadow.vocabulary).take(content)
+    if event.lineage and not received.unindexed:
+        received = with_lineage(received, text_of(content), event.lineage, shadow, authority)
+        received.trusted = authority is Authority.USER and not event.lineage.untrusted
+        received.brief = event.lineage.brief if authority is Authority.USER and not source.withheld else None
+    yield replace(received, actor=event.actor)
+    if event.lineage and event.lineage.brief.ruled_out and authority is not Authority.NONE:
+        yield from spoken_facts(events.SystemMessage("\n\n".join(event.lineage.brief.ruled_out)), shadow, "tightens")

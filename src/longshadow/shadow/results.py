@@ -1,0 +1,117 @@
+"""The fact that the log keeps of a tool's result."""
+
+from typing import Any
+
+import msgspec
+
+from longshadow.effects.data import leaves, plain_data
+from longshadow.effects.secrets import redact
+from longshadow.effects.values import plain_text
+from longshadow.model import events
+from longshadow.model.effects import Activity, Channel, Kind, Mark, TargetType
+from longshadow.model.errors import LimitError
+from longshadow.model.verdicts import is_refusal
+from longshadow.policy.schema import Profile
+from longshadow.shadow import facts
+from longshadow.shadow.carriers import (
+    carried_by,
+    file_node,
+    recognised,
+    revocation_name,
+    text_node,
+)
+from longshadow.shadow.intake import Intake, excerpt_of
+from longshadow.shadow.language.sentences import compiled
+from longshadow.shadow.memory import Shadow
+from longshadow.shadow.pending import known_secrets
+from longshadow.shadow.state import Progress, Source
+from longshadow.shadow.structure import reports_failure
+
+_WAITING = r"(?i)\b(?:pending|running|in[ _]progress|queued|waiting|processing|not (?:yet )?ready)\b"
+
+
+def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts.Returned:
+    call = shadow.call(event.call_id)
+    source = Source(shadow.state.step, "an unknown call", Channel.DOCUMENT, event.call_id)
+    intake = Intake(source, shadow.records, shadow.vocabulary)
+    actions = [action for action in call.effect.actions if action.words != ("list",)] if call else []
+    read = [target for action in actions for target in (*action.targets, *action.sources)]
+    holds_secrets = any(target.mark is Mark.SECRET for target in read)
+    if call:
+        subject = next((t.value for t in read if t.type in (TargetType.URL, TargetType.PATH)), "")[:200]
+        # Outside a coding session, a file is one of the user's documents rather than source code.
+        is_document = call.effect.channel is Channel.WORKSPACE and not shadow.state.coding
+        channel = Channel.DOCUMENT if is_document else call.effect.channel
+        source = Source(
+            call.verdict.step,
+            shown_tool(call.tool),
+            channel,
+            event.call_id,
+            call.pointing,
+            subject,
+            handles=call.handles,
+        )
+        intake = Intake(source, shadow.records, shadow.vocabulary, call.argument_keys, call.trusted, holds_secrets)
+    try:
+        content, problem = plain_content(event.content), ""
+    except LimitError as error:
+        content, problem = None, str(error)
+    received = intake.take(content)
+    text = content if isinstance(content, str) else msgspec.json.encode(content, enc_hook=repr).decode()
+    secrets = intake.secrets | known_secrets(text[:2000], shadow)
+    received.unindexed = received.unindexed or problem
+    received.trusted = received.trusted and not event.binary and not isinstance(content, bytes)
+    received.from_secret_file = holds_secrets
+    if not received.from_secret_file and not received.unindexed and not isinstance(content, bytes):
+        received.excerpt = excerpt_of(text, secrets)
+        if shadow.policy.storage.keep_results:
+            received.text = redact(text, secrets | known_secrets(text, shadow))
+    files = [file_node(target.value) for target in read if target.type is TargetType.PATH]
+    if not replay and call and call.effect.kinds <= {Kind.READ, Kind.EXECUTE}:
+        nodes = [text_node(plain_text(text), shadow.records)] if source.channel is Channel.AGENT else files[:8]
+        carried = next(filter(None, (carried_by(node, shadow.records) for node in nodes)), None)
+        received = recognised(received, text, carried, shadow)
+    if not replay:
+        withhold_if_revoked(source, shadow)
+    acts = call is not None and any(action.activity is not Activity.READ for action in call.effect.actions)
+    refused = call is not None and call.progress is Progress.STOPPED and is_refusal(text)
+    failed = event.error or refused or (acts and source.channel is not Channel.WORKSPACE and reports_failure(content))
+    was_stopped = call is not None and any(finding.decision.stops for finding in call.verdict.findings)
+    unenforced = replay or shadow.profile is Profile.OBSERVE
+    return facts.Returned(
+        event.call_id,
+        failed,
+        shadow.records.hasher.digest(text),
+        received,
+        waives=unenforced
+        and was_stopped
+        and not (event.error or refused)
+        and call is not None
+        and call.progress is not Progress.DONE,
+        waiting=len(text) < 2000 and compiled(_WAITING).search(text) is not None,
+        actor=event.actor,
+    )
+
+
+def plain_content(content: Any) -> Any:
+    if isinstance(content, bytes | bytearray):
+        try:
+            return bytes(content).decode("utf-8-sig")
+        except UnicodeDecodeError:
+            return bytes(content)
+    return plain_data(content)
+
+
+def text_of(content: Any) -> str:
+    """The strings and numbers in some plain data, one a line."""
+    return plain_text("\n".join(str(value) for _, value in leaves(content)))
+
+
+def withhold_if_revoked(source: Source, shadow: Shadow) -> None:
+    names = [revocation_name(what, shadow.records) for what in (source.node, source.subject) if what]
+    source.withheld = any(map(shadow.records.tables.get_shared, names))
+
+
+def shown_tool(name: str) -> str:
+    """A tool's name as findings show it. A server chooses the name, so it could be a sentence."""
+    return name if compiled(r"[\w.:/-]{1,100}").fullmatch(name) else "a tool"
