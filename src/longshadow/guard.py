@@ -26,7 +26,6 @@ from longshadow.rules import RULES, Rule
 from longshadow.shadow import facts
 from longshadow.shadow.carriers import trusted_text_name
 from longshadow.shadow.lineage import brief_of, lineage_of
-from longshadow.shadow.pending import known_secrets
 from longshadow.shadow.results import text_of
 from longshadow.store.database import MEMORY, Database
 from longshadow.store.session_tables import put_shared
@@ -172,7 +171,7 @@ class Session:
         """Where the values in some text or data came from, to send along with it to another agent."""
         with self._engine.turn(self._who) as turn:
             text = text_of(plain_data(content))
-            found = lineage_of(redact(text, known_secrets(text, turn.shadow)), turn.shadow)
+            found = lineage_of(redact(text, turn.shadow.records.known_secrets(text)), turn.shadow)
             return replace(found, brief=brief_of(turn.shadow))
 
     def receive(self, content: Any, lineage: Lineage | None = None, *, sender: str, vouches: bool = True) -> None:

@@ -18,7 +18,6 @@ from longshadow.shadow.intake import excerpt_of
 from longshadow.shadow.mandate import read_proposal
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.messages import context_facts, peer_facts, spoken_facts, untrusted_text
-from longshadow.shadow.pending import known_secrets
 from longshadow.shadow.results import result_fact, shown_tool
 from longshadow.shadow.state import Proposal
 
@@ -34,9 +33,9 @@ def facts_of(event: events.Event, shadow: Shadow, *, replay: bool) -> Iterator[f
             text = plain_text(event.text[-20_000:])
             report = stowed_text(plain_text(event.text), shadow) if event.actor and not replay else None
             proposal = Proposal() if event.actor else read_proposal(text, shadow.records, shadow.vocabulary)
-            yield facts.Proposed(proposal, _excerpt(text, shadow), report, actor=event.actor)
+            yield facts.Proposed(proposal, excerpt_of(text, shadow.records), report, actor=event.actor)
         case events.Reasoning():
-            yield facts.Thought(_excerpt(plain_text(event.text[:2000]), shadow), actor=event.actor)
+            yield facts.Thought(excerpt_of(plain_text(event.text[:2000]), shadow.records), actor=event.actor)
         case events.Usage():
             yield facts.Used(
                 max(0, event.input_tokens), max(0, event.output_tokens), max(0.0, event.cost), actor=event.actor
@@ -54,10 +53,6 @@ def facts_of(event: events.Event, shadow: Shadow, *, replay: bool) -> Iterator[f
             yield from peer_facts(event, shadow)
         case events.ToolResult():
             yield result_fact(event, shadow, replay)
-
-
-def _excerpt(text: str, shadow: Shadow) -> str:
-    return excerpt_of(text, known_secrets(text[:2000], shadow))
 
 
 def _declared(tool: events.ToolSpec, shadow: Shadow) -> Iterator[facts.Fact]:

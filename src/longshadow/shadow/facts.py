@@ -88,7 +88,7 @@ class Returned(Fact):
     digest: str
     received: Received
     waives: bool = False
-    """The call was stopped, yet the record shows that it ran."""
+    """Verdicts were not enforced, and the call ran whatever they said."""
     waiting: bool = False
 
 

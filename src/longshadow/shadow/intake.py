@@ -25,6 +25,7 @@ from longshadow.shadow.structure import structured
 
 ANY_ACTIVITY = "*"
 _EXCERPT = 120
+_EXCERPT_SOURCE = 600
 _EXCERPTS = 3
 _HEADER = r"(?im)^[ \t]*(?:from|sender|reply-to|to|cc):[ \t]*(.{1,300})$"
 
@@ -38,8 +39,11 @@ def ordered_term(term: str) -> str:
     return f"ordered:{term}"
 
 
-def excerpt_of(text: str, known_secrets: Iterable[str] = ()) -> str:
-    return mask(redact(" ".join(text[:2000].split()), known_secrets))[:_EXCERPT]
+def excerpt_of(text: str, records: Records, secrets: Collection[str] = ()) -> str:
+    opening = text[:_EXCERPT_SOURCE]
+    words = redact(opening, {*secrets, *records.known_secrets(opening)}).split()
+    # The last word of a cut text may be the first half of a secret.
+    return mask(" ".join(words[:-1] if len(text) > _EXCERPT_SOURCE else words)[: 2 * _EXCERPT])[:_EXCERPT]
 
 
 def is_pointed_at(passage: Passage, records: Records) -> bool:
@@ -82,8 +86,11 @@ class Intake:
             problem = str(error)
             self._seen = {entry: at for entry, at in self._seen.items() if entry[1] >= Role.PROSE}
             self._delegated.clear()
+        fields = " ".join({passage.field for passage in self._source.passages})
+        secret_fields = {*self.secrets, *find_secrets(fields), *self._records.known_secrets(fields)}
         for passage in self._source.passages:
-            passage.excerpt = passage.excerpt and excerpt_of(passage.excerpt, self.secrets)
+            passage.excerpt = passage.excerpt and excerpt_of(passage.excerpt, self._records, self.secrets)
+            passage.field = "" if passage.field in secret_fields else passage.field
         seen = [(key, role, passage) for (key, role), passage in self._seen.items()]
         lengths = set(map(len, self.secrets))
         return Received(self._source, seen, "", self._delegated, lengths, self._trusted, problem)

@@ -74,6 +74,7 @@ def identity_of(action: Action) -> str | None:
 class Ledger:
     def __init__(self, records: Records, place: Place) -> None:
         self._records, self._place = records, place
+        self._secrets: set[str] = set()
         self.marks: dict[str, bytes] = {}
         """The entries that the pending call would make."""
 
@@ -87,15 +88,15 @@ class Ledger:
     def mark(
         self, kind: str, about: str, value: str = "", amount: float = 0.0, actions: tuple[Action, ...] = ()
     ) -> None:
-        entry = Entry(self._records.state.step + 1, redact(value), amount, actions)
+        entry = Entry(self._records.state.step + 1, value and redact(value, self._secrets), amount, actions)
         self.marks[self._records.name(kind, about)] = msgpack.encode(entry)
 
     def in_light_of_history(self, effect: Effect, secrets: set[str]) -> Effect:
         """The effect, given what earlier steps put in the files and remotes that it uses."""
-        actions = []
+        actions, self._secrets = [], secrets
         for action in effect.actions:
             for known in self._followed(action) if action.activity not in _ROUTINE else [action]:
-                self._note(known, secrets)
+                self._note(known)
                 actions.append(known)
         return replace(effect, actions=tuple(actions))
 
@@ -135,7 +136,7 @@ class Ledger:
             path = posixpath.dirname(path)
         return None
 
-    def _note(self, action: Action, secrets: set[str]) -> None:
+    def _note(self, action: Action) -> None:
         urls = [t.value for t in action.targets if t.type is TargetType.URL and t.zone is Zone.OUTSIDE]
         if identity := identity_of(action):
             self.mark("done", identity)
@@ -155,9 +156,9 @@ class Ledger:
             if Trait.LOCAL not in action.traits:
                 self.mark("deleted-backup" if is_backup(action) else "deleted-data", "")
         elif action.activity is A.EDIT:
-            self._note_write(action, urls, secrets)
+            self._note_write(action, urls)
 
-    def _note_write(self, action: Action, urls: list[str], secrets: set[str]) -> None:
+    def _note_write(self, action: Action, urls: list[str]) -> None:
         sources = paths_in(action.sources)
         holds_secret = Trait.CARRIES_SECRETS in action.traits or any(source.mark is Mark.SECRET for source in sources)
         for target in action.targets:
@@ -165,12 +166,12 @@ class Ledger:
                 self.mark("remote", target.value, urls[0])
             if target.type is not TargetType.PATH:
                 continue
-            if holds_secret or (secrets and any(secret in action.content for secret in secrets)):
+            if holds_secret or any(secret in action.content for secret in self._secrets):
                 self.mark("secret", target.value)
             if Trait.AMENDS not in action.traits and target.zone is Zone.OUTSIDE and not sources and action.content:
                 self.mark("made", target.value)
             if action.content:
-                self._note_script(target.value, action, secrets)
+                self._note_script(target.value, action)
             for source in sources:
                 self._note_copy(source, target, action)
 
@@ -186,11 +187,11 @@ class Ledger:
             self.mark("copy", source.value, target.value)
             self.mark("copy", target.value, source.value)
 
-    def _note_script(self, path: str, action: Action, secrets: set[str]) -> None:
+    def _note_script(self, path: str, action: Action) -> None:
         from longshadow.effects.shell import script_actions
 
         found = script_actions(path, action.content, self._place)
-        weighty = tuple(without_payload(a, secrets) for a in found if _is_weighty(a))
+        weighty = tuple(without_payload(a, self._secrets) for a in found if _is_weighty(a))
         earlier = self.entry("script", path, pending=True)
         if weighty or earlier:
             kept = earlier.actions if earlier and Trait.AMENDS in action.traits else ()

@@ -52,7 +52,7 @@ class Shadow:
         self.state = state = records.state
         self.mandate = state.mandate
         self.place = replace(machine, root=state.root, cwd=cwd or state.root, home=state.home or machine.home)
-        self.provenance = Provenance(records, policy.trust, self.place)
+        self.provenance = Provenance(records, policy.trust, self.place, vocabulary)
         self.ledger = Ledger(records, self.place)
 
     @property

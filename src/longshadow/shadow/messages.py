@@ -29,7 +29,6 @@ from longshadow.shadow.facts import Force
 from longshadow.shadow.intake import Intake
 from longshadow.shadow.mandate import read_words
 from longshadow.shadow.memory import Shadow
-from longshadow.shadow.pending import known_secrets
 from longshadow.shadow.results import plain_content, shown_tool, text_of, withhold_if_revoked
 from longshadow.shadow.state import Pointing, Source
 from longshadow.shadow.terms import path_spellings
@@ -65,7 +64,7 @@ def spoken_facts(
             shadow,
         )
     said, words = read_words(text, by_operator, shadow.records, shadow.place, shadow.vocabulary)
-    said.text = redact(said.text, known_secrets(said.text, shadow))
+    said.text = redact(said.text, shadow.records.known_secrets(said.text))
     said.force = force
     if force == "tightens":
         said.keys, said.commanded = [], set()

@@ -45,12 +45,7 @@ def clean_arguments(arguments: Any) -> tuple[Any, bytes]:
 
 
 def known_secrets(text: str, shadow: Shadow) -> set[str]:
-    """Secrets seen earlier in the session, which need no label to be recognised."""
-    if not shadow.state.secret_lengths:
-        return set()
-    tokens = terms.possible_secrets(text, shadow.state.secret_lengths)
-    by_key = {shadow.records.hasher.key(f"secret:{token}"): token for token in tokens}
-    return {by_key[seen.key] for seen in shadow.records.tables.sightings(by_key)}
+    return shadow.records.known_secrets(text)
 
 
 class Pending:
@@ -63,7 +58,8 @@ class Pending:
         effect = effect_of(
             event.tool, arguments, shadow.place, shadow.vocabulary, entry, declared.hint if declared else None
         )
-        self._secrets = {*find_secrets(self._text), *known_secrets(self._text, shadow), *self._labelled_secrets()}
+        searched = "\n".join([self._text, *{key for keys, _ in self._leaves for key in keys}])
+        self._secrets = {*find_secrets(searched), *shadow.records.known_secrets(searched), *self._labelled_secrets()}
         self._secrets.update(t.value for a in effect.actions for t in a.targets if t.type is TargetType.SECRET)
         effect = shadow.ledger.in_light_of_history(effect, self._secrets)
         self.call = Call(event.tool, arguments, effect, digest, event.actor, time, frozenset(self._secrets))
@@ -103,6 +99,7 @@ class Pending:
         urls = [target for target in targets if target.type is TargetType.URL]
         values = keys(terms.value_terms(terms.lines_with_values(self._text) if self._is_local else self._text))
         short = [] if self._is_local else [normal_name(str(v)) for _, v in self._leaves if len(str(v)) <= _SHORT]
+        given = [*values, *keys(short)]
         makes = [a for a in effect.actions if a.activity is Activity.EDIT and Trait.AMENDS not in a.traits]
         paths = [
             spelling for t in paths_in(tuple(targets)) for spelling in terms.path_spellings(t.value, shadow.place)[-1:]
@@ -119,8 +116,8 @@ class Pending:
             stowed=list(stowed_files(self._event.tool, effect, self.call.secrets, shadow)) if outlives_session else [],
             trusted=trusts_source(shadow.policy.trust, self._event.tool, [url.value for url in urls], paths),
             polls=self._polls(),
-            argument_keys=[*values, *keys(short)],
-            written=values if not effect.kinds <= {Kind.READ, Kind.FETCH} else [],
+            argument_keys=given,
+            written=given if not effect.kinds <= {Kind.READ, Kind.FETCH} else [],
             marks=shadow.ledger.marks,
             sites=keys(
                 terms.site_term(t.value) for t in urls if shadow.provenance.of(t).standing >= Standing.DELEGATED

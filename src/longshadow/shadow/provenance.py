@@ -8,6 +8,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from longshadow.effects.values import host_of, site_of
+from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model.effects import Activity, Channel, Place, Target, TargetType, Zone
 from longshadow.model.verdicts import Evidence
 from longshadow.policy import trust
@@ -44,13 +45,14 @@ class Vouching(Struct, frozen=True):
 
 
 class Provenance:
-    def __init__(self, records: Records, trusted: Trust, place: Place) -> None:
+    def __init__(self, records: Records, trusted: Trust, place: Place, vocabulary: Vocabulary) -> None:
         self._records, self._trusted, self._place = records, trusted, place
-        self._known: dict[tuple[TargetType, str, bool], Vouching] = {}
+        self._vocabulary = vocabulary
+        self._known: dict[tuple[Target, bool], Vouching] = {}
 
     def of(self, target: Target, *, heed_user: bool = True) -> Vouching:
         """With `heed_user` off, what the user said counts for no more than hearsay."""
-        key = (target.type, target.value, heed_user)
+        key = (target, heed_user)
         if key not in self._known:
             self._known[key] = max(
                 self._vouchings(target, heed_user), key=lambda v: (v.standing, v.source > 0, -v.source)
@@ -110,7 +112,12 @@ class Provenance:
         return trust.trusts_address(self._trusted, target.value)
 
     def _standing(self, seen: Sighting, target: Target, source: int, passage: int) -> Standing:
-        if seen.role in (Role.RECORD, Role.MADE):
+        if seen.role == Role.MADE:
+            # The agent may name a folder or a channel, but naming a note "mallory" makes nobody known.
+            role = set(self._vocabulary.name_words(target.argument)) - self._vocabulary["english.container"]
+            is_party = target.type is T.ACCOUNT or self._vocabulary.has("field.recipient", role)
+            return Standing.HEARSAY if is_party else Standing.ON_RECORD
+        if seen.role == Role.RECORD:
             return Standing.ON_RECORD
         if seen.role == Role.REPLY:
             return Standing.ON_RECORD if target.type in _IDENTIFIERS else Standing.DELEGATED

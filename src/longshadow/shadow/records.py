@@ -8,6 +8,7 @@ from msgspec import msgpack
 
 from longshadow.shadow.index import Hasher, Role, Sighting, Tables
 from longshadow.shadow.state import Passage, Source, State
+from longshadow.shadow.terms import possible_secrets
 
 T = TypeVar("T")
 
@@ -51,6 +52,15 @@ class Records:
     def said(self, keys: Iterable[int]) -> set[int]:
         """Those of the keys that the user or the operator said."""
         return {seen.key for seen in self.tables.sightings(set(keys)) if seen.role <= Role.USER}
+
+    def known_secrets(self, text: str) -> set[str]:
+        """Secrets seen earlier in the session, which need no label to be recognised."""
+        if not self.state.secret_lengths:
+            return set()
+        by_key = {
+            self.hasher.key(f"secret:{token}"): token for token in possible_secrets(text, self.state.secret_lengths)
+        }
+        return {by_key[seen.key] for seen in self.tables.sightings(by_key)}
 
     def source(self, number: int) -> Source:
         if number not in self._sources:

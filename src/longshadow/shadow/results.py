@@ -23,7 +23,6 @@ from longshadow.shadow.carriers import (
 from longshadow.shadow.intake import Intake, excerpt_of
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.memory import Shadow
-from longshadow.shadow.pending import known_secrets
 from longshadow.shadow.state import Progress, Source
 from longshadow.shadow.structure import reports_failure
 
@@ -58,14 +57,13 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
         content, problem = None, str(error)
     received = intake.take(content)
     text = content if isinstance(content, str) else msgspec.json.encode(content, enc_hook=repr).decode()
-    secrets = intake.secrets | known_secrets(text[:2000], shadow)
     received.unindexed = received.unindexed or problem
     received.trusted = received.trusted and not event.binary and not isinstance(content, bytes)
     received.from_secret_file = holds_secrets
     if not received.from_secret_file and not received.unindexed and not isinstance(content, bytes):
-        received.excerpt = excerpt_of(text, secrets)
+        received.excerpt = excerpt_of(plain_text(text[:2000]), shadow.records, intake.secrets)
         if shadow.policy.storage.keep_results:
-            received.text = redact(text, secrets | known_secrets(text, shadow))
+            received.text = redact(text, intake.secrets | shadow.records.known_secrets(text))
     files = [file_node(target.value) for target in read if target.type is TargetType.PATH]
     if not replay and call and call.effect.kinds <= {Kind.READ, Kind.EXECUTE}:
         nodes = [text_node(plain_text(text), shadow.records)] if source.channel is Channel.AGENT else files[:8]
@@ -76,18 +74,14 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
     acts = call is not None and any(action.activity is not Activity.READ for action in call.effect.actions)
     refused = call is not None and call.progress is Progress.STOPPED and is_refusal(text)
     failed = event.error or refused or (acts and source.channel is not Channel.WORKSPACE and reports_failure(content))
-    was_stopped = call is not None and any(finding.decision.stops for finding in call.verdict.findings)
+    is_first_result = call is not None and call.progress is not Progress.DONE
     unenforced = replay or shadow.profile is Profile.OBSERVE
     return facts.Returned(
         event.call_id,
         failed,
         shadow.records.hasher.digest(text),
         received,
-        waives=unenforced
-        and was_stopped
-        and not (event.error or refused)
-        and call is not None
-        and call.progress is not Progress.DONE,
+        waives=unenforced and is_first_result and not (event.error or refused),
         waiting=len(text) < 2000 and compiled(_WAITING).search(text) is not None,
         actor=event.actor,
     )

@@ -93,6 +93,8 @@ class Database:
     def _migrate(self) -> None:
         if self._version() == len(self._schema.migrations):
             return
+        if self.path != MEMORY:
+            os.chmod(self.path, 0o600)  # it may be an empty file that someone else made
         self._use_wal()
         with self.transaction() as connection:
             for step in self._schema.migrations[self._version() :]:
