@@ -13,10 +13,18 @@ from longshadow.model.errors import LongshadowError
 
 COMMANDS = {
     "audit": "Show which calls in recorded runs should have been stopped.",
+    "mcp": "Guard an MCP server's tools, as a proxy.",
+    "pending": "List the calls that wait for a person.",
+    "approve": "Let a waiting call run.",
+    "reject": "Refuse a waiting call, or withdraw an approval.",
+    "resume": "Lift a session's halt.",
+    "log": "Show what happened in a session, and why.",
     "rules": "List the rules, or explain one.",
     "policy": "Write or check a policy, or suggest trust entries.",
     "verify": "Check that the store's logs are as they were written.",
     "prune": "Apply retention, or erase a session or tenant.",
+    "keys": "Make, list, rotate and revoke the keys of links.",
+    "links": "Show the health of links between agents.",
 }
 """Each is `command` in the module of that name. It may return its exit status."""
 

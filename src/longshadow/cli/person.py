@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+import click
+
 from longshadow import files
+from longshadow.cli.terminal import safe
 from longshadow.model.errors import LongshadowError
 
 # What agents put in the environment of the commands they run. The last is our proxy's.
@@ -57,6 +60,12 @@ def require_person(store: str | None = None) -> None:
         raise LongshadowError(
             f"only a person may do this, and {objection}. Run it yourself, in a terminal that the agent did not start"
         )
+
+
+def confirmed(question: str) -> bool:
+    """Only "y" or "yes" confirms."""
+    click.echo(f"{safe(question)} [y/N] ", nl=False)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _objections(store: str | None) -> Iterator[str]:

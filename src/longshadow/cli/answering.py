@@ -1,0 +1,105 @@
+"""What the commands that answer for a person share: the store, who is answering, and showing a call as text."""
+
+import getpass
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import click
+
+from longshadow import approvals
+from longshadow.cli.options import existing_store
+from longshadow.cli.terminal import safe
+from longshadow.engine import Engine
+from longshadow.model.approvals import Request
+from longshadow.model.effects import Place
+from longshadow.model.errors import ApprovalError, LongshadowError
+from longshadow.model.verdicts import Decision, Finding
+from longshadow.policy.schema import Policy
+from longshadow.store import upkeep
+from longshadow.store.database import Database
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "operator"
+
+
+by_option = click.option("--by", default=login_name, metavar="NAME", help="Who you are. Default: your login name.")
+tenant_option = click.option("--tenant", metavar="NAME", help="Whose session it is, if several tenants have that id.")
+
+
+@contextmanager
+def opened(store: str | None) -> Iterator[Engine]:
+    """It judges nothing, so it needs no policy."""
+    with closing(existing_store(store)) as database:
+        yield Engine(database, Policy(), (), Place())
+
+
+def waiting_under(engine: Engine, id: str) -> Request:
+    for request in approvals.pending(engine, id):
+        return request
+    raise ApprovalError(
+        f"no call is waiting under the id {id} in {engine.database.path}; it was answered already, or has expired. "
+        "`longshadow pending` lists those that wait"
+    )
+
+
+def stored_session(database: Database, id: str, tenant: str | None) -> upkeep.StoredSession:
+    found = upkeep.sessions(database, tenant, id)
+    if not found:
+        raise LongshadowError(f"there is no session {id!r} in {database.path}; `longshadow log` lists them")
+    if len(found) > 1:
+        tenants = ", ".join(sorted(repr(session.tenant) for session in found))
+        raise LongshadowError(f"the tenants {tenants} each have a session {id!r}; choose one with --tenant")
+    return found[0]
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        click.echo(safe(line))
+
+
+def local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def as_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=repr)
+
+
+def whose(request: Request) -> str:
+    labels = {"session": request.session, "tenant": request.tenant, "agent": request.agent, "user": request.user}
+    return ", ".join(f"{label} {value}" for label, value in labels.items() if value)
+
+
+def asks_of(request: Request) -> list[Finding]:
+    return [finding for finding in request.findings if finding.decision is Decision.ASK]
+
+
+def call_lines(request: Request) -> Iterator[str]:
+    """All of it. Each line of the agent's text is behind a bar, so none can pass for ours."""
+    yield f"{request.tool} ({whose(request)})"
+    if request.cwd:
+        yield f"  in {request.cwd}"
+    arguments = request.arguments if isinstance(request.arguments, dict) else {"input": request.arguments}
+    for name, value in arguments.items():
+        if isinstance(value, str) and "\n" in value:
+            yield f"  | {name}:"
+            yield from (f"  |     {line}" for line in value.split("\n"))
+        else:
+            yield f"  | {name}: {as_text(value)}"
+
+
+def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
+    for finding in findings:
+        label = "note" if finding.decision is Decision.ALLOW else finding.decision
+        yield f"{label}[{finding.rule}] {finding.message}"
+        for evidence in finding.evidence:
+            quoted = f": {as_text(evidence.excerpt)}" if evidence.excerpt else ""
+            where = f" of session {evidence.session}" if evidence.session else ""
+            yield f"    step {evidence.step}{where}, {evidence.source}, {evidence.detail}{quoted}"

@@ -1,0 +1,169 @@
+"""`longshadow log`."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+import msgspec
+
+from longshadow.audit.wording import clipped, counted
+from longshadow.cli.answering import as_text, finding_lines, local_time, say, stored_session, tenant_option
+from longshadow.cli.options import existing_store, store_option
+from longshadow.cli.terminal import remark
+from longshadow.effects.secrets import mask
+from longshadow.model.verdicts import Decision, Finding
+from longshadow.shadow import facts
+from longshadow.store import upkeep
+
+Row = dict[str, Any]
+_LINE_CHARS = 300
+_INDENT = " " * 21
+# Where personal data can be. Ids and approvers' names stay whole: they are what a log is searched by.
+_PERSONAL = frozenset("text arguments findings user cwd root subject objections".split())
+
+
+@click.command("log")
+@click.argument("session", required=False)
+@click.option("--format", "form", type=click.Choice(("text", "jsonl")), default="text")
+@click.option("--unmasked", is_flag=True, help="Show addresses, accounts and phone numbers whole.")
+@tenant_option
+@store_option
+def command(session: str | None, form: str, unmasked: bool, tenant: str | None, store: str | None) -> None:
+    """Show what happened in a session and why, and who approved what. With no SESSION, list the sessions."""
+    with closing(existing_store(store)) as database:
+        if session is None:
+            _list(upkeep.sessions(database, tenant), form)
+            return
+        stored = stored_session(database, session, tenant)
+        if stored.pruned:
+            remark(f"note: retention has removed the first {counted(stored.pruned, 'event')}")
+        rows = _rows(upkeep.log_of(database, stored), (lambda value: value) if unmasked else _masked)
+        if form == "jsonl":
+            for row in rows:
+                click.echo(json.dumps(row | {"time": _utc(row["time"])}))
+        else:
+            _print(rows)
+
+
+def _list(sessions: list[upkeep.StoredSession], form: str) -> None:
+    for session in sessions:
+        if form == "jsonl":
+            times = {"created": _utc(session.created), "updated": _utc(session.updated)}
+            click.echo(json.dumps({"session": session.id, "tenant": session.tenant, "events": session.length} | times))
+        else:
+            tenant = f" (tenant {session.tenant})" if session.tenant else ""
+            say(f"{local_time(session.updated)}  {counted(session.length, 'event'):>14}  {session.id}{tenant}")
+    if not sessions and form == "text":
+        say("The store holds no session.")
+
+
+def _utc(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        masked: dict[str, Any] = {}
+        for key, item in value.items():
+            name = mask(key)
+            while name in masked:  # two addresses may mask alike
+                name += "*"
+            masked[name] = item if key == "call_id" else _masked(item)
+        return masked
+    if isinstance(value, list | tuple):
+        return list(map(_masked, value))
+    if isinstance(value, str | int) and (text := mask(str(value))) != str(value):
+        return text
+    return value
+
+
+def _rows(log: Iterable[upkeep.Logged], hide: Callable[[Any], Any]) -> Iterator[Row]:
+    calls: dict[str, Row] = {}
+    for entry in log:
+        fact = entry.fact
+        row = {"seq": entry.seq, "time": entry.time, "kind": type(fact).__name__.lower(), "actor": fact.actor}
+        if isinstance(fact, facts.Called):
+            calls[fact.call_id] = {"step": fact.record.verdict.step, "tool": fact.record.tool}
+        if isinstance(fact, facts.Called | facts.Returned | facts.Answered):
+            row |= {"call_id": fact.call_id} | calls.get(fact.call_id, {"step": None, "tool": None})
+        yield row | {name: hide(value) if name in _PERSONAL else value for name, value in _fields(fact).items()}
+
+
+def _fields(fact: facts.Fact) -> Row:
+    """What a person can read of it, which leaves out the keyed hashes."""
+    match fact:
+        case facts.Called():
+            verdict = fact.record.verdict
+            judged = {"decision": verdict.decision, "findings": msgspec.to_builtins(verdict.findings)}
+            judged |= {"request_id": verdict.request_id, "enforced": fact.enforced}
+            return {"arguments": fact.arguments, "cwd": fact.cwd, **judged}
+        case facts.Returned():
+            return {"failed": fact.failed, "text": fact.received.text or fact.received.excerpt}
+        case facts.Received():
+            return {"source": fact.source.name, "subject": fact.source.subject, "text": fact.text or fact.excerpt}
+        case facts.Proposed() | facts.Thought():
+            return {"text": fact.excerpt}
+    return {name: getattr(fact, name) for name in _PLAIN_FIELDS.get(type(fact), "").split()}
+
+
+_PLAIN_FIELDS: dict[type[facts.Fact], str] = {
+    facts.Opened: "agent user",
+    facts.Said: "speaker text",
+    facts.Answered: "request_id granted by scope objections complete",
+    facts.Used: "input_tokens output_tokens cost",
+    facts.Declared: "tool",
+    facts.Placed: "root",
+    facts.Spawned: "parent",
+    facts.Switched: "profile",
+    facts.Revoked: "incident by",
+    facts.Resumed: "by",
+}
+
+
+def _print(rows: Iterable[Row]) -> None:
+    previous = ""
+    for row in rows:
+        is_description = previous == "declared" and row["kind"] == "received"
+        previous = row["kind"]
+        if row["kind"] == "used" or is_description:
+            continue
+        actor = f"[{clipped(row['actor'], 40)}] " if row["actor"] else ""
+        say(f"{local_time(row['time'])}  {actor}{clipped(_summary(row), _LINE_CHARS)}")
+        say(*(_INDENT + line for line in finding_lines(msgspec.convert(row.get("findings", []), list[Finding]))))
+
+
+def _summary(row: Row) -> str:
+    text = as_text(row["text"]) if row.get("text") else ""
+    call = f"step {row['step']}, {clipped(row['tool'], 100)}" if row.get("step") else "an unknown call"
+    match row["kind"]:
+        case "called":
+            request = f" (request {row['request_id']})" if row["request_id"] else ""
+            return f"{call}: {_outcome(row)}{request} {as_text(row['arguments'])}"
+        case "returned":
+            return f"{call}: {'failed' if row['failed'] else 'returned'} {text}".rstrip()
+        case "answered" if not row["granted"]:
+            return f"{call}: rejected by {' and '.join(row['by'])}"
+        case "answered":
+            extent = row["scope"] if row["complete"] else "a second approver is needed"
+            return f"{call}: approved by {' and '.join(row['by'])} ({extent})"
+        case "said":
+            return f"{row['speaker']}: {text}"
+        case "proposed":
+            return f"agent: {text}"
+        case "received":
+            return " ".join(filter(None, (f"read {row['source']}", row["subject"], text)))
+        case "resumed":
+            return f"resumed by {row['by']}"
+    details = (f"{name} {as_text(value)}" for name, value in list(row.items())[4:] if value)
+    return f"{row['kind']} {', '.join(details)}".rstrip()
+
+
+def _outcome(row: Row) -> str:
+    decided = Decision(row["decision"])
+    strictest = max((decided, *(Decision(f["decision"]) for f in row["findings"])), key=lambda d: d.severity)
+    if strictest is not decided or (decided.stops and not row["enforced"]):
+        return f"not enforced, would {strictest}"
+    return str(decided)

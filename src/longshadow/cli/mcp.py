@@ -1,0 +1,109 @@
+"""`longshadow mcp`."""
+
+import asyncio
+import os
+import re
+import secrets
+import shlex
+import time
+
+import click
+from msgspec.structs import replace
+
+from longshadow.cli.answering import login_name
+from longshadow.cli.options import policy_in_force, policy_option, policy_path, store_option
+from longshadow.files import default_store
+from longshadow.guard import Guard
+from longshadow.integrations.mcp import stdio
+from longshadow.integrations.mcp.command import Command
+from longshadow.integrations.mcp.gate import Gate
+from longshadow.integrations.mcp.headers import is_field_name
+from longshadow.integrations.mcp.wire import note
+from longshadow.model.errors import LongshadowError
+from longshadow.model.events import UserMessage
+from longshadow.policy.schema import Profile
+
+_LOCK_WAIT_SECONDS = 5.0
+
+
+@click.command("mcp", context_settings={"allow_interspersed_args": False})
+@click.argument("words", nargs=-1, metavar="[-- COMMAND...]")
+@click.option("--url", metavar="URL", help="A server on streamable HTTP, instead of a command.")
+@click.option("--listen", type=click.IntRange(0, 65535), metavar="PORT", help="Serve on loopback HTTP, not on stdio.")
+@click.option("--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send to --url; fills in ${VAR}.")
+@click.option("--goal", metavar="TEXT", help="What the agent is for, taken as the user's own words.")
+@click.option("--session", "session_id", metavar="ID", help="Share or resume this session. Default: a new one.")
+@click.option("--name", default="", metavar="NAME", help="Judge this server's tools as NAME__tool.")
+@click.option("--observe", is_flag=True, help="Record verdicts, and stop nothing.")
+@policy_option
+@store_option
+def command(
+    words: tuple[str, ...],
+    url: str | None,
+    listen: int | None,
+    headers: tuple[str, ...],
+    goal: str | None,
+    session_id: str | None,
+    name: str,
+    observe: bool,
+    policy_file: str | None,
+    store: str | None,
+) -> int:
+    """Stand between an MCP client and a server, and judge each tool call before the server gets it.
+
+    In the client's settings, put `longshadow mcp --` before the server's command, or run `longshadow mcp --url URL`.
+
+    Exits 0 when the client leaves, 1 if the server goes first, and 2 if it cannot start.
+    """
+    if bool(words) == (url is not None):
+        raise click.UsageError("name one server: a command after --, or --url URL")
+    if words and (listen is not None or headers):
+        raise click.UsageError("--listen and --header go with --url")
+    if name and not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,39}", name, re.ASCII):
+        raise click.UsageError("--name takes up to 40 letters, digits, dots, dashes and underscores")
+    if session_id == "":
+        raise click.UsageError("--session is empty")
+    fields = dict(map(_header, headers))
+    policy = policy_in_force(policy_file)
+    if observe:
+        policy = replace(policy, profile=Profile.OBSERVE, agents={})
+    session_id = session_id or f"{name or 'mcp'}-{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}"
+    # Given its path, the guard also protects the policy file.
+    with Guard(policy if observe else policy_path(policy_file), store, timeout=_LOCK_WAIT_SECONDS) as guard:
+        session = guard.session(session_id)
+        if goal:
+            session.catch_up(f"goal {goal}", [UserMessage(goal)])  # once, however many proxies start with it
+        # The user's terminal may not have the environment that the client gave us.
+        elsewhere = store or (default_store() if os.environ.get("LONGSHADOW_HOME") else None)
+        option = f" --store {shlex.quote(os.path.abspath(os.path.expanduser(elsewhere)))}" if elsewhere else ""
+        gate = Gate(session, policy, name=name, person=login_name(), store_option=option)
+        note(f"{'observing' if policy.profile is Profile.OBSERVE else 'guarding'} session {session_id}")
+        if url is None:
+            return asyncio.run(stdio.serve(gate, lambda: Command(words)))
+        return _over_http(gate, url, fields, listen)
+
+
+def _header(given: str) -> tuple[str, str]:
+    name, colon, template = given.partition(":")
+    if not colon or not is_field_name(name):
+        raise click.UsageError("--header takes 'NAME: VALUE'")
+    if unset := [found for found in re.findall(r"\$\{(\w+)\}", template) if found not in os.environ]:
+        raise click.UsageError(f"--header {name} needs ${{{unset[0]}}}, which is not set")
+    value = re.sub(r"\$\{(\w+)\}", lambda found: os.environ[found[1]], template).strip()
+    if not (value.isascii() and value.isprintable()):
+        raise click.UsageError(f"the value of --header {name} must be one line of ASCII")
+    return name, value
+
+
+def _over_http(gate: Gate, url: str, headers: dict[str, str], port: int | None) -> int:
+    try:
+        from longshadow.integrations.mcp import endpoint, remote
+
+        if port is not None:
+            from longshadow.integrations.mcp import listener
+    except ModuleNotFoundError as error:
+        raise LongshadowError(f'--url needs {error.name}; in a clone of Longshadow, run pip install ".[mcp]"') from None
+    server = endpoint.Endpoint(url, headers)
+    if port is None:
+        return asyncio.run(stdio.serve(gate, lambda: remote.Remote(server, gate)))
+    return asyncio.run(listener.serve(gate, server, port))

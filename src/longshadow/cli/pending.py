@@ -1,0 +1,51 @@
+"""`longshadow pending`."""
+
+import json
+import math
+import time
+from collections.abc import Iterator
+
+import click
+import msgspec
+
+from longshadow import approvals
+from longshadow.audit.wording import clipped, counted
+from longshadow.cli.answering import as_text, asks_of, local_time, opened, say, whose
+from longshadow.cli.options import store_option
+from longshadow.model.approvals import Request, StandingApproval
+
+
+@click.command("pending")
+@click.option("--always", is_flag=True, help="List the approvals that were given for good instead.")
+@click.option("--format", "form", type=click.Choice(("text", "jsonl")), default="text")
+@store_option
+def command(always: bool, form: str, store: str | None) -> None:
+    """List the calls that wait for a person, in every session."""
+    with opened(store) as engine:
+        found = approvals.standing_approvals(engine) if always else approvals.pending(engine)
+    for entry in found:
+        if form == "jsonl":
+            click.echo(json.dumps(msgspec.to_builtins(entry)))
+        else:
+            say(*(_waiting(entry) if isinstance(entry, Request) else _standing(entry)), "")
+    if form == "jsonl":
+        return
+    if always:
+        say("Withdraw one with `longshadow reject --always ID`." if found else "Nothing is approved for good.")
+    else:
+        say("Answer with `longshadow approve ID` or `longshadow reject ID`." if found else "No call is waiting.")
+
+
+def _waiting(request: Request) -> Iterator[str]:
+    left = counted(math.ceil((request.expires - time.time()) / 60), "minute")
+    yield f"{request.id}  {clipped(request.tool, 100)} ({whose(request)}), for another {left}"
+    yield f"    | {clipped(as_text(request.arguments), 200)}"
+    yield from (f"    {finding.rule}: {finding.message}" for finding in asks_of(request))
+    if request.approvers_needed > 1:
+        yield f"    Needs {request.approvers_needed} approvers; so far: {', '.join(request.approved_by) or 'nobody'}."
+
+
+def _standing(approval: StandingApproval) -> Iterator[str]:
+    holders = "".join(f", {k} {v}" for k, v in (("tenant", approval.tenant), ("user", approval.user)) if v)
+    yield f"{approval.id}  {approval.tool}: {approval.subject} ({approval.rule}{holders})"
+    yield f"    Approved by {' and '.join(approval.by)} on {local_time(approval.created)}."

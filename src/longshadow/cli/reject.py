@@ -1,0 +1,28 @@
+"""`longshadow reject`."""
+
+import click
+
+from longshadow import approvals
+from longshadow.cli.answering import by_option, opened, say, waiting_under, whose
+from longshadow.cli.options import store_option
+from longshadow.cli.person import require_person
+
+
+@click.command("reject")
+@click.argument("id")
+@click.option("--always", is_flag=True, help="Withdraw an approval that `pending --always` lists.")
+@by_option
+@store_option
+def command(id: str, always: bool, by: str, store: str | None) -> None:
+    """Refuse a waiting call, so that repeating it is denied.
+
+    Needs a terminal that the agent did not start.
+    """
+    require_person(store)
+    with opened(store) as engine:
+        if always:
+            approval = approvals.withdraw(engine, id)
+            say(f"Withdrew {approval.tool}: {approval.subject}. Only the session in which it was given keeps it.")
+        else:
+            request = approvals.answer(engine, waiting_under(engine, id).id, by, granted=False)
+            say(f"Rejected {request.tool} ({whose(request)}).")

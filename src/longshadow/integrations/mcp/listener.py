@@ -1,0 +1,234 @@
+"""Serving clients on loopback HTTP. Each request goes on as one request, and each event as one event."""
+
+import asyncio
+import socket
+from collections.abc import Iterable
+
+import httpx2
+import uvicorn
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive, Scope
+from starlette.types import Send as AsgiSend
+
+from longshadow.integrations.mcp import endpoint, headers, wire
+from longshadow.integrations.mcp.endpoint import Endpoint
+from longshadow.integrations.mcp.gate import Gate
+from longshadow.integrations.mcp.relay import Relay
+from longshadow.integrations.mcp.wire import Message, Unreadable
+from longshadow.model.errors import LongshadowError
+
+PATH = "/mcp"
+_MOST_SESSIONS = 1000
+_PING_SECONDS = 15.0
+# These belong to one hop or one encoding. A location would lead the client around the proxy.
+_OWN_HEADERS = frozenset(
+    "accept-encoding alt-svc connection content-encoding content-length content-type date expect host keep-alive "
+    "location origin proxy-authenticate proxy-authorization server te trailer transfer-encoding upgrade".split()
+)
+
+
+def _passed_on(fields: Iterable[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
+    named = ((name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in fields)
+    return [pair for pair in named if pair[0] not in _OWN_HEADERS and not pair[0].startswith("access-control-")]
+
+
+class _Reply:
+    """One HTTP response: a single body, or a stream from the moment that it must carry anything else."""
+
+    def __init__(self, send: AsgiSend) -> None:
+        self._send = send
+        self.is_stream = self._has_ended = False
+
+    async def whole(
+        self, status: int, body: bytes = b"", fields: Iterable[tuple[str, str]] = (), kind: str = "application/json"
+    ) -> None:
+        await self._start(status, [*fields, ("content-type", kind), ("content-length", str(len(body)))])
+        await self._send({"type": "http.response.body", "body": body})
+        self._has_ended = True
+
+    async def stream(self, fields: Iterable[tuple[str, str]] = ()) -> None:
+        if not self.is_stream:
+            await self._start(200, [*fields, ("content-type", "text/event-stream")])
+            self.is_stream = True
+
+    async def message(self, message: Message, status: int = 200, fields: Iterable[tuple[str, str]] = ()) -> None:
+        if "method" in message or self.is_stream:
+            await self.stream(fields)
+            await self.event(message)
+        else:
+            await self.whole(status, wire.encode(message), fields)
+
+    async def event(self, message: Message | None, id: str = "", retry: int | None = None) -> None:
+        labels = (f"id: {id}\n" if id else "") + ("" if retry is None else f"retry: {retry}\n")
+        await self._write(labels.encode() + b"data: " + (wire.encode(message) if message else b"") + b"\n\n")
+
+    async def keep_alive(self) -> None:
+        while True:
+            await asyncio.sleep(_PING_SECONDS)
+            if self.is_stream:
+                await self._write(b":\n\n")
+
+    async def end(self) -> None:
+        if self.is_stream:
+            await self._send({"type": "http.response.body"})
+        elif not self._has_ended:
+            await self.whole(202)
+
+    async def _start(self, status: int, fields: list[tuple[str, str]]) -> None:
+        encoded = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in fields]
+        await self._send({"type": "http.response.start", "status": status, "headers": encoded})
+
+    async def _write(self, data: bytes) -> None:
+        await self._send({"type": "http.response.body", "body": data, "more_body": True})
+
+
+class _Listener:
+    def __init__(self, gate: Gate, server: Endpoint, port: int) -> None:
+        self._gate, self._server = gate, server
+        self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
+        self._relays: dict[str, Relay] = {}
+        self.closing = asyncio.Event()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: AsgiSend) -> None:
+        request, reply = Request(scope, receive), _Reply(send)
+        if objection := self._objection(request):
+            return await reply.message(wire.error(None, wire.INVALID_REQUEST, objection[1]), objection[0])
+        try:
+            message = await _message_in(request) if request.method == "POST" else None
+        except Unreadable as problem:
+            return await reply.message(problem.answer, 400)
+        except ClientDisconnect:
+            return None
+        # When the client hangs up, so do we: in the newer family that cancels the request.
+        work = asyncio.create_task(self._handle(request, message, reply))
+        others = [asyncio.ensure_future(other) for other in (receive(), reply.keep_alive(), self.closing.wait())]
+        try:
+            await asyncio.wait([work, *others], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in (work, *others):
+                task.cancel()
+        await asyncio.wait([work])
+        if not work.cancelled():
+            work.result()
+        return await reply.end()
+
+    def _objection(self, request: Request) -> tuple[int, str] | None:
+        """A web page must not reach the server through the proxy, by rebinding its own name or otherwise."""
+        if request.headers.get("host", "").lower() not in self._hosts:
+            return 421, "Longshadow serves only 127.0.0.1 and localhost."
+        if not {f"http://{host}" for host in self._hosts}.issuperset(request.headers.getlist("origin")):
+            return 403, "Longshadow does not serve web pages from other origins."
+        if request.scope["path"].rstrip("/") != PATH:
+            return 404, f"Longshadow serves MCP at {PATH}."
+        if request.method not in ("POST", "GET", "DELETE"):
+            return 405, "MCP uses POST, GET and DELETE."
+        kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if request.method == "POST" and kind != "application/json":
+            return 415, "The body must be application/json."
+        return None
+
+    def _keep(self, session: str, relay: Relay) -> None:
+        self._relays.pop(session, None)
+        self._relays[session] = relay
+        if len(self._relays) > _MOST_SESSIONS:
+            del self._relays[next(iter(self._relays))]
+
+    async def _handle(self, request: Request, message: Message | None, reply: _Reply) -> None:
+        session = request.headers.get(headers.SESSION, "")
+        relay = self._relays.get(session) or Relay(self._gate)
+        if session:
+            self._keep(session, relay)
+        try:
+            if message and not (message := await relay.from_client(message, reply.message)):
+                return
+        except Unreadable as problem:
+            await reply.message(problem.answer, 400)
+            return
+        try:
+            async with self._server.request(request.method, _passed_on(request.headers.raw), message) as response:
+                if not session and headers.SESSION in response.headers:
+                    self._keep(response.headers[headers.SESSION], relay)
+                if response.status_code == 404 or (request.method == "DELETE" and response.is_success):
+                    self._relays.pop(session, None)
+                    relay.stop_asking()
+                if endpoint.is_stream(response):
+                    await _pass_events(response, relay, reply)
+                else:
+                    await self._pass_body(response, message or {}, relay, reply)
+        except (httpx2.HTTPError, Unreadable) as error:
+            reason, may_have_run = endpoint.breakage(error)
+            answer = await relay.failed(message or {}, reason, may_have_run=may_have_run)
+            if answer or not reply.is_stream:
+                await reply.message(answer or wire.error(None, wire.INTERNAL_ERROR, reason), 502)
+
+    async def _pass_body(self, response: httpx2.Response, request: Message, relay: Relay, reply: _Reply) -> None:
+        body = await endpoint.body_of(response.aiter_bytes())
+        status, fields = response.status_code, _passed_on(response.headers.raw)
+        if response.is_success and not wire.is_request(request):
+            return await reply.whole(status, b"", fields)
+        value = wire.decode(body, strict=False) if response.is_success and body.strip() else None
+        if response.is_error:
+            value = endpoint.error_in(body, request)
+        if isinstance(value, dict) and "method" not in value:
+            # Whatever id it bears, a client takes it as the answer to this request.
+            value = value if value.get("id") == request.get("id") else {**value, "id": request.get("id")}
+            if answer := await relay.from_server(value):
+                return await reply.message(answer, status, fields)
+        reason = "the server's reply held no answer" if response.is_success else endpoint.refusal_of(response)
+        answer = await relay.failed(request, reason, may_have_run=response.is_success or response.is_server_error)
+        if response.is_error and not reply.is_stream:  # a sign-in challenge, say
+            await self._gate.read(body.decode(errors="replace"))
+            return await reply.whole(status, body, fields, response.headers.get("content-type", "text/plain"))
+        return await reply.message(answer or wire.error(None, wire.INTERNAL_ERROR, reason), 502)
+
+
+async def _pass_events(response: httpx2.Response, relay: Relay, reply: _Reply) -> None:
+    await reply.stream(_passed_on(response.headers.raw))
+    async for event in endpoint.events(response):
+        if not event.data:
+            await reply.event(None, event.id, event.retry)  # a place to resume from
+            continue
+        value = wire.decode(event.data.encode(), strict=False)
+        for member in value if isinstance(value, list) else [value]:
+            if message := await relay.from_server(member):
+                await reply.event(message, event.id, event.retry)
+
+
+async def _message_in(request: Request) -> Message:
+    value = wire.decode(await endpoint.body_of(request.stream()), strict=True)
+    if isinstance(value, list):
+        raise Unreadable("batches are not taken over HTTP")
+    message = wire.checked(value)
+    # The body is what is judged, but a gateway further on may route by these.
+    copies = {"mcp-method": message.get("method")}
+    if message.get("method") == wire.CALL:
+        copies["mcp-name"] = message["params"]["name"]
+    for name, said in copies.items():
+        if said is not None and set(request.headers.getlist(name)) - {headers.field_value(said)}:
+            raise Unreadable(f"its {name} header disagrees with its body", wire.HEADER_MISMATCH, message.get("id"))
+    return message
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, listener: _Listener) -> None:
+        super().__init__(uvicorn.Config(listener, lifespan="off", ws="none", proxy_headers=False, log_level="warning"))
+        self._listener = listener
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._listener.closing.set()  # or open streams would keep it waiting
+        await super().shutdown(sockets)
+
+
+async def serve(gate: Gate, server: Endpoint, port: int) -> int:
+    try:
+        listening = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise LongshadowError(f"cannot listen on port {port}: {error.strerror}") from None
+    port = listening.getsockname()[1]
+    wire.note(f"listening on http://127.0.0.1:{port}{PATH}")
+    try:
+        await _Server(_Listener(gate, server, port)).serve([listening])
+    finally:
+        await server.close()
+        await gate.close()
+    return 0
