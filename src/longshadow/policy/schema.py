@@ -95,6 +95,53 @@ class Peer(Section, frozen=True):
     authority: Authority = Authority.NONE
 
 
+class Reviewer(Section, frozen=True):
+    url: Name
+    model: Name
+    mode: Literal["background", "inline"] = "background"
+    approves: bool = False
+    timeout_seconds: Annotated[float, Meta(ge=0.1, le=3600)] = 20
+    tokens: Count = 200_000
+    key_variable: Name = "LONGSHADOW_REVIEWER_KEY"
+
+    def __post_init__(self) -> None:
+        scheme, _, rest = self.url.partition("://")
+        if scheme not in ("http", "https") or not rest or not set(rest).isdisjoint("@?# "):
+            raise ValueError("the reviewer's url must look like http://localhost:8080/v1, with no key or query in it")
+
+
+class Review(Section, frozen=True):
+    drift: bool = False
+    embedding_model: Name = "Xenova/all-MiniLM-L6-v2"
+    baselines: bool = False
+    forecast: Name | None = None
+    backlog: Annotated[int, Meta(ge=1)] = 500
+    reviewer: Reviewer | None = None
+
+    @property
+    def has_signals(self) -> bool:
+        return bool(self.drift or self.baselines or self.forecast)
+
+    @property
+    def is_on(self) -> bool:
+        return self.has_signals or self.reviewer is not None
+
+
+class Space(Section, frozen=True):
+    """The agents that may use one space of notes. Unset, any may."""
+
+    readers: tuple[Name, ...] | None = None
+    writers: tuple[Name, ...] | None = None
+
+
+class Memory(Section, frozen=True):
+    secrets: Literal["redact", "refuse"] = "redact"
+    expires_days: Annotated[float, Meta(ge=1)] | None = None
+    half_life_days: Annotated[float, Meta(ge=1)] | None = None
+    strikes: Annotated[int, Meta(ge=1)] = 3
+    spaces: dict[str, Space] = {}
+
+
 class Policy(Section, frozen=True):
     profile: Profile = Profile.BALANCED
     fail_open: bool = False
@@ -102,6 +149,8 @@ class Policy(Section, frozen=True):
     budget: Budget = Budget()
     storage: Storage = Storage()
     approval: Approval = Approval()
+    memory: Memory = Memory()
+    review: Review = Review()
     rules: dict[str, RuleSetting] = {}
     tools: dict[str, ToolPolicy] = {}
     agents: dict[str, AgentPolicy] = {}

@@ -12,7 +12,7 @@ from longshadow.model.effects import Activity
 from longshadow.model.lineage import Brief
 from longshadow.policy.schema import Profile
 from longshadow.shadow.index import Seen
-from longshadow.shadow.state import CallRecord, Proposal, Source, Stowed
+from longshadow.shadow.state import CallRecord, Notice, Opinion, Proposal, Source, Stowed
 
 Force = Literal["binds", "yields", "tightens"]
 
@@ -39,6 +39,8 @@ class Said(Fact):
     """Terms mentioned only to rule them out, which no "yes" in the same message adopts."""
     force: Force = "binds"
     """An instruction file `yields` to the user. From a peer or an altered file, only what `tightens` counts."""
+    pasted: str = ""
+    """The start of what they pasted, less secrets. Kept only for the background lane, as it may hold the task."""
 
 
 class Proposed(Fact):
@@ -139,7 +141,34 @@ class Revoked(Fact):
     by: str = ""
 
 
+class Noted(Fact):
+    """What a gate of guarded memory made of a note."""
+
+    note: str
+    event: Literal["written", "recognised", "withheld", "promoted", "forgotten", "blamed", "credited"]
+    reason: str = ""
+
+
 class Resumed(Fact):
+    by: str
+
+
+class Reviewed(Fact):
+    """What the background lane found, spent or missed."""
+
+    notices: dict[str, Notice | None] = {}
+    """By rule. None withdraws one."""
+    opinion: Opinion | None = None
+    tokens: int = 0
+    dropped: int = 0
+    """Calls that it was too far behind to look at."""
+
+
+class Marked(Fact):
+    """A person's word on a verdict, for training."""
+
+    step: int
+    mark: Literal["false-alarm", "missed", "none"]
     by: str
 
 
@@ -158,5 +187,8 @@ AnyFact = (
     | Switched
     | Resumed
     | Revoked
+    | Noted
     | Answered
+    | Reviewed
+    | Marked
 )

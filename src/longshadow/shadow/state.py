@@ -5,7 +5,7 @@ from enum import IntEnum, StrEnum
 from msgspec import Struct, field
 
 from longshadow.model.effects import Activity, Channel, Effect
-from longshadow.model.verdicts import Evidence, Verdict
+from longshadow.model.verdicts import Decision, Evidence, Finding, Verdict
 from longshadow.policy.schema import Profile
 
 
@@ -94,6 +94,8 @@ class Passage(Record):
     pointing: Pointing = Pointing.NONE
     handles: tuple[int, ...] = ()
     """Carried text is pointed at, as far as `pointing` says, once this session's user has said all of these."""
+    channel: Channel | None = None
+    """For carried text, the channel by which it first came."""
 
 
 class Source(Record):
@@ -153,6 +155,29 @@ class CallRecord(Record):
     stowed: list[Stowed] = []
 
 
+class Notice(Record):
+    """A finding from the background lane. It waits until it has been given as a reminder, or approved."""
+
+    finding: Finding
+    turn: int = -1
+    """If set, it lapses when the user next speaks."""
+    last_step: int = 0
+    """If set, it lapses after this step."""
+
+
+class Opinion(Record):
+    """What the model reviewer made of one call."""
+
+    digest: str
+    step: int
+    decision: Decision
+    concern: str
+    reason: str
+    """A model's words, possibly steered: for people, never for the agent."""
+    turn: int
+    sources: int
+
+
 class State(Record):
     """The small part of shadow memory that every decision loads."""
 
@@ -189,3 +214,6 @@ class State(Record):
     withheld: set[int] = set()
     revoked: dict[str, set[int]] = {}
     """The sources that each incident has revoked."""
+    notices: dict[str, Notice] = {}
+    """By rule."""
+    reviewer_tokens: int = 0

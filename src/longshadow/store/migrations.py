@@ -54,6 +54,55 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             expires REAL NOT NULL,
             body BLOB NOT NULL
         )""",
+        """CREATE TABLE reviews (
+            session INTEGER NOT NULL,
+            part TEXT NOT NULL,
+            through INTEGER NOT NULL,
+            body BLOB NOT NULL,
+            PRIMARY KEY (session, part)
+        )""",
+        """CREATE TABLE habits (
+            session INTEGER PRIMARY KEY,
+            tenant TEXT NOT NULL,
+            agent TEXT NOT NULL,
+            body BLOB NOT NULL
+        )""",
+        "CREATE INDEX habits_of_agent ON habits (tenant, agent)",
+        """CREATE TABLE notes (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            tenant TEXT NOT NULL,
+            id TEXT NOT NULL,
+            space TEXT NOT NULL,
+            key TEXT NOT NULL,
+            author TEXT NOT NULL,
+            user TEXT NOT NULL,
+            session TEXT NOT NULL,
+            created REAL NOT NULL,
+            digest TEXT NOT NULL,
+            version INTEGER NOT NULL,
+            status TEXT NOT NULL,
+            scope TEXT NOT NULL,
+            expires REAL,
+            blamed REAL,
+            details BLOB NOT NULL,
+            tag BLOB NOT NULL,
+            text TEXT NOT NULL,
+            lineage BLOB,
+            vector BLOB,
+            UNIQUE (tenant, id)
+        )""",
+        "CREATE INDEX notes_in_space ON notes (tenant, space, key)",
+        "CREATE INDEX notes_by_digest ON notes (tenant, digest)",
+        "CREATE INDEX notes_blamed ON notes (tenant, author, blamed) WHERE blamed IS NOT NULL",
+        "CREATE VIRTUAL TABLE note_words USING fts5 (words, tokenize = ascii, detail = none, columnsize = 0)",
+        """CREATE TABLE note_changes (
+            seq INTEGER PRIMARY KEY AUTOINCREMENT,
+            tenant TEXT NOT NULL,
+            note TEXT NOT NULL,
+            body BLOB NOT NULL,
+            tag BLOB NOT NULL
+        )""",
+        "CREATE INDEX changes_of_note ON note_changes (tenant, note)",
         """CREATE TABLE edges (
             tenant TEXT NOT NULL,
             parent TEXT NOT NULL,
@@ -64,7 +113,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
 )
 
-SESSION_TABLES = ("events", "entries", "sightings", "requests")
+SESSION_TABLES = ("events", "entries", "sightings", "requests", "reviews", "habits")
 """Tables with a `session` column, whose rows go when that session is erased."""
-TENANT_TABLES = ("shared", "edges")
+TENANT_TABLES = ("shared", "edges", "notes", "note_changes")
 """Tables with a `tenant` column, whose rows outlive sessions and go when the tenant is erased."""
