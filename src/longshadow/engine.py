@@ -1,7 +1,7 @@
 """The one place where judging meets storage: an event in, facts logged and applied, a verdict out."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import msgspec
@@ -61,6 +61,9 @@ class Engine:
         self.database, self.policy, self.rules = database, policy, rules
         self._machine, self._replay = machine, replay
         self._hashers: dict[str, Hasher] = {}
+        # The background lane sets these. Neither may raise, and the first must not wait.
+        self.after_recording: Callable[[Identity], None] | None = None
+        self.before_check: Callable[[Identity, ToolCall], None] | None = None
 
     def hasher(self, tenant: str) -> Hasher:
         if tenant not in self._hashers:
@@ -79,6 +82,8 @@ class Engine:
             yield turn
             if tables.length != length:
                 records.save()
+        if self.after_recording and tables.length != length:
+            self.after_recording(who)
 
     def take(self, who: Identity, event: Event) -> None:
         """Record any event but a call. Raises StoreError or LimitError, and then keeps none of it."""
@@ -96,6 +101,8 @@ class Engine:
     def check(self, who: Identity, event: ToolCall) -> Verdict:
         """Never raises: whatever goes wrong is in the verdict."""
         try:
+            if self.before_check:
+                self.before_check(who, event)
             with self.turn(who, event.cwd, event.time) as turn:
                 verdict = self._judge(turn, event, enforced=not self._replay)
             return self._notified(verdict, turn.new_request) if turn.new_request else verdict
@@ -110,6 +117,19 @@ class Engine:
             )
         profile = self.policy.profile_of(who.agent)
         return verdict_from([failure(cause, effect, self.policy)], effect, profile, event.call_id, 0)
+
+    def preview(self, turn: Turn, event: ToolCall) -> facts.Called | None:
+        """What `check` would record, or None if the call has its verdict already. Raises LimitError."""
+        shadow, (arguments, essence) = turn.shadow, clean_arguments(event.arguments)
+        digest, earlier = _digest(shadow, event, essence), shadow.call(event.call_id)
+        is_repeat = earlier and earlier.digest == digest and earlier.progress is not Progress.DONE
+        if earlier and is_repeat and _standing_verdict(earlier, turn):
+            return None
+        pending, enforced = Pending(event, arguments, digest, shadow, turn.now), not self._replay
+        findings = pending.scrubbed(findings_for(pending.call, shadow, self.rules, enforced=enforced))
+        findings = with_consent(findings, event.tool, digest, turn.now, shadow.records)
+        verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, shadow.state.step + 1)
+        return pending.fact(verdict, enforced=enforced, outlives_session=False)
 
     def _notified(self, verdict: Verdict, request: Request) -> Verdict:
         if not self.policy.approval.notify:
@@ -127,7 +147,7 @@ class Engine:
         shadow, step = turn.shadow, turn.shadow.state.step + 1
         try:
             arguments, essence = clean_arguments(event.arguments)
-            digest = shadow.records.hasher.digest(f"{event.tool}\0{event.cwd}\0".encode(errors="replace") + essence)
+            digest = _digest(shadow, event, essence)
             earlier = shadow.call(event.call_id)
             if earlier and earlier.digest == digest and earlier.progress is not Progress.DONE:
                 if standing := _standing_verdict(earlier, turn):
@@ -183,6 +203,10 @@ class Engine:
         )
         turn.record(facts.Called(event.call_id, None, record, enforced=enforced, actor=event.actor))
         return verdict
+
+
+def _digest(shadow: Shadow, event: ToolCall, essence: bytes) -> str:
+    return shadow.records.hasher.digest(f"{event.tool}\0{event.cwd}\0".encode(errors="replace") + essence)
 
 
 def _standing_verdict(earlier: CallRecord, turn: Turn) -> Verdict | None:

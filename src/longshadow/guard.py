@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from msgspec.structs import replace
 
@@ -30,6 +30,9 @@ from longshadow.shadow.results import text_of
 from longshadow.store.database import MEMORY, Database
 from longshadow.store.session_tables import put_shared
 
+if TYPE_CHECKING:
+    from longshadow.review.lane import Lane
+
 FilePath = str | os.PathLike[str]
 AnEvent = TypeVar("AnEvent", bound=events.Event)
 Approver = Callable[[Request], bool | str | None]
@@ -50,11 +53,13 @@ class Guard:
         timeout: float = 10.0,
         approver: Approver | None = None,
         protect: Iterable[FilePath] = (),
+        background: bool = True,
     ) -> None:
         """`rules` are yours, beside the built-in ones. `timeout` is how many seconds to wait for a locked store.
 
         `approver` is called on each `ask`. It returns True or a name to approve, False to reject, None to leave it.
         `protect` lists more files and folders that the agent must not change, beside the policy and the store.
+        `background=False` leaves what [review] in the policy asks for to `longshadow watch`, for a short-lived process.
         """
         self._approver = approver
         all_rules = (*RULES, *rules)
@@ -62,6 +67,9 @@ class Guard:
         if policy is not None and not isinstance(policy, Policy):
             own_files.append(os.path.realpath(policy))
             policy = load_policy(os.fspath(policy), [rule.name for rule in all_rules])
+        policy = policy or Policy()
+        if policy.review.forecast:
+            own_files.append(os.path.realpath(os.path.expanduser(policy.review.forecast)))
         path = default_store() if store is None else os.fspath(store)
         if "://" in path:
             raise StoreError("the store must be the path of a SQLite file, or ':memory:'")
@@ -69,7 +77,16 @@ class Guard:
             path = os.path.realpath(os.path.expanduser(path))
             own_files += [path + ending for ending in ("", "-wal", "-shm", ".key")]
         machine = Place(home=os.path.expanduser("~"), guard_paths=tuple(own_files), resolve=os.path.realpath)
-        self._engine = Engine(Database(path, timeout), policy or Policy(), all_rules, machine)
+        self._engine = Engine(Database(path, timeout), policy, all_rules, machine)
+        self._lane: Lane | None = None
+        if policy.review.is_on:
+            from longshadow.review import lane
+
+            try:
+                self._lane = lane.attach(self._engine, background=background)
+            except BaseException:
+                self.close()
+                raise
 
     def session(self, id: str, *, agent: str = "", user: str = "", tenant: str = "") -> "Session":
         """Open a session, or resume the one that this tenant has under this id."""
@@ -95,7 +112,13 @@ class Guard:
         with self._engine.database.transaction() as connection:
             put_shared(connection, tenant, name, b"1")
 
+    def wait_for_review(self, timeout: float = 30.0) -> bool:
+        """Let the background lane catch up. False if it has not within that many seconds."""
+        return self._lane.wait(timeout) if self._lane else True
+
     def close(self) -> None:
+        if self._lane:
+            self._lane.close()
         self._engine.database.close()
 
     def __enter__(self) -> Self:

@@ -20,6 +20,10 @@ def replay(events: Iterable[Event], policy: Policy, agent: str = "") -> Iterator
     database = Database(MEMORY, 0)
     engine, who = Engine(database, policy, RULES, Place(), replay=True), Identity("replay", agent=agent)
     try:
+        if policy.review.is_on:
+            from longshadow.review.lane import attach_in_step
+
+            attach_in_step(engine)
         for event in events:
             if isinstance(event, ToolCall):
                 yield engine.check(who, event)

@@ -97,6 +97,8 @@ class ToolSpec(Struct, frozen=True):
     schema: dict[str, Any] = {}
     annotations: dict[str, Any] = {}
     """MCP's hints, under their wire names (`readOnlyHint`, `destructiveHint`, `openWorldHint`)."""
+    own: bool = False
+    """Written by the operator, as a local function's docstring is, so not untrusted input."""
 
 
 class ToolList(Event, frozen=True):

@@ -7,7 +7,8 @@ from msgspec import Struct
 from longshadow.model.effects import Activity, Channel
 from longshadow.model.verdicts import Evidence
 
-Basis = Literal["operator", "user", "record", "reply", "correspondent", "prose", "private", "order"]
+Basis = Literal["operator", "user", "record", "made", "reply", "correspondent", "prose", "private", "order", "run"]
+"""The role in which a term was seen; or that it stood in an `order`, which may be one to `run` something."""
 
 
 class Origin(Struct, frozen=True, omit_defaults=True):

@@ -62,5 +62,5 @@ def _declared(tool: events.ToolSpec, shadow: Shadow) -> Iterator[facts.Fact]:
     if earlier and earlier.digest == digest:
         return
     yield facts.Declared(tool.name, digest, hinted_activity(spec[0], spec[2], shadow.vocabulary))
-    if not trusts_source(shadow.policy.trust, tool.name, [], []):
+    if not (tool.own or trusts_source(shadow.policy.trust, tool.name, [], [])):
         yield untrusted_text(shadow, spec[:2], f"the description of {shown_tool(tool.name)}", Channel.AGENT)

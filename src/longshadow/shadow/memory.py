@@ -115,6 +115,11 @@ class Shadow:
                 state.epoch += 1
             case facts.Answered():
                 take_answer(fact, records)
+            case facts.Reviewed():
+                state.notices = {rule: notice for rule, notice in {**state.notices, **fact.notices}.items() if notice}
+                state.reviewer_tokens += fact.tokens
+                if fact.opinion:
+                    records.put(f"opinion:{fact.opinion.digest}", fact.opinion)
             case facts.Resumed():
                 state.halted, state.denials, state.lost_tools = "", {}, set()
                 state.epoch += 1
@@ -192,6 +197,9 @@ class Shadow:
         state.step = max(state.step, record.verdict.step)
         state.coding = state.coding or called.is_coding
         state.secret_lengths |= called.secret_lengths
+        if state.notices:
+            given = {finding.subject for finding in record.verdict.findings if not finding.decision.stops}
+            state.notices = {rule: n for rule, n in state.notices.items() if n.finding.subject not in given}
         if called.secret_keys:
             self.records.tables.add_sightings(self._next_source(), [(key, Role.TOLD, 0) for key in called.secret_keys])
         if record.progress is Progress.RUNNING:

@@ -57,6 +57,8 @@ def spoken_facts(
     text, by_operator = plain_text(event.text), isinstance(event, events.SystemMessage)
     for sentence, carried in list(planted_sentences(text, shadow.records)) if by_operator and not vouched else ():
         text = text.replace(sentence, "")
+        # Or planting a copy of the operator's prohibition would remove it.
+        yield from spoken_facts(events.SystemMessage(sentence), shadow, "tightens", vouched=True)
         yield recognised(
             untrusted_text(shadow, sentence, "a prompt that an agent wrote", Channel.DOCUMENT),
             sentence,
