@@ -13,6 +13,11 @@ from longshadow.model.errors import LongshadowError
 
 COMMANDS = {
     "audit": "Show which calls in recorded runs should have been stopped.",
+    "install": "Guard Claude Code, Codex or Gemini CLI.",
+    "uninstall": "Take the hooks out of a coding agent's settings.",
+    "doctor": "Prove that the hooks are wired and really block.",
+    "trust": "Trust a project's policy and instruction files.",
+    "hook": "Answer one event of a coding agent, which runs this itself.",
     "mcp": "Guard an MCP server's tools, as a proxy.",
     "pending": "List the calls that wait for a person.",
     "approve": "Let a waiting call run.",

@@ -255,6 +255,10 @@ def _client_mark(parts: list[str]) -> Mark | None:
         return Mark.INSTRUCTIONS
     if top in ("memories", "memory", "agent-memory") or (top in ("projects", "tmp") and below[1:2] == ["memory"]):
         return Mark.MEMORY
+    # Hooks read the user's words from a transcript when they have missed them.
+    is_log = top == "sessions" or (top == "tmp" and below[1:2] == ["chats"])
+    if is_log or (top == "projects" and parts[-1].endswith(".jsonl")):
+        return Mark.GUARD if parts[start] in (".claude", ".codex", ".gemini") else None
     return None
 
 

@@ -1,0 +1,26 @@
+"""`longshadow hook`. The spelling that `install` writes never gets here: `__main__` takes a shorter way."""
+
+import click
+
+from longshadow.integrations.hooks.process import HookProcess
+from longshadow.integrations.hooks.wiring import CLIENTS, DEADLINE, Options
+
+
+@click.command("hook")
+@click.argument("client", type=click.Choice(list(CLIENTS)))
+@click.option("--observe", is_flag=True, help="Record and judge, but stop nothing.")
+@click.option("--policy", metavar="FILE", help="Default: $LONGSHADOW_POLICY, else longshadow.toml in the state folder.")
+@click.option(
+    "--deadline",
+    metavar="SECONDS",
+    type=click.FloatRange(0.01, 3600),
+    default=DEADLINE,
+    help=f"When to give up and block. Keep it 5 seconds below the client's timeout. Default: {DEADLINE:g}.",
+)
+def command(client: str, observe: bool, policy: str | None, deadline: float) -> None:
+    """Answer one event of a coding agent, read from standard input.
+
+    The client runs this, once `longshadow install` has set it up. It prints nothing to let a call pass, and exits 2
+    with a reason if it cannot judge one.
+    """
+    HookProcess(Options(CLIENTS[client], observe, policy, deadline)).run()

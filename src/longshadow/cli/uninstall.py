@@ -1,0 +1,42 @@
+"""`longshadow uninstall`. It is the way out, so it loads neither the engine nor the store."""
+
+import os
+
+import click
+
+from longshadow.cli.terminal import complain, safe
+from longshadow.integrations.hooks import installing
+from longshadow.integrations.hooks.settings_file import SettingsError
+from longshadow.integrations.hooks.wiring import CLIENTS, CODEX
+
+
+@click.command("uninstall")
+@click.argument("client", type=click.Choice(list(CLIENTS)))
+@click.option("--project/--user", default=None, help="From this folder's settings alone, or yours. Default: both.")
+def command(client: str, project: bool | None) -> int:
+    """Take Longshadow's hooks out of a coding agent's settings.
+
+    The other settings, the store and the policy stay.
+    """
+    chosen, here = CLIENTS[client], os.getcwd()
+    paths = {
+        None: installing.all_settings(chosen, here),
+        True: installing.project_settings(chosen, here),
+        False: [installing.user_settings(chosen)],
+    }[project]
+    removed, status = False, 0
+    for path in paths:
+        try:
+            if installing.uninstall(path, chosen):
+                removed = True
+                click.echo(f"Removed from {safe(path)}.")
+        except SettingsError as error:
+            complain(str(error))
+            status = 2
+    if removed:
+        click.echo(f"Restart any {chosen.title} session that is open.")
+        if chosen is CODEX:
+            click.echo("If hooks of your own came after Longshadow's, trust them again with /hooks.")
+    elif not status:
+        click.echo(f"Not installed in {safe(' or '.join(paths))}.")
+    return status

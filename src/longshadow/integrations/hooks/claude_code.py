@@ -1,0 +1,67 @@
+"""Claude Code's hooks."""
+
+import os
+from collections.abc import Iterable
+
+from longshadow.integrations.hooks import wiring
+from longshadow.integrations.hooks.dialect import Dialect, loaded
+from longshadow.model.events import Context, ContextKind, Event, ToolCall, ToolResult
+from longshadow.transcripts import claude_code
+from longshadow.transcripts.content import result_content
+from longshadow.transcripts.fields import Record, mapping, text
+from longshadow.transcripts.prompts import as_context
+
+_MODES_THAT_PROMPT = (None, "default", "acceptEdits", "plan")
+_EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+
+
+class Hook(Dialect):
+    client = wiring.CLAUDE_CODE
+    transcripts = claude_code
+    root_variable = "CLAUDE_PROJECT_DIR"
+
+    def prompt(self) -> list[Event]:
+        events = super().prompt()
+        return events if self.payload.get("source") in (None, "user", "sdk") else as_context(events)
+
+    def result(self) -> ToolResult:
+        if self.event == "PostToolUseFailure":
+            return ToolResult("", text(self.payload.get("error")), error=True)
+        response, tool = self.payload.get("tool_response"), self.tool_name()
+        # A built-in tool reports a record of its own, of which the model sees a part. A server's data stays whole.
+        record = {} if tool.startswith("mcp__") else mapping(response)
+        if "stdout" in record:
+            picture = record.get("isImage") is True
+            streams = ("" if picture else text(record["stdout"]), text(record.get("stderr")))
+            return ToolResult("", "\n".join(filter(None, streams)), record.get("interrupted") is True, picture)
+        if tool == "Read" and "file" in record:
+            file = mapping(record["file"])
+            return ToolResult("", file.get("content", file.get("cells", "")), binary="base64" in file)
+        if tool in _EDITORS and record:
+            return ToolResult("", "")
+        part = {"WebFetch": "result", "Agent": "content", "Task": "content", "Grep": "content"}.get(tool, "")
+        content, binary = result_content(record.get(part, response))
+        return ToolResult("", content, binary=binary)
+
+    def user_reply(self, call: ToolCall, result: ToolResult) -> list[Event]:
+        return claude_code.user_reply(call.tool, call.arguments, self.payload.get("tool_response"))
+
+    def news(self) -> list[Event]:
+        if self.event == "InstructionsLoaded":
+            return loaded(text(self.payload.get("file_path")))
+        if summary := text(self.payload.get("compact_summary")):
+            return [Context(summary, ContextKind.SUMMARY)]
+        return super().news()
+
+    def instruction_files(self, root: str) -> Iterable[str]:
+        return [os.path.join(os.path.dirname(self.transcript), "memory", "MEMORY.md")] if self.transcript else []
+
+    def subagent_transcript(self) -> str:
+        beside = os.path.join(self.transcript.removesuffix(".jsonl"), "subagents", f"agent-{self.actor}.jsonl")
+        return super().subagent_transcript() or (beside if self.transcript else "")
+
+    def is_foreign(self, record: Record) -> bool:
+        return bool(record.get("isSidechain"))
+
+    def can_ask(self) -> bool:
+        return self.payload.get("permission_mode") in _MODES_THAT_PROMPT

@@ -1,0 +1,47 @@
+"""Codex's hooks."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from longshadow.integrations.hooks import wiring
+from longshadow.integrations.hooks.dialect import Dialect, files_in
+from longshadow.integrations.hooks.tail import last_records
+from longshadow.model.events import ToolResult
+from longshadow.transcripts import codex
+from longshadow.transcripts.content import has_failed, result_content
+from longshadow.transcripts.fields import first, mapping, text
+
+
+class Hook(Dialect):
+    client = wiring.CODEX
+    transcripts = codex
+    hides_typed_input = True
+    # Codex injects text under the role `user`. This shows the reader that typed words get an event of their own.
+    opening_records = ({"type": "event_msg", "payload": {"type": "user_message", "message": ""}},)
+
+    def result(self) -> ToolResult:
+        response = self.payload.get("tool_response")
+        reply = mapping(response)
+        content, binary = result_content(reply.get("content") or first(reply, "structuredContent") or response)
+        return ToolResult("", content, reply.get("isError") is True or any(self._outcomes()), binary)
+
+    def _outcomes(self) -> Iterator[bool]:
+        """The payload has no exit code, but the transcript does."""
+        call_id = text(self.payload.get("tool_use_id"))
+        for record in last_records(self.transcript, mentioning=call_id):
+            item = mapping(mapping(record.get("payload")).get("item"))
+            if record.get("type") == "event_msg" and item.get("id") == call_id:
+                yield has_failed(item)
+
+    def instruction_files(self, root: str) -> Iterable[str]:
+        home, project = self.client.home(), wiring.folders_down_to(root)
+        for folder in (home, *project):
+            override = os.path.join(folder, "AGENTS.override.md")
+            overrides = os.path.isfile(override) and os.path.getsize(override)
+            yield override if overrides else os.path.join(folder, "AGENTS.md")
+        yield from files_in([home], "memories/*.md") + files_in([home], "skills/*/SKILL.md")
+        yield from files_in([os.path.expanduser("~"), *project], ".agents/skills/*/SKILL.md")
+        yield from files_in(project, ".codex/skills/*/SKILL.md")
+
+    def subagent_transcript(self) -> str:
+        return super().subagent_transcript() or ("" if self.event == "SubagentStop" else self.transcript)

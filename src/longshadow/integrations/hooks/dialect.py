@@ -1,0 +1,99 @@
+"""Reading a client's payloads and wording its answers: what the three have in common."""
+
+import os
+from collections.abc import Iterable, Sequence
+from types import ModuleType
+from typing import Any
+
+from longshadow.integrations.hooks.wiring import Client
+from longshadow.model import limits
+from longshadow.model.events import AssistantMessage, Context, ContextKind, Event, ToolCall, ToolResult
+from longshadow.transcripts.fields import Record, identifier, text
+
+
+class Dialect:
+    client: Client
+    transcripts: ModuleType
+    """The reader of the client's transcripts."""
+    root_variable = ""
+    """Names the project in a hook's environment."""
+    has_call_ids = True
+    reminds_before_a_call = True
+    hides_typed_input = False
+    opening_records: Sequence[Record] = ()
+    """What a reader that starts in the middle of a transcript must be told first."""
+
+    def __init__(self, payload: Record) -> None:
+        self.payload = payload
+        self.event = text(payload.get("hook_event_name"))
+        self.actor = identifier(payload.get("agent_id"))
+        self.cwd = text(payload.get("cwd"))
+        self.transcript = text(payload.get("transcript_path"))
+
+    def prompt(self) -> list[Event]:
+        events: list[Event] = self.transcripts.split_prompt(self.payload["prompt"])
+        return events
+
+    def call(self) -> ToolCall:
+        """Under the name that the transcript has for the tool, and with an empty id if the client gives none."""
+        given = self.payload.get("tool_input")
+        call_id = identifier(self.payload.get("tool_use_id"))
+        return ToolCall(call_id, self.payload["tool_name"], {} if given is None else given, self.cwd, actor=self.actor)
+
+    def tool_name(self) -> str:
+        """As the guard and the policy know it."""
+        return text(self.payload["tool_name"])
+
+    def result(self) -> ToolResult:
+        """What the model was given. The caller fills in the id."""
+        raise NotImplementedError
+
+    def user_reply(self, call: ToolCall, result: ToolResult) -> list[Event]:
+        events: list[Event] = self.transcripts.user_reply(call.tool, call.arguments, result.content)
+        return events
+
+    def news(self) -> list[Event]:
+        said = text(self.payload.get("last_assistant_message"))
+        return [AssistantMessage(said)] if said else []
+
+    def instruction_files(self, root: str) -> Iterable[str]:
+        """The files that the client loads as a session starts, without an event of their own. Some may not exist."""
+        raise NotImplementedError
+
+    def subagent_transcript(self) -> str:
+        return text(self.payload.get("agent_transcript_path"))
+
+    def is_foreign(self, record: Record) -> bool:
+        """Whether this record of the main transcript is not part of the main conversation."""
+        return False
+
+    def repeats_history(self, record: Record) -> bool:
+        return False
+
+    def can_ask(self) -> bool:
+        """Whether answering `ask` is sure to keep the call from running until a person agrees."""
+        return False
+
+    def stop(self, decision: str, reason: str) -> dict[str, Any]:
+        details = {"hookEventName": self.event, "permissionDecision": decision, "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": details}
+
+    def remind(self, reminder: str) -> dict[str, Any]:
+        return {"hookSpecificOutput": {"hookEventName": self.event, "additionalContext": reminder}}
+
+
+def files_in(folders: Iterable[str], pattern: str) -> list[str]:
+    from glob import iglob
+
+    return [os.path.join(folder, name) for folder in folders for name in sorted(iglob(pattern, root_dir=folder))]
+
+
+def loaded(path: str) -> list[Event]:
+    """An instruction file, if there is one at `path` that the client could have read."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return []
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        words = file.read(limits.TEXT_CHARS + 1)
+    if os.path.basename(path) == "SKILL.md":  # Until a skill is used, the model sees only its front matter.
+        words = words.partition("\n---")[0].removeprefix("---") if words.startswith("---") else ""
+    return [Context(words, ContextKind.INSTRUCTIONS, path)] if words.strip() else []

@@ -1,0 +1,68 @@
+"""Gemini CLI's hooks."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from longshadow.integrations.hooks import wiring
+from longshadow.integrations.hooks.dialect import Dialect, files_in
+from longshadow.model.errors import LongshadowError
+from longshadow.model.events import AssistantMessage, Event, ToolResult
+from longshadow.transcripts import gemini
+from longshadow.transcripts.fields import Record, items, mapping, text
+
+
+class Hook(Dialect):
+    """It never asks: without a terminal `ask` hangs, and it overrides the user's own rules that deny."""
+
+    client = wiring.GEMINI
+    transcripts = gemini
+    root_variable = "GEMINI_PROJECT_DIR"
+    has_call_ids = False
+    reminds_before_a_call = False
+
+    def tool_name(self) -> str:
+        # In `mcp_server_tool`, nothing shows where the server's name ends.
+        origin = mapping(self.payload.get("mcp_context"))
+        server, tool = text(origin.get("server_name")), text(origin.get("tool_name"))
+        return f"mcp__{server}__{tool}" if server and tool else super().tool_name()
+
+    def result(self) -> ToolResult:
+        response = self.payload.get("tool_response")
+        reply = mapping(response)
+        content, binary = gemini.result_content(reply.get("llmContent", response))
+        is_shell = self.tool_name() == "run_shell_command"
+        codes = re.findall(r"(?m)^Exit Code: (\d+)$", text(content)[-500:]) if is_shell else []
+        return ToolResult("", content, bool(reply.get("error")) or codes[-1:] not in ([], ["0"]), binary)
+
+    def news(self) -> list[Event]:
+        said = text(self.payload.get("prompt_response"))
+        return [AssistantMessage(said)] if said else []
+
+    def instruction_files(self, root: str) -> Iterable[str]:
+        home = self.client.home()
+        for name in self._context_names(root):
+            yield from (os.path.join(folder, name) for folder in (home, *wiring.folders_down_to(root)))
+        if self.transcript:
+            yield os.path.join(os.path.dirname(os.path.dirname(self.transcript)), "memory", "MEMORY.md")
+        for folder in (".gemini", ".agents"):
+            yield from files_in([os.path.dirname(home), root], f"{folder}/skills/*/SKILL.md")
+
+    def _context_names(self, root: str) -> list[str]:
+        from longshadow.integrations.hooks.settings_file import SettingsFile
+
+        names = ["GEMINI.md"]
+        for folder in (self.client.home(), os.path.join(root, ".gemini")):
+            with suppress(LongshadowError):  # The client would not have started.
+                settings = SettingsFile(os.path.join(folder, "settings.json"), comments=True).data
+                chosen = mapping(settings.get("context")).get("fileName")
+                names += filter(None, map(text, items(chosen) or [chosen]))
+        return names
+
+    def repeats_history(self, record: Record) -> bool:
+        return "$set" in record or "$patch" in record
+
+    def stop(self, decision: str, reason: str) -> dict[str, Any]:
+        return {"decision": decision, "reason": reason}

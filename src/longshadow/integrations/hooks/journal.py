@@ -1,0 +1,169 @@
+"""Giving a session each event once, though it may come both from a hook and from the transcript.
+
+Every method must run inside one of the session's transactions.
+"""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from hashlib import sha256
+from typing import TypeVar
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from longshadow.guard import Session
+from longshadow.model.errors import ApprovalError, LimitError
+from longshadow.model.events import AssistantMessage, Context, ContextKind, Event, ToolCall, ToolResult, UserMessage
+from longshadow.transcripts.fields import as_json
+
+_REMEMBERED = 64
+Kept = TypeVar("Kept", bound=Struct)
+
+
+class Awaited(Struct, omit_defaults=True):
+    """A call that may run, and whose result has not come."""
+
+    id: str
+    reminder: str = ""
+    """To be delivered with the result."""
+    asked: str = ""
+    """The call's digest, if the client was told to ask the user about it."""
+
+
+class _Calls(Struct, omit_defaults=True):
+    """The call with one id or, where hooks give no ids, all calls with the same tool and arguments."""
+
+    awaited: list[Awaited] = []
+    settled: int = 0
+    """Those that a hook has refused or seen the result of, and that the transcript has yet to show."""
+    matched: list[str] = []
+    """The transcript's ids for those it has shown."""
+
+
+class _Words(Struct, omit_defaults=True):
+    expected: list[str] = []
+    """Prompts that hooks have reported, and that the transcript has yet to show."""
+    shown: str = ""
+    """The agent's latest message, unless the user has spoken since."""
+
+
+class Journal:
+    def __init__(self, session: Session, *, has_call_ids: bool, approver: str) -> None:
+        self.session, self._has_call_ids, self._approver = session, has_call_ids, approver
+        self.notices: list[str] = []
+        """For the user: what could not be taken in."""
+
+    def recall(self, name: str, type: type[Kept]) -> Kept:
+        kept = self.session.recall_value(f"hook {name}")
+        return msgpack.decode(kept, type=type) if kept else type()
+
+    def keep(self, name: str, value: Struct) -> None:
+        self.session.keep_value(f"hook {name}", msgpack.encode(value))
+
+    def is_new(self, name: str) -> bool:
+        """True the first time only."""
+        if self.session.recall_value(f"hook {name}"):
+            return False
+        self.session.keep_value(f"hook {name}", b"1")
+        return True
+
+    def report(self, events: Iterable[Event], *, as_prompt: bool = False) -> None:
+        """Take text from a hook. What was part of a prompt will come again, as the transcript's."""
+        for event in events:
+            if as_prompt and isinstance(event, UserMessage | Context):
+                words = self.recall("words", _Words)
+                self.keep("words", replace(words, expected=[*words.expected, self._digest(event.text)][-_REMEMBERED:]))
+            self._take(event)
+
+    def recover(self, event: Event) -> None:
+        """Take anything but a call or a result from the transcript."""
+        if isinstance(event, UserMessage):
+            words, digest = self.recall("words", _Words), self._digest(event.text)
+            if digest in words.expected:
+                # Any that were reported before this one never reached the model.
+                self.keep("words", replace(words, expected=words.expected[words.expected.index(digest) + 1 :]))
+                return
+        self._take(event)
+
+    def expect(self, call: ToolCall, awaited: Awaited | None) -> None:
+        """Note a call that was judged: one that may run, or with None, one that was refused."""
+        calls = self.recall(name := self._name(call), _Calls)
+        if awaited:
+            calls.awaited = [*(other for other in calls.awaited if other.id != awaited.id), awaited][-_REMEMBERED:]
+        else:
+            calls.settled += 1
+        self.keep(name, calls)
+
+    def report_result(self, call: ToolCall, result: ToolResult, tool: str) -> str:
+        """Take a result from a hook, and return the reminder that waited for it."""
+        calls = self.recall(name := self._name(call), _Calls)
+        if calls.awaited:
+            awaited = calls.awaited.pop()
+        elif self._has_call_ids and calls != _Calls():
+            awaited = Awaited(call.call_id)  # A long command, of which the transcript showed the beginning.
+        else:
+            awaited = self._missed(replace(call, tool=tool, call_id=call.call_id or new_call_id()))
+        self._finish(awaited, call, result)
+        calls.settled += 1
+        self.keep(name, calls)
+        return awaited.reminder
+
+    def recover_result(self, call: ToolCall | None, result: ToolResult) -> None:
+        """Take a result from the transcript, with its call if that was within sight."""
+        if call is None and not self._has_call_ids:
+            return  # Such a client repeats results, and always writes them with their call first.
+        calls = self.recall(name := self._name(call) if call else f"call {result.call_id}", _Calls)
+        if result.call_id in calls.matched:
+            return
+        calls.matched = [*calls.matched, result.call_id][-_REMEMBERED:]
+        if calls.settled:
+            calls.settled -= 1
+        elif not calls.awaited:
+            self._finish(self._missed(call) if call else Awaited(result.call_id), call, result)
+        elif not ((awaited := calls.awaited.pop()).asked and result.error):  # which is how a "no" is written
+            self._finish(awaited, call, result)
+        self.keep(name, calls)
+
+    def digest_of(self, call: ToolCall) -> str:
+        return self._digest(as_json([call.tool, call.arguments], sort_keys=True))
+
+    def _name(self, call: ToolCall) -> str:
+        return f"call {call.call_id if self._has_call_ids and call.call_id else self.digest_of(call)}"
+
+    def _digest(self, words: str) -> str:
+        """Keyed, like all that the store keeps of text."""
+        engine = self.session._engine
+        return engine.hasher("").digest(sha256(" ".join(words.split()).encode(errors="replace")).digest())
+
+    def _missed(self, call: ToolCall) -> Awaited:
+        self.session._engine.take_past_call(self.session._who, call)
+        return Awaited(call.call_id)
+
+    def _finish(self, awaited: Awaited, call: ToolCall | None, result: ToolResult) -> None:
+        # The call ran, so the user agreed. If they changed it first, they did not agree to what we asked about.
+        if awaited.asked and call and awaited.asked == self.digest_of(call):
+            with suppress(ApprovalError):  # It expired, or was answered elsewhere.
+                self.session.approve(awaited.id, by=self._approver, scope="session")
+        self.session.feed(replace(result, call_id=awaited.id))
+
+    def _take(self, event: Event) -> None:
+        if isinstance(event, Context) and event.kind is not ContextKind.COMMAND:
+            if not self.is_new(f"context {event.kind} {event.path} {self._digest(event.text)}"):
+                return
+        elif isinstance(event, UserMessage | AssistantMessage):
+            words = self.recall("words", _Words)
+            shown = self._digest(f"{event.actor} {event.text}") if isinstance(event, AssistantMessage) else ""
+            if shown and shown == words.shown:
+                return
+            self.keep("words", replace(words, shown=shown))
+        try:
+            self.session.feed(event)
+        except LimitError as error:
+            self.notices.append(f"Longshadow: {error}. Repeat any rule in it in a shorter message.")
+            if isinstance(event, UserMessage):
+                self.session.feed(Context(event.text, actor=event.actor))
+
+
+def new_call_id() -> str:
+    return f"hook-{os.urandom(6).hex()}"

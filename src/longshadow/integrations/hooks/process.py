@@ -1,0 +1,96 @@
+"""One hook process: an event on standard input, an answer on standard output, and no way to fail in silence.
+
+Clients run the tool after a timeout, after exit status 1, and in some cases after a silent 2. So every failure on a
+tool event ends as status 2 with a reason. On any other event it ends as a warning: a user must never be locked out.
+"""
+
+import _thread
+import faulthandler
+import gc
+import json
+import os
+import sys
+import time
+from typing import Any, NoReturn
+
+from longshadow.integrations.hooks.wiring import CLIENTS, Moment, Options
+from longshadow.model import limits
+from longshadow.model.errors import LongshadowError
+
+BLOCK = 2
+_GRACE_SECONDS = 4
+_TOOL_EVENTS = {name: at for client in CLIENTS.values() for name, at in client.events.items() if at.concerns_a_tool}
+_CONSEQUENCES = {
+    Moment.PROMPT: "Longshadow could not record this message, and will look for it in the transcript",
+    Moment.CALL: "Longshadow could not judge this call",
+    Moment.RESULT: "The call ran, but Longshadow could not record its result",
+}
+
+
+class HookProcess:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._input = b""
+        self._fails_closed = not options.observe
+        self._ending = _thread.allocate_lock()
+
+    def run(self) -> NoReturn:
+        gc.disable()  # The process lives for a fraction of a second, and makes little garbage.
+        try:
+            _thread.start_new_thread(self._watch_the_clock, ())
+            # Native code can keep that thread from running. This exits 1, which the installed command turns into 2.
+            faulthandler.dump_traceback_later(self._options.deadline + _GRACE_SECONDS, exit=True, file=2)
+            self._end(0, self._answer())
+        except LongshadowError as error:
+            self._fail(str(error))
+        except ImportError as error:
+            self._fail(f"its installation is broken ({error})")
+        except BaseException as error:
+            self._fail(f"it crashed ({type(error).__name__})")
+
+    def _answer(self) -> dict[str, Any]:
+        if sys.stdin.isatty():
+            raise LongshadowError("this command is for a coding agent to run, with an event on standard input")
+        self._input = sys.stdin.buffer.read(limits.RECORD_BYTES + 1)
+        from longshadow.integrations.hooks.handler import answer
+
+        return answer(self._input, self._options, self._set_fails_closed)
+
+    def _set_fails_closed(self, fails_closed: bool) -> None:
+        self._fails_closed = fails_closed
+
+    def _watch_the_clock(self) -> None:
+        time.sleep(self._options.deadline)
+        self._fail(f"it ran out of time after {self._options.deadline:g} seconds")
+
+    def _fail(self, cause: str) -> NoReturn:
+        moment, client = self._moment(), self._options.client
+        blocks = self._fails_closed and moment.concerns_a_tool
+        consequence = _CONSEQUENCES.get(moment, "Longshadow could not record this event")
+        if moment is Moment.CALL:
+            consequence += ", so it was not run" if blocks else ", and let it run"
+        message = (
+            f"{consequence}: {cause.rstrip('.')}. In another terminal, the user can run `longshadow doctor` to repair "
+            f"it, or `longshadow uninstall {client.name}` to go on without it."
+        )
+        self._end(BLOCK if blocks else 0, {} if blocks else {"systemMessage": message}, message)
+
+    def _moment(self) -> Moment:
+        """An event that cannot be read may be a call."""
+        try:
+            name = json.loads(self._input.decode("utf-8-sig", "replace"))["hook_event_name"]
+            return self._options.client.events.get(name) or _TOOL_EVENTS.get(name, Moment.NEWS if name else Moment.CALL)
+        except Exception:
+            return Moment.CALL
+
+    def _end(self, status: int, answer: dict[str, Any], complaint: str = "") -> NoReturn:
+        self._ending.acquire()  # Never released: of the two threads, one answers.
+        try:
+            if answer:
+                print(json.dumps(answer), flush=True)
+            if complaint:
+                shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in complaint)
+                os.write(2, f"{shown}\n".encode())
+        except OSError:
+            status = status or BLOCK * (self._fails_closed and self._moment().concerns_a_tool)
+        os._exit(status)  # Tearing the interpreter down would take a tenth of the run.

@@ -1,0 +1,163 @@
+"""The settings and variables with which each client skips hooks that are installed."""
+
+import json
+import os
+import shutil
+import subprocess
+import threading
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from longshadow.integrations.hooks.installing import HOOK_NAME, is_ours, open_settings
+from longshadow.integrations.hooks.settings_file import SettingsError
+from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CODEX, GEMINI, Client, folders_down_to
+from longshadow.transcripts.fields import items, mapping, mappings
+
+ADMIN_FILES = {
+    "claude-code": (
+        "/etc/claude-code/managed-settings.json",
+        "/Library/Application Support/ClaudeCode/managed-settings.json",
+    ),
+    "codex": ("/etc/codex/requirements.toml",),
+    "gemini": ("/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json"),
+}
+_CODEX_SECONDS = 30
+_TRUST_IN_CODEX = "Start codex here, trust the folder if it asks, then type /hooks and trust Longshadow's."
+
+
+class Fault(NamedTuple):
+    what: str
+    repair: str
+
+
+def switched_off(client: Client, root: str) -> Iterator[Fault]:
+    """Raises SettingsError."""
+    if client is CLAUDE_CODE:
+        return _claude_code(root)
+    return _codex(root) if client is CODEX else _gemini(root)
+
+
+def _in_force(layers: dict[str, Any], *keys: str) -> tuple[Any, str]:
+    """A setting's value and the file that decides it. Later layers outrank earlier ones."""
+    for path, value in reversed(layers.items()):
+        for key in keys:
+            value = mapping(value).get(key)
+        if value is not None:
+            return value, path
+    return None, ""
+
+
+def _json_layers(client: Client, *paths: str) -> dict[str, Any]:
+    return {path: open_settings(client, path).data for path in paths}
+
+
+def _claude_code(root: str) -> Iterator[Fault]:
+    own = (os.path.join(root, ".claude", name) for name in ("settings.json", "settings.local.json"))
+    admin = _json_layers(CLAUDE_CODE, *ADMIN_FILES["claude-code"])
+    layers = _json_layers(CLAUDE_CODE, os.path.join(CLAUDE_CODE.home(), "settings.json"), *own) | admin
+    for where, key in ((layers, "disableAllHooks"), (admin, "allowManagedHooksOnly")):
+        value, path = _in_force(where, key)
+        if value:
+            yield Fault(f"{key} is set in {path}", "Remove it, or have whoever manages that file do so.")
+    for variable in ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"):
+        value, path = _in_force(layers, "env", variable)
+        if str(value or os.environ.get(variable, "")).lower() in ("1", "true", "yes", "on"):
+            yield Fault(f"{variable} is set in {path or 'the environment'}, so no hook runs", "Unset it.")
+
+
+def _gemini(root: str) -> Iterator[Fault]:
+    moved = os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
+    user, own = os.path.join(GEMINI.home(), "settings.json"), os.path.join(root, ".gemini", "settings.json")
+    admin = [moved] if moved else ADMIN_FILES["gemini"]
+    layers = _json_layers(GEMINI, user, own, *admin)
+    enabled, path = _in_force(layers, "hooksConfig", "enabled")
+    if enabled is False:
+        yield Fault(f"hooksConfig.enabled is false in {path}", "Remove it.")
+    for path, settings in layers.items():
+        if HOOK_NAME in items(mapping(settings.get("hooksConfig")).get("disabled")):
+            yield Fault(f"hooksConfig.disabled lists {HOOK_NAME} in {path}", "Take it off that list.")
+    has_folder_trust, _ = _in_force(_json_layers(GEMINI, user, *admin), "security", "folderTrust", "enabled")
+    if not _gemini_trusts(root, has_folder_trust is not False):
+        yield Fault(f"Gemini CLI does not trust {root}, and runs no hook there", "Start gemini and trust the folder.")
+
+
+def _gemini_trusts(root: str, has_folder_trust: bool) -> bool:
+    forced = os.environ.get("GEMINI_CLI_TRUST_WORKSPACE")
+    if forced == "false" or os.environ.get("GEMINI_RESTRICTED_MODE") == "true":
+        return False
+    if forced == "true" or not has_folder_trust:
+        return True
+    path = os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or os.path.join(GEMINI.home(), "trustedFolders.json")
+    for rule, level in sorted(open_settings(GEMINI, path).data.items(), key=lambda entry: -len(entry[0])):
+        folder = os.path.realpath(os.path.dirname(rule) if level == "TRUST_PARENT" else rule)
+        if os.path.commonpath([folder, os.path.realpath(root)]) == folder:
+            return level in ("TRUST_FOLDER", "TRUST_PARENT")
+    return False
+
+
+def _codex(root: str) -> Iterator[Fault]:
+    folders = [CODEX.home(), *(os.path.join(folder, ".codex") for folder in folders_down_to(root))]
+    paths = [*(os.path.join(folder, "config.toml") for folder in folders), *ADMIN_FILES["codex"]]
+    layers = {path: _toml(path) for path in paths}
+    enabled, path = _in_force(layers, "features", "hooks")
+    if enabled is False:
+        yield Fault(f"features.hooks is false in {path}", "Remove it.")
+    managed_only, path = _in_force(layers, "allow_managed_hooks_only")
+    if managed_only:
+        yield Fault(f"allow_managed_hooks_only is set in {path}", "Have whoever manages that file remove it.")
+    if enabled is False or managed_only:
+        return
+    if (listed := _hooks_known_to_codex(root)) is None:
+        yield Fault(
+            "Codex could not be asked whether it trusts the hooks, and it silently skips any that it does not",
+            f"Put codex on the PATH. {_TRUST_IN_CODEX}",
+        )
+        return
+    running = {
+        str(hook.get("eventName")).lower()
+        for hook in listed
+        if is_ours(hook) and hook.get("enabled") and hook.get("trustStatus") in ("trusted", "managed")
+    }
+    if skipped := [event for event in CODEX.events if event.lower() not in running]:
+        yield Fault(f"Codex skips the hooks for {', '.join(skipped)}: they are untrusted or off", _TRUST_IN_CODEX)
+
+
+def _toml(path: str) -> dict[str, Any]:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return tomllib.loads(file.read())
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{path} cannot be read: {getattr(error, 'strerror', error)}") from None
+
+
+def _hooks_known_to_codex(root: str) -> list[dict[str, Any]] | None:
+    """Trust is a hash that only Codex can compute, so this asks its app server."""
+    if not (program := shutil.which("codex")):
+        return None
+    requests = (
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "longshadow", "version": "1"}}},
+        {"method": "initialized"},
+        {"id": 2, "method": "hooks/list", "params": {"cwds": [root]}},
+    )
+    pipe, silence = subprocess.PIPE, subprocess.DEVNULL
+    with (
+        suppress(OSError, ValueError),
+        subprocess.Popen([program, "app-server"], cwd=root, stdin=pipe, stdout=pipe, stderr=silence) as server,
+    ):
+        assert server.stdin and server.stdout
+        (timer := threading.Timer(_CODEX_SECONDS, server.terminate)).start()
+        try:
+            server.stdin.write("".join(json.dumps(request) + "\n" for request in requests).encode())
+            server.stdin.flush()
+            for reply in map(mapping, map(json.loads, server.stdout)):
+                if reply.get("id") == 2:
+                    folders = mappings(mapping(reply.get("result")).get("data"))
+                    return mappings(folders[0].get("hooks")) if folders else None
+        finally:
+            timer.cancel()
+            server.terminate()
+    return None

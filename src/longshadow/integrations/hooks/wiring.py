@@ -1,0 +1,108 @@
+"""What each client calls its events, and where it keeps its files."""
+
+import os
+from enum import Enum, auto
+from typing import NamedTuple
+
+CLIENT_TIMEOUT = 30
+"""Seconds. A client runs the tool when its hook times out, so the hook gives up first."""
+DEADLINE = 20.0
+
+
+class Moment(Enum):
+    START = auto()
+    PROMPT = auto()
+    CALL = auto()
+    RESULT = auto()
+    NEWS = auto()
+    """A turn ended, a file was loaded, or the history was compacted."""
+
+    @property
+    def concerns_a_tool(self) -> bool:
+        return self in (Moment.CALL, Moment.RESULT)
+
+
+class Client(NamedTuple):
+    name: str
+    title: str
+    folder: str
+    """In the home folder, and in a project."""
+    user_file: str
+    project_files: tuple[str, ...]
+    """Hooks go into the first."""
+    events: dict[str, Moment]
+
+    def home(self) -> str:
+        """The user's folder of settings."""
+        if moved := os.environ.get(_HOME_VARIABLES[self.name]):
+            return os.path.abspath(os.path.join(moved, self.folder) if self is GEMINI else moved)
+        return os.path.join(os.path.expanduser("~"), self.folder)
+
+    def event_at(self, moment: Moment) -> str:
+        return next(name for name, its_moment in self.events.items() if its_moment is moment)
+
+
+_COMMON = {
+    "SessionStart": Moment.START,
+    "UserPromptSubmit": Moment.PROMPT,
+    "PreToolUse": Moment.CALL,
+    "PostToolUse": Moment.RESULT,
+    "Stop": Moment.NEWS,
+    "SubagentStop": Moment.NEWS,
+}
+CLAUDE_CODE = Client(
+    "claude-code",
+    "Claude Code",
+    ".claude",
+    "settings.json",
+    ("settings.local.json", "settings.json"),  # The command holds a path of this machine, so it is not for sharing.
+    {**_COMMON, "PostToolUseFailure": Moment.RESULT, "InstructionsLoaded": Moment.NEWS, "PostCompact": Moment.NEWS},
+)
+CODEX = Client("codex", "Codex", ".codex", "hooks.json", ("hooks.json",), _COMMON)
+GEMINI = Client(
+    "gemini",
+    "Gemini CLI",
+    ".gemini",
+    "settings.json",
+    ("settings.json",),
+    {
+        "SessionStart": Moment.START,
+        "BeforeAgent": Moment.PROMPT,
+        "BeforeTool": Moment.CALL,
+        "AfterTool": Moment.RESULT,
+        "AfterAgent": Moment.NEWS,
+    },
+)
+CLIENTS = {client.name: client for client in (CLAUDE_CODE, CODEX, GEMINI)}
+_HOME_VARIABLES = {"claude-code": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME", "gemini": "GEMINI_CLI_HOME"}
+
+
+class Options(NamedTuple):
+    """The arguments of `longshadow hook`."""
+
+    client: Client
+    observe: bool = False
+    policy: str | None = None
+    deadline: float = DEADLINE
+
+    def words(self) -> list[str]:
+        words = [self.client.name, *(["--observe"] if self.observe else [])]
+        return words + (["--policy", self.policy] if self.policy else [])
+
+    @classmethod
+    def from_words(cls, words: list[str]) -> "Options | None":
+        """The inverse of `words`. Any other spelling is left to the full command line, which is slower."""
+        if not words or words[0] not in CLIENTS:
+            return None
+        options = cls(CLIENTS[words[0]], "--observe" in words, words[-1] if "--policy" in words else None)
+        return options if options.words() == words else None
+
+
+def folders_down_to(folder: str) -> list[str]:
+    """From the top of the git work tree down to `folder`; outside of one, `folder` alone."""
+    chain = [folder]
+    while not os.path.exists(os.path.join(chain[0], ".git")):
+        if (parent := os.path.dirname(chain[0])) == chain[0]:
+            return [folder]
+        chain.insert(0, parent)
+    return chain
