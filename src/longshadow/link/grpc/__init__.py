@@ -1,0 +1,12 @@
+"""Links over gRPC, sync and asyncio, with no change to the .proto. Each method is a channel of its own."""
+
+try:
+    import grpc as _grpc  # noqa: F401
+except ImportError:
+    raise ImportError('links over gRPC need the grpc extra: pip install ".[grpc]" in a clone of Longshadow') from None
+
+from longshadow.link.grpc.calls import message_of
+from longshadow.link.grpc.client import intercept_channel
+from longshadow.link.grpc.server import AioServerInterceptor, ServerInterceptor, join_session
+
+__all__ = ["AioServerInterceptor", "ServerInterceptor", "intercept_channel", "join_session", "message_of"]
