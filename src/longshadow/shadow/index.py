@@ -14,7 +14,7 @@ class Role(IntEnum):
     RECORD = 2
     """A whole field of a structured result, or anything in a source that the policy trusts."""
     MADE = 3
-    """The name of something that the agent was allowed to create."""
+    """A title, or the name of something that the agent made. It names a thing, never a person or a payee."""
     REPLY = 4
     """The plain-text answer of one of the user's own systems, or a search hit."""
     POINTED = 5

@@ -189,10 +189,12 @@ class Intake:
                 return
         elif has_fields and not shape and len(text) <= 2000 and (not is_prose or has("field.title", words[-1:])):
             name = normal_name(text)
-            outsider = has("field.sender", words) and not has("field.id", words[-1:])
+            is_id = has("field.id", words[-1:])
+            outsider = not is_id and (has("field.sender", words) or self._channel is Channel.INBOX)
             at = self._passage(passage) if outsider or record.people or record.title else 0
             parts = name.split("/") if "/" in name and " " not in name else []
-            self._add([name, *parts[-3:]], Role.CORRESPONDENT if outsider else Role.RECORD, at)
+            role = Role.MADE if is_prose else Role.CORRESPONDENT if outsider else Role.RECORD
+            self._add([name, *parts[-3:]], role, at)
             if " " not in text and len(text) < 12:
                 return
         self._prose(
