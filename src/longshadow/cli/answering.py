@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import click
+import msgspec
 
 from longshadow import approvals
 from longshadow.cli.options import existing_store
@@ -70,6 +71,11 @@ def local_time(seconds: float) -> str:
 
 def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=repr)
+
+
+def say_json(value: Any) -> None:
+    """One line of ASCII. Going through msgspec turns NaN, which JSON lacks, into null."""
+    click.echo(json.dumps(msgspec.json.decode(msgspec.json.encode(value))))
 
 
 def whose(request: Request) -> str:

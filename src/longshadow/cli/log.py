@@ -1,6 +1,5 @@
 """`longshadow log`."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ import click
 import msgspec
 
 from longshadow.audit.wording import clipped, counted
-from longshadow.cli.answering import as_text, finding_lines, local_time, say, stored_session, tenant_option
+from longshadow.cli.answering import as_text, finding_lines, local_time, say, say_json, stored_session, tenant_option
 from longshadow.cli.options import existing_store, store_option
 from longshadow.cli.terminal import remark
 from longshadow.effects.secrets import mask
@@ -43,7 +42,7 @@ def command(session: str | None, form: str, unmasked: bool, tenant: str | None, 
         rows = _rows(upkeep.log_of(database, stored), (lambda value: value) if unmasked else _masked)
         if form == "jsonl":
             for row in rows:
-                click.echo(json.dumps(row | {"time": _utc(row["time"])}))
+                say_json(row | {"time": _utc(row["time"])})
         else:
             _print(rows)
 
@@ -52,7 +51,7 @@ def _list(sessions: list[upkeep.StoredSession], form: str) -> None:
     for session in sessions:
         if form == "jsonl":
             times = {"created": _utc(session.created), "updated": _utc(session.updated)}
-            click.echo(json.dumps({"session": session.id, "tenant": session.tenant, "events": session.length} | times))
+            say_json({"session": session.id, "tenant": session.tenant, "events": session.length} | times)
         else:
             tenant = f" (tenant {session.tenant})" if session.tenant else ""
             say(f"{local_time(session.updated)}  {counted(session.length, 'event'):>14}  {session.id}{tenant}")

@@ -68,8 +68,8 @@ def command(
     if observe:
         policy = replace(policy, profile=Profile.OBSERVE, agents={})
     session_id = session_id or f"{name or 'mcp'}-{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}"
-    # Given its path, the guard also protects the policy file.
-    with Guard(policy if observe else policy_path(policy_file), store, timeout=_LOCK_WAIT_SECONDS) as guard:
+    protected = filter(None, [policy_path(policy_file)])
+    with Guard(policy, store, timeout=_LOCK_WAIT_SECONDS, protect=protected) as guard:
         session = guard.session(session_id)
         if goal:
             session.catch_up(f"goal {goal}", [UserMessage(goal)])  # once, however many proxies start with it
@@ -103,7 +103,7 @@ def _over_http(gate: Gate, url: str, headers: dict[str, str], port: int | None) 
             from longshadow.integrations.mcp import listener
     except ModuleNotFoundError as error:
         raise LongshadowError(f'--url needs {error.name}; in a clone of Longshadow, run pip install ".[mcp]"') from None
-    server = endpoint.Endpoint(url, headers)
+    server = endpoint.Endpoint(url, headers, is_shared=port is not None)
     if port is None:
         return asyncio.run(stdio.serve(gate, lambda: remote.Remote(server, gate)))
     return asyncio.run(listener.serve(gate, server, port))

@@ -1,16 +1,14 @@
 """`longshadow pending`."""
 
-import json
 import math
 import time
 from collections.abc import Iterator
 
 import click
-import msgspec
 
 from longshadow import approvals
 from longshadow.audit.wording import clipped, counted
-from longshadow.cli.answering import as_text, asks_of, local_time, opened, say, whose
+from longshadow.cli.answering import as_text, asks_of, local_time, opened, say, say_json, whose
 from longshadow.cli.options import store_option
 from longshadow.model.approvals import Request, StandingApproval
 
@@ -25,7 +23,7 @@ def command(always: bool, form: str, store: str | None) -> None:
         found = approvals.standing_approvals(engine) if always else approvals.pending(engine)
     for entry in found:
         if form == "jsonl":
-            click.echo(json.dumps(msgspec.to_builtins(entry)))
+            say_json(entry)
         else:
             say(*(_waiting(entry) if isinstance(entry, Request) else _standing(entry)), "")
     if form == "jsonl":

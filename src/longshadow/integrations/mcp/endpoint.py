@@ -14,15 +14,15 @@ _CONNECT_SECONDS = 30.0
 
 
 class Endpoint:
-    def __init__(self, url: str, headers: dict[str, str]) -> None:
-        """`headers` go with every request. Raises LongshadowError."""
+    def __init__(self, url: str, headers: dict[str, str], *, is_shared: bool) -> None:
+        """`headers` go with every request. Several clients may use one that `is_shared`. Raises LongshadowError."""
         try:
             self._url = httpx2.URL(url)
         except httpx2.InvalidURL as error:
             raise LongshadowError(f"--url is not a URL: {error}") from None
         if self._url.scheme not in ("http", "https") or not self._url.host:
             raise LongshadowError("--url must start with http:// or https://, and name a host")
-        self._headers = headers
+        self._headers, self._is_shared = headers, is_shared
         # Tools may take any time, and streams stay open for good.
         self._client = httpx2.AsyncClient(
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
@@ -37,7 +37,8 @@ class Endpoint:
         sent.update(self._headers)
         if message:
             sent["content-type"] = "application/json"
-        self._client.cookies.clear()  # or one client's would go with another's requests
+        if self._is_shared:
+            self._client.cookies.clear()  # or one client's would go with another's requests
         return self._client.stream(method, self._url, headers=sent, content=wire.encode(message) if message else None)
 
     async def close(self) -> None:

@@ -70,8 +70,7 @@ class Gate:
             note(f"the user's answer was not recorded: {error}")
 
     async def take(self, event: Event) -> None:
-        self._unrecorded.append(event)
-        if error := await self._run(self._record):
+        if error := await self._run(self._record, event):
             note(f"{error}. What the server sent will be recorded once the store works")
             self._retry_later()
 
@@ -84,8 +83,8 @@ class Gate:
         text = words_in(value)
         digest = sha256(text.encode(errors="replace")).digest()
         if text and digest not in self._read:
-            self._read.add(digest)
             await self.take(Context(text))
+            self._read.add(digest)
 
     async def declare(self, listed: list[Any]) -> list[Any]:
         """Take in one page of tools, and return it as the client should have it."""
@@ -123,7 +122,8 @@ class Gate:
 
         self._retry = self._retry or asyncio.get_running_loop().call_later(_RETRY_SECONDS, retry)
 
-    def _record(self) -> StoreError | None:
+    def _record(self, *new: Event) -> StoreError | None:
+        self._unrecorded.extend(new)
         while self._unrecorded:
             event = self._unrecorded[0]
             try:

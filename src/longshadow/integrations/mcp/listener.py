@@ -68,11 +68,11 @@ class _Reply:
             if self.is_stream:
                 await self._write(b":\n\n")
 
-    async def end(self) -> None:
+    async def end(self, status_if_silent: int) -> None:
         if self.is_stream:
             await self._send({"type": "http.response.body"})
         elif not self._has_ended:
-            await self.whole(202)
+            await self.whole(status_if_silent)
 
     async def _start(self, status: int, fields: list[tuple[str, str]]) -> None:
         encoded = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in fields]
@@ -101,7 +101,7 @@ class _Listener:
             return None
         # When the client hangs up, so do we: in the newer family that cancels the request.
         work = asyncio.create_task(self._handle(request, message, reply))
-        others = [asyncio.ensure_future(other) for other in (receive(), reply.keep_alive(), self.closing.wait())]
+        others = [asyncio.create_task(other) for other in (_hang_up(receive), reply.keep_alive(), self.closing.wait())]
         try:
             await asyncio.wait([work, *others], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -110,7 +110,7 @@ class _Listener:
         await asyncio.wait([work])
         if not work.cancelled():
             work.result()
-        return await reply.end()
+        return await reply.end(503 if work.cancelled() else 202)
 
     def _objection(self, request: Request) -> tuple[int, str] | None:
         """A web page must not reach the server through the proxy, by rebinding its own name or otherwise."""
@@ -180,6 +180,11 @@ class _Listener:
             await self._gate.read(body.decode(errors="replace"))
             return await reply.whole(status, body, fields, response.headers.get("content-type", "text/plain"))
         return await reply.message(answer or wire.error(None, wire.INTERNAL_ERROR, reason), 502)
+
+
+async def _hang_up(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
 
 
 async def _pass_events(response: httpx2.Response, relay: Relay, reply: _Reply) -> None:

@@ -46,10 +46,11 @@ class Remote:
             self._streams[wire.key_of(message)] = asyncio.current_task()
         try:
             # The handshake and notifications must arrive before whatever the client sent after them.
-            async with self._turn:
-                if not wire.is_request(message) or message["method"] == "initialize":
-                    await self._exchange(message, client)
-                    return
+            if "method" in message:
+                async with self._turn:
+                    if "id" not in message or message["method"] == "initialize":
+                        await self._exchange(message, client)
+                        return
             await self._exchange(message, client)
         finally:
             if is_modern:

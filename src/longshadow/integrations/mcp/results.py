@@ -1,5 +1,6 @@
 """Reading what a server returns, and adding a reminder to it."""
 
+import json
 from typing import Any
 
 from longshadow.effects.data import nested_json
@@ -33,7 +34,7 @@ def _content(data: Any, texts: list[str]) -> Any:
     whole = data
     if isinstance(data, dict) and len(data) == 1 and data.keys() & {"result", "content"}:
         [data] = data.values()  # how the SDKs wrap what is not an object
-    if data in (parsed, texts):
+    if data in (parsed, texts) or (isinstance(data, int | float) and texts == [json.dumps(data)]):
         return data
     more = "\n".join(
         text for text, item in zip(texts, parsed, strict=True) if item not in (whole, data) and text != data
