@@ -82,7 +82,7 @@ def _payload(data: bytes, options: Options) -> Record:
         for field in ("session_id", _NEEDED.get(moment, "session_id")):
             if not isinstance(payload.get(field), str) or not (payload[field] or field == "prompt"):
                 raise LongshadowError(f"the event has no {field}")
-    elif any(name in client.events for client in CLIENTS.values()):
+    elif any(client.events.get(name) is Moment.CALL for client in CLIENTS.values()):
         raise LongshadowError(f"{name} is not an event of {options.client.title}; the hook names the wrong client")
     return payload
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from longshadow.integrations.hooks.settings_file import SettingsError, SettingsFile
-from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENT_TIMEOUT, GEMINI, Client, Moment, Options
+from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENT_TIMEOUT, FAILURES, GEMINI, Client, Moment, Options
 
 HOOK_NAME = "longshadow"
 _OURS = re.compile(r"""\blongshadow['"]? hook (?:claude-code|codex|gemini)\b""")
@@ -58,13 +58,13 @@ def command_for(options: Options, moment: Moment) -> str:
     # -E and -P: nothing in the project's folder or its environment may stand in for one of our modules.
     hook = [sys.executable, "-E", "-P", "-m", "longshadow", "hook", *options.words()]
     way_out = (
-        f"If Longshadow is gone or beyond repair, the user can delete the hooks that name it from {client.user_file} "
-        f"in ~/{client.folder}, or from {client.project_files[0]} in the {client.folder} folder of the project."
+        f"{FAILURES[moment]}. If it is gone or beyond repair, the user can delete the hooks that name it from "
+        f"{client.user_file} in ~/{client.folder}, or from {client.project_files[0]} in {client.folder} in the project."
     )
     if moment.concerns_a_tool and not options.observe:
-        fallback = ["/bin/sh", "-c", f'echo "The Longshadow hook failed. {way_out}" >&2; exit 2']
+        fallback = ["/bin/sh", "-c", f'echo "{way_out}" >&2; exit 2']
     else:
-        fallback = ["echo", f'{{"systemMessage": "The Longshadow hook failed, and recorded nothing. {way_out}"}}']
+        fallback = ["echo", f'{{"systemMessage": "{way_out}"}}']
     return f"{shell_words(hook)} || {shell_words(fallback)}"
 
 

@@ -13,9 +13,10 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from longshadow.guard import Session
+from longshadow.integrations.hooks.wiring import FAILURES, Moment
 from longshadow.model.errors import ApprovalError, LimitError
 from longshadow.model.events import AssistantMessage, Context, ContextKind, Event, ToolCall, ToolResult, UserMessage
-from longshadow.transcripts.fields import as_json
+from longshadow.transcripts.fields import as_json, text
 
 _REMEMBERED = 64
 Kept = TypeVar("Kept", bound=Struct)
@@ -117,8 +118,13 @@ class Journal:
         if result.call_id in calls.matched:
             return
         calls.matched = [*calls.matched, result.call_id][-_REMEMBERED:]
+        opening = text(result.content)[:2000] if result.error else ""
+        if FAILURES[Moment.RESULT] in opening:
+            result = replace(result, error=False)
         if calls.settled:
             calls.settled -= 1
+        elif FAILURES[Moment.CALL] in opening and not calls.awaited:
+            self._take(Context(result.content, actor=result.actor))  # It never ran, so it must use up no approval.
         elif not calls.awaited:
             self._finish(self._missed(call) if call else Awaited(result.call_id), call, result)
         elif not ((awaited := calls.awaited.pop()).asked and result.error):  # which is how a "no" is written

@@ -13,18 +13,13 @@ import sys
 import time
 from typing import Any, NoReturn
 
-from longshadow.integrations.hooks.wiring import CLIENTS, Moment, Options
+from longshadow.integrations.hooks.wiring import CLIENTS, FAILURES, Moment, Options
 from longshadow.model import limits
 from longshadow.model.errors import LongshadowError
 
 BLOCK = 2
 _GRACE_SECONDS = 4
 _TOOL_EVENTS = {name: at for client in CLIENTS.values() for name, at in client.events.items() if at.concerns_a_tool}
-_CONSEQUENCES = {
-    Moment.PROMPT: "Longshadow could not record this message, and will look for it in the transcript",
-    Moment.CALL: "Longshadow could not judge this call",
-    Moment.RESULT: "The call ran, but Longshadow could not record its result",
-}
 
 
 class HookProcess:
@@ -66,7 +61,7 @@ class HookProcess:
     def _fail(self, cause: str) -> NoReturn:
         moment, client = self._moment(), self._options.client
         blocks = self._fails_closed and moment.concerns_a_tool
-        consequence = _CONSEQUENCES.get(moment, "Longshadow could not record this event")
+        consequence = FAILURES[moment]
         if moment is Moment.CALL:
             consequence += ", so it was not run" if blocks else ", and let it run"
         message = (
@@ -79,7 +74,8 @@ class HookProcess:
         """An event that cannot be read may be a call."""
         try:
             name = json.loads(self._input.decode("utf-8-sig", "replace"))["hook_event_name"]
-            return self._options.client.events.get(name) or _TOOL_EVENTS.get(name, Moment.NEWS if name else Moment.CALL)
+            unknown = Moment.NEWS if name.strip() else Moment.CALL
+            return self._options.client.events.get(name) or _TOOL_EVENTS.get(name, unknown)
         except Exception:
             return Moment.CALL
 

@@ -71,6 +71,6 @@ class _Stage:
         except subprocess.TimeoutExpired:
             raise RehearsalError(f"the {event} hook gave no answer in {CLIENT_TIMEOUT} seconds") from None
         if done.returncode or done.stderr.strip():
-            cause = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
-            raise RehearsalError(f"the {event} hook failed: {cause[-1]}")
+            causes = [line for line in done.stderr.splitlines() if line and "beyond repair" not in line]
+            raise RehearsalError(f"the {event} hook failed: {causes[-1] if causes else f'status {done.returncode}'}")
         return mapping(embedded(done.stdout))

@@ -102,7 +102,7 @@ class SettingsFile:
         elif not kept and not (text[opening + 1 : item.start] + text[item.end : closing - 1]).strip():
             before, after = text[: opening + 1], text[closing - 1 :]
         # The line end before the item may be all that closes a comment.
-        follows_comment = "//" in before.rstrip().rpartition("\n")[2]
+        follows_comment = self._bare[len(text[: item.start].rstrip()) - 1].isspace()
         if not kept and (after.startswith(("\r", "\n")) or not follows_comment):
             before = before.rstrip()
         self._set_text(before + kept + after)

@@ -22,6 +22,16 @@ class Moment(Enum):
         return self in (Moment.CALL, Moment.RESULT)
 
 
+FAILURES = {
+    Moment.START: "Longshadow could not record the start of this session",
+    Moment.PROMPT: "Longshadow could not record this message, and will look for it in the transcript",
+    Moment.CALL: "Longshadow could not judge this call",
+    Moment.RESULT: "The call ran, but Longshadow could not record its result",
+    Moment.NEWS: "Longshadow could not record this event",
+}
+"""How a failed hook opens its message. A client may keep that as the call's result."""
+
+
 class Client(NamedTuple):
     name: str
     title: str
