@@ -1,0 +1,1 @@
+"""Benchmarks: one module each, listed in `__main__.BENCHMARKS`. docs/benchmarks.md has the methods."""
