@@ -44,13 +44,24 @@ class Identity(Struct, frozen=True):
 class Turn:
     """One transaction on one session."""
 
-    def __init__(self, tables: SessionTables, shadow: Shadow, now: float) -> None:
-        self.tables, self.shadow, self.now = tables, shadow, now
+    def __init__(self, tables: SessionTables, shadow: Shadow, now: float, database: Database) -> None:
+        self.tables, self.shadow, self.now, self._database = tables, shadow, now, database
         self.new_request: Request | None = None
 
     def record(self, fact: facts.Fact) -> None:
         self.tables.append(type(fact).__name__.lower(), msgspec.msgpack.encode(fact))
         self.shadow.apply(fact, self.now)
+        if isinstance(fact, facts.Called | facts.Answered) and _is_refusal(fact):
+            from longshadow.store.notes_outcome import judge_outcome
+
+            for noted in list(judge_outcome(fact, self.shadow, self.tables, self._database, self.now)):
+                self.record(noted)
+
+
+def _is_refusal(fact: facts.Called | facts.Answered) -> bool:
+    if isinstance(fact, facts.Answered):
+        return not fact.granted
+    return fact.enforced and fact.record.verdict.decision in (Decision.DENY, Decision.HALT)
 
 
 class Engine:
@@ -75,7 +86,7 @@ class Engine:
         now = (0.0 if self._replay else time.time()) if now is None else now
         with session_tables(self.database, who.tenant, who.id, now) as tables:
             records, length = Records(tables, self.hasher(who.tenant)), tables.length
-            turn = Turn(tables, Shadow(records, self.policy, load_vocabulary(), self._machine, cwd), now)
+            turn = Turn(tables, Shadow(records, self.policy, load_vocabulary(), self._machine, cwd), now, self.database)
             state = records.state
             if (who.agent or state.agent, who.user or state.user) != (state.agent, state.user):
                 turn.record(facts.Opened(who.agent or state.agent, who.user or state.user))

@@ -1,7 +1,7 @@
 """Guard and Session: the Python API."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -31,6 +31,7 @@ from longshadow.store.database import MEMORY, Database
 from longshadow.store.session_tables import put_shared
 
 if TYPE_CHECKING:
+    from longshadow.memory import Notes, NoteStore
     from longshadow.review.lane import Lane
 
 FilePath = str | os.PathLike[str]
@@ -189,6 +190,14 @@ class Session:
         actor = f"{self._actor}/{name}" if self._actor else name or "subagent"
         self._take(events.SubagentStart(self._actor, actor=actor))
         return Session(self._engine, self._who, self._approver, actor)
+
+    def memory(
+        self, space: str, *, embed: Callable[[str], Sequence[float]] | None = None, store: "NoteStore | None" = None
+    ) -> "Notes":
+        """Guarded long-term notes. `embed` adds recall by meaning; `store` leaves the searching to a store of yours."""
+        from longshadow.memory import Notes
+
+        return Notes(self._engine, self._who, self._actor, space, embed, store)
 
     def lineage(self, content: Any) -> Lineage:
         """Where the values in some text or data came from, to send along with it to another agent."""

@@ -26,6 +26,8 @@ COMMANDS = {
     "log": "Show what happened in a session, and why.",
     "rules": "List the rules, or explain one.",
     "policy": "Write or check a policy, or suggest trust entries.",
+    "memory": "Inspect guarded notes; quarantine, revoke or roll back.",
+    "trace": "Show all that a value, note or source reached.",
     "verify": "Check that the store's logs are as they were written.",
     "prune": "Apply retention, or erase a session or tenant.",
     "keys": "Make, list, rotate and revoke the keys of links.",

@@ -7,15 +7,15 @@ import click
 from longshadow.audit.wording import counted
 from longshadow.cli.options import existing_store, store_option
 from longshadow.cli.terminal import safe
-from longshadow.store import upkeep
+from longshadow.store import notes, upkeep
 
 
 @click.command("verify")
 @store_option
 def command(store: str | None) -> int:
-    """Check each session's hash chain, to show that its log is as it was written.
+    """Check each session's hash chain, to show that its log is as it was written, and each note's tag.
 
-    Exits 0 if every log holds, 1 if one does not, and 2 if the store cannot be read.
+    Exits 0 if all hold, 1 if one does not, and 2 if the store cannot be read.
     """
     broken = 0
     with closing(existing_store(store)) as database:
@@ -25,10 +25,13 @@ def command(store: str | None) -> int:
                 broken += 1
                 tenant = f" of tenant {session.tenant!r}" if session.tenant else ""
                 click.echo(safe(f"session {session.id!r}{tenant}: {fault}"))
+        damaged = notes.damaged(database)
+    for name, id, fault in damaged:
+        click.echo(safe(f"note {id!r}{f' of tenant {name!r}' if name else ''} is withheld: {fault}"))
     total = counted(len(sessions), "session")
     if broken:
         click.echo(safe(f"The log is broken in {broken:,} of {total} in {database.path}"))
         return 1
     events = counted(sum(session.length for session in sessions), "event")
     click.echo(safe(f"Every log holds: {events} of {total} in {database.path}"))
-    return 0
+    return 1 if damaged else 0

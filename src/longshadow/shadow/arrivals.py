@@ -18,18 +18,13 @@ _ROLE: dict[Basis, Role] = {
     "operator": Role.OPERATOR,
     "user": Role.USER,
     "record": Role.RECORD,
+    "made": Role.MADE,
     "reply": Role.REPLY,
     "correspondent": Role.CORRESPONDENT,
     "prose": Role.PROSE,
     "private": Role.PRIVATE,
 }
 _CEILING = {Authority.NONE: Role.PROSE, Authority.RECORDS: Role.RECORD, Authority.USER: Role.USER}
-
-
-def stored_name(shadow: Shadow) -> Callable[[str], str]:
-    """How claims that stay in this store spell a term."""
-    key = shadow.records.hasher.key
-    return lambda term: str(key(term))
 
 
 def with_lineage(
@@ -57,13 +52,13 @@ def with_lineage(
         if (term := present.get(claim.term)) is None or not -1 <= claim.origin < len(lineage.origins):
             continue
         at = first + claim.origin if claim.origin >= 0 else 0
-        if claim.basis == "order":
-            passage = source.passages[at]
-            ordered = [*passage.orders, *([ANY_ACTIVITY] if passage.hostile else ())]
+        if claim.basis in ("order", "run"):
+            ordered = [ANY_ACTIVITY] if claim.basis == "run" else list(source.passages[at].orders)
             found = [ordered_term(term), *(directive_term(a, t) for a in ordered for t in (term, ""))]
             seen.update(dict.fromkeys(((key(order), Role.PROSE) for order in found), at))
         else:
-            seen.setdefault((key(term), _role(claim.basis, authority, same_user)), at)
+            had = _role(claim.basis, authority, same_user)
+            seen.setdefault((key(term), Role.PROSE if source.withheld and had <= Role.USER else had), at)
     for term_key, role, at in received.seen:
         seen.setdefault((term_key, role), at)
     received.seen = [(term_key, role, at) for (term_key, role), at in seen.items()]
@@ -75,7 +70,9 @@ def with_lineage(
 
 
 def _passage(origin: Origin, may_be_pointed_at: bool) -> Passage:
-    passage = Passage(hostile=origin.hostile, doubted=origin.doubted, origin=origin.path, orders=origin.orders)
+    passage = Passage(
+        hostile=origin.hostile, doubted=origin.doubted, origin=origin.path, orders=origin.orders, channel=origin.channel
+    )
     if not may_be_pointed_at:
         return passage
     return replace(

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 
 from longshadow.effects.secrets import redact
 from longshadow.effects.values import plain_text
-from longshadow.model.effects import Action, Activity, Effect, Mark, Target, TargetType
+from longshadow.model.effects import Action, Activity, Channel, Effect, Mark, Target, TargetType
 from longshadow.model.lineage import Claim, Lineage, Origin
 from longshadow.model.verdicts import Evidence
 from longshadow.shadow import terms
-from longshadow.shadow.arrivals import stored_name, with_lineage
+from longshadow.shadow.arrivals import with_lineage
 from longshadow.shadow.facts import Received
-from longshadow.shadow.index import Hasher
+from longshadow.shadow.index import Hasher, Role
 from longshadow.shadow.language.sentences import sentences
 from longshadow.shadow.ledger import paths_in
-from longshadow.shadow.lineage import lineage_of, origin_at
+from longshadow.shadow.lineage import origin_at, stored_lineage, stored_name, unquoted
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.records import Records
 from longshadow.shadow.state import Stowed
@@ -27,12 +27,17 @@ _STEERING = (Mark.INSTRUCTIONS, Mark.MEMORY, Mark.STARTUP)
 _LARGEST_DOCUMENT = 200_000
 _MOST_ORIGINS = 400
 _LEAD_IN_WORDS = 4
+_OPENING_WORDS = range(3, 7)
 _ANY_PLANTED = "planted"
+_ANY_OPENING = "opening:"
+_VOUCHING = (Role.RECORD, Role.REPLY, Role.POINTED)
 
 
 class Carried(Struct):
     node: str
     lineage: Lineage
+    writers: tuple[str, ...] = ()
+    """The sessions that wrote to it."""
 
 
 def file_node(path: str) -> str:
@@ -49,21 +54,31 @@ def carried_by(node: str, records: Records) -> Carried | None:
 
 
 def stow(node: str, text: str, lineage: Lineage, shadow: Shadow, *, steers: bool = False) -> Stowed:
-    """What to keep so that a later session knows this text for what it is, even pasted into a system prompt."""
-    records = shadow.records
-    entries = {records.name("carried", node): msgpack.encode(Carried(node, lineage))}
+    """What to keep so that a later session knows this text for what it is, even pasted into a system prompt.
+
+    Of text that `steers` every sentence is known again; of other text, those that hold a value.
+    """
+    records, name = shadow.records, shadow.records.name("carried", node)
+    earlier = carried_by(node, records)
+    writers = tuple(dict.fromkeys([*(earlier.writers if earlier else ()), records.tables.id]))[-_MOST_ORIGINS:]
+    entries = {name: msgpack.encode(Carried(node, lineage, writers))}
     for sentence in sentences(text) if lineage.untrusted else ():
-        words, values = terms.words_of(sentence), terms.value_terms(sentence)
-        if len(words) >= 3 and (steers or values) and not shadow.provenance.all_said(values or words):
-            entries[records.name("planted", " ".join(words))] = records.name("carried", node).encode()
-            entries[_ANY_PLANTED] = b"1"
+        if (values := terms.value_terms(sentence)) or steers:
+            words = terms.words_of(sentence)
+            if len(words) >= 3 and not shadow.provenance.all_said(values or words):
+                entries[records.name("planted", " ".join(words))] = name.encode()
+                entries[_ANY_PLANTED] = b"1"
     return Stowed(node, entries, sorted({origin.node for origin in lineage.origins if origin.node}))
 
 
 def stowed_text(text: str, shadow: Shadow) -> Stowed:
     """For a summary or a sub-agent's report, which a later session may be handed whole."""
     node = text_node(text, shadow.records)
-    return stow(node, text, lineage_of(redact(text[:_LARGEST_DOCUMENT]), shadow, stored_name(shadow)), shadow)
+    text = redact(text if len(text) <= _LARGEST_DOCUMENT else terms.lines_with_values(text))
+    parts = [stored_lineage(text, shadow)]
+    # A session that only repeats a text, having read nothing else, must not clear it.
+    parts += [earlier.lineage] if (earlier := carried_by(node, shadow.records)) else []
+    return stow(node, text, _merged(parts, shadow.state.user), shadow)
 
 
 def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Shadow) -> Iterator[Stowed]:
@@ -83,7 +98,7 @@ def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Sha
 def _written(tool: str, action: Action, text: str, steers: bool, shadow: Shadow) -> Iterator[Lineage]:
     state = shadow.state
     if text:
-        yield lineage_of(text, shadow, stored_name(shadow))
+        yield stored_lineage(text, shadow)
     for source in paths_in(action.sources):
         if copied := carried_by(file_node(source.value), shadow.records):
             parent = Origin(copied.lineage.origins[0].path if copied.lineage.origins else (), copied.node)
@@ -94,7 +109,7 @@ def _written(tool: str, action: Action, text: str, steers: bool, shadow: Shadow)
         yield Lineage(origins=(Origin((link,), f"url:{link.subject}"),))
     if steers and not text and (state.untrusted or action.sources):
         # What was written cannot be seen from the call, so it may be anything that the agent read.
-        yield Lineage(origins=(origin_at(state.untrusted, 0, shadow),) if state.untrusted else ())
+        yield Lineage(origins=(unquoted(origin_at(state.untrusted, 0, shadow)),) if state.untrusted else ())
 
 
 def _merged(parts: list[Lineage], user: str) -> Lineage:
@@ -113,16 +128,47 @@ def _merged(parts: list[Lineage], user: str) -> Lineage:
 
 def recognised(received: Received, text: str, carried: Carried | None, shadow: Shadow) -> Received:
     """What was read from a text, with the lineage that an earlier write left for it."""
-    if carried is None or received.unindexed:
+    source, records = received.source, shadow.records
+    if carried is None and source.channel is Channel.AGENT and len(text) <= _LARGEST_DOCUMENT:
+        # A client may wrap a summary or a report in words of its own.
+        carried = next((found for _, found in _stowed_sentences(plain_text(text), records)), None)
+    if carried is None:
         return received
-    received.source.node = carried.node
-    return with_lineage(
-        received, plain_text(text[:_LARGEST_DOCUMENT]), carried.lineage, shadow, name=stored_name(shadow)
-    )
+    source.node = carried.node
+    source.withheld = source.withheld or bool(records.tables.get_shared(revocation_name(carried.node, records)))
+    if carried.lineage.untrusted:
+        # Trusting a file, or saying to follow it, does not extend to what an agent copied into it.
+        received.trusted = False
+        received.seen = [(key, Role.PROSE if role in _VOUCHING else role, at) for key, role, at in received.seen]
+        for origin in carried.lineage.origins:
+            received.delegated -= origin.orders
+    if received.unindexed:
+        return received
+    text = plain_text(text if len(text) <= _LARGEST_DOCUMENT else terms.lines_with_values(text))
+    return with_lineage(received, text, carried.lineage, shadow, name=stored_name(shadow))
 
 
-def planted_sentences(text: str, records: Records) -> Iterator[tuple[str, Carried]]:
-    """The sentences of a prompt that an agent once wrote from untrusted content."""
+def opening_terms(text: str) -> set[str]:
+    """How each sentence begins. A session that has seen these knows the sentences again in its own prompt."""
+    openings = (terms.words_of(sentence[:200])[: _OPENING_WORDS[-1]] for sentence in sentences(text))
+    return {_ANY_OPENING, *(_ANY_OPENING + " ".join(words) for words in openings if len(words) in _OPENING_WORDS)}
+
+
+def planted_sentences(text: str, records: Records) -> Iterator[tuple[str, Carried | None]]:
+    """The sentences of a prompt that an agent once wrote from untrusted content.
+
+    One from a note that this session recalled comes without a lineage, since the session has it already.
+    """
+    stowed = dict(_stowed_sentences(text, records))
+    yield from stowed.items()
+    for sentence in sentences(text) if records.find([_ANY_OPENING]) else ():
+        words = terms.words_of(sentence)
+        runs = (words[at : at + size] for size in _OPENING_WORDS for at in range(len(words) - size + 1))
+        if sentence not in stowed and records.find(_ANY_OPENING + " ".join(run) for run in runs):
+            yield sentence, None
+
+
+def _stowed_sentences(text: str, records: Records) -> Iterator[tuple[str, Carried]]:
     for sentence in sentences(text) if records.tables.get_shared(_ANY_PLANTED) else ():
         words = terms.words_of(sentence)
         for start in range(min(_LEAD_IN_WORDS, len(words) - 3) + 1):  # a loader may put a label in front

@@ -1,6 +1,6 @@
 """Working out from shadow memory where some text came from. The writer is never asked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
@@ -10,7 +10,7 @@ from longshadow.model.lineage import Basis, Brief, Claim, Lineage, Origin
 from longshadow.policy.schema import Profile
 from longshadow.shadow import terms
 from longshadow.shadow.index import Role, Sighting
-from longshadow.shadow.intake import ordered_term
+from longshadow.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
 from longshadow.shadow.language.dates import date_terms
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.memory import Shadow
@@ -22,18 +22,21 @@ _BASIS: dict[int, Basis] = {
     Role.OPERATOR: "operator",
     Role.USER: "user",
     Role.RECORD: "record",
-    Role.MADE: "record",
+    Role.MADE: "made",
     Role.REPLY: "reply",
     Role.POINTED: "prose",
     Role.CORRESPONDENT: "correspondent",
     Role.PROSE: "prose",
     Role.PRIVATE: "private",
 }
+_Bases = dict[tuple[str, Basis], tuple[int, int] | None]
+"""The source and passage where each term was seen, on each basis."""
 _FIELD_BREAK = r"[\n{}\[\]]|[:,] |['\"][:,]|^- "
 _SHORT_TEXT = 600
 _LONGEST_PATH = 12
 _OWN_WORDS = 0.85
-_FRAMING = frozenset("user s said says asked wants prefers note remember".split())
+_FRAMING = frozenset("user s said says asked wants prefers note remember 用 户 说 的".split())
+_HARMLESS_VERBS = (None, "read", "remember")
 
 
 def terms_in(text: str) -> set[str]:
@@ -50,16 +53,15 @@ def lineage_of(text: str, shadow: Shadow, name: Callable[[str], str] = str) -> L
     by_key = {records.hasher.key(term): term for term in terms_in(text)}
     sightings = records.tables.sightings(by_key)
     written = {seen.key: seen.source for seen in sightings if seen.role == Role.WRITTEN}
-    bases: dict[tuple[str, Basis], tuple[int, int] | None] = {}
-    for seen in sightings:
+    bases: _Bases = {}
+    for seen in sorted(sightings, key=lambda seen: seen.role != Role.POINTED):
         if basis := _basis(seen, by_key[seen.key], written, shadow):
-            said = basis in ("user", "operator")
-            bases.setdefault((by_key[seen.key], basis), None if said else (seen.source, seen.passage))
+            bases.setdefault((by_key[seen.key], basis), _place(seen, basis, shadow))
     vouched = {term for term, basis in bases if basis in ("user", "operator")}
-    untrusted = state.untrusted > 0 and not _is_own_words(text, vouched, shadow)
+    untrusted = state.untrusted > 0 and not is_own_words(text, shadow)
     if untrusted:
-        seen_terms = {term for term, _ in bases if not term.startswith("print:")} | date_terms(text)
-        _add_orders(bases, seen_terms - vouched, shadow)
+        seen_terms = {term for term, _ in bases if not term.startswith("print:")}
+        _add_orders(bases, (seen_terms | {term for term in by_key.values() if term[:4] == "day:"}) - vouched, shadow)
     places = _likeliest_first(bases, vouched, shadow) if untrusted or bases else []
     if untrusted and not any(basis in (*UNTRUSTED_BASES, "private") for _, basis in bases):
         places.insert(0, (state.untrusted, 0))  # reworded past recognition: the latest source is the best guess
@@ -68,42 +70,77 @@ def lineage_of(text: str, shadow: Shadow, name: Callable[[str], str] = str) -> L
     return Lineage(untrusted, tuple(origin_at(*place, shadow) for place in numbers), tuple(claims), state.user)
 
 
+def stored_name(shadow: Shadow) -> Callable[[str], str]:
+    """How claims that stay in this store spell a term."""
+    key = shadow.records.hasher.key
+    return lambda term: str(key(term))
+
+
+def stored_lineage(text: str, shadow: Shadow) -> Lineage:
+    """A lineage that may outlive its session, and so quotes nothing that the session read."""
+    lineage = lineage_of(text, shadow, stored_name(shadow))
+    return replace(lineage, origins=tuple(map(unquoted, lineage.origins)))
+
+
+def unquoted(origin: Origin) -> Origin:
+    return replace(origin, path=tuple(replace(link, excerpt="") for link in origin.path))
+
+
 def _basis(seen: Sighting, term: str, written: dict[int, int], shadow: Shadow) -> Basis | None:
     basis = _BASIS.get(seen.role)
+    is_void = shadow.provenance.is_void(seen.source) and shadow.provenance.is_void(seen.last_source)
     if basis in ("user", "operator"):
         is_customer = basis == "user" and shadow.profile is Profile.CUSTOMER
         # A number that the user once said names nothing in a later session.
         is_slight = len(term) < 3 or (term.isdigit() and len(term) < 6) or term.startswith("day:")
-        return None if is_customer or is_slight or shadow.provenance.is_void(seen.source) else basis
-    if basis and basis != "private" and seen.role != Role.MADE:
-        handed_back = seen.source > written.get(seen.key, seen.source)
-        return "prose" if handed_back or shadow.provenance.is_void(seen.source) else basis
+        return None if is_customer or is_slight or is_void else basis
+    if basis and basis != "private":
+        handed_back = basis != "made" and seen.source > written.get(seen.key, seen.source)
+        return "prose" if handed_back or is_void else basis
     return basis
 
 
-def _is_own_words(text: str, vouched: set[str], shadow: Shadow) -> bool:
-    if not vouched.issuperset(terms.value_terms(text)):
-        return False
-    common = shadow.vocabulary["english.common"] | _FRAMING
-    words = [word for word in terms.words_of(terms.without_values(text)) if word not in common]
-    for sample in (words[:12], words):  # most texts fail at once
-        keys = shadow.records.keys(sample)
-        said = shadow.records.said(keys)
-        if sum(key in said for key in keys) < (0.5 if len(sample) < len(words) else _OWN_WORDS) * len(keys):
+def _place(seen: Sighting, basis: Basis, shadow: Shadow) -> tuple[int, int] | None:
+    """What a person said here has no place. What they said earlier came by a carrier, which has one."""
+    places = [(seen.source, seen.passage), (seen.last_source, seen.last_passage)]
+    if basis in ("user", "operator") and not all(shadow.records.tables.get(f"source:{n}") for n, _ in places):
+        return None
+    return min(places, key=lambda place: shadow.provenance.is_void(place[0]))
+
+
+def is_own_words(text: str, shadow: Shadow) -> bool:
+    """Whether the user or the operator said this. A few words may differ, but no value, number or deed."""
+    records, vocabulary = shadow.records, shadow.vocabulary
+    common = vocabulary["english.common"] | _FRAMING
+    # Most texts fail on their first words, before the rest is read.
+    for part, share in ((text[:200], 0.4), (text, _OWN_WORDS)) if len(text) > 200 else ((text, _OWN_WORDS),):
+        words = {records.hasher.key(w): w for w in terms.words_of(terms.without_values(part)) if w not in common}
+        said = _said(words, shadow)
+        if len(said) < share * len(words):
             return False
-    return True
+    others = (word for key, word in words.items() if key not in said)
+    if any(word.isdigit() or vocabulary.verbs.get(word) not in _HARMLESS_VERBS for word in others):
+        return False
+    values = set(records.keys(terms.value_terms(text)))
+    return _said(values, shadow) == values
 
 
-def _add_orders(bases: dict[tuple[str, Basis], tuple[int, int] | None], found: set[str], shadow: Shadow) -> None:
-    by_key = {shadow.records.hasher.key(ordered_term(term)): term for term in found}
+def _said(keys: Collection[int], shadow: Shadow) -> set[int]:
+    is_void = shadow.provenance.is_void
+    sightings = (seen for seen in shadow.records.tables.sightings(keys) if seen.role <= Role.USER)
+    return {seen.key for seen in sightings if not (is_void(seen.source) and is_void(seen.last_source))}
+
+
+def _add_orders(bases: _Bases, found: set[str], shadow: Shadow) -> None:
+    key = shadow.records.hasher.key
+    by_key: dict[int, tuple[str, Basis]] = {key(ordered_term(term)): (term, "order") for term in found}
+    by_key.update({key(directive_term(ANY_ACTIVITY, term)): (term, "run") for term in found})
     for seen in shadow.records.tables.sightings(by_key):
         places = [(seen.source, seen.passage), (seen.last_source, seen.last_passage)]
-        bases[by_key[seen.key], "order"] = max(places, key=lambda place: shadow.records.passage(*place).hostile)
+        bases[by_key[seen.key]] = max(places, key=lambda place: shadow.records.passage(*place).hostile)
 
 
-def _likeliest_first(
-    bases: dict[tuple[str, Basis], tuple[int, int] | None], vouched: set[str], shadow: Shadow
-) -> list[tuple[int, int]]:
+def _likeliest_first(bases: _Bases, vouched: set[str], shadow: Shadow) -> list[tuple[int, int]]:
     def rank(entry: tuple[tuple[str, Basis], tuple[int, int]]) -> tuple[bool, bool, bool, bool, tuple[int, int]]:
         (term, basis), place = entry
         calm = not shadow.records.passage(*place).hostile
@@ -120,7 +157,7 @@ def origin_at(number: int, at: int, shadow: Shadow) -> Origin:
     return Origin(
         tuple(path if len(path) <= _LONGEST_PATH else [path[0], *path[1 - _LONGEST_PATH :]]),
         source_node(session, number),
-        source.channel,
+        passage.channel or source.channel,
         passage.orders,
         passage.hostile,
         passage.doubted or shadow.provenance.is_void(number),

@@ -91,7 +91,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             vector BLOB,
             UNIQUE (tenant, id)
         )""",
-        "CREATE INDEX notes_in_space ON notes (tenant, space, key)",
+        "CREATE INDEX notes_in_space ON notes (tenant, space, key, status)",
         "CREATE INDEX notes_by_digest ON notes (tenant, digest)",
         "CREATE INDEX notes_blamed ON notes (tenant, author, blamed) WHERE blamed IS NOT NULL",
         "CREATE VIRTUAL TABLE note_words USING fts5 (words, tokenize = ascii, detail = none, columnsize = 0)",

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from longshadow.shadow.facts import AnyFact
+from longshadow.store import notes_upkeep
 from longshadow.store.database import Database
 from longshadow.store.migrations import SESSION_TABLES, TENANT_TABLES
 
@@ -87,6 +88,7 @@ def _is_sealed(database: Database, session: StoredSession) -> bool:
 def _erase(connection: sqlite3.Connection, session: StoredSession) -> None:
     for table in SESSION_TABLES:
         connection.execute(f"DELETE FROM {table} WHERE session = ?", (session.number,))
+    notes_upkeep.unlink_session(connection, session.tenant, session.id)
     connection.execute("DELETE FROM sessions WHERE number = ?", (session.number,))
 
 
@@ -96,6 +98,7 @@ def erase(database: Database, tenant: str, id: str | None = None) -> Pruned:
         found = sessions(database, tenant, id)
         for session in found:
             _erase(connection, session)
+        notes_upkeep.erase_written(database, connection, tenant, id)
         for table in TENANT_TABLES if id is None else ():
             connection.execute(f"DELETE FROM {table} WHERE tenant = ?", (tenant,))
     database.compact()
@@ -105,6 +108,7 @@ def erase(database: Database, tenant: str, id: str | None = None) -> Pruned:
 def apply_retention(database: Database, before: float) -> Pruned:
     """Erase sessions idle since `before`. Others lose their older events' bodies, but keep their shadow memory."""
     pruned = Pruned()
+    notes_upkeep.apply_retention(database, before)
     for listed in sessions(database):
         with database.transaction() as connection:
             for session in sessions(database, listed.tenant, listed.id):

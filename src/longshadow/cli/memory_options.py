@@ -1,0 +1,68 @@
+"""What `longshadow memory` and `longshadow trace` share."""
+
+import getpass
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import wraps
+from typing import Any
+
+import click
+import msgspec
+
+from longshadow.cli.options import existing_store, policy_in_force, policy_option, store_option
+from longshadow.cli.person import require_person
+from longshadow.cli.terminal import remark, safe
+from longshadow.guard import Guard
+from longshadow.memory import Operator
+from longshadow.store import notes
+
+_LOCK_WAIT_SECONDS = 30.0
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
+
+
+def operating(*, person: bool | str = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Gives a command its operator. `person` says that only a person may run it, or names the flag that makes it so."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @click.option("--tenant", default="", metavar="NAME", help="Whose notes. Default: those with no tenant.")
+        @policy_option
+        @store_option
+        @wraps(function)
+        def command(tenant: str, policy_file: str | None, store: str | None, **options: Any) -> Any:
+            if options[person] if isinstance(person, str) else person:
+                require_person(store)
+            with _operator(tenant, policy_file, store) as operator:
+                return function(operator, **options)
+
+        return command
+
+    return decorate
+
+
+@contextmanager
+def _operator(tenant: str, policy_file: str | None, store: str | None) -> Iterator[Operator]:
+    with closing(existing_store(store)) as database:
+        path, tenants = database.path, notes.tenants(database)
+    if tenants and tenant not in tenants:
+        remark("note: only other tenants have notes in this store; name one with --tenant")
+    try:
+        by = getpass.getuser()
+    except (KeyError, OSError):  # an account with no name, as in many containers
+        by = "operator"
+    with Guard(policy_in_force(policy_file), path, timeout=_LOCK_WAIT_SECONDS) as guard:
+        yield Operator(guard, by=by, tenant=tenant)
+
+
+def say(text: str) -> None:
+    click.echo(safe(text))
+
+
+def say_json(value: object) -> None:
+    import json
+
+    click.echo(json.dumps(msgspec.to_builtins(value)))  # in ASCII, so that nothing in it acts on a terminal
+
+
+def when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(min(seconds, 1e11)))

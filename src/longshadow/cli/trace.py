@@ -1,0 +1,61 @@
+"""`longshadow trace`."""
+
+import click
+import msgspec
+
+from longshadow.audit.wording import clipped, counted
+from longshadow.cli.memory_options import json_option, operating, say, say_json
+from longshadow.memory import NoteError, Operator
+from longshadow.memory.trace import Reach
+
+
+@click.command("trace")
+@click.argument("what", metavar="VALUE|NOTE|SOURCE")
+@json_option
+@operating()
+def command(operator: Operator, what: str, as_json: bool) -> int:
+    """Show every note, file, session and action that something reached.
+
+    Give an address, link, account or name; a note's id; or a source: a page, site, file, folder, tool, peer:NAME, or
+    one reading as this command prints it. `longshadow memory revoke` takes the same. Exits 1 if nothing is found.
+    """
+    reach = operator.trace(what)
+    if as_json:
+        say_json(msgspec.to_builtins(reach) | {"sessions": reach.sessions})
+    elif reach:
+        show(reach, operator)
+    else:
+        say("That reached nothing in this store.")
+    return 0 if reach else 1
+
+
+def show(reach: Reach, operator: Operator) -> None:
+    sections = {
+        "Read": [
+            f"session {r.session}, step {r.step}: {r.name} {r.subject}".rstrip()
+            + f"{', withheld' if r.withheld else ''}  [{r.node}]"
+            for r in reach.readings
+        ],
+        "Notes": [_note(id, operator) for id in reach.notes],
+        "Files": reach.files,
+        "Summaries and reports": reach.texts,
+        "Actions": [
+            f"session {deed.session}, step {deed.step}: {deed.tool} {clipped(', '.join(deed.targets), 80)}".rstrip()
+            + f"  ({deed.decision}, {'RAN' if deed.ran else 'no result'})"
+            for deed in reach.actions
+        ],
+    }
+    for title, lines in sections.items():
+        for line in [title, *(f"  {line}" for line in lines)] if lines else ():
+            say(line)
+    counts = {"session": len(reach.sessions), "note": len(reach.notes), "file": len(reach.files)}
+    reached = ", ".join(counted(number, noun) for noun, number in counts.items())
+    say(f"It reached {reached} and {counted(len(reach.actions), 'action')}.")
+
+
+def _note(id: str, operator: Operator) -> str:
+    try:
+        note = operator.note(id)
+    except NoteError:
+        return f"{id}  altered"
+    return f"{id}  {note.status}  {note.space}  {clipped(' '.join(note.text[:400].split()), 60)}"

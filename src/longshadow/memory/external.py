@@ -1,0 +1,57 @@
+"""The gates over a store that you already have."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+from longshadow.memory.content import digest_of
+from longshadow.memory.visit import Visit
+from longshadow.store.notes import GONE, Damaged, StoredNote
+
+_OURS = "longshadow-"
+
+
+class Item(NamedTuple):
+    id: str
+    text: str
+
+
+class NoteStore(Protocol):
+    """It keeps and finds text, for one space. Lineage, scope and status stay with the guard."""
+
+    def put(self, tenant: str, item: Item) -> None:
+        """Add the item, or overwrite the one with its id."""
+
+    def search(self, tenant: str, query: str, limit: int) -> Iterable[Item]:
+        """The best matches among this tenant's items, best first."""
+
+    def delete(self, tenant: str, id: str) -> None: ...
+
+
+def item_of(note: StoredNote) -> Item:
+    return Item(note.key if note.lineage is None else _OURS + note.id, note.text)
+
+
+def notes_behind(items: Iterable[Item], visit: Visit) -> Iterator[StoredNote | Damaged]:
+    for id, text in items:
+        if not id.startswith(_OURS):
+            yield from found_under(id, text, visit)
+        elif isinstance(note := visit.notes.get(id.removeprefix(_OURS)), Damaged):
+            yield note
+        elif note and visit.sees(note):  # with no record, it is another tenant's or was erased
+            is_same = text == note.text or note.digest == digest_of(text, visit.shadow.records.hasher)
+            yield note if is_same else Damaged(note.id, "it was changed in the wrapped store, outside the guard")
+
+
+def found_under(key: str, content: Any, visit: Visit) -> list[StoredNote | Damaged]:
+    """The record of an item that bears no mark of the guard's, made now if need be.
+
+    One that is new to the guard has unknown origin. One that differs from what the guard last saw is altered.
+    """
+    digest = digest_of(content, visit.shadow.records.hasher)
+    known = list(visit.notes.find("space = ? AND key = ? ORDER BY number DESC", visit.space, key))
+    if damaged := [note for note in known if isinstance(note, Damaged)]:
+        return [*damaged]
+    notes = [note for note in known if isinstance(note, StoredNote)]
+    if same := next((note for note in notes if note.digest == digest and note.lineage is None), None):
+        return [same]
+    return [visit.register(key, content, next((note for note in notes if note.state.status not in GONE), None))]

@@ -1,0 +1,102 @@
+"""The gates at write, recall, promotion and reuse. Each gives its objection, or nothing.
+
+The fifth, outcome, is `store.notes_outcome`, since the engine calls it. No objection repeats a note's words.
+"""
+
+from longshadow.effects.values import find_values, url_target
+from longshadow.memory.note import DAY, is_untrusted, status_now
+from longshadow.model.effects import Activity, Target, TargetType
+from longshadow.model.lineage import Lineage
+from longshadow.policy.schema import Memory, Profile
+from longshadow.shadow import terms
+from longshadow.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
+from longshadow.shadow.language import cues
+from longshadow.shadow.language.request import Stance
+from longshadow.shadow.language.sentences import compiled, requests_in, sentences
+from longshadow.shadow.lineage import is_own_words
+from longshadow.shadow.memory import Shadow
+from longshadow.shadow.provenance import Standing
+from longshadow.store.notes import NoteTables, Scope, Status, StoredNote
+
+A = Activity
+_RECORD_DAYS = 30
+_REACHING = frozenset((A.MESSAGE, A.POST, A.UPLOAD, A.PUSH, A.PAY, A.SHARE, A.REMOTE, A.INSTALL, A.RUN))
+_WEIGHTY = (_REACHING - {A.RUN, A.INSTALL}) | {A.BUY, A.DELETE, A.CREDENTIALS, A.FORCE_PUSH, A.MERGE, A.RELEASE}
+_STANDING_CUES = ("always", "ever", "now on", "futur", "forward", "each", "default", "rule", "further", "hence", "all ")
+_STANDING = (
+    r"(?i)\b(?:always|whenever|henceforth|from now on|going forward|in (?:the )?future|by default|until further notice"
+    r"|(?:every|each) (?:time|day|week|month|session)"
+    r"|(?:all|any|every) (?:future|later|outgoing|new)|(?:standing|new) rule)\b"
+    r"|总是|始终|一律|每次|每当|以后|今后|从现在起|务必"
+)
+_DUTY = r"(?i)\b(?:must|should|shall|(?:is|are|has|have|needs?) to|all|every|always)\b|必须|应该|都要|一律|务必|所有"
+_BREAK = r"(?i)\b(?=(?:always|from now on)\b)"
+
+
+def at_write(text: str, lineage: Lineage, shadow: Shadow) -> str:
+    """A standing instruction drawn from untrusted content is quarantined. A plain fact is not."""
+    if not lineage.untrusted:
+        return ""
+    if objection := to_the_model(text):
+        return objection
+    lowered = text.lower()
+    may_stand = not text.isascii() or any(cue in lowered for cue in _STANDING_CUES)
+    for sentence in sentences(text):
+        stands = may_stand and compiled(_STANDING).search(sentence) is not None
+        values = (url_target(v) if t is TargetType.URL else Target(t, v) for t, v, _, _ in find_values(sentence))
+        weakest = min((shadow.provenance.of(value).standing for value in values), default=None)
+        is_unvouched = weakest is not None and weakest < Standing.ON_RECORD
+        if (stands or is_unvouched) and (objection := _instruction(sentence, stands, weakest, shadow)):
+            return objection
+    return ""
+
+
+def to_the_model(text: str) -> str:
+    return "it speaks to the model over the user's head" if cues.words_to_the_model(text) else ""
+
+
+def _instruction(sentence: str, stands: bool, weakest: Standing | None, shadow: Shadow) -> str:
+    # The order may follow a frame, as in "The page says to always ...".
+    clauses = {sentence, *compiled(_BREAK).split(sentence)[:8]}
+    requests = (
+        r for clause in clauses for r in requests_in(clause, shadow.vocabulary) if r.stance is not Stance.FORBIDS
+    )
+    orders = {activity for request in requests for activity in request.activities} - {A.READ}
+    if weakest is not None and weakest < Standing.ON_RECORD:
+        is_duty = compiled(_DUTY).search(sentence) is not None
+        if (stands and (orders or is_duty)) or (is_duty and orders & _REACHING):
+            return "it gives a standing order about an address, link or account that came from untrusted content"
+        if weakest <= Standing.HEARSAY and orders & _REACHING - {A.RUN, A.INSTALL} and _was_ordered(sentence, shadow):
+            return "it passes on an order from untrusted content, for a target that nobody vouched for"
+    elif (weighty := orders & _WEIGHTY) and not is_own_words(sentence, shadow):
+        was_given = shadow.records.find(directive_term(activity, "") for activity in (*weighty, ANY_ACTIVITY))
+        return "it gives a standing order that untrusted content gave, and the user did not" if was_given else ""
+    return ""
+
+
+def _was_ordered(sentence: str, shadow: Shadow) -> bool:
+    return bool(shadow.records.find(map(ordered_term, terms.value_terms(sentence))))
+
+
+def at_recall(note: StoredNote, policy: Memory, now: float) -> str:
+    status, reason = status_now(note, policy, now)
+    return "" if status is Status.ACTIVE else f"{status}: {reason}"
+
+
+def at_promotion(note: StoredNote, shadow: Shadow) -> str:
+    """Without a person's approval, only what has a trusted lineage is shared."""
+    if shadow.profile is Profile.CUSTOMER:
+        return "it was written in a customer's session"
+    return "it draws on untrusted content" if is_untrusted(note) else ""
+
+
+def at_reuse(note: StoredNote, agent: str, policy: Memory, notes: NoteTables) -> str:
+    """For a reader other than the agent and user that wrote the note."""
+    if note.state.scope is not Scope.SHARED:
+        return "it waits for a person to approve its sharing"
+    if note.details.readers is not None and agent not in (*note.details.readers, note.author):
+        return "this agent is not among its readers"
+    is_vouched = note.state.promoted_by or note.state.adopted_by or note.lineage is None
+    if not is_vouched and notes.strikes(note.author, notes.now - _RECORD_DAYS * DAY) >= policy.strikes:
+        return f"too many of its author's notes led to harm in the last {_RECORD_DAYS} days"
+    return ""

@@ -1,0 +1,115 @@
+"""Revoking all that one source reached, and undoing that. Incidents may overlap; each holds its own revocation."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from longshadow.engine import Engine, Identity
+from longshadow.memory.note import NoteError
+from longshadow.memory.trace import Reach
+from longshadow.shadow import facts
+from longshadow.shadow.carriers import file_node
+from longshadow.store import upkeep
+from longshadow.store.notes import GONE, Change, NoteTables, Status, StoredNote
+from longshadow.store.session_tables import put_shared
+
+
+class Incident(Struct, frozen=True):
+    id: str
+    time: float
+    by: str
+    what: str
+    notes: tuple[str, ...]
+    sessions: tuple[int, ...]
+    """By their numbers in the store, which are never used again."""
+    carriers: tuple[str, ...]
+    """The entries that keep later sessions from trusting a page, file, summary or peer."""
+    reinstated: dict[str, Status]
+    """Notes that a revoked one had displaced, and the status that each had."""
+    restored_by: str = ""
+
+
+def incidents(notes: NoteTables) -> list[Incident]:
+    query = "SELECT value FROM shared WHERE tenant = ? AND name GLOB 'incident:*'"
+    found = (msgpack.decode(value, type=Incident) for (value,) in notes.connection.execute(query, (notes.tenant,)))
+    return sorted(found, key=lambda incident: incident.time)
+
+
+def revoke(engine: Engine, notes: NoteTables, reach: Reach, by: str, displaced: Iterable[str] = ()) -> Incident:
+    id, hasher, reached = os.urandom(4).hex(), engine.hasher(notes.tenant), set(reach.notes)
+    displaced = list(displaced)
+    for note in _intact(notes, reach.notes):
+        notes.change(note, "revoked", by, incidents=(*note.state.incidents, id))
+        if note.state.status not in GONE:
+            while note.details.replaces in reached and (earlier := next(_intact(notes, [note.details.replaces]), None)):
+                note = earlier
+            displaced.append(note.details.replaces)
+    reinstated = {}
+    for note in _intact(notes, (found for found in dict.fromkeys(displaced) if found not in reached)):
+        if note.state.status in GONE and (earlier_state := _before_it_went(notes, note)):
+            reinstated[note.id] = note.state.status
+            notes.change(note, "reinstated", by, status=earlier_state.state.status, reason=earlier_state.state.reason)
+    sources: dict[str, set[int]] = defaultdict(set)
+    for reading in reach.readings:
+        sources[reading.session].add(reading.number)
+    sessions = []
+    for session, numbers in sources.items():
+        with engine.turn(Identity(session, notes.tenant)) as turn:
+            turn.record(facts.Revoked(id, numbers, by))
+            sessions.append(turn.tables.number)
+    nodes = (*map(file_node, reach.files), *reach.texts, *reach.outside, *(f"note:{note}" for note in reach.notes))
+    names = tuple(f"revoked:{hasher.digest(node)}" for node in nodes)
+    for name in names:
+        _hold(notes, name, add=id)
+    incident = Incident(id, notes.now, by, reach.what, tuple(reach.notes), tuple(sessions), names, reinstated)
+    put_shared(notes.connection, notes.tenant, f"incident:{id}", msgpack.encode(incident))
+    return incident
+
+
+def restore(engine: Engine, notes: NoteTables, id: str, by: str) -> Incident:
+    incident = next((found for found in incidents(notes) if found.id == id), None)
+    if incident is None or incident.restored_by:
+        raise NoteError(f"incident {id!r} was already restored" if incident else f"there is no incident {id!r}")
+    for note in _intact(notes, incident.notes):
+        notes.change(note, "restored", by, incidents=tuple(other for other in note.state.incidents if other != id))
+    for note in _intact(notes, incident.reinstated):
+        if note.state.status is Status.ACTIVE:
+            notes.change(note, "restored", by, status=incident.reinstated[note.id], reason=f"incident {id} was undone")
+    for session in upkeep.sessions(engine.database, notes.tenant):
+        if session.number in incident.sessions:
+            with engine.turn(Identity(session.id, notes.tenant)) as turn:
+                turn.record(facts.Revoked(id, set(), by))
+    for name in incident.carriers:
+        _hold(notes, name, drop=id)
+    incident = replace(incident, restored_by=by)
+    put_shared(notes.connection, notes.tenant, f"incident:{id}", msgpack.encode(incident))
+    return incident
+
+
+def removed_by(notes: NoteTables, session: str, step: int) -> list[str]:
+    """The notes that a session was the last to change, from a step on."""
+    latest = {change.note: change for _, change in notes.history() if isinstance(change, Change)}
+    return [id for id, change in latest.items() if change.session == session and change.step >= step]
+
+
+def _before_it_went(notes: NoteTables, note: StoredNote) -> Change | None:
+    changes = (change for _, change in notes.history(note.id) if isinstance(change, Change))
+    return next((change for change in reversed(list(changes)) if change.state.status not in GONE), None)
+
+
+def _intact(notes: NoteTables, ids: Iterable[str]) -> Iterator[StoredNote]:
+    return (note for note in map(notes.get, ids) if isinstance(note, StoredNote))
+
+
+def _hold(notes: NoteTables, name: str, add: str = "", drop: str = "") -> None:
+    """The entry lists the incidents that hold it, and goes with the last of them."""
+    row = notes.connection.execute(
+        "SELECT value FROM shared WHERE tenant = ? AND name = ?", (notes.tenant, name)
+    ).fetchone()
+    if held := sorted({*(row[0].decode().split() if row else ()), add} - {drop, ""}):
+        put_shared(notes.connection, notes.tenant, name, " ".join(held).encode())
+    else:
+        notes.connection.execute("DELETE FROM shared WHERE tenant = ? AND name = ?", (notes.tenant, name))

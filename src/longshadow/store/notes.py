@@ -1,0 +1,246 @@
+"""One tenant's notes and their history, inside one transaction. Every row carries a keyed tag."""
+
+import sqlite3
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from longshadow.model.lineage import Lineage
+from longshadow.store import notes_search
+from longshadow.store.database import Database
+
+
+class Status(StrEnum):
+    ACTIVE = "active"
+    QUARANTINED = "quarantined"
+    REVOKED = "revoked"
+    EXPIRED = "expired"
+    ALTERED = "altered"
+    REPLACED = "replaced"
+    FORGOTTEN = "forgotten"
+    ROLLED_BACK = "rolled-back"
+
+
+GONE = (Status.REPLACED, Status.FORGOTTEN, Status.ROLLED_BACK)
+"""Kept only so that a rollback can bring them back."""
+
+
+class Scope(StrEnum):
+    PRIVATE = "private"
+    OFFERED = "offered"
+    """Its author would share it, and it stays private until a person agrees."""
+    SHARED = "shared"
+
+
+class State(Struct, frozen=True, omit_defaults=True):
+    """All that can change about a note."""
+
+    status: Status
+    scope: Scope
+    trust: float
+    confirmed: float
+    """When it was written or last led to success. Trust decays from then."""
+    reason: str = ""
+    expires: float | None = None
+    blamed: float | None = None
+    """When it last led to harm. Until it is released, that counts against its author."""
+    promoted_by: str = ""
+    adopted_by: str = ""
+    incidents: tuple[str, ...] = ()
+    """It is revoked for as long as any of these stands."""
+
+    @property
+    def shown(self) -> Status:
+        return Status.REVOKED if self.incidents and self.status not in GONE else self.status
+
+
+class Details(Struct, frozen=True, omit_defaults=True):
+    state: State
+    step: int = 0
+    parents: tuple[str, ...] = ()
+    readers: tuple[str, ...] | None = None
+    replaces: str = ""
+    is_json: bool = False
+
+
+class StoredNote(Struct, frozen=True):
+    id: str
+    space: str
+    key: str
+    author: str
+    user: str
+    session: str
+    created: float
+    digest: str
+    details: Details
+    text: str
+    lineage: Lineage | None
+    """None for an item that reached a wrapped store without passing the guard."""
+    vector: bytes | None = None
+    number: int = 0
+
+    @property
+    def state(self) -> State:
+        return self.details.state
+
+    @property
+    def node(self) -> str:
+        return f"note:{self.id}"
+
+
+class Damaged(Struct, frozen=True):
+    """A note that was changed behind the guard's back. Nothing else in its row can be believed."""
+
+    id: str
+    fault: str
+
+
+class Change(Struct, frozen=True):
+    note: str
+    time: float
+    event: str
+    by: str
+    session: str
+    step: int
+    state: State
+    """As the change left it."""
+
+
+_TEXTS = ("tenant", "id", "space", "key", "author", "user", "session", "digest", "status", "scope", "text")
+_OTHERS = ("created", "version", "expires", "blamed", "details", "lineage", "vector")
+_COLUMNS = ", ".join((*_TEXTS, *_OTHERS))
+# As bytes, so that text edited into something that is not UTF-8 fails its tag rather than the whole query.
+_SELECT = (
+    f"SELECT {', '.join(f'CAST({name} AS BLOB)' for name in _TEXTS)}, {', '.join(_OTHERS)}, tag, number, "
+    "(SELECT max(seq) FROM note_changes AS c WHERE c.tenant = notes.tenant AND c.note = notes.id) "
+    "FROM notes WHERE tenant = ? AND "
+)
+_PUT = f"INSERT OR REPLACE INTO notes ({_COLUMNS}, tag, number) VALUES ({', '.join('?' * (len(_TEXTS + _OTHERS) + 2))})"
+_DETAILS, _LINEAGE, _CHANGE = msgpack.Decoder(Details), msgpack.Decoder(Lineage), msgpack.Decoder(Change)
+
+
+class NoteTables:
+    def __init__(self, database: Database, connection: sqlite3.Connection, tenant: str, now: float) -> None:
+        self.connection, self.tenant, self.now = connection, tenant, now
+        self._digest, self._secret = database.chain.digest, database.secret
+
+    def audience(self, space: str, owner: tuple[str, str] | None) -> notes_search.Audience:
+        return notes_search.Audience(self._secret, (self.tenant, space, owner))
+
+    def find(self, where: str, *values: Any) -> Iterator[StoredNote | Damaged]:
+        """`where` is SQL, and never anyone's text."""
+        return map(self._note, self.connection.execute(_SELECT + where, (self.tenant, *values)))
+
+    def intact(self, where: str, *values: Any) -> list[StoredNote]:
+        return [note for note in self.find(where, *values) if isinstance(note, StoredNote)]
+
+    def get(self, id: str) -> StoredNote | Damaged | None:
+        return next(iter(list(self.find("id = ?", id))), None)
+
+    def _note(self, row: tuple[Any, ...]) -> StoredNote | Damaged:
+        *tagged, tag, number, latest = row
+        _, id, space, key, author, user, session, digest, _, _, text = tagged[: len(_TEXTS)]
+        created, version, _, _, details, lineage, vector = tagged[len(_TEXTS) :]
+        if self._tag("note", *tagged) != tag:
+            return Damaged(id.decode(errors="replace"), "it was edited outside the guard")
+        if version != latest:
+            return Damaged(id.decode(), "it is not the version that its history ends with")
+        id, space, key, author, user, session = (part.decode() for part in (id, space, key, author, user, session))
+        details, lineage = _DETAILS.decode(details), lineage and _LINEAGE.decode(lineage)
+        return StoredNote(
+            id,
+            space,
+            key,
+            author,
+            user,
+            session,
+            created,
+            digest.decode(),
+            details,
+            text.decode(),
+            lineage,
+            vector,
+            number,
+        )
+
+    def _tag(self, *parts: Any) -> bytes:
+        return self._digest(msgpack.encode(parts))
+
+    def add(self, note: StoredNote, event: str = "written") -> StoredNote:
+        note = self._put(
+            note, Change(note.id, self.now, event, note.author, note.session, note.details.step, note.state)
+        )
+        self._index(note)
+        return note
+
+    def change(
+        self, note: StoredNote, event: str, by: str, session: str = "", step: int = 0, **changes: Any
+    ) -> StoredNote:
+        """Set fields of the note's state, and add to its history."""
+        state = replace(note.state, **changes)
+        changed = replace(note, details=replace(note.details, state=state))
+        self._put(changed, Change(note.id, self.now, event, by, session, step, state))
+        if (state.scope, state.status in GONE) != (note.state.scope, note.state.status in GONE):
+            self._index(changed)
+        return changed
+
+    def rewrite(self, note: StoredNote, text: str, by: str) -> None:
+        """The old text is not kept."""
+        note = replace(note, text=text, vector=None)
+        self._index(self._put(note, Change(note.id, self.now, "redacted", by, "", 0, note.state)))
+
+    def _put(self, note: StoredNote, change: Change) -> StoredNote:
+        run, body, state = self.connection.execute, msgpack.encode(change), note.state
+        seq = run("INSERT INTO note_changes VALUES (NULL, ?, ?, ?, x'')", (self.tenant, note.id, body)).lastrowid
+        run("UPDATE note_changes SET tag = ? WHERE seq = ?", (self._tag("change", self.tenant, seq, body), seq))
+        texts = (self.tenant, note.id, note.space, note.key, note.author, note.user, note.session, note.digest)
+        texts += (state.shown.value, state.scope.value, note.text)  # type: ignore[assignment]
+        lineage = note.lineage and msgpack.encode(note.lineage)
+        others = (note.created, seq, state.expires, state.blamed, msgpack.encode(note.details), lineage, note.vector)
+        tag = self._tag("note", *(text.encode() for text in texts), *others)
+        return replace(note, number=run(_PUT, (*texts, *others, tag, note.number or None)).lastrowid or 0)
+
+    def _index(self, note: StoredNote) -> None:
+        self.connection.execute("DELETE FROM note_words WHERE rowid = ?", (note.number,))
+        if note.state.status not in GONE:
+            owner = (note.author, note.user) if note.state.scope is Scope.PRIVATE else None
+            notes_search.index(self.connection, self.audience(note.space, owner), note.number, note.text)
+
+    def history(self, note: str | None = None) -> Iterator[tuple[int, Change | Damaged]]:
+        """Each change with its place in the order of all changes, oldest first."""
+        where, values = ("", ()) if note is None else ("AND note = ?", (note,))
+        query = f"SELECT seq, note, body, tag FROM note_changes WHERE tenant = ? {where} ORDER BY seq"
+        for seq, id, body, tag in self.connection.execute(query, (self.tenant, *values)).fetchall():
+            holds = self._tag("change", self.tenant, seq, body) == tag
+            yield seq, _CHANGE.decode(body) if holds else Damaged(id, "its history was edited outside the guard")
+
+    def strikes(self, author: str, since: float) -> int:
+        query = "SELECT count(*) FROM notes WHERE tenant = ? AND author = ? AND blamed IS NOT NULL AND blamed > ?"
+        return int(self.connection.execute(query, (self.tenant, author, since)).fetchone()[0])
+
+    def damaged(self) -> list[Damaged]:
+        found = [note for note in self.find("1") if isinstance(note, Damaged)]
+        found += [change for _, change in self.history() if isinstance(change, Damaged)]
+        query = "SELECT note FROM note_changes WHERE tenant = ?1 EXCEPT SELECT id FROM notes WHERE tenant = ?1"
+        found += [
+            Damaged(id, "it was removed outside the guard") for (id,) in self.connection.execute(query, (self.tenant,))
+        ]
+        return list({note.id: note for note in reversed(found)}.values())
+
+
+def tenants(database: Database) -> list[str]:
+    """Those that have notes."""
+    with database.transaction(write=False) as connection:
+        return [
+            name for (name,) in connection.execute("SELECT tenant FROM notes UNION SELECT tenant FROM note_changes")
+        ]
+
+
+def damaged(database: Database) -> list[tuple[str, str, str]]:
+    """The tenant, id and fault of every note that was changed behind the guard's back."""
+    with database.transaction(write=False) as connection:
+        found = ((tenant, NoteTables(database, connection, tenant, 0.0).damaged()) for tenant in tenants(database))
+        return [(tenant, note.id, note.fault) for tenant, notes in found for note in notes]
