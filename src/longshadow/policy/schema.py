@@ -108,6 +108,8 @@ class Reviewer(Section, frozen=True):
         scheme, _, rest = self.url.partition("://")
         if scheme not in ("http", "https") or not rest or not set(rest).isdisjoint("@?# "):
             raise ValueError("the reviewer's url must look like http://localhost:8080/v1, with no key or query in it")
+        if self.approves and self.mode != "inline":
+            raise ValueError('a reviewer that approves must see calls before they run: set mode = "inline"')
 
 
 class Review(Section, frozen=True):

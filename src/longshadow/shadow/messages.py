@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from longshadow.effects.paths import path_target
-from longshadow.effects.secrets import redact
+from longshadow.effects.secrets import find_secrets, redact
 from longshadow.effects.values import plain_text
 from longshadow.model import events, limits
 from longshadow.model.effects import Channel
@@ -68,6 +68,9 @@ def spoken_facts(
     said, words = read_words(text, by_operator, shadow.records, shadow.place, shadow.vocabulary)
     said.text = redact(said.text, shadow.records.known_secrets(said.text))
     said.force = force
+    if shadow.policy.review.is_on and not by_operator:
+        pasted = "\n".join([*words.commands, *words.pasted])[:30_000]
+        said.pasted = redact(pasted, shadow.records.known_secrets(pasted) | set(find_secrets(words.own)))[:2000]
     if force == "tightens":
         said.keys, said.commanded = [], set()
     yield said
