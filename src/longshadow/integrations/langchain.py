@@ -1,0 +1,206 @@
+"""Middleware for LangChain agents and LangGraph tool nodes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from longshadow.effects.tool_specs import tool_specs
+from longshadow.guard import Guard, Session
+from longshadow.integrations._gate import Gate, Sessions, missing_extra, question, read_answer, refuse_unguarded
+from longshadow.model.events import Context, ContextKind, ToolCall, ToolSpec
+from longshadow.model.verdicts import Verdict
+from longshadow.transcripts.content import plain_text, result_content
+from longshadow.transcripts.messages import add_message
+from longshadow.transcripts.runs import Timeline
+
+try:
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
+    from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
+    from langchain_core.runnables import RunnableConfig
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+    from langgraph.config import get_config
+    from langgraph.errors import GraphBubbleUp
+    from langgraph.types import Command, interrupt
+except ImportError as error:
+    raise missing_extra("langchain") from error
+
+__all__ = ["LongshadowMiddleware"]
+
+_HOW_TO_NAME = 'Invoke with config={"configurable": {"thread_id": "..."}}, or pass session= to LongshadowMiddleware.'
+
+
+class LongshadowMiddleware(AgentMiddleware[Any, Any]):
+    """Put it last in `middleware`, so that it judges each call as the others have left it."""
+
+    def __init__(
+        self,
+        guard: Guard | None = None,
+        *,
+        session: str | Session | Callable[[RunnableConfig], str | Session] | None = None,
+        pause: bool = True,
+        people: Collection[str] = ("user",),
+        unguarded: Collection[str] = (),
+    ) -> None:
+        """`people` are the names that a person's messages may carry; a message with another name is an agent's."""
+        self._sessions = Sessions(guard, session, _HOW_TO_NAME)
+        self._pause, self._people, self._unguarded = pause, set(people), unguarded
+
+    def before_agent(self, state: Any, runtime: Any) -> None:
+        self._catch_up(self._gate(), state, from_outside=True)
+
+    async def abefore_agent(self, state: Any, runtime: Any) -> None:
+        await asyncio.to_thread(self.before_agent, state, runtime)
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        gate = self._before_model(request)
+        response = handler(request)
+        _report_usage(gate, response)
+        return response
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        gate = await asyncio.to_thread(self._before_model, request)
+        response = await handler(request)
+        await asyncio.to_thread(_report_usage, gate, response)
+        return response
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
+        gate, call, verdict = self._decide(request)
+        if not verdict.allowed:
+            return _refusal(gate, call, verdict)
+        try:
+            with gate.running(call):
+                output = handler(request)
+        except GraphBubbleUp:
+            raise
+        except Exception as error:
+            gate.fail(call, error)
+            raise
+        return _finish(gate, call, verdict, output)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
+    ) -> Any:
+        gate, call, verdict = await asyncio.to_thread(self._decide, request)
+        if not verdict.allowed:
+            return await asyncio.to_thread(_refusal, gate, call, verdict)
+        try:
+            with gate.running(call):
+                output = await handler(request)
+        except GraphBubbleUp:
+            raise
+        except Exception as error:
+            await asyncio.to_thread(gate.fail, call, error)
+            raise
+        return await asyncio.to_thread(_finish, gate, call, verdict, output)
+
+    def _gate(self) -> Gate:
+        config = get_config()
+        return self._sessions.gate(config, config.get("configurable", {}).get("thread_id"))
+
+    def _before_model(self, request: ModelRequest[Any]) -> Gate:
+        provided = [t for t in request.tools if isinstance(t, dict) and _runs_at_provider(t)]
+        refuse_unguarded((t.get("name") or t.get("type") or next(iter(t)) for t in provided), self._unguarded)
+        own = [tool for tool in request.tools if tool not in provided]
+        gate = self._gate()
+        gate.declare(
+            [request.system_message.text] if request.system_message else [],
+            map(_spec, own),
+        )
+        self._catch_up(gate, request.state, from_outside=False)
+        return gate
+
+    def _catch_up(self, gate: Gate, state: Any, *, from_outside: bool) -> None:
+        """A user or system message that first shows up in mid-run was put there by a tool or by middleware."""
+        messages = _messages(state)
+        spoken = [message for message in messages if not isinstance(message, AIMessage | ToolMessage)]
+        typed = gate.typed({_key(message): from_outside for message in spoken}) or set()
+        timeline = Timeline()
+        for message in messages:
+            source = message.additional_kwargs.get("lc_source")
+            if source == "summarization":
+                timeline.add(Context(plain_text(message.content), ContextKind.SUMMARY))
+            elif isinstance(message, AIMessage | ToolMessage) or (
+                _key(message) in typed and not source and (not message.name or message.name in self._people)
+            ):
+                fields = ("type", "role", "content", "tool_calls", "tool_call_id", "status", "name")
+                add_message(timeline, {name: getattr(message, name) for name in fields if hasattr(message, name)})
+            else:
+                timeline.add(Context(plain_text(message.content)))
+        gate.catch_up((entry.event for entry in timeline.entries), rejected={})
+
+    def _decide(self, request: ToolCallRequest) -> tuple[Gate, ToolCall, Verdict]:
+        gate, given = self._gate(), request.tool_call
+        call = ToolCall(given["id"] or "", given["name"], given["args"])
+        self._catch_up(gate, request.state, from_outside=True)  # A hand-built graph has no other hook.
+        # On resuming this runs again from the top, and LangGraph hands back the answers by their position.
+        pauses = gate.pauses(call) or []
+        answers = [interrupt(question(call, asked)) for asked in pauses]
+        verdict = gate.check(call, read_answer(answers[-1]) if answers else None)
+        while verdict.request_id and self._can_pause(request):
+            pauses.append(verdict)
+            gate.hold(call, pauses)
+            verdict = gate.check(call, read_answer(interrupt(question(call, verdict))))
+        return gate, call, verdict
+
+    def _can_pause(self, request: ToolCallRequest) -> bool:
+        config = request.runtime.config
+        if not (self._pause and config.get("configurable", {}).get("__pregel_checkpointer")):
+            return False
+        # A node that holds several calls would run them all again on resuming. One reached by Send holds one.
+        replies = [message for message in _messages(request.state) if isinstance(message, AIMessage)]
+        was_sent = "__pregel_push" in config.get("metadata", {}).get("langgraph_path", ())
+        return was_sent or (bool(replies) and len(replies[-1].tool_calls) == 1)
+
+
+def _runs_at_provider(tool: dict[str, Any]) -> bool:
+    return tool.get("type") not in ("function", "custom") and not tool.keys() & {"input_schema", "parameters"}
+
+
+def _spec(tool: Any) -> ToolSpec:
+    """A description is the operator's own if it is a function's docstring. Any other may come from a server."""
+    (spec,) = tool_specs([convert_to_openai_tool(tool)])
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+    written = " ".join((function.__doc__ or "").split()) if function else ""
+    return replace(spec, own=bool(written) and " ".join(spec.description.split()) in written)
+
+
+def _messages(state: Any) -> list[BaseMessage]:
+    held = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", state)
+    return convert_to_messages(held) if isinstance(held, list | tuple) else []
+
+
+def _key(message: BaseMessage) -> str:
+    return message.id or message.text
+
+
+def _report_usage(gate: Gate, response: ModelResponse[Any]) -> None:
+    for message in response.result:
+        if isinstance(message, AIMessage) and (usage := message.usage_metadata):
+            gate.usage(usage["input_tokens"], usage["output_tokens"])
+
+
+def _refusal(gate: Gate, call: ToolCall, verdict: Verdict) -> ToolMessage:
+    return ToolMessage(gate.refuse(call, verdict), tool_call_id=call.call_id, name=call.tool, status="error")
+
+
+def _finish(gate: Gate, call: ToolCall, verdict: Verdict, output: Any) -> Any:
+    """A tool may return its message bare, or in the update of a Command."""
+    for piece in output if isinstance(output, list) else [output]:
+        held = _messages(piece.update) if isinstance(piece, Command) else [piece]
+        for message in held:
+            if isinstance(message, ToolMessage) and message.tool_call_id == call.call_id:
+                content, binary = result_content(message.content)
+                gate.finish(call, content, error=message.status == "error", binary=binary)
+                if verdict.feedback and isinstance(message.content, str):
+                    message.content += f"\n\n{verdict.feedback}"
+                elif verdict.feedback:
+                    message.content = [*message.content, {"type": "text", "text": verdict.feedback}]
+                return output
+    gate.finish(call)
+    return output

@@ -1,0 +1,260 @@
+"""A capability for Pydantic AI agents."""
+
+import asyncio
+import copy
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+from longshadow.guard import Guard, Session
+from longshadow.integrations._gate import Gate, Sessions, missing_extra, question, read_answer, refuse_unguarded
+from longshadow.model.events import AssistantMessage, Context, ContextKind, Reasoning, ToolCall, ToolSpec
+from longshadow.model.verdicts import Verdict
+from longshadow.transcripts.content import arguments_of
+from longshadow.transcripts.messages import add_message, events_from_messages
+from longshadow.transcripts.prompts import is_summary
+from longshadow.transcripts.runs import Timeline
+
+try:
+    from pydantic_ai import DeferredToolRequests, RunContext, ToolDefinition
+    from pydantic_ai import messages as parts
+    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, HandleDeferredToolCalls
+    from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
+    from pydantic_ai.models import ModelRequestContext
+    from pydantic_ai.output import OutputContext
+    from pydantic_ai.toolsets import AbstractToolset, FunctionToolset, ToolsetTool, WrapperToolset
+    from pydantic_core import to_jsonable_python
+except ImportError as error:
+    raise missing_extra("pydantic-ai") from error
+
+__all__ = ["LongshadowCapability"]
+
+_HOW_TO_NAME = 'Run with conversation_id="...", or pass session= to LongshadowCapability.'
+
+
+class LongshadowCapability(AbstractCapability[Any]):
+    def __init__(
+        self,
+        guard: Guard | None = None,
+        *,
+        session: str | Session | Callable[[RunContext[Any]], str | Session] | None = None,
+        pause: bool | None = None,
+        unguarded: Collection[str] = (),
+    ) -> None:
+        """By default `ask` pauses if the agent can return or handle DeferredToolRequests, and refuses if not."""
+        self._sessions = Sessions(guard, session, _HOW_TO_NAME)
+        self._pause, self._unguarded = pause, unguarded
+        self._awaits_prompt = True
+        self._local: set[str] = set()
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    async def for_run(self, ctx: RunContext[Any]) -> "LongshadowCapability":
+        return copy.copy(self)
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        # A toolset sees the arguments after every capability's hooks have had their turn at them.
+        return _GuardedToolset(toolset, self)
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        await asyncio.to_thread(self._begin, ctx)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        await asyncio.to_thread(self._before_model, ctx, request_context)
+        return request_context
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: parts.ModelResponse
+    ) -> parts.ModelResponse:
+        usage = response.usage
+        await asyncio.to_thread(lambda: self._gate(ctx).usage(usage.input_tokens, usage.output_tokens))
+        return response
+
+    async def wrap_output_process(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any, handler: Any
+    ) -> Any:
+        """An output function runs like a tool, but passes no toolset, and cannot pause."""
+        given, name = output_context.tool_call, output_context.function_name or "output"
+        if not output_context.has_function or name in self._unguarded:
+            return await handler(output)
+        if ctx.partial_output:  # The stream skips this piece, and the function runs on the whole, once it is checked.
+            raise ModelRetry("The output is not complete.")
+        arguments = arguments_of(given.args) if given else output
+        call = ToolCall(given.tool_call_id if given else f"{ctx.run_id}-{ctx.run_step}", name, arguments)
+        gate = await asyncio.to_thread(self._gate, ctx)
+        verdict = await asyncio.to_thread(gate.check, call)
+        if not verdict.allowed:
+            raise ModelRetry(await asyncio.to_thread(gate.refuse, call, verdict))
+        return await _run(gate, call, lambda: handler(output))
+
+    def _gate(self, ctx: RunContext[Any]) -> Gate:
+        return self._sessions.gate(ctx, ctx.conversation_id)
+
+    def _begin(self, ctx: RunContext[Any]) -> None:
+        """Beside a tool's result, a user prompt is most likely that tool's `ToolReturn.content`."""
+        guesses: dict[str, bool] = {}
+        for message in ctx.messages:
+            beside_result = any(isinstance(part, parts.ToolReturnPart) for part in message.parts)
+            guesses |= {_key(part): not beside_result for part in _prompts([message])}
+        gate = self._gate(ctx)
+        _catch_up(gate, ctx.messages, gate.typed(guesses) or set())
+
+    def _before_model(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
+        parameters = request.model_request_parameters
+        external = [tool.name for tool in parameters.function_tools if tool.kind == "external"]
+        refuse_unguarded([*(tool.kind for tool in parameters.native_tools), *external], self._unguarded)
+        gate = self._gate(ctx)
+        gate.declare(
+            (part.content for part in parameters.instruction_parts or ()),
+            (_spec(tool, tool.name in self._local) for tool in parameters.function_tools),
+        )
+        # In mid-run, only the run's own prompt is the user's: tools and history processors write under that role too.
+        messages = request.messages
+        guesses = dict.fromkeys(map(_key, _prompts(messages)), False)
+        if self._awaits_prompt:
+            self._awaits_prompt = False
+            if own := [part for part in _prompts(messages[-1:]) if part.content == ctx.prompt]:
+                guesses[_key(own[-1])] = True
+            elif ctx.prompt:  # a history processor has rewritten it
+                gate.tell(*events_from_messages([{"role": "user", "content": _text(ctx.prompt)}]))
+        _catch_up(gate, messages, gate.typed(guesses) or set())
+
+    def _decide(self, ctx: RunContext[Any], call: ToolCall) -> tuple[Gate, Verdict]:
+        gate, answer = self._gate(ctx), None
+        if ctx.tool_call_approved:
+            given = ctx.tool_call_metadata if isinstance(ctx.tool_call_metadata, dict) else {}
+            # Pydantic AI keeps `answered_by` in the history, and shows it to a running tool only here.
+            answer = read_answer({"by": getattr(ctx, "_answered_by", None), **given, "approved": True})
+        verdict = gate.check(call, answer)
+        if verdict.request_id and self._can_pause(ctx):
+            gate.hold(call, [verdict])
+            raise ApprovalRequired(metadata=question(call, verdict))
+        if not verdict.allowed:
+            raise ToolFailed(gate.refuse(call, verdict))
+        return gate, verdict
+
+    def _can_pause(self, ctx: RunContext[Any]) -> bool:
+        if self._pause is not None:
+            return self._pause
+        handled = any(isinstance(capability, HandleDeferredToolCalls) for capability in ctx.capabilities.values())
+        return handled or (ctx.agent is not None and _may_defer(ctx.agent.output_type))
+
+
+@dataclass
+class _GuardedToolset(WrapperToolset[Any]):
+    capability: LongshadowCapability
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        tools = await self.wrapped.get_tools(ctx)
+        # A function's description is the operator's own. Any other may come from a server.
+        self.capability._local = {name for name, tool in tools.items() if isinstance(_source(tool), FunctionToolset)}
+        return tools
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        call = ToolCall(ctx.tool_call_id or "", name, to_jsonable_python(tool_args, fallback=str, bytes_mode="base64"))
+        gate, verdict = await asyncio.to_thread(self.capability._decide, ctx, call)
+        result = await _run(gate, call, lambda: self.wrapped.call_tool(name, tool_args, ctx, tool))
+        if not verdict.feedback:
+            return result
+        if isinstance(result, parts.ToolReturn):
+            return replace(result, return_value=_reminded(result.return_value, verdict.feedback))
+        return _reminded(result, verdict.feedback)
+
+
+def _source(tool: Any) -> object:
+    return _source(tool.source_tool) if hasattr(tool, "source_tool") else tool.toolset
+
+
+async def _run(gate: Gate, call: ToolCall, start: Callable[[], Any]) -> Any:
+    try:
+        with gate.running(call):
+            result = await start()
+    except ApprovalRequired:  # the tool's own, which a person may yet deny
+        await asyncio.to_thread(gate.hold, call)
+        raise
+    except CallDeferred:
+        await asyncio.to_thread(gate.release, call, "")
+        raise
+    except Exception as error:
+        await asyncio.to_thread(gate.fail, call, error)
+        raise
+    value = result.return_value if isinstance(result, parts.ToolReturn) else result
+    content, binary = _content(parts.ToolReturnPart(call.tool, value))
+    await asyncio.to_thread(gate.finish, call, content, binary=binary)
+    return result
+
+
+def _reminded(value: Any, reminder: str) -> Any:
+    if isinstance(value, str):
+        return f"{value}\n\n{reminder}"
+    return [*value, reminder] if isinstance(value, list) else [value, reminder]
+
+
+def _content(part: parts.BaseToolReturnPart) -> tuple[Any, bool]:
+    if part.files:
+        return part.model_response_str(), True
+    return part.content, False
+
+
+def _may_defer(output_type: object) -> bool:
+    members = output_type if isinstance(output_type, list | tuple) else get_args(output_type)
+    return output_type is DeferredToolRequests or any(map(_may_defer, members))
+
+
+def _spec(tool: ToolDefinition, own: bool) -> ToolSpec:
+    hints = (tool.metadata or {}).get("annotations")
+    return ToolSpec(
+        tool.name, tool.description or "", tool.parameters_json_schema, hints if isinstance(hints, dict) else {}, own
+    )
+
+
+def _prompts(messages: Sequence[parts.ModelMessage]) -> Iterator[parts.UserPromptPart]:
+    return (part for message in messages for part in message.parts if isinstance(part, parts.UserPromptPart))
+
+
+def _key(part: parts.UserPromptPart) -> str:
+    return f"{part.timestamp.timestamp()} {_text(part.content)}"
+
+
+def _text(content: Any) -> str:
+    pieces = content if isinstance(content, list | tuple) else [content]
+    texts = (piece.content if isinstance(piece, parts.TextContent) else piece for piece in pieces)
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
+def _catch_up(gate: Gate, messages: Sequence[parts.ModelMessage], typed: set[str]) -> None:
+    timeline, rejected = Timeline(), {}
+    for part in (part for message in messages for part in message.parts):
+        match part:
+            case parts.UserPromptPart() if _key(part) in typed:
+                add_message(timeline, {"role": "user", "content": _text(part.content)})
+            case parts.UserPromptPart():
+                text = _text(part.content)
+                timeline.add(Context(text, ContextKind.SUMMARY if is_summary(text) else ContextKind.INJECTED))
+            case parts.SystemPromptPart():
+                add_message(timeline, {"role": "system", "content": part.content})
+            case parts.CompactionPart():
+                timeline.add(Context(part.content or "", ContextKind.SUMMARY))
+            case parts.CapabilityPart():
+                timeline.add(Context(_text(part.model_content())))
+            case parts.TextPart():
+                timeline.add(AssistantMessage(part.content))
+            case parts.ThinkingPart():
+                timeline.add(Reasoning(part.content))
+            case parts.BaseToolCallPart():
+                timeline.call(part.tool_call_id, part.tool_name, arguments_of(part.args))
+            case parts.BaseToolReturnPart():
+                content, binary = _content(part)
+                timeline.result(part.tool_call_id, content, error=part.outcome != "success", binary=binary)
+                if part.outcome == "denied":
+                    rejected[part.tool_call_id] = getattr(part, "answered_by", None) or ""
+    gate.catch_up((entry.event for entry in timeline.entries), rejected)
