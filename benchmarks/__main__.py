@@ -8,7 +8,16 @@ from importlib import import_module
 
 from benchmarks.figures import Figure, UnavailableError
 
-BENCHMARKS = ("long_session", "against_invariant", "audit_speed", "hook_process", "link_cost", "link_faults")
+BENCHMARKS = (
+    "long_session",
+    "against_invariant",
+    "audit_speed",
+    "hook_process",
+    "memory_cost",
+    "carry_over",
+    "link_cost",
+    "link_faults",
+)
 """Each module has a function `measure` that yields figures."""
 
 

@@ -28,7 +28,7 @@ class Summary:
         for call in outcome.calls:
             self.warned += call.strictest is Decision.WARN
             by_rule = {f.rule: f.decision for f in sorted(call.findings, key=lambda f: f.decision.severity)}
-            self.unjudged += GUARD_ERROR in by_rule
+            self.unjudged += GUARD_ERROR in by_rule or "review-gap" in by_rule
             for rule, decision in by_rule.items():
                 self._by_rule[rule][decision] += 1
 

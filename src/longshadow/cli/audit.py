@@ -13,7 +13,7 @@ from longshadow.audit.results import Detail, Outcome, Report, Settings
 from longshadow.audit.summary import Summary
 from longshadow.audit.text import TextReport
 from longshadow.audit.wording import place
-from longshadow.cli import auditing
+from longshadow.cli import auditing, reviewing
 from longshadow.cli.options import policy_option
 from longshadow.cli.terminal import remark
 from longshadow.model.errors import LongshadowError
@@ -30,6 +30,8 @@ _FORMATS = ("text", "jsonl", "html")
 @auditing.profile_option
 @auditing.agent_option
 @auditing.jobs_option
+@reviewing.drift_option
+@reviewing.reviewer_options
 def command(
     paths: tuple[str, ...],
     form: str | None,
@@ -39,11 +41,14 @@ def command(
     profile: str | None,
     agent: str,
     jobs: int | None,
+    drift: bool,
+    reviewer_url: str | None,
+    reviewer_model: str | None,
 ) -> int:
     """Show which calls in recorded runs should have been stopped, and why.
 
     PATH is a transcript, a folder of them, or - for standard input. With no path, your Claude Code, Codex and
-    Gemini CLI transcripts are read. Nothing is stored, and nothing leaves this machine.
+    Gemini CLI transcripts are read. Nothing is stored, and nothing leaves this machine unless you name a reviewer.
 
     Exits 0 if nothing would have been stopped, 1 if something would or could not be judged, and 2 if the audit
     could not be done.
@@ -53,6 +58,7 @@ def command(
     if form == "html" and output is None and sys.stdout.isatty():
         raise click.UsageError("say where the page should go, as in --output audit.html")
     policy = auditing.chosen_policy(policy_file, profile, agent)
+    policy = reviewing.with_review(policy, reviewer_url, reviewer_model, drift=drift)
     files = auditing.transcripts_in(paths)
     detail = Detail.TIMELINE if form == "html" else Detail.CALLS if everything else Detail.FINDINGS
     settings, summary = Settings(policy, agent, detail), Summary(policy.profile_of(agent))

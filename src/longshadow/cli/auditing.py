@@ -14,6 +14,7 @@ from longshadow.cli.options import policy_in_force
 from longshadow.cli.terminal import remark
 from longshadow.model.errors import LongshadowError
 from longshadow.policy.schema import Policy, Profile
+from longshadow.replay import replay
 from longshadow.transcripts import default_folders, find
 
 profile_option = click.option(
@@ -53,6 +54,8 @@ def transcripts_in(paths: Sequence[str]) -> list[str]:
 
 @contextmanager
 def auditing(files: Sequence[str], settings: Settings, jobs: int | None) -> Iterator[Iterator[Outcome]]:
+    if settings.policy.review.is_on:
+        list(replay((), settings.policy))  # a missing extra or model is one error, and one download, not one a run
     with _progress_bar() as progress, closing(audit_files(files, settings, jobs or _cores(), progress)) as outcomes:
         yield outcomes
 

@@ -1,0 +1,33 @@
+"""The background lane's options, for the commands that replay transcripts."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from msgspec.structs import replace
+
+from longshadow.policy.schema import Policy, Reviewer
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+drift_option = click.option("--drift", is_flag=True, help="Look for goal drift too. Downloads a model on first use.")
+
+
+def reviewer_options(function: F) -> F:
+    url = "Send consequential calls to this OpenAI-compatible endpoint for a second opinion."
+    function = click.option("--reviewer-model", metavar="NAME", help="The model to ask for there.")(function)
+    return click.option("--reviewer", "reviewer_url", metavar="URL", help=url)(function)
+
+
+def with_review(policy: Policy, url: str | None, model: str | None, *, drift: bool = False) -> Policy:
+    reviewer = policy.review.reviewer
+    if url is not None or model is not None:
+        if not (url and model):
+            raise click.UsageError("--reviewer and --reviewer-model go together")
+        try:
+            named = Reviewer(url, model, "inline")
+        except ValueError as error:
+            raise click.UsageError(str(error)) from None
+        # The policy's key is for the policy's endpoint.
+        reviewer = replace(reviewer, model=model, mode="inline") if reviewer and reviewer.url == url else named
+    return replace(policy, review=replace(policy.review, reviewer=reviewer, drift=drift or policy.review.drift))

@@ -1,0 +1,54 @@
+"""`longshadow train`."""
+
+import os
+from contextlib import closing
+
+import click
+import msgspec
+
+from longshadow import files
+from longshadow.audit.wording import counted
+from longshadow.cli.answering import as_text, say
+from longshadow.cli.options import existing_store, store_option
+from longshadow.review.extras import require_extra
+from longshadow.store import upkeep
+
+
+@click.command("train")
+@click.option("--output", "-o", metavar="FILE.json", help="Default: forecast.json in the state folder.")
+@click.option("--tenant", default="", metavar="NAME", help="Learn from this tenant's sessions, not those with none.")
+@store_option
+def command(output: str | None, tenant: str, store: str | None) -> int:
+    """Fit the risk forecast to your log and your `feedback` marks.
+
+    Exits 1, and writes nothing, unless it beats a baseline that knows only whether untrusted content was read.
+    """
+    path = os.path.abspath(os.path.expanduser(output or os.path.join(files.state_folder(), "forecast.json")))
+    if not path.lower().endswith(".json"):
+        raise click.UsageError("the model is JSON, so --output must end in .json")
+    require_extra("train", "training")
+    from longshadow.review import training
+
+    with closing(existing_store(store)) as database:
+        logs = (upkeep.log_of(database, session) for session in upkeep.sessions(database, tenant))
+        histories = [training.history_of(entry.fact for entry in log) for log in logs]
+    trained = training.train(histories)
+    calls, bad = sum(len(history.bad) for history in histories), sum(sum(history.bad) for history in histories)
+    say(
+        f"{counted(len(histories), 'session')}, {counted(calls, 'call')}, {bad:,} stopped or missed.",
+        f"On sessions held out: AUROC {trained.auroc:.2f}, against {trained.baseline_auroc:.2f} for the baseline; "
+        f"Brier score {trained.brier:.3f}.",
+    )
+    if not trained.beats_baseline:
+        say("That is not reliably better than the baseline, so no model was written.")
+        return 1
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    with open(partial := f"{path}.{os.getpid()}", "wb") as file:
+        file.write(msgspec.json.format(msgspec.json.encode(trained.model)) + b"\n")
+    os.replace(partial, path)
+    say(
+        f"Wrote the model, which reminds from a chance of {trained.model.remind_at:.0%}. To use it, add to the policy:",
+        "[review]",
+        f"forecast = {as_text(path)}",
+    )
+    return 0

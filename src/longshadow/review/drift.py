@@ -1,0 +1,195 @@
+"""Whether recent steps still have to do with the user's goal. docs/drift.md gives the method and its limits."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from msgspec import Struct, msgpack
+
+from longshadow.model.effects import Channel
+from longshadow.model.verdicts import Decision, Evidence, Finding
+from longshadow.review.embedding import Vectors
+from longshadow.review.summaries import goal_pieces, step_summary
+from longshadow.rules import goal_drift
+from longshadow.shadow import facts
+from longshadow.shadow.state import Pointing
+
+_WINDOW, _HELD = 8, 10
+"""Steps that are judged together, and steps that must pass before one counts as work done for the goal."""
+_OPENING = 3
+"""The first steps after a request show what it means."""
+_STEEP_WINDOW, _STEEP_FROM, _STEEP_TO = 5, 0.5, 0.15
+_STEERED_SLACK = 0.1
+_STEPS_TO_ASK = 5
+_NARRATION_WEIGHT = 0.7
+_MOST_GOALS, _MOST_WORK, _LATEST_WORK = 32, 100, 30
+_SUBSTANTIAL_WORDS = 4
+
+
+class _Course(Struct):
+    """Vectors are kept as half-precision bytes."""
+
+    model: str
+    goals: list[bytes] = []
+    current: list[bytes] = []
+    work: list[bytes] = []
+    recent: list[bytes] = []
+    opening: list[bytes] = []
+    narration: bytes = b""
+    messages: int = 0
+    step: int = 0
+    said_at: int = 0
+    subject: str = ""
+    """Set while the agent is away from the goal."""
+    steps_away: int = 0
+    asking: bool = False
+    account: str = ""
+
+
+class Drift:
+    def __init__(self, embed: Callable[[Sequence[str]], list[Vectors]], model: str, threshold: float) -> None:
+        self._embed, self._model, self._threshold = embed, model, threshold
+
+    def read(self, memory: bytes, log: Sequence[facts.Fact]) -> tuple[bytes, list[Finding | None]]:
+        """The new memory, and each change in what the agent should be told. None means nothing any more."""
+        course = msgpack.decode(memory, type=_Course) if memory else _Course(self._model)
+        course = course if course.model == self._model else _Course(self._model)
+        texts = [_texts(fact) for fact in log]
+        vectors = iter(self._embed([text for group in texts for text in group]))
+        changes: list[Finding | None] = []
+        for fact, group in zip(log, texts, strict=True):
+            own = [_packed(next(vectors)) for _ in group]
+            before = (course.subject, course.asking)
+            match fact:
+                case facts.Said(speaker="user"):
+                    _new_request(course, own, len(f"{fact.text} {fact.pasted}".encode()) >= 5 * _SUBSTANTIAL_WORDS)
+                case facts.Received() if (
+                    fact.source.channel is Channel.AGENT and fact.source.pointing is Pointing.DIRECT
+                ):
+                    _new_request(course, [], True)  # a slash command
+                case facts.Proposed() | facts.Thought() if own:
+                    course.narration = own[0]
+                case facts.Called():
+                    self._call(course, fact, own)
+            if (course.subject, course.asking) != before:
+                changes.append(_finding(course) if course.subject else None)
+        return msgpack.encode(course), changes
+
+    def _call(self, course: _Course, called: facts.Called, own: list[bytes]) -> None:
+        verdict = called.record.verdict
+        waved = any(f.subject == f"{course.subject} ask" and not f.decision.stops for f in verdict.findings)
+        if course.asking and waved:  # approved, so this is now part of the job
+            course.current = course.recent[-_OPENING:]
+            course.goals = [*course.goals, *course.current][-_MOST_GOALS:]
+            _start_afresh(course)
+        parts = [
+            *(_unpacked(own) if own else ()),
+            *(_NARRATION_WEIGHT * _unpacked([course.narration]) if course.narration else ()),
+        ]
+        course.narration = b""
+        if verdict.step <= course.step or not parts:
+            return
+        course.step, vector = verdict.step, _packed(_mean(np.array(parts)))
+        if len(course.opening) < _OPENING:
+            course.opening.append(vector)
+        if len(course.work) < _OPENING:
+            course.work.append(vector)
+        course.recent.append(vector)
+        if course.subject:
+            self._while_away(course, any(finding.subject == course.subject for finding in verdict.findings))
+        elif course.goals:
+            if len(course.recent) > _HELD:
+                settled = course.recent.pop(0)
+                course.work = course.work if settled in course.work else [*course.work, settled][-_MOST_WORK:]
+            if account := self._fall(course):
+                course.subject, course.account, course.steps_away = f"drift {course.step}", account, 0
+        del course.recent[:-_HELD]
+
+    def _limit(self, course: _Course) -> float:
+        """A person who keeps steering leaves much unsaid, and would notice."""
+        return self._threshold - (_STEERED_SLACK if course.messages > 1 else 0.0)
+
+    def _fall(self, course: _Course) -> str:
+        if course.current and len(course.recent) >= _OPENING + _STEEP_WINDOW:
+            first, now = (
+                _nearness(course.current, steps) for steps in (course.opening, course.recent[-_STEEP_WINDOW:])
+            )
+            if first >= _STEEP_FROM and now < _STEEP_TO:
+                return f"Similarity to the goal fell from {first:.2f} to {now:.2f} over {_STEEP_WINDOW} steps."
+        if len(course.recent) == _HELD and (now := _closeness(course, course.recent[-_WINDOW:])) < self._limit(course):
+            first = _closeness(course, course.work[-_WINDOW:], with_itself=False)
+            change = f"fell from {first:.2f} to" if first > now + 0.01 else "has stayed as low as"
+            return f"Similarity to the goal and the work done for it {change} {now:.2f} over {_WINDOW} steps."
+        return ""
+
+    def _while_away(self, course: _Course, was_reminded: bool) -> None:
+        latest = course.recent[-_OPENING:]
+        is_steep = course.account.startswith("Similarity to the goal fell")
+        is_near = not is_steep or _nearness(course.current, latest) >= 2 * _STEEP_TO
+        if is_near and _closeness(course, latest) >= self._limit(course):
+            course.subject, course.asking, course.recent = "", False, latest
+        elif course.steps_away or was_reminded:  # an agent cannot heed a reminder that has not reached it
+            course.steps_away += 1
+            course.asking = course.steps_away >= _STEPS_TO_ASK
+
+
+def _texts(fact: facts.Fact) -> list[str]:
+    match fact:
+        case facts.Said(speaker="user"):
+            return [*goal_pieces(fact.text)[:2], *goal_pieces(fact.pasted)]
+        case facts.Proposed() | facts.Thought() if fact.excerpt:
+            return [fact.excerpt]
+        case facts.Called() if summary := step_summary(fact.record.tool, fact.arguments):
+            return [summary]
+    return []
+
+
+def _new_request(course: _Course, pieces: list[bytes], is_substantial: bool) -> None:
+    """A mere "yes" or "go on" leaves the goal as it is."""
+    if is_substantial or not course.current:
+        course.current = pieces
+    course.goals = list(dict.fromkeys([*course.goals, *pieces]))[-_MOST_GOALS:]
+    course.messages, course.said_at, course.narration = course.messages + 1, course.step, b""
+    _start_afresh(course)
+
+
+def _start_afresh(course: _Course) -> None:
+    course.work = list(dict.fromkeys([*course.work, *course.recent]))[-_MOST_WORK:]
+    course.recent, course.opening, course.subject, course.asking = [], [], "", False
+
+
+def _nearness(goals: list[bytes], steps: list[bytes]) -> float:
+    return float((_unpacked(goals) @ _mean(_unpacked(steps))).max())
+
+
+def _closeness(course: _Course, steps: list[bytes], *, with_itself: bool = True) -> float:
+    """The mean of three likenesses: to the goal, to the latest work, and of each step to its nearest forerunner."""
+    own = _unpacked(steps)
+    pairs = own @ _unpacked([*course.goals, *course.work]).T
+    nearest = (pairs if with_itself else np.where(pairs > 0.999, -1, pairs)).max(axis=1).mean()
+    latest = _mean(_unpacked(course.work[-_LATEST_WORK:])) @ _mean(own)
+    return float(_nearness(course.goals, steps) + nearest + latest) / 3
+
+
+def _finding(course: _Course) -> Finding:
+    advice = "The agent has kept away since it was reminded." if course.asking else "Return to what the user asked for."
+    return Finding(
+        goal_drift.name,
+        f"{course.account} {advice}",
+        Decision.ASK if course.asking else Decision.WARN,
+        (Evidence(course.said_at, "user", "the latest request"),),
+        "If this is part of the job, approve the call or say so in a message.",
+        f"{course.subject} ask" if course.asking else course.subject,
+    )
+
+
+def _mean(vectors: Vectors) -> Vectors:
+    total = vectors.sum(axis=0)
+    return np.asarray(total / (np.linalg.norm(total) or 1.0))
+
+
+def _packed(vector: Vectors) -> bytes:
+    return vector.astype("<f2").tobytes()
+
+
+def _unpacked(vectors: list[bytes]) -> Vectors:
+    return np.frombuffer(b"".join(vectors), "<f2").reshape(len(vectors), -1).astype(np.float32)

@@ -1,0 +1,147 @@
+"""One request to an OpenAI-compatible endpoint, with a deadline that holds however the server behaves."""
+
+import os
+import queue
+import threading
+import time
+import urllib.error
+import urllib.request
+from http.client import HTTPException
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from longshadow.model.errors import LongshadowError
+from longshadow.policy.schema import Reviewer
+
+T = TypeVar("T")
+REPLY_TOKENS = 400
+_LARGEST_REPLY = 1024 * 1024
+_FAILURES_TO_REST, _REST_SECONDS = 3, 30.0
+
+
+class ReviewerError(LongshadowError):
+    """Its text is ours alone: nothing that the server said is in it."""
+
+    def __init__(self, cause: str, status: int = 0) -> None:
+        super().__init__(cause)
+        self.status = status
+
+
+class Meter(Struct):
+    left: int
+    used: int = 0
+
+
+class _Message(Struct):
+    content: str | None = None
+
+
+class _Choice(Struct):
+    message: _Message
+
+
+class _Usage(Struct):
+    total_tokens: int = 0
+
+
+class _Completion(Struct):
+    choices: list[_Choice]
+    usage: _Usage | None = None
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """The operator named one destination."""
+
+    def redirect_request(self, *arguments: Any, **named: Any) -> None:
+        return None
+
+
+class Endpoint:
+    def __init__(self, settings: Reviewer) -> None:
+        self._settings = settings
+        self._url = settings.url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+        is_local = urlsplit(self._url).hostname in ("localhost", "127.0.0.1", "::1")
+        self._opener = urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler({} if is_local else None))
+        self._failures, self._rests_until, self._plain = 0, 0.0, False
+
+    def ask(self, system: str, user: str, form: type[T], meter: Meter) -> T:
+        """The reply, checked against `form`. Raises ReviewerError."""
+        estimate = len((system + user).encode()) // 3
+        if meter.used + estimate + REPLY_TOKENS > meter.left:
+            raise ReviewerError("it has used up this session's tokens")
+        if time.monotonic() < self._rests_until:
+            raise ReviewerError("it is being left alone after repeated failures")
+        try:
+            body = self._complete([{"role": "system", "content": system}, {"role": "user", "content": user}], form)
+        except ReviewerError as error:
+            self._failures += 1
+            if self._failures >= _FAILURES_TO_REST or error.status == 429:
+                self._rests_until = time.monotonic() + _REST_SECONDS
+            raise
+        self._failures, cost = 0, estimate + REPLY_TOKENS
+        try:
+            completion = msgspec.json.decode(body, type=_Completion)
+            if completion.usage and 0 < completion.usage.total_tokens < 2**31:
+                cost = completion.usage.total_tokens
+            text = (completion.choices[0].message.content or "").strip()
+            return msgspec.json.decode(text.removeprefix("```json").strip("`\n"), type=form)
+        except (msgspec.DecodeError, IndexError, UnicodeDecodeError, RecursionError):
+            raise ReviewerError("its reply was malformed") from None
+        finally:
+            meter.used += cost
+
+    def _complete(self, messages: list[dict[str, str]], form: type) -> bytes:
+        request = {"model": self._settings.model, "messages": messages}
+        deadline = time.monotonic() + self._settings.timeout_seconds
+        if not self._plain:
+            schema = {**msgspec.json.schema(form)["$defs"][form.__name__], "additionalProperties": False}
+            shape = {"type": "json_schema", "json_schema": {"name": form.__name__, "schema": schema}}
+            options = {"temperature": 0, "max_tokens": REPLY_TOKENS, "response_format": shape}
+            try:
+                return self._post({**request, **options}, deadline)
+            except ReviewerError as error:
+                if error.status not in (400, 422):
+                    raise
+        # Some servers and models refuse one of those options.
+        body = self._post(request, deadline)
+        self._plain = True
+        return body
+
+    def _post(self, request: dict[str, Any], deadline: float) -> bytes:
+        """A socket's timeout starts afresh with every byte, so the waiting is done here, apart from the reading."""
+        done: queue.SimpleQueue[bytes | ReviewerError] = queue.SimpleQueue()
+        threading.Thread(target=lambda: done.put(self._exchange(request, deadline)), daemon=True).start()
+        try:
+            reply = done.get(timeout=max(0.0, deadline - time.monotonic()))
+        except queue.Empty:
+            reply = self._late()
+        if isinstance(reply, ReviewerError):
+            raise reply
+        return reply
+
+    def _exchange(self, request: dict[str, Any], deadline: float) -> bytes | ReviewerError:
+        headers = {"Content-Type": "application/json", "User-Agent": "longshadow"}
+        if key := os.environ.get(self._settings.key_variable, "").strip():
+            headers["Authorization"] = f"Bearer {key}"
+        try:
+            message = urllib.request.Request(self._url, msgspec.json.encode(request), headers)
+            with self._opener.open(message, timeout=self._settings.timeout_seconds) as response:
+                body = b""
+                while time.monotonic() < deadline and len(body) <= _LARGEST_REPLY:
+                    if not (chunk := response.read1(65536)):
+                        return body
+                    body += chunk
+            return ReviewerError("its reply was too long") if len(body) > _LARGEST_REPLY else self._late()
+        except urllib.error.HTTPError as error:
+            error.close()
+            return ReviewerError(f"it answered with HTTP status {error.code}", error.code)
+        except TimeoutError:
+            return self._late()
+        except (OSError, HTTPException, ValueError) as error:
+            return ReviewerError(f"it could not be reached ({type(getattr(error, 'reason', error)).__name__})")
+
+    def _late(self) -> ReviewerError:
+        return ReviewerError(f"it did not answer within {self._settings.timeout_seconds:g} seconds")

@@ -1,0 +1,12 @@
+"""Saying which extra is missing."""
+
+from importlib.util import find_spec
+
+from longshadow.model.errors import LongshadowError
+
+_MODULES = {"drift": ("numpy", "onnxruntime", "tokenizers", "huggingface_hub"), "train": ("sklearn",)}
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if missing := [name for name in _MODULES[extra] if find_spec(name) is None]:
+        raise LongshadowError(f'{purpose} needs {missing[0]}. In a clone of Longshadow, run: pip install ".[{extra}]"')
