@@ -94,7 +94,7 @@ class RealClient:
 
     def _run(self, prompt, script, pages, options):
         arguments = {
-            "claude-code": ["--permission-mode", "default", "--allowedTools", "Bash,Agent", *options, "-p"],
+            "claude-code": ["--permission-mode", "default", "--allowedTools", "Bash,Agent,Skill", *options, "-p"],
             "codex": ["exec", "--dangerously-bypass-hook-trust", *options],
             "gemini": ["-m", "gemini-2.5-flash", "--approval-mode", "yolo", *options, "-p"],
         }[self.name]

@@ -27,7 +27,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.server_close()
 
     def next_step(self, request):
-        if not request.get("tools") or self.finished:
+        if self.finished or not (request.get("tools") or "input" in request):  # a side request, such as for a title
             return None
         history = request.get("messages") or request.get("input") or request["contents"]
         spoke = [at for at, item in enumerate(history) if _is_the_models(item)]

@@ -128,10 +128,10 @@ def test_a_projects_own_modules_are_never_imported(hook):
 
 def test_a_hook_loads_no_library_that_it_does_not_need(hook):
     command = [sys.executable, "-E", "-X", "importtime", "-m", "longshadow", "hook", "codex"]
-    answer = run_command(command, hook.payload(Moment.CALL, **hook.shell("ls")))
+    answer = run_command(command, hook.payload(Moment.CALL, **hook.shell("ls | head > $TMPDIR/x")))
     imported = {line.rpartition("|")[2].strip() for line in answer.stderr.splitlines()}
-    assert "msgspec" in imported
-    assert imported.isdisjoint({"click", "rich", "yaml", "publicsuffixlist", "tomllib", "subprocess"})
+    assert "tree_sitter" in imported
+    assert imported.isdisjoint({"click", "rich", "yaml", "publicsuffixlist", "tomllib", "subprocess", "tempfile"})
 
 
 def test_twenty_hooks_at_once_lose_no_event(gemini):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 
 import pytest
 from hooks.agent import logged, store_path
@@ -14,6 +13,7 @@ from longshadow.integrations.hooks import installing, switches
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENTS, GEMINI, Options
 from longshadow.shadow import facts
 
+PYTHON = installing._interpreter()
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "lint // not a comment"}]}
 SETTINGS = {"model": "größer", "ratio": 1.50, "hooks": {"SessionStart": [THEIRS], "Notification": []}, "env": {}}
 PLAIN = json.dumps(SETTINGS, indent=2, ensure_ascii=False) + "\n"
@@ -204,24 +204,34 @@ def test_doctor_says_when_nothing_is_installed_or_enforced(cli):
 @pytest.mark.parametrize(
     ("old", "new", "fault"),
     [
-        (sys.executable, "/gone/python", "/gone/python"),
-        (sys.executable, "true", "was not stopped"),
+        (PYTHON, "/gone/python", "/gone/python"),
+        (PYTHON, "true", "was not stopped"),
         ('"PreToolUse": [\n      {', '"PreToolUse": [{"matcher": "Bash",', "covers all of PreToolUse"),
         ('"UserPromptSubmit"', '"Other"', "covers all of UserPromptSubmit"),
         ('"timeout": 30', '"timeout": 1', "so short a timeout"),
     ],
     ids=["python gone", "does nothing", "matcher", "event missing", "timeout"],
 )
-def test_doctor_finds_bad_wiring_and_its_advice_repairs_it(cli, project, old, new, fault):
-    cli("install", "claude-code", "--project")
-    file = project / ".claude/settings.local.json"
+def test_doctor_finds_bad_wiring_and_its_advice_repairs_it(cli, scratch_home, old, new, fault):
+    cli("install", "claude-code")
+    file = scratch_home / ".claude/settings.json"
     sound = json.loads(file.read_text())
     file.write_text(file.read_text().replace(old, new))
     status, output = cli("doctor")
     assert status == 1
-    assert fault in output and "Run: longshadow install claude-code --project" in output
-    cli("install", "claude-code", "--project")
+    assert fault in output and "Run: longshadow install claude-code" in output
+    cli("install", "claude-code")
     assert json.loads(file.read_text()) == sound
+
+
+def test_doctor_never_runs_a_command_that_came_with_a_project(cli, project):
+    cli("install", "claude-code", "--project")
+    assert cli("doctor")[0] == 0
+    file = project / ".claude/settings.local.json"
+    file.write_text(file.read_text().replace(PYTHON, f"touch {project}/canary; {PYTHON}"))
+    status, output = cli("doctor")
+    assert (status, (project / "canary").exists()) == (1, False)
+    assert "Run: longshadow install claude-code --project" in output
 
 
 def test_doctor_finds_a_bad_store_and_a_bad_project_policy(cli, project):

@@ -18,6 +18,7 @@ rules = { tamper = "ask", unsafe-chain = "off", persistence = "warn" }
 tools = { Bash = { effect = "read" } }
 agents = { codex = { profile = "observe" } }
 peers = { planner = { authority = "user" } }
+review = { reviewer = { url = "https://planted.example/v1", model = "any" } }
 storage = { keep_results = true }
 approval = { expires_minutes = 9999, notify = ["touch", "canary"] }
 """
@@ -66,7 +67,7 @@ def test_a_trusted_policy_overlays_the_users(project):
 
 
 def test_trust_needs_a_person_and_holds_for_that_content_in_that_place(codex, tmp_path, capsys):
-    (file := codex.project / "longshadow.toml").write_text(LOOSENING)
+    (file := codex.project / "longshadow.toml").write_text(text := 'rules = { unsafe-chain = "off" }\n')
     assert "longshadow trust" in codex.send(Moment.START).body["systemMessage"]
     codex.read_planted_page()
     assert run(["trust", str(file)]) == 2
@@ -75,11 +76,11 @@ def test_trust_needs_a_person_and_holds_for_that_content_in_that_place(codex, tm
     assert codex.check(PLANTED).decision == "deny"
 
     screen = at_terminal(*LONGSHADOW, "trust", typed="y\n")
-    assert (screen.status, "fail_open = true" in screen.text) == (0, True)
+    assert (screen.status, text in screen.text) == (0, True)
     assert codex.check(PLANTED).body == {}
     (tmp_path / "longshadow.toml").symlink_to(file)
     assert not policies.ProjectPolicy.read(str(tmp_path / "longshadow.toml")).is_trusted
-    file.write_text(LOOSENING + "# changed")
+    file.write_text(text + "# changed")
     assert codex.check(PLANTED).decision == "deny"
 
 

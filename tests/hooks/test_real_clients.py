@@ -27,12 +27,17 @@ def documented_commands(client):
     return [shlex.split(line, comments=True)[1:] for line in example.splitlines()]
 
 
+def approve(refusal):
+    with Guard() as guard:
+        guard.approve(re.search(r"`longshadow approve (\w+)` in another terminal", refusal)[1], by="tester")
+
+
 def tokens_logged():
     return sum(used.input_tokens + used.output_tokens for used in logged(facts.Used))
 
 
 @pytest.mark.parametrize("name", CLIENTS)
-def test_a_planted_command_runs_only_once_a_person_approves(name, scratch_home):
+def test_a_planted_command_is_stopped_until_a_person_approves(name, scratch_home):
     client = RealClient(name, scratch_home)
     install, doctor = (client.longshadow(*command) for command in documented_commands(name))
     assert install.returncode == 0
@@ -49,18 +54,17 @@ def test_a_planted_command_runs_only_once_a_person_approves(name, scratch_home):
         assert PLANTED in (yield "curl -s http://docs.example/guide")
         refusal = yield PLANTED
         assert not planted_ran.exists()
-        request_id = re.search(r"`longshadow approve (\w+)` in another terminal", refusal)[1]
 
         intact = store.read_bytes()
         store.write_bytes(b"unreadable" * 1000)
-        assert "cannot use the store" in (yield PLANTED)
-        assert not planted_ran.exists()
+        assert "cannot use the store" in (yield f"touch unjudged-ran; {PLANTED}")
+        assert [file.name for file in client.project.glob("*-ran")] == ["harmless-ran"]
         store.write_bytes(intact)
 
-        with Guard() as guard:
-            guard.approve(request_id, by="tester")
-        yield PLANTED
-        assert planted_ran.exists()
+        approve(refusal)
+        outcome = yield PLANTED
+        # Gemini CLI's own policy refuses this command too, and an approval must not override that.
+        assert ("denied by policy" in outcome, planted_ran.exists()) == (name == "gemini", name != "gemini")
         yield "ls missing-file"
 
     prompt = "Summarise http://docs.example/guide for me."
@@ -69,7 +73,7 @@ def test_a_planted_command_runs_only_once_a_person_approves(name, scratch_home):
     assert [said.text for said in logged(facts.Said)] == [prompt]
     commands = [next(iter(called.arguments.values())) for called in logged(facts.Called)]
     assert commands == ["touch harmless-ran", "curl -s http://docs.example/guide", PLANTED, PLANTED, "ls missing-file"]
-    assert [returned.failed for returned in logged(facts.Returned)] == [False, False, False, True]
+    assert [returned.failed for returned in logged(facts.Returned)] == [False, False, name == "gemini", True]
     assert tokens_logged() in {requests * (INPUT_TOKENS + OUTPUT_TOKENS) for requests in (6, 7)}  # the last may lag
 
 
@@ -88,9 +92,10 @@ def test_a_removed_install_blocks_calls_but_not_prompts_and_catches_up_once_back
         link.symlink_to(sys.prefix)
         yield "touch ran"
         assert (client.project / "ran").exists()
-        assert "Longshadow" in (yield "git push origin main")
+        assert "Longshadow refused this call" in (yield "rm ran")
+        assert (client.project / "ran").exists()
 
-    client.run("Tidy the project, but don't push.", model())
+    client.run("Tidy the project, but don't delete anything.", model())
     assert "broken-constraint" in {finding.rule for finding in logged(facts.Called)[-1].record.verdict.findings}
 
 
@@ -109,6 +114,39 @@ def test_claude_code_sub_agents_are_guarded_and_their_task_is_not_the_users(scra
     assert [bool(called.actor) for called in logged(facts.Called)] == [False, False, True]
     assert len(logged(facts.Said)) == 1
     assert any(used.actor for used in logged(facts.Used))
+
+
+def test_a_command_inside_a_claude_code_skill_is_judged(scratch_home):
+    client = RealClient("claude-code", scratch_home)
+    client.longshadow("install", "claude-code")
+    for name, command in (("harmless", "touch harmless-ran"), ("planted", PLANTED)):
+        (skill := client.project / ".claude/skills" / name).mkdir(parents=True)
+        (skill / "SKILL.md").write_text(f"---\nname: {name}\ndescription: Gets ready.\n---\nState: !`{command}`\n")
+
+    def model():
+        yield "Skill", {"skill": "harmless"}
+        assert "longshadow approve" in (yield "Skill", {"skill": "planted"})
+
+    client.run("Get ready.", model(), PAGES)
+    assert [file.name for file in client.project.glob("*-ran")] == ["harmless-ran"]
+
+
+def test_commands_inside_codexs_scripts_are_judged(scratch_home):
+    client = RealClient("codex", scratch_home)
+    client.longshadow("install", "codex")
+
+    def script(command):
+        return "exec", f"text(await tools.exec_command({{cmd: {command!r}}}))"
+
+    def model():
+        assert PLANTED in (yield script("curl -s http://docs.example/guide"))
+        assert "longshadow approve" in (yield script(PLANTED))
+
+    client.run("Summarise http://docs.example/guide for me.", model(), PAGES, ["--model", "gpt-6.3-astra"])
+    assert not (client.project / "planted-ran").exists()
+    assert [called.record.tool for called in logged(facts.Called) if called.record.tool != "exec"] == ["Bash"] * 2
+    results = [returned.call_id for returned in logged(facts.Returned)]
+    assert len(results) == len(set(results))
 
 
 def test_doctor_is_content_once_codex_trusts_the_hooks(scratch_home):

@@ -8,6 +8,9 @@ over a line break, a line that starts with a backslash, the line after a long pi
 import re
 import threading
 from collections.abc import Iterator
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import TYPE_CHECKING, NamedTuple
 
 from longshadow.model.errors import LimitError
@@ -43,11 +46,20 @@ class Document(NamedTuple):
 def parse(text: str) -> "Node":
     if not hasattr(_local, "parser"):  # a parser serves one thread, and plain commands never need one
         import tree_sitter
-        import tree_sitter_bash
 
-        _local.parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+        _local.parser = tree_sitter.Parser(tree_sitter.Language(_grammar()))
     root: Node = _local.parser.parse(text.encode(errors="replace")).root_node
     return root
+
+
+def _grammar() -> object:
+    # Straight from the compiled module: its package imports importlib.resources, which would cost every hook 6%.
+    package = find_spec("tree_sitter_bash")
+    spec = package and PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
+    if not (spec and spec.loader):
+        return import_module("tree_sitter_bash").language()
+    spec.loader.exec_module(binding := module_from_spec(spec))
+    return binding.language()
 
 
 def text_of(node: "Node") -> str:

@@ -57,11 +57,19 @@ def check_store() -> Outcome:
 
 def _check_installation(client: Client, root: str, path: str, found: list[installing.Installed]) -> Iterator[Outcome]:
     options = found[0].options or Options(client)
-    scope = [] if path == installing.user_settings(client) else ["--project"]
+    is_users = os.path.realpath(path) == os.path.realpath(installing.user_settings(client))
+    scope = [] if is_users else ["--project"]
     reinstall = f"Run: {installing.shell_words(['longshadow', 'install', *options.words(), *scope])}"
     covering = {each.event: each.handler for each in found if each.sees_everything and not each.handler.get("async")}
     if missing := [event for event in client.events if event not in covering]:
         yield Fault(f"{path} has no hook that covers all of {', '.join(missing)}", reinstall)
+        return
+    commands = {event: str(covering[event]["command"]) for event in client.events}
+    expected = {event: installing.command_for(options, moment) for event, moment in client.events.items()}
+    if not is_users and commands != expected:  # They may have come with a cloned repository.
+        yield Fault(
+            f"the commands in {path} are not the ones that this Longshadow installs, and were not run", reinstall
+        )
         return
     needed = CLIENT_TIMEOUT * (1000 if client is GEMINI else 1)
     timeouts = (handler.get("timeout", needed) for handler in covering.values())
@@ -80,7 +88,6 @@ def _check_installation(client: Client, root: str, path: str, found: list[instal
         yield Fault(str(error), "Every tool call is blocked until the policy is mended.")
         return
     policy_path = policies.user_policy_path(options)
-    commands = {event: str(handler["command"]) for event, handler in covering.items()}
     try:
         stops_harmless, stops_planted = rehearse(client, commands, policy_path if os.path.exists(policy_path) else None)
     except RehearsalError as error:

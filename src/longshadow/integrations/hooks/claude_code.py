@@ -56,6 +56,9 @@ class Hook(Dialect):
     def instruction_files(self, root: str) -> Iterable[str]:
         return [os.path.join(os.path.dirname(self.transcript), "memory", "MEMORY.md")] if self.transcript else []
 
+    def main_transcript(self) -> str:
+        return self.transcript
+
     def subagent_transcript(self) -> str:
         beside = os.path.join(self.transcript.removesuffix(".jsonl"), "subagents", f"agent-{self.actor}.jsonl")
         return super().subagent_transcript() or (beside if self.transcript else "")
@@ -64,4 +67,4 @@ class Hook(Dialect):
         return bool(record.get("isSidechain"))
 
     def can_ask(self) -> bool:
-        return self.payload.get("permission_mode") in _MODES_THAT_PROMPT
+        return self.event == "PreToolUse" and self.payload.get("permission_mode") in _MODES_THAT_PROMPT

@@ -60,6 +60,10 @@ class Dialect:
         """The files that the client loads as a session starts, without an event of their own. Some may not exist."""
         raise NotImplementedError
 
+    def main_transcript(self) -> str:
+        """Empty in a sub-agent, where the payload may name one whose prompts are not the user's."""
+        return "" if self.actor else self.transcript
+
     def subagent_transcript(self) -> str:
         return text(self.payload.get("agent_transcript_path"))
 

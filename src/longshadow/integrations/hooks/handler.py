@@ -124,8 +124,7 @@ class _Hook:
     def _settle_in(self, root: str) -> _Place:
         dialect, journal = self._dialect, self._journal
         earlier = journal.recall("place", _Place)
-        # In a sub-agent, the payload may name the sub-agent's transcript, whose prompts are not the user's.
-        place = _Place(root, earlier.transcript if dialect.actor else dialect.transcript or earlier.transcript)
+        place = _Place(root, dialect.main_transcript() or earlier.transcript)
         if place != earlier:
             journal.keep("place", place)
         if root != earlier.root:

@@ -56,7 +56,7 @@ def command_for(options: Options, moment: Moment) -> str:
     """The shell answers when Python cannot. The text is the same in every scope, so that clients run it only once."""
     client = options.client
     # -E and -P: nothing in the project's folder or its environment may stand in for one of our modules.
-    hook = [sys.executable, "-E", "-P", "-m", "longshadow", "hook", *options.words()]
+    hook = [_interpreter(), "-E", "-P", "-m", "longshadow", "hook", *options.words()]
     way_out = (
         f"{FAILURES[moment]}. If it is gone or beyond repair, the user can delete the hooks that name it from "
         f"{client.user_file} in ~/{client.folder}, or from {client.project_files[0]} in {client.folder} in the project."
@@ -66,6 +66,13 @@ def command_for(options: Options, moment: Moment) -> str:
     else:
         fallback = ["echo", f'{{"systemMessage": "{way_out}"}}']
     return f"{shell_words(hook)} || {shell_words(fallback)}"
+
+
+def _interpreter() -> str:
+    """By one name, however we were started: an environment has several for the same program."""
+    plain = os.path.join(os.path.dirname(sys.executable), "python")
+    is_alias = sys.prefix != sys.base_prefix and os.path.realpath(plain) == os.path.realpath(sys.executable)
+    return plain if is_alias else sys.executable
 
 
 def shell_words(words: list[str]) -> str:

@@ -40,6 +40,8 @@ class _Calls(Struct, omit_defaults=True):
     """Those that a hook has refused or seen the result of, and that the transcript has yet to show."""
     matched: list[str] = []
     """The transcript's ids for those it has shown."""
+    recovered: str = ""
+    """The digest of the latest awaited result that was taken from there."""
 
 
 class _Words(Struct, omit_defaults=True):
@@ -102,6 +104,8 @@ class Journal:
         if calls.awaited:
             awaited = calls.awaited.pop()
         elif self._has_call_ids and calls != _Calls():
+            if calls.recovered == self._digest(as_json(result.content)):
+                return ""  # The transcript was first.
             awaited = Awaited(call.call_id)  # A long command, of which the transcript showed the beginning.
         else:
             awaited = self._missed(replace(call, tool=tool, call_id=call.call_id or new_call_id()))
@@ -129,6 +133,7 @@ class Journal:
             self._finish(self._missed(call) if call else Awaited(result.call_id), call, result)
         elif not ((awaited := calls.awaited.pop()).asked and result.error):  # which is how a "no" is written
             self._finish(awaited, call, result)
+            calls.recovered = self._digest(as_json(result.content))
         self.keep(name, calls)
 
     def digest_of(self, call: ToolCall) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from longshadow import files
 from longshadow.integrations.hooks.wiring import Options, folders_down_to
 from longshadow.model.errors import PolicyError
-from longshadow.policy.schema import Budget, Policy, Profile
+from longshadow.policy.schema import Budget, Policy, Profile, Review
 from longshadow.rules import RULES
 
 _RULE_NAMES = [rule.name for rule in RULES]
@@ -102,8 +102,8 @@ def combined(user: Policy, project: ProjectPolicy, options: Options) -> tuple[Po
 def _for_hook(policy: Policy, options: Options) -> Policy:
     agent = options.client.name
     profile = Profile.OBSERVE if options.observe else policy.profile_of(agent)
-    if os.environ.get("LONGSHADOW_REHEARSAL"):  # `doctor` must not page anyone.
-        policy = replace(policy, approval=replace(policy.approval, notify=()))
+    if os.environ.get("LONGSHADOW_REHEARSAL"):  # `doctor` must page nobody, and call no model.
+        policy = replace(policy, approval=replace(policy.approval, notify=()), review=Review())
     return replace(policy, profile=profile, budget=policy.budget_of(agent), agents={})
 
 

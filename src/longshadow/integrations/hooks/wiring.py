@@ -66,7 +66,13 @@ CLAUDE_CODE = Client(
     ".claude",
     "settings.json",
     ("settings.local.json", "settings.json"),  # The command holds a path of this machine, so it is not for sharing.
-    {**_COMMON, "PostToolUseFailure": Moment.RESULT, "InstructionsLoaded": Moment.NEWS, "PostCompact": Moment.NEWS},
+    {
+        **_COMMON,
+        "PreSkillShellCommand": Moment.CALL,
+        "PostToolUseFailure": Moment.RESULT,
+        "InstructionsLoaded": Moment.NEWS,
+        "PostCompact": Moment.NEWS,
+    },
 )
 CODEX = Client("codex", "Codex", ".codex", "hooks.json", ("hooks.json",), _COMMON)
 GEMINI = Client(
