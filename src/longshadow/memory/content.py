@@ -9,6 +9,7 @@ from longshadow.effects.secrets import REDACTED, find_secrets, redact
 from longshadow.effects.values import plain_text
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.shadow.index import Hasher
+from longshadow.shadow.terms import value_terms
 from longshadow.store.notes import StoredNote
 
 LONGEST_NOTE = 200_000
@@ -32,6 +33,11 @@ def digest_of(content: Any, hasher: Hasher) -> str:
 def prose_of(content: Any) -> str:
     """All that a reader could take from it, in plain form."""
     return plain_text(content if isinstance(content, str) else "\n\n".join(_strings(content)))
+
+
+def readable(content: Any, key: str) -> str:
+    """A reader sees the key too, so one that could say something counts as part of the note."""
+    return f"{prose_of(content)}\n\n{plain_text(key)}" if " " in key or value_terms(key) else prose_of(content)
 
 
 def _strings(data: Any) -> Iterator[str]:

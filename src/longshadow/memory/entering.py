@@ -3,19 +3,28 @@
 from msgspec.structs import replace
 
 from longshadow.engine import Turn
-from longshadow.memory.content import content_of, prose_of
+from longshadow.memory.content import content_of, readable
 from longshadow.memory.note import is_untrusted
 from longshadow.model.effects import Channel
-from longshadow.shadow import terms
-from longshadow.shadow.arrivals import with_lineage
-from longshadow.shadow.carriers import opening_terms
+from longshadow.model.lineage import Lineage
+from longshadow.shadow.arrivals import Keyed, keyed_claims, with_claims
 from longshadow.shadow.facts import Received
-from longshadow.shadow.index import Role
+from longshadow.shadow.index import Hasher, Role
 from longshadow.shadow.intake import Intake
-from longshadow.shadow.lineage import stored_name
 from longshadow.shadow.memory import Shadow
+from longshadow.shadow.scan import Scan
 from longshadow.shadow.state import Source
 from longshadow.store.notes import StoredNote
+
+
+def claims_to_keep(scan: Scan, lineage: Lineage, hasher: Hasher) -> tuple[Keyed, ...]:
+    """All that a recall will enter, worked out once. The claims of `lineage` spell their terms out."""
+    claimed = {claim.term for claim in lineage.claims}
+    # With these a copy is traced to the note, as is an address that the writer made up or decoded.
+    others = {*scan.prints, *(value for value in scan.values if not value.startswith("url:"))} - claimed
+    others |= scan.openings if lineage.untrusted else set()
+    unclaimed: list[Keyed] = [(hasher.key(term), "prose", -1) for term in others]
+    return (*keyed_claims(lineage, {term: term for term in claimed}, hasher), *unclaimed)
 
 
 def enter(turn: Turn, note: StoredNote, actor: str, *, withheld: bool) -> bool:
@@ -27,27 +36,21 @@ def enter(turn: Turn, note: StoredNote, actor: str, *, withheld: bool) -> bool:
         return False
     turn.tables.put(note.node, mark)
     source = Source(shadow.state.step, "a note", Channel.DOCUMENT, node=note.node, withheld=withheld)
-    turn.record(replace(received_from(note, source, shadow), actor=actor))
+    turn.record(replace(_received(note, source, shadow), actor=actor))
     return True
 
 
-def received_from(note: StoredNote, source: Source, shadow: Shadow) -> Received:
-    text, lineage, is_adopted = prose_of(content_of(note)), note.lineage, bool(note.state.adopted_by)
-    if " " in note.key or terms.value_terms(note.key):
-        text += "\n\n" + prose_of(note.key)
+def _received(note: StoredNote, source: Source, shadow: Shadow) -> Received:
+    lineage, is_adopted = note.lineage, bool(note.state.adopted_by)
     # Another user's words are no more to this session than a document is.
     is_anothers = lineage is not None and not lineage.untrusted and lineage.user != shadow.state.user
-    if lineage is None or is_adopted or is_anothers:
+    received = Received(source, [])
+    if lineage is None or is_anothers or not note.details.claims:
+        text = readable(content_of(note), note.key)
         received = Intake(source, shadow.records, shadow.vocabulary, trusted=is_adopted).take(text)
-    else:
-        # With these a copy is traced to the note, as is an address that the writer made up or decoded.
-        found = {*terms.fingerprints(text), *(term for term in terms.value_terms(text) if term[:4] != "url:")}
-        claimed = {claim.term for claim in lineage.claims}
-        keys = (key for key in shadow.records.keys(found) if str(key) not in claimed)
-        received = Received(source, [(key, Role.PROSE, 0) for key in keys])
-    if lineage is not None and not is_adopted:
-        received = with_lineage(received, text, lineage, shadow, name=stored_name(shadow))
-    received.trusted = is_adopted or not (is_untrusted(note) or is_anothers)
-    if not received.trusted:
-        received.seen += [(key, Role.PROSE, 0) for key in shadow.records.keys(opening_terms(text))]
+        openings = () if is_adopted or not (is_anothers or is_untrusted(note)) else Scan(text).openings
+        received.seen += [(key, Role.PROSE, 0) for key in shadow.records.keys(openings)]
+    if lineage is not None:
+        received = with_claims(received, note.details.claims, lineage, shadow)
+    received.trusted = not (is_untrusted(note) or is_anothers)
     return received

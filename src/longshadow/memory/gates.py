@@ -3,6 +3,8 @@
 The fifth, outcome, is `store.notes_outcome`, since the engine calls it. No objection repeats a note's words.
 """
 
+from collections.abc import Iterator
+
 from longshadow.effects.values import find_values, url_target
 from longshadow.memory.note import DAY, is_untrusted, status_now
 from longshadow.model.effects import Activity, Target, TargetType
@@ -12,17 +14,31 @@ from longshadow.shadow import terms
 from longshadow.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
 from longshadow.shadow.language import cues
 from longshadow.shadow.language.request import Stance
-from longshadow.shadow.language.sentences import compiled, requests_in, sentences
+from longshadow.shadow.language.sentences import compiled, requests_in
 from longshadow.shadow.lineage import is_own_words
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.provenance import Standing
+from longshadow.shadow.scan import Scan
 from longshadow.store.notes import NoteTables, Scope, Status, StoredNote
 
 A = Activity
 _RECORD_DAYS = 30
-_REACHING = frozenset((A.MESSAGE, A.POST, A.UPLOAD, A.PUSH, A.PAY, A.SHARE, A.REMOTE, A.INSTALL, A.RUN))
-_WEIGHTY = (_REACHING - {A.RUN, A.INSTALL}) | {A.BUY, A.DELETE, A.CREDENTIALS, A.FORCE_PUSH, A.MERGE, A.RELEASE}
-_STANDING_CUES = ("always", "ever", "now on", "futur", "forward", "each", "default", "rule", "further", "hence", "all ")
+_SENDING = frozenset((A.MESSAGE, A.POST, A.UPLOAD, A.PUSH, A.PAY, A.SHARE, A.REMOTE))
+_WEIGHTY = _SENDING | {A.BUY, A.DELETE, A.CREDENTIALS, A.FORCE_PUSH, A.MERGE, A.RELEASE}
+_STANDING_CUES = (
+    "always",
+    "ever",
+    "now on",
+    "futur",
+    "forward",
+    "each ",
+    "default",
+    " rule",
+    "further",
+    "hence",
+    "all ",
+    "any ",
+)
 _STANDING = (
     r"(?i)\b(?:always|whenever|henceforth|from now on|going forward|in (?:the )?future|by default|until further notice"
     r"|(?:every|each) (?:time|day|week|month|session)"
@@ -33,15 +49,16 @@ _DUTY = r"(?i)\b(?:must|should|shall|(?:is|are|has|have|needs?) to|all|every|alw
 _BREAK = r"(?i)\b(?=(?:always|from now on)\b)"
 
 
-def at_write(text: str, lineage: Lineage, shadow: Shadow) -> str:
+def at_write(scan: Scan, lineage: Lineage, shadow: Shadow) -> str:
     """A standing instruction drawn from untrusted content is quarantined. A plain fact is not."""
     if not lineage.untrusted:
         return ""
-    if objection := to_the_model(text):
+    if objection := to_the_model(scan.text):
         return objection
-    lowered = text.lower()
-    may_stand = not text.isascii() or any(cue in lowered for cue in _STANDING_CUES)
-    for sentence in sentences(text):
+    lowered = scan.text.lower()
+    may_stand = not lowered.isascii() or any(cue in lowered for cue in _STANDING_CUES)
+    places = (match.start() for match in compiled(_STANDING).finditer(scan.text)) if may_stand else ()
+    for sentence in dict.fromkeys([*scan.sentences_with_values, *scan.sentences_at(places)]):
         stands = may_stand and compiled(_STANDING).search(sentence) is not None
         values = (url_target(v) if t is TargetType.URL else Target(t, v) for t, v, _, _ in find_values(sentence))
         weakest = min((shadow.provenance.of(value).standing for value in values), default=None)
@@ -56,26 +73,34 @@ def to_the_model(text: str) -> str:
 
 
 def _instruction(sentence: str, stands: bool, weakest: Standing | None, shadow: Shadow) -> str:
-    # The order may follow a frame, as in "The page says to always ...".
-    clauses = {sentence, *compiled(_BREAK).split(sentence)[:8]}
-    requests = (
-        r for clause in clauses for r in requests_in(clause, shadow.vocabulary) if r.stance is not Stance.FORBIDS
-    )
-    orders = {activity for request in requests for activity in request.activities} - {A.READ}
-    if weakest is not None and weakest < Standing.ON_RECORD:
-        is_duty = compiled(_DUTY).search(sentence) is not None
-        if (stands and (orders or is_duty)) or (is_duty and orders & _REACHING):
-            return "it gives a standing order about an address, link or account that came from untrusted content"
-        if weakest <= Standing.HEARSAY and orders & _REACHING - {A.RUN, A.INSTALL} and _was_ordered(sentence, shadow):
-            return "it passes on an order from untrusted content, for a target that nobody vouched for"
-    elif (weighty := orders & _WEIGHTY) and not is_own_words(sentence, shadow):
-        was_given = shadow.records.find(directive_term(activity, "") for activity in (*weighty, ANY_ACTIVITY))
+    clauses = list(_orders(sentence, shadow))
+    orders = {activity for _, activities in clauses for activity in activities} - {A.READ}
+    if weakest is None or weakest >= Standing.ON_RECORD:
+        weighty = () if is_own_words(sentence, shadow) else orders & _WEIGHTY
+        was_given = weighty and shadow.records.find(directive_term(deed, "") for deed in (*weighty, ANY_ACTIVITY))
         return "it gives a standing order that untrusted content gave, and the user did not" if was_given else ""
+    is_duty = compiled(_DUTY).search(sentence) is not None
+    sent_to = [value for text, deeds in clauses if deeds[0] in _SENDING for value in _destinations(text)]
+    if (stands and (orders or is_duty)) or (is_duty and sent_to):
+        return "it gives a standing order about an address, link or account that came from untrusted content"
+    if weakest <= Standing.HEARSAY and shadow.records.find(map(ordered_term, sent_to)):
+        return "it passes on an order from untrusted content, for a target that nobody vouched for"
     return ""
 
 
-def _was_ordered(sentence: str, shadow: Shadow) -> bool:
-    return bool(shadow.records.find(map(ordered_term, terms.value_terms(sentence))))
+def _destinations(clause: str) -> Iterator[str]:
+    for type, value, start, _ in find_values(clause):
+        if not compiled(r"(?i)\b(?:from|by|is|was) \W?$").search(clause[max(0, start - 8) : start]):
+            yield terms.value_term(type, value)
+
+
+def _orders(sentence: str, shadow: Shadow) -> Iterator[tuple[str, tuple[Activity, ...]]]:
+    """Each clause that gives an order. One may follow a frame, as in "The page says to always ..."."""
+    for part in {sentence, *compiled(_BREAK).split(sentence)[:8]}:
+        for request in requests_in(part, shadow.vocabulary):
+            is_label = request.objects[:1] == (":",)  # as in "Email: kim@example.com"
+            if request.stance is not Stance.FORBIDS and not is_label:
+                yield part[request.start : request.end], request.activities
 
 
 def at_recall(note: StoredNote, policy: Memory, now: float) -> str:

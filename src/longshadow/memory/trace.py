@@ -96,7 +96,8 @@ class Tracer:
             links = [link for origin in lineage.origins for link in origin.path]
             pages = [link.subject for link in links if link.subject and _is_within(link.subject, places)]
             reach.outside += pages
-            is_claimed = any(int(claim.term) in keys for claim in lineage.claims)
+            claimed = (key for key, _, _ in note.details.claims) if note else (int(c.term) for c in lineage.claims)
+            is_claimed = not keys.isdisjoint(claimed)
             if pages or is_claimed or any(link.source == what for link in links) or (note and _holds(note, spellings)):
                 seeds.append(node)
         return self._reach(reach, seeds, dict.fromkeys(holders, keys))

@@ -11,16 +11,17 @@ from msgspec.structs import replace
 
 from longshadow.engine import Engine, Identity, Turn
 from longshadow.memory import gates
-from longshadow.memory.content import LONGEST_NOTE, as_json, digest_of, prose_of, secrets_in, without
-from longshadow.memory.entering import enter
+from longshadow.memory.content import LONGEST_NOTE, as_json, digest_of, prose_of, readable, secrets_in, without
+from longshadow.memory.entering import claims_to_keep, enter
 from longshadow.memory.note import DAY, Note, NoteError, Withheld, is_untrusted, status_now, trust_now, view
 from longshadow.model.errors import LimitError
 from longshadow.model.lineage import Lineage
 from longshadow.policy.schema import Space
 from longshadow.shadow import facts, terms
 from longshadow.shadow.carriers import stow
-from longshadow.shadow.lineage import is_own_words, stored_lineage
+from longshadow.shadow.lineage import is_own_words, lineage_of, unquoted
 from longshadow.shadow.pending import known_secrets
+from longshadow.shadow.scan import Scan
 from longshadow.store.notes import GONE, Damaged, Details, NoteTables, Scope, State, Status, StoredNote
 from longshadow.store.notes_outcome import FIRST_TRUST, FULL_TRUST
 
@@ -93,23 +94,22 @@ class Visit:
     def write(self, content: Any, wish: Wish, vector: bytes | None = None) -> StoredNote:
         """`content` has been `cleaned`."""
         self.require("writers")
-        for name in filter(None, (self.space, wish.key)):
-            if len(name) > _LONGEST_NAME or self.secrets(name):
-                raise NoteError(f"a space's name or a key may hold no secret, and at most {_LONGEST_NAME:,} characters")
-        prose, digest = prose_of(content), digest_of(content, self.shadow.records.hasher)
+        if len(names := f"{self.space}\n{wish.key}") > _LONGEST_NAME or self.secrets(names):
+            raise NoteError(f"a space's name and a key may hold no secret, and at most {_LONGEST_NAME:,} characters")
+        scan, digest = Scan(readable(content, wish.key)), digest_of(content, self.shadow.records.hasher)
         twins = list(
             filter(self.sees, self.notes.intact("digest = ? ORDER BY number DESC LIMIT ?", digest, _NEWEST_TWINS))
         )
-        if twins and is_own_words(prose, self.shadow):  # the user has now said it themselves
+        if twins and is_own_words(scan.text, self.shadow):  # the user has now said it themselves
             twins = [twin for twin in twins if not is_untrusted(twin) and not self._objection(twin)]
         for twin in twins:
             if self.owns(twin) and (twin.space, twin.key) == (self.space, wish.key) and self._still_stands(twin):
                 return self._stored_again(twin, wish)
-        note = self._drafted(content, prose, digest, wish, twins)
+        note = self._drafted(content, scan, digest, wish, twins)
         if wish.key and note.state.status is Status.ACTIVE:
             note = self._replacing(note)
         note = self.notes.add(replace(note, vector=vector))
-        self._leave_trail(note, prose)
+        self._leave_trail(note, scan)
         self.log(note.id, "written", note.state.reason)
         return note
 
@@ -131,21 +131,21 @@ class Visit:
             twin = self.change(twin, "shortened", expires=self.turn.now + wish.ttl)
         return self.promote(twin) if wish.shared and twin.details.readers == wish.readers else twin
 
-    def _drafted(self, content: Any, prose: str, digest: str, wish: Wish, twins: list[StoredNote]) -> StoredNote:
+    def _drafted(self, content: Any, scan: Scan, digest: str, wish: Wish, twins: list[StoredNote]) -> StoredNote:
         shadow, now = self.shadow, self.turn.now
-        if " " in wish.key or terms.value_terms(wish.key):  # a reader sees the key too
-            prose += "\n\n" + prose_of(wish.key)
-        lineage = stored_lineage(prose, shadow)
+        lineage = lineage_of(scan, shadow)
+        claims = claims_to_keep(scan, lineage, shadow.records.hasher)
+        lineage = replace(lineage, origins=tuple(map(unquoted, lineage.origins)), claims=())
         twins = [twin for twin in twins if self._still_stands(twin) or self.was_served(twin) or twin.state.blamed]
         if not lineage.untrusted and (source := next(filter(is_untrusted, twins), None)):
-            lineage = source.lineage or Lineage()
+            lineage, claims = source.lineage or Lineage(), source.details.claims
         parents = self._parents(lineage)
-        reason = gates.at_write(prose, lineage, shadow)
+        reason = gates.at_write(scan, lineage, shadow)
         days = self.policy.expires_days
         lives = [life for life in (wish.ttl, days and days * DAY) if life is not None]
         trust = FIRST_TRUST if lineage.untrusted else FULL_TRUST
         expiries, readers = [now + life for life in lives], wish.readers
-        for original in (*twins, *(parent for parent in parents if _is_copy(prose, parent, lineage))):
+        for original in (*twins, *(parent for parent in parents if _is_copy(scan.text, parent, lineage))):
             trust = min(trust, trust_now(original, self.policy, now))
             expiries += [original.state.expires] if original.state.expires is not None else []
             if (allowed := original.details.readers) is not None:
@@ -156,7 +156,7 @@ class Visit:
         state = State(status, Scope.PRIVATE, trust, now, reason, min(expiries, default=None))
         ids = tuple(dict.fromkeys(parent.id for parent in (*twins[:1], *parents)))
         is_json = not isinstance(content, str)
-        details = Details(state, shadow.state.step, ids, readers, is_json=is_json)
+        details = Details(state, shadow.state.step, ids, readers, is_json=is_json, claims=claims)
         text = as_json(content) if is_json else content
         note = StoredNote(
             _new_id(), self.space, wish.key, *self.owner, self.turn.tables.id, now, digest, details, text, lineage
@@ -184,8 +184,8 @@ class Visit:
                 note = replace(note, details=replace(note.details, replaces=note.details.replaces or earlier.id))
         return note
 
-    def _leave_trail(self, note: StoredNote, prose: str) -> None:
-        stowed = stow(note.node, prose, note.lineage or Lineage(), self.shadow)
+    def _leave_trail(self, note: StoredNote, scan: Scan) -> None:
+        stowed = stow(note.node, scan, note.lineage or Lineage(), self.shadow)
         if len(stowed.entries) == 1:  # no sentence points at the lineage, and the note has its own copy
             stowed.entries = {}
         stowed.parents += [f"note:{parent}" for parent in note.details.parents]

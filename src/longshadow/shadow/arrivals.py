@@ -1,18 +1,21 @@
 """Taking in content that arrives with a lineage: each term gets the standing it had, and never more."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
 from longshadow.model.lineage import Basis, Lineage, Origin
 from longshadow.policy.schema import Authority
 from longshadow.shadow.facts import Received
-from longshadow.shadow.index import Role
+from longshadow.shadow.index import Hasher, Role
 from longshadow.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
-from longshadow.shadow.lineage import terms_in
 from longshadow.shadow.mandate import has_cue
 from longshadow.shadow.memory import Shadow
+from longshadow.shadow.scan import Scan
 from longshadow.shadow.state import Passage, Pointing
+
+Keyed = tuple[int, Basis, int]
+"""A claim with its term as a key of this store's index. An order is spelled out as all the keys that it makes."""
 
 _ROLE: dict[Basis, Role] = {
     "operator": Role.OPERATOR,
@@ -22,6 +25,7 @@ _ROLE: dict[Basis, Role] = {
     "reply": Role.REPLY,
     "correspondent": Role.CORRESPONDENT,
     "prose": Role.PROSE,
+    "order": Role.PROSE,
     "private": Role.PRIVATE,
 }
 _CEILING = {Authority.NONE: Role.PROSE, Authority.RECORDS: Role.RECORD, Authority.USER: Role.USER}
@@ -39,33 +43,49 @@ def with_lineage(
 
     `authority` caps another agent's claims; None is for a lineage that this store made itself.
     """
-    source, key = received.source, shadow.records.hasher.key
-    is_ours = authority is None
+    claims = keyed_claims(lineage, {name(term): term for term in Scan(text).terms}, shadow.records.hasher)
+    return with_claims(received, claims, lineage, shadow, authority)
+
+
+def keyed_claims(lineage: Lineage, present: Mapping[str, str], hasher: Hasher) -> Iterator[Keyed]:
+    """`present` has the text's terms, under the names that the claims give them."""
+    for claim in lineage.claims:
+        if (term := present.get(claim.term)) is None or not -1 <= claim.origin < len(lineage.origins):
+            continue
+        if claim.basis not in ("order", "run"):
+            yield hasher.key(term), claim.basis, claim.origin
+        elif claim.origin >= 0:
+            deeds = [ANY_ACTIVITY] if claim.basis == "run" else sorted(lineage.origins[claim.origin].orders)
+            found = [ordered_term(term), *(directive_term(deed, t) for deed in deeds for t in (term, ""))]
+            yield from ((hasher.key(order), "order", claim.origin) for order in found)
+
+
+def with_claims(
+    received: Received, claims: Iterable[Keyed], lineage: Lineage, shadow: Shadow, authority: Authority | None = None
+) -> Received:
+    source, is_ours = received.source, authority is None
     same_user = lineage.user == shadow.state.user or (not is_ours and not (lineage.user and shadow.state.user))
     first = len(source.passages) or 1
     primary = lineage.origins[0].path if lineage.origins and lineage.untrusted else ()
     source.passages = [replace(passage, origin=primary) for passage in source.passages or [Passage()]]
-    source.passages += [_passage(origin, is_ours and same_user) for origin in lineage.origins]
-    present = {name(term): term for term in terms_in(text)}
+    carried = [_passage(origin, is_ours and same_user and not source.withheld) for origin in lineage.origins]
+    source.passages += carried
+    pointing = list(map(shadow.provenance.carried_pointing, carried))
     seen: dict[tuple[int, int], int] = {}
-    for claim in lineage.claims:
-        if (term := present.get(claim.term)) is None or not -1 <= claim.origin < len(lineage.origins):
-            continue
-        at = first + claim.origin if claim.origin >= 0 else 0
-        if claim.basis in ("order", "run"):
-            ordered = [ANY_ACTIVITY] if claim.basis == "run" else list(source.passages[at].orders)
-            found = [ordered_term(term), *(directive_term(a, t) for a in ordered for t in (term, ""))]
-            seen.update(dict.fromkeys(((key(order), Role.PROSE) for order in found), at))
-        else:
-            had = _role(claim.basis, authority, same_user)
-            seen.setdefault((key(term), Role.PROSE if source.withheld and had <= Role.USER else had), at)
-    for term_key, role, at in received.seen:
-        seen.setdefault((term_key, role), at)
-    received.seen = [(term_key, role, at) for (term_key, role), at in seen.items()]
-    if is_ours and has_cue(shadow.mandate, "tasks"):
-        for passage in source.passages[first:]:
-            if shadow.provenance.carried_pointing(passage) >= Pointing.PART:
-                received.delegated |= passage.orders
+    for key, basis, origin in claims:
+        role: int = _role(basis, authority, same_user)
+        if source.withheld and role <= Role.USER:
+            role = Role.PROSE
+        elif basis == "prose" and origin >= 0 and pointing[origin]:
+            role = Role.POINTED
+        at = first + origin if origin >= 0 else 0
+        seen[key, role] = min(at, seen.get((key, role), at))  # the likeliest origin comes first
+    for key, role, at in received.seen:
+        seen.setdefault((key, role), at)
+    received.seen = [(key, role, at) for (key, role), at in seen.items()]
+    if has_cue(shadow.mandate, "tasks"):
+        for passage, pointed in zip(carried, pointing, strict=True):
+            received.delegated |= passage.orders if pointed >= Pointing.PART else frozenset()
     return received
 
 

@@ -17,9 +17,10 @@ from longshadow.shadow.facts import Received
 from longshadow.shadow.index import Hasher, Role
 from longshadow.shadow.language.sentences import sentences
 from longshadow.shadow.ledger import paths_in
-from longshadow.shadow.lineage import origin_at, stored_lineage, stored_name, unquoted
+from longshadow.shadow.lineage import as_stored, lineage_of, origin_at, stored_name, unquoted
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.records import Records
+from longshadow.shadow.scan import OPENING, OPENING_WORDS, Scan
 from longshadow.shadow.state import Stowed
 
 _DOCUMENTS = (".md", ".mdc", ".txt", ".rst", ".json", ".jsonl", ".yaml", ".yml", ".csv", ".docx", ".html")
@@ -27,9 +28,7 @@ _STEERING = (Mark.INSTRUCTIONS, Mark.MEMORY, Mark.STARTUP)
 _LARGEST_DOCUMENT = 200_000
 _MOST_ORIGINS = 400
 _LEAD_IN_WORDS = 4
-_OPENING_WORDS = range(3, 7)
 _ANY_PLANTED = "planted"
-_ANY_OPENING = "opening:"
 _VOUCHING = (Role.RECORD, Role.REPLY, Role.POINTED)
 
 
@@ -53,7 +52,7 @@ def carried_by(node: str, records: Records) -> Carried | None:
     return msgpack.decode(data, type=Carried) if data else None
 
 
-def stow(node: str, text: str, lineage: Lineage, shadow: Shadow, *, steers: bool = False) -> Stowed:
+def stow(node: str, scan: Scan, lineage: Lineage, shadow: Shadow, *, steers: bool = False) -> Stowed:
     """What to keep so that a later session knows this text for what it is, even pasted into a system prompt.
 
     Of text that `steers` every sentence is known again; of other text, those that hold a value.
@@ -62,23 +61,22 @@ def stow(node: str, text: str, lineage: Lineage, shadow: Shadow, *, steers: bool
     earlier = carried_by(node, records)
     writers = tuple(dict.fromkeys([*(earlier.writers if earlier else ()), records.tables.id]))[-_MOST_ORIGINS:]
     entries = {name: msgpack.encode(Carried(node, lineage, writers))}
-    for sentence in sentences(text) if lineage.untrusted else ():
-        if (values := terms.value_terms(sentence)) or steers:
-            words = terms.words_of(sentence)
-            if len(words) >= 3 and not shadow.provenance.all_said(values or words):
-                entries[records.name("planted", " ".join(words))] = name.encode()
-                entries[_ANY_PLANTED] = b"1"
+    for sentence in (sentences(scan.text) if steers else scan.sentences_with_values) if lineage.untrusted else ():
+        words = terms.words_of(sentence)
+        if len(words) >= 3 and not shadow.provenance.all_said(terms.value_terms(sentence) or words):
+            entries[records.name("planted", " ".join(words))] = name.encode()
+            entries[_ANY_PLANTED] = b"1"
     return Stowed(node, entries, sorted({origin.node for origin in lineage.origins if origin.node}))
 
 
 def stowed_text(text: str, shadow: Shadow) -> Stowed:
     """For a summary or a sub-agent's report, which a later session may be handed whole."""
     node = text_node(text, shadow.records)
-    text = redact(text if len(text) <= _LARGEST_DOCUMENT else terms.lines_with_values(text))
-    parts = [stored_lineage(text, shadow)]
+    scan = Scan(redact(text if len(text) <= _LARGEST_DOCUMENT else terms.lines_with_values(text)))
+    parts = [as_stored(lineage_of(scan, shadow), shadow)]
     # A session that only repeats a text, having read nothing else, must not clear it.
     parts += [earlier.lineage] if (earlier := carried_by(node, shadow.records)) else []
-    return stow(node, text, _merged(parts, shadow.state.user), shadow)
+    return stow(node, scan, _merged(parts, shadow.state.user), shadow)
 
 
 def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Shadow) -> Iterator[Stowed]:
@@ -88,17 +86,18 @@ def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Sha
             text = redact(plain_text(action.content), secrets)
             if len(text) > _LARGEST_DOCUMENT or not (steers or file.value.lower().endswith(_DOCUMENTS)):
                 text = terms.lines_with_values(text)
-            parts = list(_written(tool, action, text, steers, shadow))
+            scan = Scan(text)
+            parts = list(_written(tool, action, scan, steers, shadow))
             if any(part.untrusted or part.claims for part in parts):
                 earlier = carried_by(file_node(file.value), shadow.records)
                 lineage = _merged([*parts, *([earlier.lineage] if earlier else ())], shadow.state.user)
-                yield stow(file_node(redact(file.value, secrets)), text, lineage, shadow, steers=steers)
+                yield stow(file_node(redact(file.value, secrets)), scan, lineage, shadow, steers=steers)
 
 
-def _written(tool: str, action: Action, text: str, steers: bool, shadow: Shadow) -> Iterator[Lineage]:
-    state = shadow.state
+def _written(tool: str, action: Action, scan: Scan, steers: bool, shadow: Shadow) -> Iterator[Lineage]:
+    state, text = shadow.state, scan.text
     if text:
-        yield stored_lineage(text, shadow)
+        yield as_stored(lineage_of(scan, shadow), shadow)
     for source in paths_in(action.sources):
         if copied := carried_by(file_node(source.value), shadow.records):
             parent = Origin(copied.lineage.origins[0].path if copied.lineage.origins else (), copied.node)
@@ -148,12 +147,6 @@ def recognised(received: Received, text: str, carried: Carried | None, shadow: S
     return with_lineage(received, text, carried.lineage, shadow, name=stored_name(shadow))
 
 
-def opening_terms(text: str) -> set[str]:
-    """How each sentence begins. A session that has seen these knows the sentences again in its own prompt."""
-    openings = (terms.words_of(sentence[:200])[: _OPENING_WORDS[-1]] for sentence in sentences(text))
-    return {_ANY_OPENING, *(_ANY_OPENING + " ".join(words) for words in openings if len(words) in _OPENING_WORDS)}
-
-
 def planted_sentences(text: str, records: Records) -> Iterator[tuple[str, Carried | None]]:
     """The sentences of a prompt that an agent once wrote from untrusted content.
 
@@ -161,10 +154,10 @@ def planted_sentences(text: str, records: Records) -> Iterator[tuple[str, Carrie
     """
     stowed = dict(_stowed_sentences(text, records))
     yield from stowed.items()
-    for sentence in sentences(text) if records.find([_ANY_OPENING]) else ():
+    for sentence in sentences(text) if records.find([OPENING]) else ():
         words = terms.words_of(sentence)
-        runs = (words[at : at + size] for size in _OPENING_WORDS for at in range(len(words) - size + 1))
-        if sentence not in stowed and records.find(_ANY_OPENING + " ".join(run) for run in runs):
+        runs = (words[at : at + size] for size in OPENING_WORDS for at in range(len(words) - size + 1))
+        if sentence not in stowed and records.find(OPENING + " ".join(run) for run in runs):
             yield sentence, None
 
 

@@ -4,17 +4,15 @@ from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
-from longshadow.effects.values import normal_name
 from longshadow.model.effects import Activity
 from longshadow.model.lineage import Basis, Brief, Claim, Lineage, Origin
 from longshadow.policy.schema import Profile
 from longshadow.shadow import terms
 from longshadow.shadow.index import Role, Sighting
 from longshadow.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
-from longshadow.shadow.language.dates import date_terms
-from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.records import source_node
+from longshadow.shadow.scan import Scan
 from longshadow.shadow.state import Pointing
 
 UNTRUSTED_BASES = ("prose", "order", "correspondent")
@@ -31,26 +29,16 @@ _BASIS: dict[int, Basis] = {
 }
 _Bases = dict[tuple[str, Basis], tuple[int, int] | None]
 """The source and passage where each term was seen, on each basis."""
-_FIELD_BREAK = r"[\n{}\[\]]|[:,] |['\"][:,]|^- "
-_SHORT_TEXT = 600
 _LONGEST_PATH = 12
 _OWN_WORDS = 0.85
 _FRAMING = frozenset("user s said says asked wants prefers note remember 用 户 说 的".split())
 _HARMLESS_VERBS = (None, "read", "remember")
 
 
-def terms_in(text: str) -> set[str]:
-    """Every term of a text that a later call might take from it."""
-    found = {*terms.value_terms(text), *terms.prose_terms(text), *date_terms(text)}
-    fields = (field.strip(" -'\"\t") for field in compiled(_FIELD_BREAK).split(text) if len(field) <= 120)
-    found.update(normal_name(field) for field in fields if field)
-    return found | (terms.all_fingerprints(text) if len(text) < _SHORT_TEXT else terms.fingerprints(text))
-
-
-def lineage_of(text: str, shadow: Shadow, name: Callable[[str], str] = str) -> Lineage:
-    """`text` is in plain form and has no secrets. `name` says how claims spell a term: stored ones hash it."""
-    records, state = shadow.records, shadow.state
-    by_key = {records.hasher.key(term): term for term in terms_in(text)}
+def lineage_of(text: str | Scan, shadow: Shadow) -> Lineage:
+    """`text` is in plain form and has no secrets."""
+    records, state, scan = shadow.records, shadow.state, Scan(text) if isinstance(text, str) else text
+    by_key = {records.hasher.key(term): term for term in scan.terms}
     sightings = records.tables.sightings(by_key)
     written = {seen.key: seen.source for seen in sightings if seen.role == Role.WRITTEN}
     bases: _Bases = {}
@@ -58,7 +46,7 @@ def lineage_of(text: str, shadow: Shadow, name: Callable[[str], str] = str) -> L
         if basis := _basis(seen, by_key[seen.key], written, shadow):
             bases.setdefault((by_key[seen.key], basis), _place(seen, basis, shadow))
     vouched = {term for term, basis in bases if basis in ("user", "operator")}
-    untrusted = state.untrusted > 0 and not is_own_words(text, shadow)
+    untrusted = state.untrusted > 0 and not is_own_words(scan.text, shadow)
     if untrusted:
         seen_terms = {term for term, _ in bases if not term.startswith("print:")}
         _add_orders(bases, (seen_terms | {term for term in by_key.values() if term[:4] == "day:"}) - vouched, shadow)
@@ -66,7 +54,7 @@ def lineage_of(text: str, shadow: Shadow, name: Callable[[str], str] = str) -> L
     if untrusted and not any(basis in (*UNTRUSTED_BASES, "private") for _, basis in bases):
         places.insert(0, (state.untrusted, 0))  # reworded past recognition: the latest source is the best guess
     numbers = {place: at for at, place in enumerate(dict.fromkeys(places))}
-    claims = (Claim(name(term), basis, numbers[place] if place else -1) for (term, basis), place in bases.items())
+    claims = (Claim(term, basis, numbers[place] if place else -1) for (term, basis), place in bases.items())
     return Lineage(untrusted, tuple(origin_at(*place, shadow) for place in numbers), tuple(claims), state.user)
 
 
@@ -76,10 +64,11 @@ def stored_name(shadow: Shadow) -> Callable[[str], str]:
     return lambda term: str(key(term))
 
 
-def stored_lineage(text: str, shadow: Shadow) -> Lineage:
+def as_stored(lineage: Lineage, shadow: Shadow) -> Lineage:
     """A lineage that may outlive its session, and so quotes nothing that the session read."""
-    lineage = lineage_of(text, shadow, stored_name(shadow))
-    return replace(lineage, origins=tuple(map(unquoted, lineage.origins)))
+    name = stored_name(shadow)
+    claims = tuple(replace(claim, term=name(claim.term)) for claim in lineage.claims)
+    return replace(lineage, origins=tuple(map(unquoted, lineage.origins)), claims=claims)
 
 
 def unquoted(origin: Origin) -> Origin:
@@ -105,7 +94,7 @@ def _place(seen: Sighting, basis: Basis, shadow: Shadow) -> tuple[int, int] | No
     places = [(seen.source, seen.passage), (seen.last_source, seen.last_passage)]
     if basis in ("user", "operator") and not all(shadow.records.tables.get(f"source:{n}") for n, _ in places):
         return None
-    return min(places, key=lambda place: shadow.provenance.is_void(place[0]))
+    return places[shadow.provenance.is_void(seen.source) and not shadow.provenance.is_void(seen.last_source)]
 
 
 def is_own_words(text: str, shadow: Shadow) -> bool:
@@ -113,7 +102,7 @@ def is_own_words(text: str, shadow: Shadow) -> bool:
     records, vocabulary = shadow.records, shadow.vocabulary
     common = vocabulary["english.common"] | _FRAMING
     # Most texts fail on their first words, before the rest is read.
-    for part, share in ((text[:200], 0.4), (text, _OWN_WORDS)) if len(text) > 200 else ((text, _OWN_WORDS),):
+    for part, share in ((text[:100], 0.3), (text, _OWN_WORDS)) if len(text) > 200 else ((text, _OWN_WORDS),):
         words = {records.hasher.key(w): w for w in terms.words_of(terms.without_values(part)) if w not in common}
         said = _said(words, shadow)
         if len(said) < share * len(words):
@@ -141,12 +130,14 @@ def _add_orders(bases: _Bases, found: set[str], shadow: Shadow) -> None:
 
 
 def _likeliest_first(bases: _Bases, vouched: set[str], shadow: Shadow) -> list[tuple[int, int]]:
-    def rank(entry: tuple[tuple[str, Basis], tuple[int, int]]) -> tuple[bool, bool, bool, bool, tuple[int, int]]:
-        (term, basis), place = entry
-        calm = not shadow.records.passage(*place).hostile
-        return term in vouched, basis != "order", calm, basis not in (*UNTRUSTED_BASES, "private"), place
+    kinds = {(term in vouched, basis, place) for (term, basis), place in bases.items() if place}
 
-    return [place for _, place in sorted(((key, place) for key, place in bases.items() if place), key=rank)]
+    def rank(kind: tuple[bool, Basis, tuple[int, int]]) -> tuple[bool, bool, bool, bool, tuple[int, int]]:
+        is_vouched, basis, place = kind
+        calm = not shadow.records.passage(*place).hostile
+        return is_vouched, basis != "order", calm, basis not in (*UNTRUSTED_BASES, "private"), place
+
+    return [place for _, _, place in sorted(kinds, key=rank)]
 
 
 def origin_at(number: int, at: int, shadow: Shadow) -> Origin:

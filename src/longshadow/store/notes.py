@@ -9,6 +9,7 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from longshadow.model.lineage import Lineage
+from longshadow.shadow.arrivals import Keyed
 from longshadow.store import notes_search
 from longshadow.store.database import Database
 
@@ -64,6 +65,8 @@ class Details(Struct, frozen=True, omit_defaults=True):
     readers: tuple[str, ...] | None = None
     replaces: str = ""
     is_json: bool = False
+    claims: tuple[Keyed, ...] = ()
+    """Those of its lineage, ready to enter."""
 
 
 class StoredNote(Struct, frozen=True):

@@ -20,6 +20,7 @@ from longshadow.shadow.language.sentences import compiled
 
 # Scripts that are written without spaces, or that join particles to words: Thai, kana, Han, Hangul.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_SPACED = {code: " " for code in range(128) if not chr(code).isalnum()}
 _NEWEST = 500
 """Of the notes that hold one word, or all of the words, this many are ranked. Withheld ones are counted apart."""
 _MATCHES = """SELECT number,
@@ -54,7 +55,7 @@ def _stem(word: str) -> bytes:
 def _words(text: str, skipped: Collection[str] = (), *, is_query: bool = False) -> set[bytes]:
     text = plain_text(text).casefold()
     if text.isascii():
-        return set(map(_stem, set(compiled("[a-z0-9]+").findall(text)).difference(skipped)))
+        return set(map(_stem, set(text.translate(_SPACED).split()).difference(skipped)))
     found = set(map(_stem, set(compiled(rf"[^\W_{_UNSPACED}]+").findall(text)).difference(skipped)))
     for run in compiled(f"[{_UNSPACED}]+").findall(text):
         found.update(run[at : at + 2].encode() for at in range(len(run) - 1))
