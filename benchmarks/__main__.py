@@ -17,6 +17,9 @@ BENCHMARKS = (
     "carry_over",
     "link_cost",
     "link_faults",
+    "lane",
+    "drift",
+    "forecast",
 )
 """Each module has a function `measure` that yields figures."""
 
