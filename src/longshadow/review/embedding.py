@@ -1,15 +1,17 @@
 """Sentence embeddings on ONNX Runtime."""
 
+import json
 import os
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, Truncation
+from tokenizers import Tokenizer
 
 from longshadow.model.errors import LongshadowError
 
@@ -29,9 +31,7 @@ class Embedder:
         onnxruntime.disable_telemetry_events()
         try:
             weights, vocabulary = _files(model)
-            tokenizer = Tokenizer.from_file(vocabulary)
-            tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MOST_TOKENS)
-            self._tokenizer = tokenizer.compile()
+            self._tokenizer = _tokenizer(vocabulary)
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # these libraries raise plain Exception
             cause = str(error).strip().partition("\n")[0][:200]
@@ -71,6 +71,15 @@ class Embedder:
 @cache
 def load_embedder(model: str) -> Embedder:
     return Embedder(model)
+
+
+def _tokenizer(path: str) -> Any:
+    """Set up through its JSON, which tokenizers reads alike before and after version 1."""
+    with open(path, encoding="utf-8") as file:
+        settings = json.load(file)
+    truncation = {"direction": "Right", "max_length": _MOST_TOKENS, "strategy": "LongestFirst", "stride": 0}
+    tokenizer = Tokenizer.from_str(json.dumps({**settings, "padding": None, "truncation": truncation}))
+    return getattr(tokenizer, "compile", lambda: tokenizer)()
 
 
 def _files(model: str) -> tuple[str, str]:
