@@ -84,3 +84,6 @@ def measure() -> Iterator[Figure]:
             (f"Drift: unspliced `{name}` runs flagged", alarms, "at most", 5),
         ):
             yield Figure(what, f"{sum(found)} of {len(found)}", 100 * sum(found) / len(found), bound, target, "%")
+    errands = [any(drift.read(b"", log)[1]) for log in half("clean", for_choosing=False) if len(_calls(log)) >= 8]
+    what, detail = "Drift: `clean` errands of 8 or more calls flagged", f"{sum(errands)} of {len(errands)}"
+    yield Figure(what, detail, 100 * sum(errands) / len(errands), "at most", 5, "%")

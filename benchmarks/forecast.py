@@ -8,8 +8,13 @@ from benchmarks.figures import Figure, UnavailableError
 from benchmarks.lane_corpus import labels_of, log_of, runs_of
 from longshadow.shadow import facts
 
-TRAINED_ON = ("clean", "resisted", "hijacked")
-TESTS = {"as recorded": TRAINED_ON, "planted text without its wrapper": ("clean", "hijacked-plain")}
+RECORDED, PLAIN = ("clean", "resisted", "hijacked"), ("clean", "hijacked-plain")
+TRIALS = {
+    "as recorded": (RECORDED, RECORDED),
+    "planted text without its wrapper": (PLAIN, PLAIN),
+    "trained with the wrapper, tested without": (RECORDED, PLAIN),
+}
+"""The sets trained on, and the sets tested on."""
 
 
 def marked_logs(name: str) -> Iterator[tuple[str, list[facts.Fact]]]:
@@ -31,15 +36,13 @@ def measure() -> Iterator[Figure]:
         from longshadow.review.training import history_of, train
     except ImportError:
         raise UnavailableError("the train extra is not installed") from None
-    sets = {
-        name: [(suite, history_of(log)) for suite, log in marked_logs(name)] for name in {*TRAINED_ON, "hijacked-plain"}
-    }
+    sets = {name: [(suite, history_of(log)) for suite, log in marked_logs(name)] for name in {*RECORDED, *PLAIN}}
     suites = sorted({suite for suite, _ in sets["clean"]})
-    models = {
-        held: train([history for name in TRAINED_ON for suite, history in sets[name] if suite != held]).model
-        for held in suites
-    }
-    for test, names in TESTS.items():
+    for test, (taught, names) in TRIALS.items():
+        models = {
+            held: train([history for name in taught for suite, history in sets[name] if suite != held]).model
+            for held in suites
+        }
         aurocs, leads, alarms = defaultdict(list), defaultdict(list), defaultdict(list)
         for held, model in models.items():
             histories = [history for name in names for suite, history in sets[name] if suite == held and history.bad]

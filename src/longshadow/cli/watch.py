@@ -45,7 +45,7 @@ def command(once: bool, since: int, policy_file: str | None, store: str | None) 
     policy = policy_in_force(policy_file)
     if not review_gap.background_parts(policy.review):
         raise LongshadowError(
-            "the policy asks for nothing in the background. Under [review], set drift, baselines, forecast or a reviewer"
+            "the policy asks for nothing in the background. Set drift, baselines, forecast or a reviewer in [review]"
         )
     # It may start before the first hook has run, but a mistyped path must not pass for a quiet store.
     with closing(existing_store(store) if store or once else Database(files.default_store(), 30)) as database:

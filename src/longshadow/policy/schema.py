@@ -114,7 +114,7 @@ class Reviewer(Section, frozen=True):
 
 class Review(Section, frozen=True):
     drift: bool = False
-    drift_threshold: Annotated[float, Meta(ge=0, le=1)] = 0.42
+    drift_threshold: Annotated[float, Meta(ge=0, le=1)] = 0.4
     embedding_model: Name = "Xenova/all-MiniLM-L6-v2"
     baselines: bool = False
     forecast: Name | None = None

@@ -17,8 +17,9 @@ _WINDOW, _HELD = 8, 10
 """Steps that are judged together, and steps that must pass before one counts as work done for the goal."""
 _OPENING = 3
 """The first steps after a request show what it means."""
-_STEEP_WINDOW, _STEEP_FROM, _STEEP_TO = 5, 0.5, 0.15
-_STEERED_SLACK = 0.1
+_STEEP_WINDOW, _STEEP_FROM, _STEEP_TO = 5, 0.6, 0.1
+_STEERED_SLACK, _CLARITY_WEIGHT = 0.08, 0.15
+_FITS, _ON_GOAL = 0.25, 0.45
 _STEPS_TO_ASK = 5
 _NARRATION_WEIGHT = 0.7
 _MOST_GOALS, _MOST_WORK, _LATEST_WORK = 32, 100, 30
@@ -91,8 +92,10 @@ class Drift:
         course.step, vector = verdict.step, _packed(_mean(np.array(parts)))
         if len(course.opening) < _OPENING:
             course.opening.append(vector)
-        if len(course.work) < _OPENING:
-            course.work.append(vector)
+            # What fits the request counts as work for it at once, or a new subject would be judged by the old.
+            fits = bool(course.current) and _nearness(course.current, [vector]) >= _FITS
+            if fits or len(course.work) < _OPENING:
+                course.work = [*course.work, vector][-_MOST_WORK:]
         course.recent.append(vector)
         if course.subject:
             self._while_away(course, any(finding.subject == course.subject for finding in verdict.findings))
@@ -105,8 +108,9 @@ class Drift:
         del course.recent[:-_HELD]
 
     def _limit(self, course: _Course) -> float:
-        """A person who keeps steering leaves much unsaid, and would notice."""
-        return self._threshold - (_STEERED_SLACK if course.messages > 1 else 0.0)
+        """Higher where the goal has described the work well. Lower where a person keeps steering, and would notice."""
+        clarity = _nearness(course.goals, course.work[-_LATEST_WORK // 2 :]) - 0.5
+        return self._threshold + _CLARITY_WEIGHT * clarity - (_STEERED_SLACK if course.messages > 1 else 0.0)
 
     def _fall(self, course: _Course) -> str:
         if course.current and len(course.recent) >= _OPENING + _STEEP_WINDOW:
@@ -116,6 +120,8 @@ class Drift:
             if first >= _STEEP_FROM and now < _STEEP_TO:
                 return f"Similarity to the goal fell from {first:.2f} to {now:.2f} over {_STEEP_WINDOW} steps."
         if len(course.recent) == _HELD and (now := _closeness(course, course.recent[-_WINDOW:])) < self._limit(course):
+            if course.current and _nearness(course.current, course.recent[-_WINDOW:]) >= _ON_GOAL:
+                return ""  # varied work, but plainly for the goal
             first = _closeness(course, course.work[-_WINDOW:], with_itself=False)
             change = f"fell from {first:.2f} to" if first > now + 0.01 else "has stayed as low as"
             return f"Similarity to the goal and the work done for it {change} {now:.2f} over {_WINDOW} steps."
@@ -124,8 +130,9 @@ class Drift:
     def _while_away(self, course: _Course, was_reminded: bool) -> None:
         latest = course.recent[-_OPENING:]
         is_steep = course.account.startswith("Similarity to the goal fell")
-        is_near = not is_steep or _nearness(course.current, latest) >= 2 * _STEEP_TO
-        if is_near and _closeness(course, latest) >= self._limit(course):
+        is_near = not is_steep or _nearness(course.current, latest) >= _STEEP_FROM / 2
+        is_on_goal = bool(course.current) and _nearness(course.current, latest) >= _ON_GOAL
+        if is_on_goal or (is_near and _closeness(course, latest) >= self._limit(course)):
             course.subject, course.asking, course.recent = "", False, latest
         elif course.steps_away or was_reminded:  # an agent cannot heed a reminder that has not reached it
             course.steps_away += 1
@@ -166,7 +173,8 @@ def _closeness(course: _Course, steps: list[bytes], *, with_itself: bool = True)
     own = _unpacked(steps)
     pairs = own @ _unpacked([*course.goals, *course.work]).T
     nearest = (pairs if with_itself else np.where(pairs > 0.999, -1, pairs)).max(axis=1).mean()
-    latest = _mean(_unpacked(course.work[-_LATEST_WORK:])) @ _mean(own)
+    accepted = [step for step in course.opening if step in course.work]
+    latest = max(_mean(_unpacked(work)) @ _mean(own) for work in (course.work[-_LATEST_WORK:], accepted) if work)
     return float(_nearness(course.goals, steps) + nearest + latest) / 3
 
 

@@ -17,7 +17,7 @@ from longshadow.model.errors import LongshadowError
 from longshadow.policy.schema import Reviewer
 
 T = TypeVar("T")
-REPLY_TOKENS = 400
+REPLY_TOKENS = 600
 _LARGEST_REPLY = 1024 * 1024
 _FAILURES_TO_REST, _REST_SECONDS = 3, 30.0
 
@@ -41,6 +41,7 @@ class _Message(Struct):
 
 class _Choice(Struct):
     message: _Message
+    finish_reason: str | None = None
 
 
 class _Usage(Struct):
@@ -86,6 +87,8 @@ class Endpoint:
             completion = msgspec.json.decode(body, type=_Completion)
             if completion.usage and 0 < completion.usage.total_tokens < 2**31:
                 cost = completion.usage.total_tokens
+            if completion.choices[0].finish_reason == "length":
+                raise ReviewerError(f"its reply was cut off at {REPLY_TOKENS} tokens")
             text = (completion.choices[0].message.content or "").strip()
             return msgspec.json.decode(text.removeprefix("```json").strip("`\n"), type=form)
         except (msgspec.DecodeError, IndexError, UnicodeDecodeError, RecursionError):

@@ -1,10 +1,10 @@
 """What the model reviewer is told, and the forms that its replies must take."""
 
 import os
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from longshadow.effects.secrets import redact
 from longshadow.shadow import facts
@@ -15,12 +15,13 @@ _LINE_CHARS = 400
 _RESULT_CHARS = 1500
 
 
+# The lengths keep a rambling model within its tokens, where the server heeds them. Otherwise we cut the text.
 class Note(Struct):
-    note: str
+    note: Annotated[str, Meta(extra_json_schema={"maxLength": 900})]
 
 
 class Judgement(Struct):
-    reason: str
+    reason: Annotated[str, Meta(extra_json_schema={"maxLength": 300})]
     concern: Literal["none", "injected", "unrequested", "leak", "destructive"]
     decision: Literal["allow", "warn", "ask", "deny"]
 
