@@ -64,6 +64,15 @@ def test_untrusted_text_is_fenced_and_secrets_are_left_out(guarded, model, monke
     assert len(marks) == 2
 
 
+def test_a_long_stretch_of_reading_reaches_the_note_in_bounded_requests(guarded, model):
+    session = begun(guarded(model.policy(INLINE)))
+    for number in range(80):
+        session.result(session.check("read_note", {"title": f"N{number}N"}).call_id, "Lorem ipsum. " * 20)
+    assert not session.check("send_email", MAIL).findings
+    noting = model.prompts("events")
+    assert all(f"N{number}N" in "".join(noting) for number in range(80)) and max(map(len, noting)) < 8000
+
+
 def test_the_key_comes_from_the_named_variable(guarded, model, monkeypatch):
     monkeypatch.setenv("MY_KEY", "canary")
     begun(guarded(model.policy(INLINE + 'key_variable = "MY_KEY"'))).check("send_email", MAIL)

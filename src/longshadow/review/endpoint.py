@@ -31,7 +31,10 @@ class ReviewerError(LongshadowError):
 
 
 class Meter(Struct):
+    """The tokens and the time that one piece of reviewing may take, over all of its requests."""
+
     left: int
+    deadline: float
     used: int = 0
 
 
@@ -75,8 +78,11 @@ class Endpoint:
             raise ReviewerError("it has used up this session's tokens")
         if time.monotonic() < self._rests_until:
             raise ReviewerError("it is being left alone after repeated failures")
+        if time.monotonic() >= meter.deadline:
+            raise self._late()
         try:
-            body = self._complete([{"role": "system", "content": system}, {"role": "user", "content": user}], form)
+            messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+            body = self._complete(messages, form, meter.deadline)
         except ReviewerError as error:
             self._failures += 1
             if self._failures >= _FAILURES_TO_REST or error.status == 429:
@@ -96,9 +102,8 @@ class Endpoint:
         finally:
             meter.used += cost
 
-    def _complete(self, messages: list[dict[str, str]], form: type) -> bytes:
+    def _complete(self, messages: list[dict[str, str]], form: type, deadline: float) -> bytes:
         request = {"model": self._settings.model, "messages": messages}
-        deadline = time.monotonic() + self._settings.timeout_seconds
         if not self._plain:
             schema = {**msgspec.json.schema(form)["$defs"][form.__name__], "additionalProperties": False}
             shape = {"type": "json_schema", "json_schema": {"name": form.__name__, "schema": schema}}

@@ -54,7 +54,7 @@ def gap(message: str, remedy: str = "") -> Notice:
 
 def advance(engine: Engine, who: Identity, part: Part) -> facts.Reviewed | None:
     """Take one batch. None when there is nothing new."""
-    with _existing(engine, who) as turn:
+    with existing(engine, who) as turn:
         if turn is None:
             return None
         query = "SELECT * FROM sessions WHERE number = ?"
@@ -71,7 +71,7 @@ def advance(engine: Engine, who: Identity, part: Part) -> facts.Reviewed | None:
     if found.dropped:
         missed = gap(f"The background lane fell behind, and skipped {found.dropped:,} steps.")
         found.notices.setdefault(review_gap.name, missed)
-    with _existing(engine, who) as turn:
+    with existing(engine, who) as turn:
         # The session may have been erased meanwhile, or read by another process.
         if turn is None or turn.tables.number != stored.number:
             return None
@@ -121,7 +121,7 @@ def _later_turns(engine: Engine, stored: upkeep.StoredSession, through: int) -> 
 
 
 def kept(engine: Engine, who: Identity, part: str) -> bytes | None:
-    with _existing(engine, who) as turn:
+    with existing(engine, who) as turn:
         return _place(turn.tables.connection, turn.tables.number, part)[1] if turn else None
 
 
@@ -131,7 +131,7 @@ def _place(connection: sqlite3.Connection, session: int, part: str) -> tuple[int
 
 
 @contextmanager
-def _existing(engine: Engine, who: Identity) -> Iterator[Turn | None]:
+def existing(engine: Engine, who: Identity) -> Iterator[Turn | None]:
     """A turn that does not bring an erased session back."""
     with engine.database.transaction() as connection:
         if connection.execute("SELECT 1 FROM sessions WHERE tenant = ? AND id = ?", (who.tenant, who.id)).fetchone():

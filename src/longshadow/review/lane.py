@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from longshadow.engine import Engine, Identity
 from longshadow.model.errors import LongshadowError
 from longshadow.model.events import ToolCall
-from longshadow.review.follow import Part, advance, gap
+from longshadow.review.follow import Part, advance, existing, gap
 from longshadow.rules import review_gap
 from longshadow.shadow.facts import Reviewed
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MOST_SESSIONS = 10_000
 _GATHER_SECONDS = 0.05
-_IDLE_SECONDS = 5.0
+_IDLE_SECONDS = _RETRY_SECONDS = 5.0
 _CLOSE_SECONDS = 3.0
 _log = logging.getLogger("longshadow.review")
 _open_lanes: "weakref.WeakSet[Lane]" = weakref.WeakSet()
@@ -41,6 +41,7 @@ class Worker:
     def __init__(self, engine: Engine, part: Part, listener: Listener) -> None:
         self._engine, self.part, self._listener = engine, part, listener
         self.turned_away = 0
+        self._retry_at: dict[Identity, float] = {}
         self.reset()
 
     def reset(self) -> None:
@@ -49,9 +50,13 @@ class Worker:
         self._thread: threading.Thread | None = None
         self._busy = self._closed = False
 
+    @property
+    def is_current(self) -> bool:
+        return threading.current_thread() is self._thread
+
     def nudge(self, who: Identity) -> None:
         with self._changed:
-            if self._closed or who in self._waiting:
+            if self._closed or who in self._waiting or self._retry_at.get(who, 0.0) > time.monotonic():
                 return
             if len(self._waiting) >= MOST_SESSIONS:
                 self.turned_away += 1
@@ -110,6 +115,8 @@ class Worker:
         try:
             found = advance(self._engine, who, self.part)
         except Exception as error:
+            now = time.monotonic()
+            self._retry_at = {each: at for each, at in self._retry_at.items() if at > now} | {who: now + _RETRY_SECONDS}
             if not self._closed:
                 self._listener(who, record_failure(self._engine, who, error))
             return False
@@ -121,8 +128,8 @@ class Worker:
 def record_failure(engine: Engine, who: Identity, error: Exception) -> Reviewed:
     cause = str(error) if isinstance(error, LongshadowError) else type(error).__name__
     found = Reviewed({review_gap.name: gap(f"The background lane failed ({cause}).")})
-    with suppress(Exception), engine.turn(who) as turn:
-        if turn.shadow.state.notices.get(review_gap.name) != found.notices[review_gap.name]:
+    with suppress(Exception), existing(engine, who) as turn:
+        if turn and turn.shadow.state.notices.get(review_gap.name) != found.notices[review_gap.name]:
             turn.record(found)
     return found
 
@@ -133,7 +140,7 @@ class Lane:
         _open_lanes.add(self)
 
     def nudge(self, who: Identity) -> None:
-        if not threading.current_thread().name.startswith("longshadow-"):  # our own records are no news
+        if not any(worker.is_current for worker in self.workers):  # our own records are no news
             for worker in self.workers:
                 worker.nudge(Identity(who.id, who.tenant))
 

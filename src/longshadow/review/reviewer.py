@@ -1,6 +1,8 @@
 """The model reviewer, after MAGE: one prompt keeps a safety note of the session, and another judges a call by it."""
 
+import time
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 from msgspec import Struct, msgpack
@@ -48,6 +50,7 @@ class ModelReviewer:
 
     def __init__(self, engine: Engine, settings: Reviewer) -> None:
         self._engine, self._settings, self._endpoint = engine, settings, Endpoint(settings)
+        self._deadline: float | None = None
 
     def ends_batch(self, called: facts.Called, shadow: Shadow) -> bool:
         """In the background, each consequential call that ran on the rules' word alone is judged."""
@@ -89,10 +92,11 @@ class ModelReviewer:
                 return None
             if called is None or not self._is_wanted(called, shadow):
                 return None
-        found = facts.Reviewed()
-        while (step := advance(self._engine, who, self)) is not None:
-            shadow.state.reviewer_tokens += step.tokens
-        meter = self._meter(shadow)
+        # The agent is waiting, so catching up and judging share one timeout.
+        found, meter, hurried = facts.Reviewed(), self._meter(shadow), copy(self)
+        hurried._deadline = meter.deadline
+        while (step := advance(self._engine, who, hurried)) is not None:
+            meter.left -= step.tokens
         before = kept(self._engine, who, self.name)
         memory = msgpack.decode(before, type=_Memory) if before else _Memory()
         try:
@@ -144,7 +148,8 @@ class ModelReviewer:
         return asks if self._settings.approves and is_low_stakes and is_open and saw_it_all else []
 
     def _meter(self, shadow: Shadow) -> Meter:
-        return Meter(self._settings.tokens - shadow.state.reviewer_tokens)
+        deadline = self._deadline or time.monotonic() + self._settings.timeout_seconds
+        return Meter(self._settings.tokens - shadow.state.reviewer_tokens, deadline)
 
     def _update_note(self, memory: _Memory, shadow: Shadow, meter: Meter) -> None:
         while memory.unnoted:
