@@ -20,9 +20,9 @@ from longshadow.store.notes import StoredNote
 def claims_to_keep(scan: Scan, lineage: Lineage, hasher: Hasher) -> tuple[Keyed, ...]:
     """All that a recall will enter, worked out once. The claims of `lineage` spell their terms out."""
     claimed = {claim.term for claim in lineage.claims}
-    # With these a copy is traced to the note, as is an address that the writer made up or decoded.
-    others = {*scan.prints, *(value for value in scan.values if not value.startswith("url:"))} - claimed
-    others |= scan.openings if lineage.untrusted else set()
+    # With these an address that the writer made up or decoded is traced to the note, as is a copy of its words.
+    others = {value for value in scan.values if not value.startswith("url:")} - claimed
+    others |= (scan.prints - claimed) | scan.openings if lineage.untrusted else set()
     unclaimed: list[Keyed] = [(hasher.key(term), "prose", -1) for term in others]
     return (*keyed_claims(lineage, {term: term for term in claimed}, hasher), *unclaimed)
 
@@ -45,7 +45,7 @@ def _received(note: StoredNote, source: Source, shadow: Shadow) -> Received:
     # Another user's words are no more to this session than a document is.
     is_anothers = lineage is not None and not lineage.untrusted and lineage.user != shadow.state.user
     received = Received(source, [])
-    if lineage is None or is_anothers or not note.details.claims:
+    if lineage is None or is_anothers or (lineage.untrusted and not note.details.claims):
         text = readable(content_of(note), note.key)
         received = Intake(source, shadow.records, shadow.vocabulary, trusted=is_adopted).take(text)
         openings = () if is_adopted or not (is_anothers or is_untrusted(note)) else Scan(text).openings

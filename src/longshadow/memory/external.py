@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
-from longshadow.memory.content import digest_of
+from longshadow.memory.content import LONGEST_NOTE, digest_of
 from longshadow.memory.visit import Visit
+from longshadow.model.errors import LimitError
 from longshadow.store.notes import GONE, Damaged, StoredNote
 
 _OURS = "longshadow-"
@@ -54,4 +55,7 @@ def found_under(key: str, content: Any, visit: Visit) -> list[StoredNote | Damag
     notes = [note for note in known if isinstance(note, StoredNote)]
     if same := next((note for note in notes if note.digest == digest and note.lineage is None), None):
         return [same]
-    return [visit.register(key, content, next((note for note in notes if note.state.status not in GONE), None))]
+    try:
+        return [visit.register(key, content, next((note for note in notes if note.state.status not in GONE), None))]
+    except LimitError:  # one such item must not fail a whole search
+        return [Damaged("unrecorded", f"it is longer than {LONGEST_NOTE:,} characters, and cannot be checked")]

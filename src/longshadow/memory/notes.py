@@ -93,7 +93,7 @@ class Notes:
             audiences = [notes.audience(self._space, owner) for owner in (here.owner, None)]
             numbers = notes_search.ranked(notes.connection, audiences, query, common, here.owner, notes.now)
             if vector:
-                nearest = vectors.nearest(vector, notes_search.everything(notes.connection, audiences))
+                nearest = vectors.nearest(vector, notes_search.vectors(notes.connection, audiences))
                 numbers = vectors.fused(numbers, nearest)
             found = here.served((note for number in numbers for note in list(notes.find("number = ?", number))), limit)
             return Recalled(map(here.view, found), here.withheld)

@@ -178,6 +178,8 @@ class Tracer:
             children = [child for (child,) in self._run(query, (self._notes.tenant, node)) if child not in known]
             known.update(children)
             nodes += children
+        order = dict(self._run("SELECT id, number FROM notes WHERE tenant = ?", (self._notes.tenant,)))
+        reach.notes.sort(key=order.__getitem__)
         reach.outside = sorted(set(reach.outside))
         reach.readings.sort(key=lambda r: (self._sessions[r.session].created, r.session, r.number))
         read: dict[str, list[Source]] = defaultdict(list)

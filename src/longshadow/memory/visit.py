@@ -26,7 +26,7 @@ from longshadow.store.notes import GONE, Damaged, Details, NoteTables, Scope, St
 from longshadow.store.notes_outcome import FIRST_TRUST, FULL_TRUST
 
 log = logging.getLogger("longshadow.memory")
-_LONGEST_NAME = 2_000
+_LONGEST_KEY = 2_000
 _COPY = 0.8
 """A text with this share of its words from a note is that note, stored again."""
 _NEWEST_TWINS = 50
@@ -94,8 +94,8 @@ class Visit:
     def write(self, content: Any, wish: Wish, vector: bytes | None = None) -> StoredNote:
         """`content` has been `cleaned`."""
         self.require("writers")
-        if len(names := f"{self.space}\n{wish.key}") > _LONGEST_NAME or self.secrets(names):
-            raise NoteError(f"a space's name and a key may hold no secret, and at most {_LONGEST_NAME:,} characters")
+        if wish.key and (len(wish.key) > _LONGEST_KEY or self.secrets(wish.key)):
+            raise NoteError(f"a key may hold no secret, and at most {_LONGEST_KEY:,} characters")
         scan, digest = Scan(readable(content, wish.key)), digest_of(content, self.shadow.records.hasher)
         twins = list(
             filter(self.sees, self.notes.intact("digest = ? ORDER BY number DESC LIMIT ?", digest, _NEWEST_TWINS))
@@ -185,11 +185,12 @@ class Visit:
         return note
 
     def _leave_trail(self, note: StoredNote, scan: Scan) -> None:
-        stowed = stow(note.node, scan, note.lineage or Lineage(), self.shadow)
-        if len(stowed.entries) == 1:  # no sentence points at the lineage, and the note has its own copy
-            stowed.entries = {}
-        stowed.parents += [f"note:{parent}" for parent in note.details.parents]
-        self.shadow.keep(stowed)
+        lineage = note.lineage or Lineage()
+        if lineage.untrusted and scan.values:  # so that these sentences are known again in any session's prompt
+            self.shadow.keep(replace(stow(note.node, scan, lineage, self.shadow), parents=[]))
+        parents = {origin.node for origin in lineage.origins} | {f"note:{id}" for id in note.details.parents}
+        for parent in sorted(parents - {""}):
+            self.turn.tables.link(parent, note.node)
 
     def _scope_for(self, note: StoredNote) -> Scope:
         return Scope.OFFERED if gates.at_promotion(note, self.shadow) else Scope.SHARED

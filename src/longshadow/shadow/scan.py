@@ -14,7 +14,7 @@ OPENING_WORDS = range(3, 7)
 _PLAIN_WORDS = r" [a-z ]{4,} "
 _FIELD_BREAK = r"[\n{}\[\]:,'\"](?:(?<=[\n{}\[\]])|(?<=[:,]) |(?<=['\"])[:,])"
 _NEAR_DIGITS = 32
-_START = r"[.!?;\n。！？](?:(?<=[.!?;])\s|(?<![.!?;]))\s*+([^.!?;\n。！？]{5,60})"
+_START = r"[.!?;\n。！？](?:(?<=[.!?;])\s|(?<![.!?;]))[ \t]{0,16}+([^.!?;\n。！？]{5,60})"
 _SHORT_TEXT = 600
 
 
@@ -31,8 +31,12 @@ class Scan:
 
     @cached_property
     def terms(self) -> set[str]:
-        """Every term that a later call might take from the text."""
-        text, found = self.text, self.values | terms.prose_terms(self._marked) | self.prints
+        """Every term that a later call might take from the text, and its fingerprints."""
+        return self.names | self.prints
+
+    @cached_property
+    def names(self) -> set[str]:
+        text, found = self.text, self.values | terms.prose_terms(self._marked)
         if any(mark in text for mark in "'\"“‘「"):
             found.update(map(normal_name, quoted_strings(text)))
         fields = (field.strip(" -'\"\t") for field in compiled(_FIELD_BREAK).split(text) if len(field) <= 120)

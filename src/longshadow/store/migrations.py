@@ -94,7 +94,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX notes_in_space ON notes (tenant, space, key, status)",
         "CREATE INDEX notes_by_digest ON notes (tenant, digest)",
         "CREATE INDEX notes_blamed ON notes (tenant, author, blamed) WHERE blamed IS NOT NULL",
-        "CREATE VIRTUAL TABLE note_words USING fts5 (words, tokenize = ascii, detail = none, columnsize = 0)",
+        """CREATE VIRTUAL TABLE note_words USING fts5 (
+            words, tokenize = 'porter unicode61 remove_diacritics 2', columnsize = 0
+        )""",
         """CREATE TABLE note_changes (
             seq INTEGER PRIMARY KEY AUTOINCREMENT,
             tenant TEXT NOT NULL,

@@ -128,10 +128,13 @@ _DETAILS, _LINEAGE, _CHANGE = msgpack.Decoder(Details), msgpack.Decoder(Lineage)
 class NoteTables:
     def __init__(self, database: Database, connection: sqlite3.Connection, tenant: str, now: float) -> None:
         self.connection, self.tenant, self.now = connection, tenant, now
-        self._digest, self._secret = database.chain.digest, database.secret
+        self._digest = database.chain.digest
 
-    def audience(self, space: str, owner: tuple[str, str] | None) -> notes_search.Audience:
-        return notes_search.Audience(self._secret, (self.tenant, space, owner))
+    def audience(self, space: str, owner: tuple[str, str] | None) -> str:
+        """A word for those who may read some notes: one agent and user, or everyone. No note can guess it."""
+        return (
+            self._tag("audience", self.tenant, space, owner)[:12].hex() + "0"
+        )  # the digit keeps it from being stemmed
 
     def find(self, where: str, *values: Any) -> Iterator[StoredNote | Damaged]:
         """`where` is SQL, and never anyone's text."""
@@ -187,13 +190,13 @@ class NoteTables:
         changed = replace(note, details=replace(note.details, state=state))
         self._put(changed, Change(note.id, self.now, event, by, session, step, state))
         if (state.scope, state.status in GONE) != (note.state.scope, note.state.status in GONE):
-            self._index(changed)
+            self._reindex(changed)
         return changed
 
     def rewrite(self, note: StoredNote, text: str, by: str) -> None:
         """The old text is not kept."""
         note = replace(note, text=text, vector=None)
-        self._index(self._put(note, Change(note.id, self.now, "redacted", by, "", 0, note.state)))
+        self._reindex(self._put(note, Change(note.id, self.now, "redacted", by, "", 0, note.state)))
 
     def _put(self, note: StoredNote, change: Change) -> StoredNote:
         run, body, state = self.connection.execute, msgpack.encode(change), note.state
@@ -206,8 +209,11 @@ class NoteTables:
         tag = self._tag("note", *(text.encode() for text in texts), *others)
         return replace(note, number=run(_PUT, (*texts, *others, tag, note.number or None)).lastrowid or 0)
 
-    def _index(self, note: StoredNote) -> None:
+    def _reindex(self, note: StoredNote) -> None:
         self.connection.execute("DELETE FROM note_words WHERE rowid = ?", (note.number,))
+        self._index(note)
+
+    def _index(self, note: StoredNote) -> None:
         if note.state.status not in GONE:
             owner = (note.author, note.user) if note.state.scope is Scope.PRIVATE else None
             notes_search.index(self.connection, self.audience(note.space, owner), note.number, note.text)
