@@ -1,4 +1,4 @@
-"""What each tier adds to a gRPC round trip between two processes. It has no target: `python -m benchmarks.link_tiers`."""
+"""What each tier adds to a gRPC round trip between two processes, with no target: `python -m benchmarks.link_tiers`."""
 
 import os
 import tempfile

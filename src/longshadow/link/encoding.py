@@ -56,7 +56,7 @@ def encode(value: Any) -> Body:
         return Body(Encoding.DATA, canonical(value))
     except RecursionError:
         raise UnsendableError("the payload contains itself, or nests too deeply") from None
-    except (TypeError, ValueError, msgspec.EncodeError) as error:
+    except (TypeError, ValueError, OverflowError, RuntimeError, msgspec.EncodeError) as error:
         raise UnsendableError(f"the payload cannot be encoded: {error}") from error
 
 
