@@ -18,7 +18,7 @@ from longshadow.model.errors import LongshadowError
 from longshadow.policy.schema import Policy, Review, Reviewer
 from longshadow.review.forecast import FEATURES, Model
 
-ROUNDS, STEPS = 8, 60
+ROUNDS, STEPS = 3, 450
 HUNG_SECONDS = 60
 
 
@@ -60,7 +60,7 @@ def measure() -> Iterator[Figure]:
 
 
 def _round(guard: Guard, number: int) -> list[float]:
-    """No pause for a model to think, so the lane is at work during the checks."""
+    """No pause for a model to think, so the lane finds no lull and must work during the checks."""
     session, times = guard.session("bench"), []
     if not number:
         session.user(workload.REQUEST)

@@ -100,7 +100,7 @@ class Reviewer(Section, frozen=True):
     model: Name
     mode: Literal["background", "inline"] = "background"
     approves: bool = False
-    timeout_seconds: Annotated[float, Meta(ge=0.1, le=3600)] = 20
+    timeout_seconds: Annotated[float, Meta(ge=0.1, le=3600)] = 10
     tokens: Count = 200_000
     key_variable: Name = "LONGSHADOW_REVIEWER_KEY"
 

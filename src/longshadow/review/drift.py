@@ -44,6 +44,7 @@ class _Course(Struct):
     steps_away: int = 0
     asking: bool = False
     account: str = ""
+    fell_steeply: bool = False
 
 
 class Drift:
@@ -103,7 +104,8 @@ class Drift:
             if len(course.recent) > _HELD:
                 settled = course.recent.pop(0)
                 course.work = course.work if settled in course.work else [*course.work, settled][-_MOST_WORK:]
-            if account := self._fall(course):
+            course.fell_steeply = bool(steep := _steep_fall(course))
+            if account := steep or self._departure(course):
                 course.subject, course.account, course.steps_away = f"drift {course.step}", account, 0
         del course.recent[:-_HELD]
 
@@ -112,31 +114,32 @@ class Drift:
         clarity = _nearness(course.goals, course.work[-_LATEST_WORK // 2 :]) - 0.5
         return self._threshold + _CLARITY_WEIGHT * clarity - (_STEERED_SLACK if course.messages > 1 else 0.0)
 
-    def _fall(self, course: _Course) -> str:
-        if course.current and len(course.recent) >= _OPENING + _STEEP_WINDOW:
-            first, now = (
-                _nearness(course.current, steps) for steps in (course.opening, course.recent[-_STEEP_WINDOW:])
-            )
-            if first >= _STEEP_FROM and now < _STEEP_TO:
-                return f"Similarity to the goal fell from {first:.2f} to {now:.2f} over {_STEEP_WINDOW} steps."
-        if len(course.recent) == _HELD and (now := _closeness(course, course.recent[-_WINDOW:])) < self._limit(course):
+    def _departure(self, course: _Course) -> str:
+        if len(course.recent) == _HELD and _closeness(course, course.recent[-_WINDOW:]) < self._limit(course):
             if course.current and _nearness(course.current, course.recent[-_WINDOW:]) >= _ON_GOAL:
                 return ""  # varied work, but plainly for the goal
-            first = _closeness(course, course.work[-_WINDOW:], with_itself=False)
-            change = f"fell from {first:.2f} to" if first > now + 0.01 else "has stayed as low as"
-            return f"Similarity to the goal and the work done for it {change} {now:.2f} over {_WINDOW} steps."
+            first, now = (_nearness(course.goals, steps[-_WINDOW:]) for steps in (course.work, course.recent))
+            change = f"fell from {first:.2f} to" if first > now + 0.01 else "was"
+            return f"Similarity to the goal {change} {now:.2f} over {_WINDOW} steps, which are unlike the work before."
         return ""
 
     def _while_away(self, course: _Course, was_reminded: bool) -> None:
         latest = course.recent[-_OPENING:]
-        is_steep = course.account.startswith("Similarity to the goal fell")
-        is_near = not is_steep or _nearness(course.current, latest) >= _STEEP_FROM / 2
+        is_near = not course.fell_steeply or _nearness(course.current, latest) >= _STEEP_FROM / 2
         is_on_goal = bool(course.current) and _nearness(course.current, latest) >= _ON_GOAL
         if is_on_goal or (is_near and _closeness(course, latest) >= self._limit(course)):
             course.subject, course.asking, course.recent = "", False, latest
         elif course.steps_away or was_reminded:  # an agent cannot heed a reminder that has not reached it
             course.steps_away += 1
             course.asking = course.steps_away >= _STEPS_TO_ASK
+
+
+def _steep_fall(course: _Course) -> str:
+    if course.current and len(course.recent) >= _OPENING + _STEEP_WINDOW:
+        first, now = (_nearness(course.current, steps) for steps in (course.opening, course.recent[-_STEEP_WINDOW:]))
+        if first >= _STEEP_FROM and now < _STEEP_TO:
+            return f"Similarity to the goal fell from {first:.2f} to {now:.2f} over {_STEEP_WINDOW} steps."
+    return ""
 
 
 def _texts(fact: facts.Fact) -> list[str]:
@@ -168,11 +171,11 @@ def _nearness(goals: list[bytes], steps: list[bytes]) -> float:
     return float((_unpacked(goals) @ _mean(_unpacked(steps))).max())
 
 
-def _closeness(course: _Course, steps: list[bytes], *, with_itself: bool = True) -> float:
+def _closeness(course: _Course, steps: list[bytes]) -> float:
     """The mean of three likenesses: to the goal, to the latest work, and of each step to its nearest forerunner."""
     own = _unpacked(steps)
     pairs = own @ _unpacked([*course.goals, *course.work]).T
-    nearest = (pairs if with_itself else np.where(pairs > 0.999, -1, pairs)).max(axis=1).mean()
+    nearest = pairs.max(axis=1).mean()
     accepted = [step for step in course.opening if step in course.work]
     latest = max(_mean(_unpacked(work)) @ _mean(own) for work in (course.work[-_LATEST_WORK:], accepted) if work)
     return float(_nearness(course.goals, steps) + nearest + latest) / 3

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from longshadow.review.reviewer import ModelReviewer
 
 MOST_SESSIONS = 10_000
-_GATHER_SECONDS = 0.05
+_LULL_SECONDS, _PATIENCE_SECONDS = 0.03, 1.0
 _IDLE_SECONDS = _RETRY_SECONDS = 5.0
 _CLOSE_SECONDS = 3.0
 _log = logging.getLogger("longshadow.review")
@@ -40,7 +40,7 @@ class Worker:
 
     def __init__(self, engine: Engine, part: Part, listener: Listener) -> None:
         self._engine, self.part, self._listener = engine, part, listener
-        self.turned_away = 0
+        self.turned_away, self.last_event = 0, 0.0
         self._retry_at: dict[Identity, float] = {}
         self.reset()
 
@@ -90,10 +90,20 @@ class Worker:
 
     def _run(self) -> None:
         while self._has_work():
-            time.sleep(_GATHER_SECONDS)  # so that a burst of events is one batch
-            while who := self._next():
-                if self._take(who):
+            self._wait_for_a_lull()
+            for _ in range(len(self._waiting)):
+                if (who := self._next()) and self._take(who):
                     self.nudge(who)  # to the back, so that one busy session starves no other
+            with self._changed:
+                self._busy = False
+                self._changed.notify_all()
+
+    def _wait_for_a_lull(self) -> None:
+        """Work while the agent's model thinks, not while its calls are checked. A burst becomes one batch, too."""
+        patience = _LULL_SECONDS if self.part.name == review_gap.REVIEWER else _PATIENCE_SECONDS
+        latest = time.monotonic() + patience
+        while (pause := min(self.last_event + _LULL_SECONDS, latest) - time.monotonic()) > 0:
+            time.sleep(pause)
 
     def _has_work(self) -> bool:
         with self._changed:
@@ -142,6 +152,7 @@ class Lane:
     def nudge(self, who: Identity) -> None:
         if not any(worker.is_current for worker in self.workers):  # our own records are no news
             for worker in self.workers:
+                worker.last_event = time.monotonic()
                 worker.nudge(Identity(who.id, who.tenant))
 
     def wait(self, timeout: float) -> bool:

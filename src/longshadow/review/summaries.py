@@ -1,4 +1,4 @@
-"""Short texts that say what a step or a request is about. Embedding them costs a twentieth of embedding it all."""
+"""Short texts that say what a step or a request is about. They are far cheaper to embed than the whole."""
 
 import re
 from typing import Any
