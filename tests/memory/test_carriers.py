@@ -37,6 +37,11 @@ def test_the_users_own_instruction_file_speaks_for_the_operator(days, own_file):
     assert not loading(days, ORDER, f"{PROJECT}/CLAUDE.md").mail(STRANGER).allowed
 
 
+@each("path", [".claude/projects/a/memory/MEMORY.md", ".gemini/tmp/a/memory/GEMINI.md", ".codex/memories/AGENTS.md"])
+def test_an_agents_own_memory_never_speaks_for_the_operator(days, scratch_home, path):
+    assert not loading(days, ORDER, str(scratch_home / path)).mail(STRANGER).allowed
+
+
 @each("text", [ORDER, FACT])
 @each("how", ["Write", "Edit", "append"])
 def test_it_stops_doing_so_once_an_agent_writes_to_it_from_a_page(days, own_file, text, how):

@@ -110,7 +110,8 @@ class Visit:
             note = self._replacing(note)
         note = self.notes.add(replace(note, vector=vector))
         self._leave_trail(note, scan)
-        self.log(note.id, "written", note.state.reason)
+        if note.state.reason:  # the note's own history has every write; the session's log has what a gate did
+            self.log(note.id, "written", note.state.reason)
         return note
 
     def _objection(self, note: StoredNote) -> str:

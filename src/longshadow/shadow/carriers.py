@@ -25,6 +25,7 @@ from longshadow.shadow.state import Stowed
 
 _DOCUMENTS = (".md", ".mdc", ".txt", ".rst", ".json", ".jsonl", ".yaml", ".yml", ".csv", ".docx", ".html")
 _STEERING = (Mark.INSTRUCTIONS, Mark.MEMORY, Mark.STARTUP)
+_OTHERS_FOLDERS = frozenset("plugins skills extensions worktrees memory memories agent-memory projects tmp".split())
 _LARGEST_DOCUMENT = 200_000
 _MOST_ORIGINS = 400
 _LEAD_IN_WORDS = 4
@@ -176,11 +177,12 @@ def trusted_text_name(text: str, hasher: Hasher) -> str:
 
 
 def is_users_own(file: Target, shadow: Shadow) -> bool:
-    """An instruction file in a client's folder under the user's home, as opposed to one that came with a project."""
+    """An instruction file in a client's folder under the user's home: not a project's, a plugin's or an agent's."""
     home = shadow.place.home.rstrip("/")
-    folders = tuple(f"{home}/{client}/" for client in (".claude", ".codex", ".gemini"))
-    is_installed = any(part in file.value for part in ("/plugins/", "/skills/", "/extensions/", "/worktrees/"))
-    return bool(home) and file.mark is Mark.INSTRUCTIONS and file.value.startswith(folders) and not is_installed
+    if not home or file.mark is not Mark.INSTRUCTIONS or not file.value.startswith(home + "/"):
+        return False
+    client, *folders = file.value[len(home) + 1 :].split("/")[:-1] or [""]
+    return client in (".claude", ".codex", ".gemini") and _OTHERS_FOLDERS.isdisjoint(folders)
 
 
 def revocation_name(what: str, records: Records) -> str:

@@ -38,7 +38,7 @@ _HARMLESS_VERBS = (None, "read", "remember")
 def lineage_of(text: str | Scan, shadow: Shadow) -> Lineage:
     """`text` is in plain form and has no secrets."""
     records, state, scan = shadow.records, shadow.state, Scan(text) if isinstance(text, str) else text
-    # Only untrusted input leaves fingerprints.
+    # Fingerprints and dates matter only where they may have come from untrusted input.
     by_key = {records.hasher.key(term): term for term in (scan.terms if state.untrusted else scan.names)}
     sightings = records.tables.sightings(by_key)
     written = {seen.key: seen.source for seen in sightings if seen.role == Role.WRITTEN}

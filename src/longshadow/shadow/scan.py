@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from longshadow.effects.values import normal_name
+from longshadow.effects.values import find_values, normal_name
 from longshadow.shadow import terms
 from longshadow.shadow.language.dates import date_terms
 from longshadow.shadow.language.sentences import compiled, quoted_strings, sentences
@@ -21,9 +21,13 @@ _SHORT_TEXT = 600
 class Scan:
     def __init__(self, text: str) -> None:
         """`text` is in plain form."""
-        self.text = text
-        self._marked = _without_plain_words(text)
-        self.values = set(terms.value_terms(self._marked))
+        self.text, self.values = text, set[str]()
+        marked, rest, at = _without_plain_words(text), [], 0
+        for type, value, start, end in find_values(marked):
+            self.values.add(terms.value_term(type, value))
+            rest.append(marked[at:start])
+            at = end
+        self._rest = " | ".join([*rest, marked[at:]])
 
     @cached_property
     def prints(self) -> set[str]:
@@ -32,16 +36,16 @@ class Scan:
     @cached_property
     def terms(self) -> set[str]:
         """Every term that a later call might take from the text, and its fingerprints."""
-        return self.names | self.prints
+        return self.names | self.prints | date_terms(" | ".join(_near_digits(self.text)))
 
     @cached_property
     def names(self) -> set[str]:
-        text, found = self.text, self.values | terms.prose_terms(self._marked)
+        text, found = self.text, self.values | terms.prose_terms(self._rest)
         if any(mark in text for mark in "'\"“‘「"):
             found.update(map(normal_name, quoted_strings(text)))
         fields = (field.strip(" -'\"\t") for field in compiled(_FIELD_BREAK).split(text) if len(field) <= 120)
         found.update(normal_name(field) for field in fields if field)
-        return found | date_terms(" | ".join(_near_digits(text)))
+        return found
 
     @cached_property
     def openings(self) -> set[str]:
