@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from longshadow.engine import Engine, Identity
 from longshadow.model.effects import Place
 from longshadow.model.errors import LimitError
-from longshadow.model.events import Event, ToolCall
+from longshadow.model.events import AssistantMessage, Event, Reasoning, ToolCall, Usage, UserMessage
 from longshadow.model.verdicts import Verdict
 from longshadow.policy.schema import Policy
 from longshadow.rules import RULES
@@ -24,15 +24,37 @@ def replay(events: Iterable[Event], policy: Policy, agent: str = "") -> Iterator
             from longshadow.review.lane import attach_in_step
 
             attach_in_step(engine)
-        for event in events:
+        events = list(events)
+        idle = set() if policy.review.is_on else _idle(events, policy, agent)
+        for at, event in enumerate(events):
             if isinstance(event, ToolCall):
                 yield engine.check(who, event)
                 continue
             try:
-                engine.take(who, event)
+                if at not in idle:
+                    engine.take(who, event)
             except LimitError as error:
                 yield error
             else:
                 yield None
     finally:
         database.close()
+
+
+def _idle(events: list[Event], policy: Policy, agent: str) -> set[int]:
+    """The events that can move no verdict. A replay keeps no log, so it need not read them."""
+    budget = policy.budget_of(agent)
+    counts_usage = budget.tokens is not None or budget.cost is not None
+    idle, is_answered = set(), False
+    for at in range(len(events) - 1, 0, -1):  # the first event starts the clock
+        event = events[at]
+        if isinstance(event, Reasoning) or (isinstance(event, Usage) and not counts_usage):
+            idle.add(at)
+        elif isinstance(event, AssistantMessage):
+            # Only the last thing shown before the user speaks can be adopted.
+            if event.actor or not is_answered:
+                idle.add(at)
+            is_answered = is_answered and bool(event.actor)
+        elif isinstance(event, UserMessage) and not event.actor:
+            is_answered = True
+    return idle

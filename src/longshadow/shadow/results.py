@@ -60,7 +60,8 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
     received.unindexed = received.unindexed or problem
     received.trusted = received.trusted and not event.binary and not isinstance(content, bytes)
     received.from_secret_file = holds_secrets
-    if not received.from_secret_file and not received.unindexed and not isinstance(content, bytes):
+    is_read_later = not replay or shadow.policy.review.is_on
+    if is_read_later and not (holds_secrets or received.unindexed or isinstance(content, bytes)):
         received.excerpt = excerpt_of(plain_text(text[:2000]), shadow.records, intake.secrets)
         if shadow.policy.storage.keep_results:
             received.text = redact(text, intake.secrets | shadow.records.known_secrets(text))
