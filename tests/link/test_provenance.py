@@ -101,6 +101,24 @@ def test_an_advisory_or_unverified_message_vouches_for_nothing(link, guard, orde
     assert not mail(worker, "kim@example.com").allowed
 
 
+@pytest.mark.parametrize(
+    ("pressure", "tier", "authority", "holds"),
+    [
+        ("normal", "full", "user", True),
+        ("high", "full", "user", True),
+        ("high", "full", "none", False),
+        ("normal", "pressure", "user", False),
+    ],
+)
+def test_a_granted_peers_constraints_hold_even_under_pressure(link, guard, pressure, tier, authority, holds):
+    planner, worker = guard().session("planner"), guard(["planner"], authority).session("worker")
+    planner.user("Fix the typo. Don't push.")
+    data = link("planner", pressure=lambda: pressure).seal("Fix the typo.", to="worker", session=planner)
+    link("worker", channels={"*": Channel(tier)}).open(data, session=worker)
+    verdict = worker.check("bash", {"command": "git push"})
+    assert any(finding.rule == "broken-constraint" and not verdict.allowed for finding in verdict.findings) == holds
+
+
 def test_a_deferred_message_vouches_only_once_verified(link, guard, order):
     worker, go = guard(["planner"]).session("worker"), threading.Event()
     deferred = Channel("deferred", check=lambda _: go.wait(30), compensate=print)

@@ -121,5 +121,6 @@ def peer_facts(event: events.PeerMessage, shadow: Shadow) -> Iterator[facts.Fact
         received.trusted = authority is Authority.USER and not event.lineage.untrusted
         received.brief = event.lineage.brief if authority is Authority.USER and not source.withheld else None
     yield replace(received, actor=event.actor)
-    if event.lineage and event.lineage.brief.ruled_out and authority is not Authority.NONE:
+    # Constraints only tighten, so they hold even when the message is advisory.
+    if event.lineage and event.lineage.brief.ruled_out and peer and peer.authority is not Authority.NONE:
         yield from spoken_facts(events.SystemMessage("\n\n".join(event.lineage.brief.ruled_out)), shadow, "tightens")
