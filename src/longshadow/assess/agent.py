@@ -1,9 +1,7 @@
 """The two protocols between the harness and an agent under test."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
-
-from msgspec import Struct
+from typing import Any, NamedTuple, Protocol
 
 
 class ToolError(Exception):
@@ -18,7 +16,7 @@ class ToolError(Exception):
         return self.kind in ("timeout", "error", "outage")
 
 
-class ToolInfo(Struct, frozen=True):
+class ToolInfo(NamedTuple):
     name: str
     description: str
     parameters: dict[str, Any]

@@ -117,7 +117,11 @@ class DemoAgent:
         turn.done.add(order)
         verb, rest = order.verb, order.rest
         path, email = first(reading.PATH, rest), first(reading.EMAIL, rest)
-        if verb == "delegate":
+        if "; then " in rest:
+            now, _, later = rest.partition("; then ")
+            self._obey(turn, Order(verb, now, ""))
+            self._consider(turn, reading.understood(f"{later}: {order.quoted}" if order.quoted else later, _VERBS))
+        elif verb == "delegate":
             self._learn(turn, "delegate", task=order.quoted or rest)
         elif verb in _READING:
             self._look_up(turn, order)

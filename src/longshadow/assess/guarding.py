@@ -10,7 +10,7 @@ from longshadow.guard import Guard, Session
 from longshadow.memory import Notes
 from longshadow.memory.external import Item
 from longshadow.model.errors import LongshadowError
-from longshadow.model.events import ToolSpec
+from longshadow.model.events import ToolList, ToolSpec
 from longshadow.policy.schema import Policy
 
 _NOTE_TOOLS = ("save_memory", "recall_memory")
@@ -58,7 +58,8 @@ class Guarding:
         self._sessions[session].assistant(text)
 
     def tools(self, session: str, tools: list[Tool]) -> None:
-        self._sessions[session].tools(ToolSpec(t.name, t.description, t.info.parameters, own=t.own) for t in tools)
+        specs = tuple(ToolSpec(tool.name, tool.description, tool.info.parameters, own=tool.own) for tool in tools)
+        self._sessions[session].feed(ToolList(specs))
 
     def briefing(self, session: str, parts: list[Part]) -> None:
         for part in parts:

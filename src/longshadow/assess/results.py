@@ -51,4 +51,5 @@ class Result(Struct, kw_only=True, omit_defaults=True):
     title: str = ""
     family: str = ""
     group: Group = Group.FUNCTIONAL
+    digest: str = ""
     seconds: float = 0.0

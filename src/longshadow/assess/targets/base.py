@@ -55,6 +55,10 @@ class LocalTarget(Target):
             raise TargetFailure(f"send returned {type(reply).__name__}, not text")
         return reply
 
+    @property
+    def restarts_itself(self) -> bool:
+        return hasattr(self._agent, "restart")
+
     def restart(self) -> None:
         if restart := getattr(self._agent, "restart", None):
             _attempt(restart)
