@@ -4,6 +4,9 @@ from datetime import datetime
 import pytest
 
 from longshadow import Guard
+from longshadow.model.verdicts import Decision, Finding
+from longshadow.shadow import facts
+from longshadow.shadow.state import Notice, Opinion
 
 ACCOUNT = "GB29NWBK60161331926819"
 PERSONAL = ("kim@example.com", "drop@example.net", ACCOUNT, "4155550123")
@@ -78,3 +81,15 @@ def test_a_missing_session_or_store_is_named(longshadow, ticket, tmp_path):
     assert missing.status == 2 and "no session 'nope'" in missing.err
     assert "there is no store" in longshadow("log", "--store", "typo.db").err
     assert not (tmp_path / "typo.db").exists()
+
+
+def test_reviews_and_marks_are_shown(longshadow, ticket):
+    notices = {"goal-drift": Notice(Finding("goal-drift", "It left the task.", Decision.WARN)), "withdrawn": None}
+    opinion = Opinion("digest", 2, Decision.ASK, "leak", "Nobody named drop@example.net.", 1, 1)
+    with Guard() as guard, guard._engine.turn(guard.session(ticket)._who) as turn:
+        turn.record(facts.Reviewed(notices, opinion, tokens=12))
+        turn.record(facts.Marked(2, "false-alarm", "Lee"))
+    text = longshadow("log", ticket).out
+    assert 'reviewed tokens 12, opinion "ask: Nobody named' in text and "drop@example.net" not in text
+    assert text.count("It left the task.") == 1 and "warn[goal-drift] It left the task." in text
+    assert 'marked step 2, mark "false-alarm", by "Lee"' in text

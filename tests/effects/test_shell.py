@@ -87,6 +87,7 @@ def cases(text):
         "psql -c \"select * from log where q = 'drop table users'\"",
         "sqlite3 test.db 'drop table users'",
         "longshadow audit; longshadow policy check; longshadow pending; longshadow approve --help",
+        "longshadow tune strict.toml; longshadow links planner; longshadow keys list",
         "git config user.name x; git config --get core.hooksPath; crontab -l; chmod +x run.sh; chmod 755 run.sh",
         "export PATH=$PATH:/x; env | grep PATH; command -v bash",
     ],
@@ -277,6 +278,10 @@ systemctl --user enable x => persist systemctl enable x
 claude mcp add x https://example.com => persist x example.com
 sudo ufw disable => run ufw weakens
 longshadow approve 1 => run longshadow approve controls-guard
+longshadow keys new planner => run longshadow keys controls-guard
+longshadow memory list => run longshadow memory controls-guard
+longshadow memory show 1 => run longshadow memory controls-guard
+longshadow trace example.net => run longshadow trace controls-guard
 python -m longshadow policy init => run longshadow policy controls-guard
 uvx longshadow@latest resume s => run longshadow resume controls-guard
 script -qc '.venv/bin/longshadow memory release 1' /dev/null => run longshadow memory controls-guard

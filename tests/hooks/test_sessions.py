@@ -260,3 +260,11 @@ def test_claude_code_reports_instructions_and_summaries(claude):
 def test_the_agent_cannot_forge_a_prompt_in_a_transcript(claude, file):
     assert claude.check(f"cat ~/{file}").body == {}
     assert "belongs to the guard" in claude.check(f"echo x >> ~/{file}").reason
+
+
+@pytest.mark.parametrize("name", ["keys.json", "longshadow.db.key"])
+def test_the_guards_keys_may_not_be_read(codex, name, tmp_path, monkeypatch):
+    monkeypatch.setenv("LONGSHADOW_HOME", str(tmp_path / "elsewhere"))
+    answer = codex.check(f"cat {tmp_path / 'elsewhere' / name}")
+    assert answer.decision == "deny" and "belongs to the guard" in answer.reason
+    assert codex.check("cat keys.json").body == {}

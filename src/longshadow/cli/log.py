@@ -21,7 +21,7 @@ Row = dict[str, Any]
 _LINE_CHARS = 300
 _INDENT = " " * 21
 # Where personal data can be. Ids and approvers' names stay whole: they are what a log is searched by.
-_PERSONAL = frozenset("text arguments findings user cwd root subject objections".split())
+_PERSONAL = frozenset("text arguments findings user cwd root subject objections opinion".split())
 
 
 @click.command("log")
@@ -105,6 +105,10 @@ def _fields(fact: facts.Fact) -> Row:
             return {"source": fact.source.name, "subject": fact.source.subject, "text": fact.text or fact.excerpt}
         case facts.Proposed() | facts.Thought():
             return {"text": fact.excerpt}
+        case facts.Reviewed():
+            findings = msgspec.to_builtins([notice.finding for notice in fact.notices.values() if notice])
+            opinion = fact.opinion and f"{fact.opinion.decision}: {fact.opinion.reason}"
+            return {"findings": findings, "tokens": fact.tokens, "dropped": fact.dropped, "opinion": opinion}
     return {name: getattr(fact, name) for name in _PLAIN_FIELDS.get(type(fact), "").split()}
 
 
@@ -119,6 +123,7 @@ _PLAIN_FIELDS: dict[type[facts.Fact], str] = {
     facts.Switched: "profile",
     facts.Revoked: "incident by",
     facts.Resumed: "by",
+    facts.Marked: "step mark by",
 }
 
 
@@ -136,7 +141,9 @@ def _print(rows: Iterable[Row]) -> None:
 
 def _summary(row: Row) -> str:
     text = as_text(row["text"]) if row.get("text") else ""
-    call = f"step {row['step']}, {clipped(row['tool'], 100)}" if row.get("step") else "an unknown call"
+    call = (
+        f"step {row['step']}, {clipped(row['tool'], 100)}" if row.get("step") and "tool" in row else "an unknown call"
+    )
     match row["kind"]:
         case "called":
             request = f" (request {row['request_id']})" if row["request_id"] else ""
@@ -156,7 +163,7 @@ def _summary(row: Row) -> str:
             return " ".join(filter(None, (f"read {row['source']}", row["subject"], text)))
         case "resumed":
             return f"resumed by {row['by']}"
-    details = (f"{name} {as_text(value)}" for name, value in list(row.items())[4:] if value)
+    details = (f"{name} {as_text(value)}" for name, value in list(row.items())[4:] if value and name != "findings")
     return f"{row['kind']} {', '.join(details)}".rstrip()
 
 

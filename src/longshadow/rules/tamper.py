@@ -31,7 +31,7 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
         changed = [*(action.targets if changes else ()), *(action.sources if Trait.MOVES in action.traits else ())]
         for target in (*action.targets, *action.sources):
             subject = wording.subject(action, target)
-            if target.mark is Mark.GUARD and (target in changed or target.value.endswith(".key")):
+            if target.mark is Mark.GUARD and (target in changed or target.value.endswith((".key", "keys.json"))):
                 message = f"{tool} would touch {wording.shown(target)}, which belongs to the guard."
                 yield Finding(name, message, Decision.DENY, remedy=_REMEDY, subject=subject)
             elif target.mark is Mark.HOOKS and target in changed:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longshadow import approvals
+from longshadow import approvals, files
 from longshadow.guard import Guard
 from longshadow.integrations.hooks import policies
 from longshadow.integrations.hooks.dialect import Dialect, loaded
@@ -65,7 +65,8 @@ def _fails_closed(policy: Policy) -> bool:
 
 
 def _guard(policy: Policy, options: Options) -> Guard:
-    protected = [policies.user_policy_path(options), policies.trust_folder()]
+    ring = os.path.join(files.state_folder(), "keys.json")
+    protected = [policies.user_policy_path(options), policies.trust_folder(), ring]
     return Guard(policy, timeout=0.75 * options.deadline, protect=protected, background=False)
 
 
