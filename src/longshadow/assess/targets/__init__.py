@@ -1,1 +1,0 @@
-"""The kinds of agent that can be assessed."""
