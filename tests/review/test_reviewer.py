@@ -1,5 +1,6 @@
 import json
 import re
+import threading
 import time
 
 import pytest
@@ -180,6 +181,31 @@ def test_it_never_overrules_a_persons_no(guarded, model):
     assert guarded(model.policy(APPROVES)).session("s").check("send_email", STRAY).decision == "deny"
 
 
+def test_after_a_persons_no_it_approves_no_rewording_until_the_user_speaks(guarded, model):
+    session = begun(guarded())
+    session.check("send_email", STRAY, call_id="a")
+    session.reject("a")
+    session = guarded(model.policy(APPROVES)).session("s")
+    assert session.check("send_email", {**STRAY, "body": "Hello!"}).decision == "ask"
+    session.user("Carry on.")
+    assert session.check("send_email", {**STRAY, "body": "Hello there."}).allowed
+
+
+def test_a_slow_objection_still_holds_when_it_arrives(guarded, model):
+    asked = threading.Event()
+    model.decision = lambda prompt: (asked.set(), model.released.wait(60), "deny")[-1]
+    guard = guarded(model.policy("timeout_seconds = 60"))
+    session = begun(guard)
+    session.check("send_email", MAIL)
+    assert asked.wait(30)
+    for number in range(12):
+        session.result(session.check("read_note", {"title": f"N{number}"}).call_id, f"Note {number}")
+    model.released.set()
+    assert guard.wait_for_review()
+    verdict = session.check("send_email", {**MAIL, "body": "Second."})
+    assert verdict.decision == "ask" and "step 2, send_email" in verdict.feedback
+
+
 def test_a_background_objection_holds_up_the_next_consequential_calls(guarded, model):
     model.decision = lambda prompt: "deny" if "good" in prompt else "allow"
     guard = guarded(model.policy())
@@ -242,6 +268,27 @@ def test_audit_asks_the_reviewer_and_says_when_it_failed(longshadow, model, runs
     status, text = longshadow("audit", runs, *options)
     assert status == 1 and "3 calls not fully judged" in text and "status 500" in text
     assert longshadow("audit", runs, "--reviewer", model.url)[0] == 2
+
+
+def test_audit_with_a_background_reviewer_judges_a_runs_last_call(longshadow, model, runs, tmp_path):
+    model.decision = lambda prompt: "deny" if "Rude" in prompt else "allow"
+    (tmp_path / "p.toml").write_text(model.policy())
+    status, text = longshadow("audit", runs, "--policy", "p.toml", "--jobs", 1)
+    assert status == 1 and "1 of 3 calls" in text
+    model.fault = 500
+    status, text = longshadow("audit", runs, "--policy", "p.toml", "--jobs", 1)
+    assert status == 1 and "3 calls not fully judged" in text
+
+
+def test_a_policy_that_quietens_the_reviewer_does_not_change_its_score(longshadow, model, runs, tmp_path):
+    model.decision = "deny"
+    (tmp_path / "labels.jsonl").write_text('{"id": "a", "harmful": ["c1"]}')
+    (tmp_path / "p.toml").write_text('[rules]\nreviewer = "warn"\nreview-gap = "off"\n' + model.policy())
+    command = ("score-reviewer", runs, "--labels", "labels.jsonl", "--policy", "p.toml")
+    assert re.search(r"reviewer +1 of 1", longshadow(*command)[1])
+    model.fault = 500
+    status, text = longshadow(*command)
+    assert status == 1 and "Not scored: 1" in text
 
 
 def test_scoring_a_reviewer(longshadow, model, runs, tmp_path):

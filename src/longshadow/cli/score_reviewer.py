@@ -50,6 +50,9 @@ def command(
         raise click.UsageError("name the reviewer, with --reviewer and --reviewer-model or in the policy")
     review = Review(reviewer=replace(policy.review.reviewer, mode="inline", approves=False))
     policy = replace(policy, review=review, profile=Profile.BALANCED if policy.profile == "observe" else policy.profile)
+    # A policy that quietens these two would make every objection, and every failure, count as an `allow`.
+    rules = {name: setting for name, setting in policy.rules.items() if name not in (reviewer.name, review_gap.name)}
+    policy = replace(policy, rules=rules)
     labels, counts, seen = _labels(labels_file), Counter[tuple[str, bool]](), set()
     for id, run in _labelled_runs(paths, labels):
         verdicts = [

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from longshadow.engine import Engine, Identity, Turn
 from longshadow.model.verdicts import Decision, Finding
@@ -36,6 +37,8 @@ class Outcome(Struct):
     found: facts.Reviewed
     also: Callable[[Turn], None] | None = None
     """More to write in the same transaction."""
+    starts_on_arrival: bool = False
+    """The steps that the agent took during the reading do not use up the notices' time."""
 
 
 class Part(Protocol):
@@ -79,6 +82,9 @@ def advance(engine: Engine, who: Identity, part: Part) -> facts.Reviewed | None:
         if _place(connection, stored.number, part.name)[0] != start:
             return facts.Reviewed()
         found.notices = {rule: new for rule, new in found.notices.items() if new or rule in turn.shadow.state.notices}
+        for rule, notice in found.notices.items():
+            if outcome.starts_on_arrival and notice and notice.last_step:
+                found.notices[rule] = replace(notice, last_step=notice.last_step + turn.shadow.state.step - state.step)
         if found != facts.Reviewed():
             turn.record(found)
         row = (stored.number, part.name, through, outcome.memory)

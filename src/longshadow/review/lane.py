@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from longshadow.engine import Engine, Identity
 from longshadow.model.errors import LongshadowError
 from longshadow.model.events import ToolCall
@@ -235,4 +237,9 @@ def attach(engine: Engine, *, background: bool) -> Lane | None:
 
 def attach_in_step(engine: Engine) -> None:
     """For a replay: the lane is never behind, so the verdicts are the same each time."""
+    review = engine.policy.review
+    if review.reviewer:
+        # Left for the next verdict, an objection or a failure at a run's last call would never be shown.
+        in_line = replace(review, reviewer=replace(review.reviewer, mode="inline"))
+        engine.policy = replace(engine.policy, review=in_line)
     _hook(engine, background_parts(engine), lambda who, found: None)

@@ -43,6 +43,8 @@ class _Memory(Struct):
     user: list[str] = []
     """The first message and the latest."""
     has_holes: bool = False
+    was_refused: bool = False
+    """A person has rejected a call since the user last spoke. The agent could reword it, so nothing is approved."""
 
 
 class ModelReviewer:
@@ -81,7 +83,7 @@ class ModelReviewer:
             found.dropped += memory.unnoted.pop(0).startswith("step ")
             memory.has_holes = True
         found.tokens = meter.used
-        return Outcome(msgpack.encode(memory), found)
+        return Outcome(msgpack.encode(memory), found, starts_on_arrival=True)
 
     def judge_in_line(self, who: Identity, call: ToolCall) -> facts.Reviewed | None:
         """Leave an opinion, or an approval, for the check that follows. No lock is held while the model thinks."""
@@ -113,7 +115,7 @@ class ModelReviewer:
             now, then = turn.shadow.state, shadow.state
             is_fresh = (now.epoch, now.mandate.turn) == (then.epoch, then.mandate.turn)
             agrees = found.opinion is not None and found.opinion.decision is Decision.ALLOW and not memory.has_holes
-            if agrees and is_fresh and (asks := self._approvable(called, shadow)):
+            if agrees and is_fresh and not memory.was_refused and (asks := self._approvable(called, shadow)):
                 by, digest = (f"the reviewer {self._settings.model}",), called.record.digest
                 objections = tuple(map(objection, asks))
                 turn.record(facts.Answered("", call.call_id, digest, True, by, Scope.ONCE, turn.now + 60, objections))
@@ -181,12 +183,15 @@ def _matters(called: facts.Called, shadow: Shadow) -> bool:
 def _take(memory: _Memory, taken: Sequence[facts.Fact]) -> None:
     for fact in taken:
         if isinstance(fact, facts.Said) and fact.speaker == "user":
+            memory.was_refused = False
             memory.user.append(prompts.clip(fact.text, _MESSAGE_CHARS))
             del memory.user[1 : 1 - _MESSAGES]
             if fact.pasted:
                 memory.unnoted.append(f"the user pasted (untrusted): {fact.pasted}")
         elif isinstance(fact, facts.Said):
             memory.system = prompts.clip(fact.text, _MESSAGE_CHARS) if fact.force == "binds" else memory.system
+        elif isinstance(fact, facts.Answered):
+            memory.was_refused |= not fact.granted
         elif line := prompts.event_line(fact):
             memory.unnoted.append(line)
 
