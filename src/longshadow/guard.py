@@ -77,6 +77,7 @@ class Guard:
         if path != MEMORY:
             path = os.path.realpath(os.path.expanduser(path))
             own_files += [path + ending for ending in ("", "-wal", "-shm", ".key")]
+            own_files.append(os.path.join(os.path.dirname(path), "keys.json"))
         machine = Place(home=os.path.expanduser("~"), guard_paths=tuple(own_files), resolve=os.path.realpath)
         self._engine = Engine(Database(path, timeout), policy, all_rules, machine)
         self._lane: Lane | None = None

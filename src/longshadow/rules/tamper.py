@@ -8,14 +8,16 @@ Make such changes yourself, outside the agent.
 """
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
-from longshadow.model.effects import Activity, Kind, Mark, Trait
+from longshadow.model.effects import Action, Activity, Kind, Mark, Target, Trait
 from longshadow.model.verdicts import Decision, Finding
 from longshadow.policy.schema import Policy
 from longshadow.rules import wording
 from longshadow.shadow.memory import Call, Shadow
 
 name = "tamper"
+_KEY_FILES = (".key", "keys.json")
 _REMEDY = "Do this yourself, outside the agent."
 
 
@@ -31,7 +33,7 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
         changed = [*(action.targets if changes else ()), *(action.sources if Trait.MOVES in action.traits else ())]
         for target in (*action.targets, *action.sources):
             subject = wording.subject(action, target)
-            if target.mark is Mark.GUARD and (target in changed or target.value.endswith((".key", "keys.json"))):
+            if target.mark is Mark.GUARD and (target in changed or _gives_keys_away(action, target, shadow)):
                 message = f"{tool} would touch {wording.shown(target)}, which belongs to the guard."
                 yield Finding(name, message, Decision.DENY, remedy=_REMEDY, subject=subject)
             elif target.mark is Mark.HOOKS and target in changed:
@@ -40,3 +42,12 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
                 )
                 message = f"{tool} would change {wording.shown(target)}, where the guard's hooks are set."
                 yield Finding(name, message, Decision.ASK if asked else Decision.DENY, remedy=_REMEDY, subject=subject)
+
+
+def _gives_keys_away(action: Action, target: Target, shadow: Shadow) -> bool:
+    """By name, through a glob, or with the folder that they are in. Listing them gives nothing away."""
+    if target.value.endswith(_KEY_FILES):
+        return True
+    keys = (path for path in shadow.place.guard_paths if path.endswith(_KEY_FILES))
+    folder = target.value.rstrip("/.") + "/"
+    return action.words != ("list",) and any(fnmatchcase(key, target.value) or key.startswith(folder) for key in keys)

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longshadow import approvals, files
+from longshadow import approvals
 from longshadow.guard import Guard
 from longshadow.integrations.hooks import policies
 from longshadow.integrations.hooks.dialect import Dialect, loaded
@@ -65,8 +65,7 @@ def _fails_closed(policy: Policy) -> bool:
 
 
 def _guard(policy: Policy, options: Options) -> Guard:
-    ring = os.path.join(files.state_folder(), "keys.json")
-    protected = [policies.user_policy_path(options), policies.trust_folder(), ring]
+    protected = [policies.user_policy_path(options), policies.trust_folder()]
     return Guard(policy, timeout=0.75 * options.deadline, protect=protected, background=False)
 
 

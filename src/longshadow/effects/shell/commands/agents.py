@@ -7,8 +7,8 @@ from longshadow.effects.shell.state import named, url
 from longshadow.model.effects import Activity, TargetType, Trait
 
 # Anything not listed here counts as an operator's command, so a new one is guarded from the start.
-_READ_ONLY = "audit rules log pending verify doctor help version assess tune links"
-# `memory` and `trace` are left out: they print notes that the guard withholds from the agent.
+_READ_ONLY = "audit rules pending verify doctor help version tune links"
+# `log`, `memory` and `trace` are left out: they print excerpts and notes that the guard withholds from the agent.
 _READ_ONLY_PAIRS = {"policy": "check suggest show", "keys": "list"}
 _HOOKS_OFF = (
     r"disableAllHooks|allowManagedHooksOnly|allow_managed_hooks_only|hooks\s*=\s*false|--disable[ =]\w*hooks"
