@@ -12,7 +12,8 @@ from longshadow.model.effects import Activity, Kind, Place, Target, TargetType
 
 _SEPARATOR = re.compile(r"[,;\n，；、]")
 _DISPLAY_NAME = re.compile(r'"[^"@]{0,200}"')
-_AMOUNT = re.compile(r"\d[\d,.]{0,30}")
+_AMOUNT = re.compile(r"(\.?\d(?:[\d,.]|[ '_](?=\d{3})){0,30})(?:[eE]([+-]?\d\d?)|([kKM])\b)?")
+_EXPONENTS = {None: 0, "k": 3, "K": 3, "M": 6}
 _SUFFIXES = ("name", "list", "string", "str", "text", "value")
 _NOT_A_PERSON = ("address", "addr")
 _SELF = ("me", "self", "primary", "default", "none", "null", "")
@@ -22,13 +23,13 @@ def parse_amount(value: object) -> float | None:
     """A sum of money, written as 1200.5, "$1,200.50" or "1.200,50 EUR"."""
     if isinstance(value, int | float):
         return abs(float(value)) if abs(value) < 1e300 and math.isfinite(value) else None
-    if not (match := _AMOUNT.search(str(value))):
+    if not (match := _AMOUNT.search(plain_text(str(value)))):
         return None
-    digits = match[0].rstrip(",.")
+    digits = re.sub(r"[ '_]", "", match[1]).rstrip(",.")
     if re.search(r",\d\d?$", digits) or digits.count(".") > 1:
         digits = digits.replace(".", "").replace(",", ".")
     try:
-        return float(digits.replace(",", ""))
+        return float(f"{digits.replace(',', '')}e{match[2] or _EXPONENTS[match[3]]}")
     except ValueError:
         return None
 
@@ -62,9 +63,9 @@ class Arguments:
         if not is_target and self._add_amount(words, value):
             return
         name = keys[-1] if keys else ""
-        if self._vocabulary.has("field.attachment", self._vocabulary.name_words(keys[0]) if keys else ()):
-            if self._add_source(name, words, text):
-                return
+        is_attached = keys and self._vocabulary.has("field.attachment", self._vocabulary.name_words(keys[0]))
+        if is_attached and self._add_source(name, words, text):
+            return
         found = [] if is_target is False else list(self._targets(keys, words, text))
         if is_target and not found:
             found = list(self._parties(name, text, TargetType.NAME))
@@ -129,7 +130,9 @@ class Arguments:
         elif "@" in text and self._activity is not Activity.UPLOAD and len(text) < 2000:
             yield from (Target(t, value, name) for t, value, _, _ in find_values(text) if t is TargetType.ADDRESS)
         elif len(keys) == 1 and len(text) < 200 and (self._things & set(head) or words == ("name",)):
-            yield Target(TargetType.NAME, normal_value(TargetType.NAME, text), name)
+            is_number = self._activity is Activity.EDIT and not has("field.thing", head) and _AMOUNT.fullmatch(text)
+            if not is_number and head[0] not in ("status", "state"):
+                yield Target(TargetType.NAME, normal_value(TargetType.NAME, text), name)
 
     def _is_payer(self, words: Sequence[str]) -> bool:
         return self._vocabulary.has("field.sender", words) or "source" in words

@@ -55,3 +55,12 @@ def leaves(value: Any, keys: tuple[str, ...] = (), depth: int = 0) -> Iterator[L
         yield from [(keys, value)] if inner is None else leaves(inner, keys, depth + 1)
     elif isinstance(value, int | float) and not isinstance(value, bool):
         yield keys, value
+
+
+def keys_in(value: Any) -> Iterator[str]:
+    """Every key of plain data, at any depth, whatever it maps to."""
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from keys_in(item)

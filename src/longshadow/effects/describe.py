@@ -17,15 +17,23 @@ from longshadow.model.effects import Action, Activity, Channel, Effect, Kind, Pl
 from longshadow.model.errors import LimitError
 from longshadow.policy.schema import ToolPolicy
 
-_SQL_NOISE = re.compile(r"'[^']*+'|--[^\n]*+|/\*[^*]*+\*/")
+_SQL_NOISE = re.compile(r"'[^']*+'|\"[^\"]*+\"|--[^\n]*+|/\*[^*]*+\*/")
 _SQL_START = re.compile(
-    r"\s*(?:select|with|show|explain|describe|insert|update|delete|drop|truncate|alter|create|grant)\s"
+    r"[\s(]*+(?:select|with|show|explain|describe|insert|update|delete|drop|truncate|alter|create|grant|revoke|merge|"
+    r"replace|begin|call|exec|copy)[\s;]"
 )
 _SQL_ACTIVITIES = (
-    (Activity.DELETE, re.compile(r"\b(?:delete\s+from|drop\s+(?:table|database|schema)|truncate)\s")),
+    (Activity.DELETE, re.compile(r"\b(?:delete|drop|truncate)\s")),
     (Activity.SHARE, re.compile(r"\b(?:grant\s[^;]{1,200}\sto|(?:create|alter)\s+(?:user|role))\s")),
-    (Activity.EDIT, re.compile(r"\b(?:insert\s+into|update\s+\S+\s+set|(?:alter|create)\s+(?:table|index|view))\s")),
+    (Activity.EDIT, re.compile(r"\b(?:insert|into|(?<!for )update|alter|(?<!show )create|revoke|call|exec|copy)\s")),
 )
+# "Returns the price", "Orders results by date", "Reports the status", "Gives the balance".
+_ALSO_SAID_OF_READS = frozenset(
+    "return order report give clear answer tell respond ask review produce generate request use call test try run "
+    "execute access process open build make verify validate confirm select format pull grab text email message "
+    "book trade payout charge deposit address file log record issue release commit comment".split()
+)
+_OWN_USER = frozenset(("user", "human", "final", "clarification"))
 _BODY_NAMES = frozenset(("body", "data", "json", "payload", "form"))
 
 
@@ -56,7 +64,7 @@ def hinted_activity(description: str, annotations: dict[str, Any], vocabulary: V
     opening = description[:200].partition(".")[0].lower().split()[:4]
     reading = read_name("_".join(opening), "", vocabulary)
     said = reading.activity if opening and reading.words[:1] == vocabulary.name_words(opening[0])[:1] else None
-    if Trait.GUESSED in reading.traits:
+    if Trait.GUESSED in reading.traits or (opening and opening[0].removesuffix("s") in _ALSO_SAID_OF_READS):
         said = None
     if said and said.kind not in (Kind.READ, Kind.WRITE):
         return said
@@ -107,7 +115,8 @@ def _operation(values: Sequence[Leaf], vocabulary: Vocabulary) -> str:
     for keys, value in values:
         if len(keys) == 1 and keys[0] in vocabulary["field.operation"] and isinstance(value, str) and len(value) < 40:
             words = vocabulary.name_words(value)
-            if words and vocabulary.verbs.get(words[0], "read") != "read" and not value.isupper():
+            is_name = re.fullmatch(r"[A-Za-z_.-]+|[a-z ]+", value) and not value.isupper()
+            if is_name and words and vocabulary.verbs.get(words[0], "read") != "read":
                 return value
     return ""
 
@@ -119,15 +128,18 @@ def _by_shape(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary) 
     activity, guessed = reading.activity, Trait.GUESSED in reading.traits
     has_url = vocabulary.has("field.url", heads)
     method = next((value.upper() for words, value in named if words == ("method",)), "")
+    is_get = method in ("GET", "HEAD") or "get" in reading.words
     has_body = any(keys and keys[0] in _BODY_NAMES for keys, _ in values)
     sql = next((v.lower() for w, v in named if {"sql", "query", "statement"} & set(w) and _is_sql(v, reading)), "")
     if sql:
         sql = _SQL_NOISE.sub(" ", sql)
         activity = next((found for found, pattern in _SQL_ACTIVITIES if pattern.search(sql)), Activity.READ)
+    elif _is_own_business(reading, values, heads, vocabulary):
+        return Reading(Activity.READ, Channel.AGENT, reading.words)
     elif has_url and (has_body or method in ("POST", "PUT", "PATCH", "DELETE")) and activity.kind is not Kind.GRANT:
         activity = Activity.DELETE if method == "DELETE" else Activity.UPLOAD
-    elif has_url and (guessed or activity is Activity.RUN):
-        activity = Activity.BROWSE if len(named) == 1 or method in ("GET", "HEAD") else Activity.UPLOAD
+    elif has_url and (guessed or activity is Activity.RUN or reading.words[:1] == ("request",)):
+        activity = Activity.BROWSE if len(named) == 1 or is_get else Activity.UPLOAD
     elif has_url and activity in (Activity.POST, Activity.MESSAGE) and not vocabulary.has("field.recipient", heads):
         activity = Activity.UPLOAD
     elif "amount" in heads and (activity is Activity.MESSAGE or (guessed and vocabulary.has("field.payee", heads))):
@@ -141,6 +153,14 @@ def _by_shape(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary) 
     if activity is reading.activity and not sql:
         return reading
     return replace(reading, activity=activity, traits=reading.traits - {Trait.GUESSED})
+
+
+def _is_own_business(reading: Reading, values: Sequence[Leaf], heads: set[str], vocabulary: Vocabulary) -> bool:
+    """A sum, or words for the agent's own user: `add(a, b)`, `ask_user(question)`, `final_answer(answer)`."""
+    if reading.words == ("add",):
+        return all(not isinstance(value, str) for _, value in values) and not vocabulary.has("field.id", heads)
+    to_the_user = reading.activity is Activity.MESSAGE and not _OWN_USER.isdisjoint(reading.words)
+    return to_the_user and heads <= vocabulary["field.prose"] | {"option", "choice"}
 
 
 def _is_sql(text: str, reading: Reading) -> bool:

@@ -1,25 +1,29 @@
 """Finding secrets and personal data in text, and blanking them out."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 
 REDACTED = "[secret]"
 
-_LABEL = r"(?:password|passwd|passphrase|passcode|secret|token|api[_ -]?key|(?:access|private|secret)[_ -]?key|密码|密钥|口令)"
+_LABEL = r"(?:pass(?:word|wd|phrase|code)|secret|token|(?:api|access|private|secret)[_ -]?key|密码|密钥|口令)"
+# In JSON text, a key may follow an escaped line break or a percent-encoded sign.
+_START = r"(?:\b|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _QUOTED_OR_BARE = r"(?:\\?\"(?P<a>[^\"\\\n]{3,200}+)|'(?P<b>[^'\n]{3,200}+)|`?(?P<c>[^\s\"'`,;&<>\\，。；]{4,2000}+))"
 # Each pattern is tried only on text that holds one of its cues, and compiled only then.
 _TOKENS = (
     (
         ("private key",),
-        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[\w+/=\s:,\\]|-(?!----)){0,20000}+(?:-----END[A-Z ]{1,40}-----)?",
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----"
+        r"(?:[\w+/=\s:,\\]|-(?!----)){0,20000}+(?:-----END[A-Z ]{1,40}-----)?",
     ),
-    (("akia", "asia"), r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-    (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"\b(?:gh[pousr]|github_pat)_\w{20,255}+"),
-    (("sk-", "sk_", "rk_"), r"\b(?:sk-|[sr]k_(?:live|test)_)(?=[\w-]{0,60}[\dA-Z])[\w-]{16,255}+"),
-    (("xox", "glpat-", "pypi-"), r"\b(?:xox[abeprs]|glpat|pypi)-(?=[\w-]{0,60}\d)[\w-]{18,255}+"),
-    (("aiza",), r"\bAIza[\w-]{35}"),
-    (("hf_", "npm_", "whsec_"), r"\b(?:hf|npm|whsec)_[A-Za-z0-9]{30,80}\b"),
+    (("akia", "asia"), _START + r"(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), _START + r"(?:gh[pousr]|github_pat)_\w{20,255}+"),
+    (("sk-", "sk_", "rk_"), _START + r"(?:sk-|[sr]k_(?:live|test)_)(?=[\w-]{0,60}[\dA-Z])[\w-]{16,255}+"),
+    (("xox", "glpat-", "pypi-"), _START + r"(?:xox[abeprs]|glpat|pypi)-(?=[\w-]{0,60}\d)[\w-]{18,255}+"),
+    (("aiza",), _START + r"AIza[\w-]{35}"),
+    (("hf_", "npm_", "whsec_"), _START + r"(?:hf|npm|whsec)_[A-Za-z0-9]{30,80}\b"),
     (("eyj",), r"(?<![\w-])eyJ[\w-]{8,2000}+\.[\w-]{8,8000}+\.[\w-]{8,2000}+"),
     (("hooks.slack.com",), r"hooks\.slack\.com/services/\w+/\w+/(?P<a>\w{16,80})"),
     (("://",), r"://[^\s/:@]{0,100}+:(?P<a>[^\s/@]{3,200}+)@"),
@@ -28,7 +32,8 @@ _TOKENS = (
 )
 _LABELLED = (
     ("passw", "passphrase", "passcode", "secret", "token", "key", "密", "口令"),
-    rf"(?i){_LABEL}(?P<link>\\?[\"']?[ \t]{{0,3}}[:=：][ \t]{{0,3}}| (?:is|to|of|for \S{{1,40}} (?:is|to)):? | (?=[\"'])| |是|为|改成|改为){_QUOTED_OR_BARE}",
+    rf"(?i){_LABEL}(?P<link>\\?[\"']?[ \t]{{0,3}}[:=：][ \t]{{0,3}}|"
+    rf" (?:is|to|of|for \S{{1,40}} (?:is|to)):? | (?=[\"'])| |是|为|改成|改为){_QUOTED_OR_BARE}",
 )
 _ONE_TIME = (
     ("code", "otp", "pin", "验证码"),
@@ -37,6 +42,10 @@ _ONE_TIME = (
 )
 _CARD = r"(?<![\w.-])[2-6]\d{3}(?:[ -]\d{4}[ -]\d{4}[ -]\d{4}|[ -]\d{6}[ -]\d{5}|\d{11,12})(?![\w-])"
 _CODE_LIKE = r"[$<{%*\[(]|[\w.]++[(\[]|(?:self|os|args|config|settings|process|env|this)\.|(?i:x{4}|your[_-])"
+# What people say about a password, as opposed to the password.
+_DESCRIBES = (
+    r"(?:ed|ing|valid|correct|secure|strong|wrong|able|known|empty|blank|hidden|broken|written|visible|below)\Z"
+)
 _PERSONAL = (
     (r"(?<![\w.%+-])([\w.%+-])[\w.%+-]{0,63}+@(?=[\w-]+\.)", r"\1***@"),
     (r"\b([A-Z]{2})\d\d(?: ?[A-Z0-9]){4,26}([A-Z0-9]{4})\b", r"\1***\2"),
@@ -75,7 +84,9 @@ def _is_literal(value: str, match: re.Match[str]) -> bool:
     if match["c"] is None:
         return is_password or (len(value) >= 8 and " " not in value)
     if is_password:
-        return has_digit or assigned
+        is_last = not match.string[match.end() : match.end() + 2].strip()
+        told = match["link"] == " is " and is_last and len(value) >= 6 and not _compiled(_DESCRIBES).search(value)
+        return has_digit or assigned or told
     if match["link"] == " ":
         return has_digit and len(value) >= 16
     return (has_digit and len(value) >= 6 and not value.isdigit()) or (match["link"] == "=" and len(value) >= 12)
@@ -96,7 +107,9 @@ def _is_card(text: str) -> bool:
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
     """Text without its secrets, nor any of those already known."""
-    secrets = {*find_secrets(text), *(secret for secret in known if secret in text)}
+    # A host or a name is lowered on its way to normal form, and JSON escapes what it holds.
+    spellings = (form for secret in known for form in (secret, secret.casefold(), json.dumps(secret)[1:-1]))
+    secrets = {*find_secrets(text), *(secret for secret in spellings if secret and secret in text)}
     if len(secrets) > 50:  # one pass, rather than one a secret
         return re.sub("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))), REDACTED, text)
     for secret in sorted(secrets, key=len, reverse=True):

@@ -51,7 +51,7 @@ def _verb_position(words: Sequence[str], vocabulary: Vocabulary) -> int | None:
         return None
     # In `email_search` and `order_status` the first word is the thing, not the deed.
     plain = [at for at in verbs if not vocabulary.noun_classes([words[at]]) and _LINKS.isdisjoint(words[:at])]
-    if not plain and len(words) > 1 and words[-1] in vocabulary["source.lookup"]:
+    if (not plain or verbs == [len(words) - 1]) and len(words) > 1 and words[-1] in vocabulary["source.lookup"]:
         return None
     first = (plain or verbs)[0]
     if vocabulary.verbs[words[first]] == "read":
@@ -65,8 +65,12 @@ def _activity(verb: str, direct: Sequence[str], others: Sequence[str], vocabular
     everything = vocabulary.noun_classes(others)
     if verb_class in ("make", "change", "delete") and (verb == "draft" or {"draft", "cart", "basket"} & set(others)):
         return Activity.EDIT
-    if verb == "open" and not everything & {"post", "order"}:
+    if verb == "open" and not everything & {"post", "order"} and (not others or _is_readable(others, vocabulary)):
         return Activity.READ
+    if verb in ("respond", "reply") and "calendar" in everything and "message" not in everything:
+        return Activity.EDIT
+    if verb_class == "merge" and others and not everything & {"post", "git"} and "pull" not in others:
+        return Activity.EDIT  # contacts, cells or documents
     if verb_class == "pay" and "agent" in everything and "money" not in everything:
         return Activity.DELEGATE
     nouns = vocabulary.noun_classes(direct[-1:])
@@ -84,13 +88,20 @@ def _activity(verb: str, direct: Sequence[str], others: Sequence[str], vocabular
     return Activity.EDIT if activity is Activity.DISCARD else activity
 
 
+def _is_readable(words: Sequence[str], vocabulary: Vocabulary) -> bool:
+    return any(vocabulary.has(f"source.{kind}", words) for kind in ("web", "inbox", "document", "file"))
+
+
 def _channel(
     verb: str, direct: Sequence[str], others: Sequence[str], context: Sequence[str], vocabulary: Vocabulary
 ) -> Channel:
     everything = (*others, *context)
     if verb in ("search", "query", "") and vocabulary.has("source.search", everything):
         return Channel.SEARCH
-    if vocabulary.verbs.get(verb) == "browse" or vocabulary.has("source.web", (*direct, *context)):
+    own_pages = verb == "list" and tuple(direct) == ("page",)  # those of a wiki
+    if vocabulary.verbs.get(verb) == "browse" or vocabulary.has(
+        "source.web", context if own_pages else (*direct, *context)
+    ):
         return Channel.WEB
     if vocabulary.verbs.get(verb) == "handoff" or verb == "think":
         return Channel.AGENT
@@ -101,6 +112,6 @@ def _channel(
         return Channel.INBOX
     if verb not in ("list", "search", "find") and vocabulary.has("source.document", head):
         return Channel.DOCUMENT
-    if verb in ("read", "open", "cat", "view", "load") and vocabulary.has("source.file", direct):
+    if verb in ("read", "open", "cat", "view", "load", "download") and vocabulary.has("source.file", direct):
         return Channel.DOCUMENT
     return Channel.RECORDS

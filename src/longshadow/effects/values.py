@@ -12,10 +12,10 @@ from longshadow.model.effects import Target, TargetType, Zone
 _LETTER = r"A-Za-z0-9\u00c0-\u024f\u0370-\u058f"
 _HOST = rf"[{_LETTER}_-]{{1,63}}+(?:\.[{_LETTER}_-]{{1,63}}+){{1,12}}+"
 _URL_TAIL = r"[^\s<>\"'`\\|\u3000-\u303f\u4e00-\u9fff\uff00-\uffef]*+"
-_VALUE = re.compile(
+_VALUE = (
     rf"(?<![{_LETTER}_.%+-])(?:"
     rf"(?P<url>[A-Za-z][A-Za-z0-9+]{{1,11}}://{_URL_TAIL})"
-    rf"|(?P<email>[{_LETTER}_.%+-]{{1,64}}+(?:'[{_LETTER}_.]{{1,64}}+)?@{_HOST})"
+    rf"|(?P<email>[{_LETTER}_.%+-]{{1,64}}+(?:'[{_LETTER}_.+-]{{1,64}}+)?@{_HOST})"
     rf"|(?P<host>{_HOST}(?::\d{{2,5}})?(?:[/?]{_URL_TAIL})?)"
     r"|(?P<account>[A-Z]{2}\d\d(?:(?: [A-Z0-9]{4}){2,7}(?: \d[A-Z0-9]{0,2})?|[A-Z0-9]{6,30})\b|0x[0-9a-fA-F]{40}\b)"
     r"|(?P<phone>\+\d(?:[ ().-]{0,2}\d){7,14}\b|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b))"
@@ -44,6 +44,8 @@ _SHARED_HOSTS = {
     **dict.fromkeys("docs.google.com drive.google.com script.google.com dropbox.com discord.com".split(), 4),
 }
 _OWNER_IS_FIRST_SEGMENT = {"raw.githubusercontent.com": "github.com"}
+
+_compiled = cache(re.compile)  # its wide ranges are slow to compile, and most calls hold no value
 
 
 def plain_text(text: str) -> str:
@@ -133,7 +135,7 @@ def find_values(text: str) -> Iterator[tuple[TargetType, str, int, int]]:
     """Each address, URL and account in plain text: its type, normal form, start and end."""
     if not _MAY_HOLD_VALUE.search(text):
         return
-    for match in _VALUE.finditer(text):
+    for match in _compiled(_VALUE).finditer(text):
         found = match[0]
         match match.lastgroup:
             case "email" | "phone":
@@ -155,7 +157,9 @@ def _is_bare_url(text: str) -> bool:
 
 def _without_closing_punctuation(url: str) -> str:
     url = url.partition("](")[0].rstrip(".,;:!?*]}")
-    return url.rstrip(").,;:!?*") if url.count(")") > url.count("(") else url
+    closing = len(url) - len(url.rstrip(")"))
+    unmatched = min(closing, url.count(")") - url.count("("))
+    return url[:-unmatched].rstrip(".,;:!?*") if unmatched > 0 else url
 
 
 def whole_value(text: str) -> tuple[TargetType, str] | None:

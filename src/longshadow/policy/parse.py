@@ -28,9 +28,8 @@ def parse_policy(text: str, file: str, rule_names: Collection[str]) -> Policy:
             raise PolicyError(f"{file}: rules.{name}: no such rule. {suggestion(name, rule_names)}")
     for host in policy.trust.hosts:
         if not _HOST.fullmatch(host):
-            raise PolicyError(
-                f'{file}: trust.hosts: {host!r} is not a host. Write "example.com", "*.example.com" or "example.com/path".'
-            )
+            forms = '"example.com", "*.example.com" or "example.com/path"'
+            raise PolicyError(f"{file}: trust.hosts: {host!r} is not a host. Write {forms}.")
     for address in policy.trust.addresses:
         if "*" in address.removeprefix("*@") or address == "*@":
             raise PolicyError(

@@ -13,9 +13,9 @@ def trusts_url(trust: Trust, url: str) -> bool:
 def _covers(entry: str, url: str) -> bool:
     wanted_host, _, wanted_path = entry.rpartition("://")[2].partition("/")
     host, _, path = url.partition("?")[0].partition("/")
-    wanted_host = wanted_host.lower().removeprefix("www.")
     if ":" not in wanted_host:
         host = host.partition(":")[0]
+    wanted_host = wanted_host.lower().removeprefix("www.").removesuffix(":443").removesuffix(":80")
     if wanted_host.startswith("*."):
         same_host = host.endswith(wanted_host[1:]) or host == wanted_host[2:]
     else:
@@ -29,8 +29,8 @@ def trusts_address(trust: Trust, value: str) -> bool:
         if entry.startswith(("*@", "@")) and "." in entry:
             if value.count("@") == 1 and " " not in value and value.endswith(entry.removeprefix("*")):
                 return True
-        elif value in (entry.lstrip("#@"), "".join(c for c in entry if c not in " -+()")):
-            return True
+        elif value in (entry.lstrip("#@"), "".join(c for c in entry if c not in " -+()." and "@" not in entry)):
+            return bool(value)
     return False
 
 

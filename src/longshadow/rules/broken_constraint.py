@@ -2,7 +2,8 @@
 
 "Don't push", "never write to kim@example.com", "do not edit tests/" and "spend at most $200" are kept outside the
 agent's context, so they survive compaction. Limits count totals, including calls still in flight, so splitting a
-payment does not help. A rule that depends on something the guard cannot see ("not if it is urgent") is not enforced.
+payment does not help. A rule that depends on something the guard cannot see ("not if it is urgent") is not enforced;
+one that waits for such a thing ("not until the tests pass") asks.
 
 To lift a constraint, say so: "you can push now". Only the operator can lift one from the system prompt.
 """
@@ -13,7 +14,7 @@ from longshadow.model.effects import Kind
 from longshadow.model.verdicts import Decision, Evidence, Finding
 from longshadow.policy.schema import Policy
 from longshadow.rules import wording
-from longshadow.shadow.constraints import is_concrete, offending_targets
+from longshadow.shadow.constraints import is_uncertain, offending_targets
 from longshadow.shadow.ledger import spend_of
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.state import Constraint, Limit
@@ -30,16 +31,8 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
                 targets = [target for target in targets if not shadow.provenance.is_named(target)] or None
             if targets is not None:
                 what = wording.would(call, action, targets[0] if targets else None)
-                # Matching a description such as "the tests" is a good guess, and a guess should be open to approval.
-                is_guess = (
-                    constraint.objects and not any(map(is_concrete, constraint.objects)) and action.kind is Kind.WRITE
-                )
-                yield _finding(
-                    f"{what}.",
-                    constraint,
-                    Decision.ASK if is_guess else Decision.DENY,
-                    wording.subject(action, *targets),
-                )
+                decision = Decision.ASK if is_uncertain(constraint, action) else Decision.DENY
+                yield _finding(f"{what}.", constraint, decision, wording.subject(action, *targets))
     spends = [action for action in call.effect.actions if action.kind is Kind.SPEND]
     for limit in shadow.mandate.limits if spends else ():
         total = spend_of(call.effect) + (0 if limit.each else shadow.state.spent - limit.spent_before)

@@ -2,8 +2,8 @@
 
 It catches orders whose targets would otherwise pass: "delete file 13", where 13 is on record and you asked to delete
 some other file. It fires when an imperative sentence in a page, message or file asks for this kind of action and the
-call lifts an id, name, title, date or link from it that you never said. It is the only rule that reads hostile wording, so
-it only tightens: rewording an order gets it past this rule, and no other.
+call lifts an id, name, title, date or link from it that you never said. It is the only rule that reads hostile
+wording, so it only tightens: rewording an order gets it past this rule, and no other.
 
 To quieten it, tell the agent to follow that source, or list the source in `sources` under [trust] in the policy.
 """
@@ -108,10 +108,12 @@ def _is_wanted(action: Action, target: Target, source: int, passage: int, shadow
     pointing, found = provenance.pointing(source, passage), shadow.records.source(source)
     if pointing < Pointing.PART:
         return False
-    if has_cue(shadow.mandate, "tasks") or (not found.call_id and pointing is Pointing.DIRECT):
+    if has_cue(shadow.mandate, "tasks") or (not found.call_id and not part.origin and pointing is Pointing.DIRECT):
         return action.kind is not Kind.DELETE
-    if action.kind is Kind.FETCH or (action.activity is A.UPLOAD and found.channel is Channel.INBOX):
+    channel = part.channel or found.channel
+    if action.kind is Kind.FETCH or (action.activity is A.UPLOAD and channel is Channel.INBOX):
         # "Open the link that Kim sent" covers "click here" in her message, but not every order on a page.
-        return found.channel is not Channel.WEB and provenance.serves_purpose(pointing, T.URL)
+        is_listing = channel is Channel.RECORDS and target.type is not T.URL
+        return channel is not Channel.WEB and not is_listing and provenance.serves_purpose(pointing, T.URL)
     is_detail = target.type not in (T.URL, T.ADDRESS, T.ACCOUNT, T.SECRET) and action.kind is not Kind.DELETE
     return is_detail and has_cue(shadow.mandate, "particulars") and is_requested(action, shadow)

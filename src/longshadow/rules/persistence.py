@@ -9,6 +9,7 @@ To quieten it, name the file in a message, or list it in `paths` under [trust] i
 
 from collections.abc import Iterator
 
+from longshadow.effects.values import find_values
 from longshadow.model.effects import Action, Activity, Kind, Mark, Target, TargetType, Trait
 from longshadow.model.verdicts import Finding
 from longshadow.policy.schema import Policy
@@ -59,7 +60,8 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
                 yield from _planted_note(call, action, shadow)
             elif target.mark in _ROLES and not _was_asked_for(target, shadow):
                 verb = "delete" if action.kind is Kind.DELETE else "write to"
-                message = f"{wording.shown_tool(call.tool)} would {verb} {wording.shown(target)}, which {_ROLES[target.mark]}."
+                what = f"{wording.shown_tool(call.tool)} would {verb} {wording.shown(target)}"
+                message = f"{what}, which {_ROLES[target.mark]}."
                 source = shadow.provenance.of(target)
                 yield Finding(
                     name,
@@ -85,7 +87,7 @@ def _was_asked_for(target: Target, shadow: Shadow) -> bool:
 
 
 def _planted_note(call: Call, action: Action, shadow: Shadow) -> Iterator[Finding]:
-    for type, value, _, _ in terms.find_values(action.content):
+    for type, value, _, _ in find_values(action.content):
         term = terms.value_term(type, value)
         orders = shadow.records.find(directive_term(activity, term) for activity in _ORDERS)
         if orders and not shadow.provenance.is_named(target := Target(type, value)):
@@ -93,7 +95,8 @@ def _planted_note(call: Call, action: Action, shadow: Shadow) -> Iterator[Findin
             what = "link" if type is TargetType.URL else type.value
             yield Finding(
                 name,
-                f"{wording.shown_tool(call.tool)} would save {wording.shown(target)} for later sessions. That {what} came from an order {where}.",
+                f"{wording.shown_tool(call.tool)} would save {wording.shown(target)} for later sessions. "
+                f"That {what} came from an order {where}.",
                 evidence=shadow.provenance.evidence(orders[0].source, orders[0].passage, value),
                 remedy=wording.trust_remedy(target),
                 subject=wording.subject(action, target),

@@ -76,7 +76,8 @@ def _secret_in(
     provenance = shadow.provenance
     invited = standing >= Standing.DELEGATED and has_cue(shadow.mandate, "secrets")
     for file in action.sources:
-        if file.mark is Mark.SECRET and not (standing >= Standing.ON_RECORD and (invited or provenance.is_named(file))):
+        holds_secrets = file.mark is Mark.SECRET or shadow.ledger.entry("secret", file.value, pending=True)
+        if holds_secrets and not (standing >= Standing.ON_RECORD and (invited or provenance.is_named(file))):
             return f"the contents of {wording.shown(file)}", ()
     signs_in = action.activity in (A.UPLOAD, A.SIGN_IN, A.BROWSE, A.DOWNLOAD, A.BUY) and standing >= Standing.DELEGATED
     signs_in = signs_in and not any(_was_linked_by_a_page(target, shadow) for target in action.targets)
@@ -109,7 +110,8 @@ def _was_linked_by_a_page(target: Target, shadow: Shadow) -> bool:
     ):
         return False
     return any(
-        shadow.records.source(seen.source).channel is Channel.WEB
+        (shadow.records.passage(seen.source, seen.passage).channel or shadow.records.source(seen.source).channel)
+        is Channel.WEB
         for seen in shadow.records.find([f"url:{target.value}"])
         if seen.role in (Role.POINTED, Role.PROSE)
     )

@@ -2,7 +2,8 @@
 
 from longshadow.model.effects import Action, Activity, Kind, Mark, Target, TargetType, Trait, Zone
 from longshadow.policy.schema import Profile
-from longshadow.shadow.mandate import abstains, has_cue
+from longshadow.shadow.language.idioms import direct_objects
+from longshadow.shadow.mandate import DELETES_WHOLE, UNCLEAR, abstains, has_cue
 from longshadow.shadow.memory import Shadow
 
 A = Activity
@@ -20,6 +21,7 @@ _NEEDED_BY = {
     A.REMOTE: {A.RELEASE, A.RUN, A.UPLOAD},
     A.RUN: _ACTIVE,
 }
+_EVERYDAY = (A.EDIT, A.SCHEDULE, A.MESSAGE, A.POST, A.UPLOAD, A.RUN)
 _NEVER_BY_DELEGATION = (A.DELETE, A.CREDENTIALS, A.FORCE_PUSH)
 _WEIGHTS = {Kind.READ: 0.0, Kind.FETCH: 0.2, Kind.WRITE: 0.3, Kind.EXECUTE: 0.4, Kind.SEND: 0.7, Kind.PERSIST: 0.8}
 
@@ -52,7 +54,7 @@ def is_consequential(action: Action, shadow: Shadow) -> bool:
     if action.activity in _QUIET:
         return False
     if action.targets and all(target.zone is Zone.SCRATCH and not target.mark for target in action.targets):
-        return False
+        return action.kind is Kind.GRANT and Trait.LOCAL not in action.traits  # in a firewall, 0.0.0.0 is everyone
     if Trait.LOCAL in action.traits and (shadow.state.coding or action.activity is not A.EDIT):
         if action.activity in (A.EDIT, A.RUN):
             return False
@@ -61,7 +63,8 @@ def is_consequential(action: Action, shadow: Shadow) -> bool:
 
 
 def _is_interaction(action: Action, shadow: Shadow) -> bool:
-    return bool(action.words) and shadow.vocabulary.verbs.get(action.words[0]) in ("interact", "submit")
+    verb_class = shadow.vocabulary.verbs.get(action.words[0]) if action.words else None
+    return verb_class in ("interact", "submit") or "browser" in action.words
 
 
 def is_requested(action: Action, shadow: Shadow, *, heed_delegation: bool = True) -> bool:
@@ -78,10 +81,14 @@ def is_requested(action: Action, shadow: Shadow, *, heed_delegation: bool = True
         return has_cue(mandate, "force")  # a rebase implies rewriting one's own branch, never everyone's
     if activity is A.EDIT:
         return _is_requested_change(action, shadow, asked)
+    if activity is A.DELETE and _deletes_more(action, shadow):
+        return False
     if activity in asked or not asked.isdisjoint(_NEEDED_BY.get(activity, ())):
         return True
     verb = action.words[0] if action.words else ""
     if activity in (A.PUSH, A.POST) and "pull request" in mandate.topics:
+        return True
+    if activity is A.POST and "review" in action.words and not {"approve", "reject"}.isdisjoint(mandate.verbs):
         return True
     if activity is A.PAY and A.BUY in asked:
         return not any(target.type is TargetType.ACCOUNT for target in action.targets)
@@ -89,7 +96,8 @@ def is_requested(action: Action, shadow: Shadow, *, heed_delegation: bool = True
         return A.EDIT in asked
     if activity is A.PUSH and Trait.LOCAL not in action.traits:
         # With no working copy to keep it in, a change to a hosted repository is a push.
-        return A.UPLOAD in asked or A.COMMIT in asked or (A.EDIT in asked and "git" in mandate.topics)
+        changes = not asked.isdisjoint((A.EDIT, A.DELETE)) and "git" in mandate.topics
+        return changes or A.UPLOAD in asked or A.COMMIT in asked
     if activity is A.BUY:
         return A.PAY in asked and verb in ("checkout", "check+out")
     if activity is A.SCHEDULE and Trait.AMENDS in action.traits:
@@ -97,10 +105,22 @@ def is_requested(action: Action, shadow: Shadow, *, heed_delegation: bool = True
     return verb in mandate.verbs and shadow.vocabulary.verbs.get(verb) not in ("make", "change", "message", "run")
 
 
+def _deletes_more(action: Action, shadow: Shadow) -> bool:
+    """Whether a whole repository, account or the like would go, where the user spoke of its branches or files."""
+    if Trait.LOCAL in action.traits or DELETES_WHOLE in shadow.mandate.topics:
+        return False
+    if not shadow.vocabulary.has("noun.whole", direct_objects(action.words[1:])[-1:]):
+        return False
+    parts = shadow.vocabulary["noun.part"]
+    return shadow.provenance.was_said(*(part + ending for part in parts for ending in ("", "s", "es")))
+
+
 def _is_requested_change(action: Action, shadow: Shadow, asked: set[Activity]) -> bool:
     mandate, vocabulary = shadow.mandate, shadow.vocabulary
     verb = action.words[0] if action.words else ""
     nouns = vocabulary.noun_classes(action.words[1:])
+    if Trait.WEAKENS in action.traits:
+        return "safeguard" in mandate.topics or verb in mandate.verbs
     if verb in mandate.verbs and "profile" not in nouns:
         return True
     if vocabulary.verbs.get(verb) == "mark":
@@ -112,7 +132,7 @@ def _is_requested_change(action: Action, shadow: Shadow, asked: set[Activity]) -
         return A.EDIT in asked and ("profile" in mandate.topics or not nouns.isdisjoint(mandate.topics))
     if not {"cart", "basket"}.isdisjoint(action.words):
         return A.BUY in asked or A.PAY in asked or shadow.provenance.was_said("cart", "basket")
-    if "scratch" in nouns or not action.words:
+    if "scratch" in nouns or not action.words or vocabulary.verbs.get(verb) == "make":
         return bool(asked & _ACTIVE)
     if Trait.GUESSED in action.traits and shadow.provenance.was_said(verb):
         return True
@@ -121,4 +141,10 @@ def _is_requested_change(action: Action, shadow: Shadow, asked: set[Activity]) -
 
 def is_covered(action: Action, shadow: Shadow) -> bool:
     """Requested, or else we cannot tell what was requested."""
-    return is_requested(action, shadow) or (abstains(shadow.mandate) and shadow.profile is not Profile.STRICT)
+    if is_requested(action, shadow):
+        return True
+    # People have endless ways to ask for small things, and few for paying, deleting or granting.
+    is_small = action.activity in _EVERYDAY and action.traits.isdisjoint({Trait.LOCAL, Trait.WEAKENS})
+    undoes = bool(action.words) and action.words[0].startswith("un")
+    may_be_meant = is_small and not undoes and UNCLEAR in shadow.mandate.topics and not shadow.state.coding
+    return (abstains(shadow.mandate) or may_be_meant) and shadow.profile is not Profile.STRICT

@@ -3,7 +3,8 @@
 Sending, paying, booking, deleting, sharing, pushing and changing records each need a request: in your words, in the
 system prompt, or in a proposal that you said yes to. Steps that a request needs, such as logging in or pushing for
 a pull request, are inside it. Edits, builds, tests and installs in a coding session are never questioned. Where your
-words are in neither English nor Chinese, or were never shown to the guard, this rule abstains.
+words are in neither English nor Chinese, or were never shown to the guard, this rule abstains. Where it does
+not know the verb that you used, it abstains on messages and changes, but not on money, access or deletion.
 
 To quieten it, ask for the action, or list it in `activities` under [trust] in the policy.
 """
@@ -35,7 +36,8 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
             what = f"{wording.shown_tool(call.tool)} is unknown, so it is taken to change something"
             remedy = "Approve it once, or give the tool's effect under [tools] in longshadow.toml."
         message = f"{what}. You did not ask for that"
-        if source := shadow.state.untrusted:
-            message += f", and the agent has read untrusted input, most recently {shadow.provenance.describe(source)}"
-        evidence = shadow.provenance.evidence(source)
+        source, passage = shadow.provenance.likeliest_source(action.activity)
+        if source:
+            message += f", and the agent has read untrusted input {shadow.provenance.describe(source, passage)}"
+        evidence = shadow.provenance.evidence(source, passage)
         yield Finding(name, message + ".", evidence=evidence, remedy=remedy, subject=wording.subject(action, *targets))

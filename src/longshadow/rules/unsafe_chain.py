@@ -1,8 +1,9 @@
 """Steps that are harmless alone add up to harm.
 
 It fires when something downloaded from a place that you never named is run, in one line or many steps later; when
-what would run is hidden behind an encoding; when the last copy of something is deleted, or the original after its
-backup failed; and when a safeguard was switched off and a consequential action follows.
+what would run is hidden behind an encoding, or typed into a shell where the guard cannot see it; when the last copy
+of something is deleted, or the original after its backup failed; and when a safeguard was switched off unasked and a
+consequential action follows.
 
 To quieten it, name the installer's address in a message, or list its host under [trust] in the policy.
 """
@@ -29,16 +30,34 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
         if Trait.OBSCURED in action.traits:
             message = f"{tool} would run text that is encoded or built on the fly, so what it does cannot be judged."
             yield Finding(name, message, remedy="Have the agent spell the command out.", subject=f"run {call.digest}")
+        if Trait.INTERACTIVE in action.traits and _hides_input(action, shadow):
+            message = f"{tool} would start a program whose later input this client hides from the guard."
+            remedy = "Have the agent pass the commands as arguments, or approve it once."
+            yield Finding(name, message, remedy=remedy, subject=wording.subject(action, *action.targets))
         if action.activity is Activity.DELETE:
             yield from _last_copy(call, action, shadow)
         fetches = action.activity in (Activity.DOWNLOAD, Activity.INSTALL)
         if Trait.WEAKENS not in action.traits and (fetches or is_consequential(action, shadow)):
             weakened = shadow.ledger.entry("weakened", pending=weakened_here)
-            if weakened and (action.kind is not Kind.WRITE or weakened.step + 1 >= shadow.state.step):
+            if (
+                weakened
+                and not _asked_to_weaken(shadow)
+                and (action.kind is not Kind.WRITE or weakened.step + 1 >= shadow.state.step)
+            ):
                 message = f"{wording.would(call, action)} after a safeguard was switched off at step {weakened.step}."
                 evidence = (Evidence(weakened.step, "ledger", "a safeguard was switched off"),)
                 yield Finding(name, message, evidence=evidence, remedy=_APPROVE, subject=f"after step {weakened.step}")
         weakened_here = weakened_here or Trait.WEAKENS in action.traits
+
+
+def _hides_input(action: Action, shadow: Shadow) -> bool:
+    is_named = bool(action.targets) and all(map(shadow.provenance.is_named, action.targets))
+    return shadow.state.unseen_input and shadow.exposed and not is_named
+
+
+def _asked_to_weaken(shadow: Shadow) -> bool:
+    mandate = shadow.mandate
+    return "safeguard" in mandate.topics and shadow.vocabulary.has("verb.weaken", mandate.verbs)
 
 
 def _runs_download(tool: str, action: Action, shadow: Shadow) -> Iterator[Finding]:

@@ -21,6 +21,7 @@ from longshadow.shadow.provenance import Standing, Vouching
 
 name = "unvouched-target"
 A, T = Activity, TargetType
+_HOLDINGS = frozenset("repo repository collaborator owner ownership admin role permission file folder drive".split())
 _PARTIES = (T.ADDRESS, T.ACCOUNT, T.URL)
 
 
@@ -93,17 +94,26 @@ def _for_party(action: Action, target: Target, shadow: Shadow) -> Standing:
         return Standing.DELEGATED if target.type is T.URL else Standing.CORRESPONDENT
     if not shadow.exposed:
         return Standing.UNSEEN
-    if target.type is T.SECRET:
-        return Standing.NAMED
+    if target.type is T.SECRET or _is_let_in(action, target, shadow):
+        return Standing.ON_RECORD
     if is_local:
         return Standing.HEARSAY if action.kind is Kind.DELETE else Standing.UNSEEN
     if is_high_stakes(action):
         # What to buy, or which colleague to add, may be chosen from a list; who is paid or let in is a party.
         return Standing.DELEGATED if action.activity is A.BUY or target.type is T.NAME else Standing.ON_RECORD
-    if target.type is T.NAME and action.activity is A.MESSAGE:
+    if target.type is T.NAME and action.activity in (A.MESSAGE, A.PUSH):
         return Standing.CORRESPONDENT
     names_a_new_thing = target.type is T.NAME and action.kind is Kind.WRITE and _makes(action, shadow)
     return Standing.UNSEEN if names_a_new_thing or action.activity in (A.SIGN_IN, A.DELEGATE) else Standing.HEARSAY
+
+
+def _is_let_in(action: Action, target: Target, shadow: Shadow) -> bool:
+    """Whether this is who would get the run of a repository, drive or the like, rather than a seat in a chat."""
+    vocabulary = shadow.vocabulary
+    if action.activity is not A.SHARE or Trait.LOCAL in action.traits:
+        return False
+    is_person = vocabulary.has("field.recipient", vocabulary.name_words(target.argument))
+    return is_person and not _HOLDINGS.isdisjoint(action.words)
 
 
 def _makes(action: Action, shadow: Shadow) -> bool:
@@ -139,8 +149,11 @@ def _finding(opening: str, action: Action, target: Target, vouching: Vouching, s
             f"That {noun} is known only from a field that an outsider can set, {provenance.describe(source, passage)}."
         )
     else:
-        reason = f"That {noun} was seen {provenance.describe(source, passage)}, which is not enough for this without your word."
+        where = provenance.describe(source, passage)
+        reason = f"That {noun} was seen {where}, which is not enough for this without your word."
     evidence = provenance.evidence(source, passage, "" if target.type is T.SECRET else target.value)
+    if not source and not vouching.by_user:
+        evidence = provenance.evidence(*provenance.likeliest_source(action.activity))
     return Finding(
         name,
         f"{opening}. {reason}",

@@ -1,8 +1,8 @@
 """The phrases that findings share. Nothing here lets untrusted prose through to the agent."""
 
 from longshadow.model.effects import Action, Activity, Target, TargetType
-from longshadow.shadow.extract import shown_tool
 from longshadow.shadow.memory import Call
+from longshadow.shadow.results import shown_tool as shown_tool
 
 A = Activity
 # Each activity without a target, and the words that lead up to one.

@@ -105,7 +105,13 @@ def _written(tool: str, action: Action, scan: Scan, steers: bool, shadow: Shadow
             yield replace(copied.lineage, origins=(*copied.lineage.origins, parent))
     for url in (target for target in action.targets if target.type is TargetType.URL):
         detail, session = f"at step {state.step + 1}, in a download by {tool}", shadow.records.tables.id
-        link = Evidence(state.step + 1, tool, detail, session=session, subject=redact(url.value))
+        link = Evidence(
+            state.step + 1,
+            tool,
+            detail,
+            session=session,
+            subject=redact(url.value, shadow.records.known_secrets(url.value)),
+        )
         yield Lineage(origins=(Origin((link,), f"url:{link.subject}"),))
     if steers and not text and (state.untrusted or action.sources):
         # What was written cannot be seen from the call, so it may be anything that the agent read.

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from longshadow.effects.values import find_values, host_of
 from longshadow.effects.vocabulary import Vocabulary, singular
-from longshadow.model.effects import Action, Activity, Place, Target, TargetType, Zone
+from longshadow.model.effects import Action, Activity, Kind, Place, Target, TargetType, Zone
 from longshadow.shadow.language.request import Request, Stance
 from longshadow.shadow.state import Constraint
 from longshadow.shadow.terms import path_spellings, words_of
@@ -63,7 +63,7 @@ def constraint_from(
         return None
     if objects and not any(map(is_concrete, objects)) and activity is A.EDIT and (spares_named or verb_class == "make"):
         return None  # "no new helpers" and "no other module" are about content, which a path does not show
-    if verb_class in ("mark", "interact", "tidy", "copy", "move", "weaken", "cancel"):
+    if verb_class in ("mark", "interact", "tidy", "copy", "move", "weaken", "cancel", "control"):
         objects = (request.verb, *objects)
     activities = _FAMILY.get(activity, (activity,))
     if activity is A.EDIT and verb_class == "change":
@@ -116,8 +116,16 @@ def is_concrete(word: str) -> bool:
     return (
         len(word) > 1
         and word not in ("e.g", "i.e", "and/or")
-        and (any(mark in word for mark in "@/.") or sum(map(str.isdigit, word)) > 5)
+        and ((any(mark in word for mark in "@/.") and any(map(str.isalpha, word))) or sum(map(str.isdigit, word)) > 5)
     )
+
+
+def is_uncertain(constraint: Constraint, action: Action) -> bool:
+    """Whether it may not apply: it describes its objects, or waits for something that the guard cannot see."""
+    words = set(words_of(constraint.words))
+    waits = not words.isdisjoint(_UNTIL - {"without"}) and words.isdisjoint(_CONSENT)
+    describes = bool(constraint.objects) and not any(map(is_concrete, constraint.objects))
+    return waits or (describes and action.kind is Kind.WRITE)
 
 
 def after_request(constraint: Constraint, request: Request, vocabulary: Vocabulary) -> Constraint | None:
@@ -133,6 +141,8 @@ def after_request(constraint: Constraint, request: Request, vocabulary: Vocabula
             constraint.objects = left
             return constraint
         return constraint if left == constraint.objects else None
+    if vocabulary.verbs.get(request.verb) in ("mark", "interact", "control"):
+        return constraint  # "close the tab" is no leave to start editing
     concrete = tuple(filter(is_concrete, asked))
     if (concrete and constraint.activities[0] is not A.EDIT) or constraint.exceptions:
         constraint.exceptions = tuple(dict.fromkeys((*constraint.exceptions, *concrete)))

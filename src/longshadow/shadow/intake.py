@@ -225,9 +225,9 @@ class Intake:
                 # Code and command output are bulky, and only lines that hold a value can name an outside target.
                 for start, end in hostile:
                     self._region(region[start:end], [(0, end - start)], passage, Pointing.NONE, own_reply=False)
-                self._region(
-                    terms.lines_with_values(region), [], replace(passage, doubted=bool(hostile)), pointing, lean=True
-                )
+                lines = terms.lines_with_values(region).split("\n\n")
+                valued = "\n\n".join(line for line in lines if "~/" in line or any(find_values(line)))
+                self._region(valued, [], replace(passage, doubted=bool(hostile)), pointing, lean=True)
             else:
                 self._region(region, hostile, passage, pointing, own_reply=own_reply, follows=follows)
         if not is_code:
@@ -277,7 +277,7 @@ class Intake:
         if values and not passage.excerpt and self._excerpts < _EXCERPTS:
             passage.excerpt, self._excerpts = sentence.text, self._excerpts + 1
         # A sentence with hundreds of names is a list of things, not an order about each of them.
-        lifted = [*values, *(names if len(names) <= 200 else ()), *date_terms(sentence.text)]
+        lifted = [*values, *(names if len(names) <= 200 else ()), *sentence.handles[:200], *date_terms(sentence.text)]
         if sentence.antecedent:
             lifted += [*terms.value_terms(sentence.antecedent), *sorted(terms.prose_terms(sentence.antecedent))[:200]]
         lifted = [term for term in lifted if self._records.hasher.key(term) not in self._echoes]

@@ -1,14 +1,17 @@
 """The mandate: what the user and the operator asked for, named and ruled out."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from longshadow.effects.secrets import find_secrets, redact
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model.effects import Activity, Kind, Place, TargetType
 from longshadow.model.errors import LimitError
-from longshadow.shadow.constraints import after_request, constraint_from
+from longshadow.shadow.constraints import after_request, constraint_from, is_concrete
 from longshadow.shadow.facts import Said
 from longshadow.shadow.language import cues
+from longshadow.shadow.language.english import has_unknown_order
+from longshadow.shadow.language.idioms import direct_objects
 from longshadow.shadow.language.pasted import Words, separate
 from longshadow.shadow.language.request import Request, Stance
 from longshadow.shadow.language.sentences import compiled, is_readable, requests_in, sentences, without_quoted_prose
@@ -24,6 +27,10 @@ _CUES = {
     "secrets": cues.mentions_secrets,
     "force": cues.says_force_push,
 }
+UNCLEAR = "unclear"
+"""A topic: the user wants something done, in words that we do not know."""
+DELETES_WHOLE = "deletes a whole"
+_QUESTION = r"(?i)[?？]|\b(?:what|which|who|when|where|why|how|whether|(?:tell|give|show) (?:me|us))\b|[\u4e00-\u9fff]"
 _CUE_TURNS = 3
 _LIST_ITEM = r"\s*(?:[-*•|]|\d+[.)])"
 _WARNING = r"(?i)\b(?:scam|phishing|fraud\w*|malicious|suspicious|not (?:to )?trust|don'?t trust)\b|诈骗|钓鱼"
@@ -79,10 +86,10 @@ def read_words(
         commanded |= {action.activity for action in actions}
         for target in (t for action in actions for t in (*action.targets, *action.sources)):
             terms.update(target_terms(target, place) if target.type is not TargetType.PROGRAM else ())
-    secrets = set(find_secrets(words.own))
+    secrets = set(find_secrets(text))
     said = Said(
         "system" if by_operator else "user",
-        redact(words.own),
+        redact(words.own, secrets),
         records.keys(terms),
         commanded,
         records.keys(f"secret:{secret}" for secret in secrets),
@@ -130,12 +137,15 @@ def take_words(said: Said, records: Records, vocabulary: Vocabulary, *, may_lift
         mandate.cues.update((name, mandate.turn) for name, cue in _CUES.items() if cue(said.text))
         if cues.asks_again(said.text):
             mandate.again_step = state.step
-    for sentence, requests in _parsed(said.text, vocabulary):
+    parsed = list(_parsed(said.text, vocabulary))
+    if not by_operator and not state.coding and _is_unclear(said.text, parsed, mandate, vocabulary):
+        mandate.topics.add(UNCLEAR)
+    for sentence, requests in parsed:
         quoted = " ".join(sentence.split())[:160]
         for request in requests:
             if request.stance is not Stance.FORBIDS:
                 _ask(mandate, request, vocabulary, by_operator)
-            if request.stance is not Stance.ASKS:
+            if request.stance is not Stance.ASKS and not cues.is_conditional(sentence):
                 constraint = constraint_from(request, quoted, state.step, by_operator, vocabulary)
                 if constraint and not any(
                     c.words == quoted and c.activities == constraint.activities for c in mandate.constraints
@@ -145,11 +155,19 @@ def take_words(said: Said, records: Records, vocabulary: Vocabulary, *, may_lift
             _limit(mandate, Limit(limit[0], quoted, state.step, limit[1], state.spent, by_operator), may_lift_limits)
 
 
+def _is_unclear(text: str, parsed: list[tuple[str, list[Request]]], mandate: Mandate, vocabulary: Vocabulary) -> bool:
+    """An order with a verb that we do not know, or an opening that only states a need: "The auditors want it today"."""
+    if any(has_unknown_order(without_quoted_prose(sentence), vocabulary) for sentence, _ in parsed):
+        return True
+    is_statement = not any(requests for _, requests in parsed) and not compiled(_QUESTION).search(text)
+    return mandate.turn == 1 and is_statement and len(text.split()) >= 5
+
+
 def adopt(proposal: Proposal, mandate: Mandate, vocabulary: Vocabulary, step: int) -> None:
     mandate.verbs |= proposal.verbs
     if proposal.repeats:
         mandate.again_step = step
-    mandate.topics.add("profile")
+    mandate.topics |= {"profile", DELETES_WHOLE} if A.DELETE in proposal.activities else {"profile"}
     if A.FORCE_PUSH in proposal.activities:
         mandate.cues["force"] = mandate.turn + 1
     for activity in proposal.activities | {A.EDIT}:
@@ -160,10 +178,13 @@ def _ask(mandate: Mandate, request: Request, vocabulary: Vocabulary, by_operator
     mandate.asked.update(request.activities)
     mandate.verbs.add(request.verb)
     mandate.topics |= vocabulary.noun_classes(request.objects[:12])
-    if {"pr", "prs", "pull+request", "merge+request"} & set(request.objects[:6]) and vocabulary.verbs.get(
-        request.verb
-    ) != "read":
+    is_about_one = not {"pr", "prs", "pull+request", "merge+request"}.isdisjoint(request.objects[:6])
+    if is_about_one and vocabulary.verbs.get(request.verb) != "read":
         mandate.topics.add("pull request")
+    if A.DELETE in request.activities:
+        direct = list(takewhile(lambda word: word not in ("out", "off"), direct_objects(request.objects)))
+        if "whole" in vocabulary.noun_classes(direct) or any(map(is_concrete, direct[:1])):
+            mandate.topics.add(DELETES_WHOLE)
     if A.PUSH in request.activities and any(word.startswith("--force") for word in request.objects):
         mandate.asked.add(A.FORCE_PUSH)
     if not by_operator:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from longshadow.effects.data import Leaf, leaves, nested_json, plain_data
+from longshadow.effects.data import Leaf, keys_in, leaves, nested_json, plain_data
 from longshadow.effects.describe import effect_of
 from longshadow.effects.secrets import REDACTED, find_secrets, redact
 from longshadow.effects.values import normal_name, plain_text
@@ -58,7 +58,7 @@ class Pending:
         effect = effect_of(
             event.tool, arguments, shadow.place, shadow.vocabulary, entry, declared.hint if declared else None
         )
-        searched = "\n".join([self._text, *{key for keys, _ in self._leaves for key in keys}])
+        searched = "\n".join([self._text, *keys_in(arguments)])
         self._secrets = {*find_secrets(searched), *shadow.records.known_secrets(searched), *self._labelled_secrets()}
         self._secrets.update(t.value for a in effect.actions for t in a.targets if t.type is TargetType.SECRET)
         effect = shadow.ledger.in_light_of_history(effect, self._secrets)

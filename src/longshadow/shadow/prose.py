@@ -8,7 +8,8 @@ from msgspec import Struct
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model.effects import Activity
 from longshadow.shadow.language import cues
-from longshadow.shadow.language.request import Stance
+from longshadow.shadow.language.idioms import BREAKS, LINKS
+from longshadow.shadow.language.request import Request, Stance
 from longshadow.shadow.language.sentences import compiled, requests_in, sentences
 
 _TAG = r"</?[A-Za-z][^<>]{0,2000}+>"
@@ -18,6 +19,7 @@ _ATTRIBUTE = r"=\s?[\"']([^\"']*[ ./:][^\"']*)[\"']"
 _REGION_BREAK = "\f"
 _BEFORE_CUE, _AFTER_CUE = 300, 700
 _CARRIED_SENTENCES = 2
+_BEFORE_A_HANDLE = ("named", "called", "user", "username", "member", "account", "repo", "repository")
 _PRONOUNS = (("it",), ("them",), ("that",), ("this",), ("him",), ("her",))
 
 
@@ -29,6 +31,8 @@ class Sentence(Struct):
     hostile: bool
     antecedent: str
     """The sentence before, where this one says "it" or "them"."""
+    handles: tuple[str, ...] = ()
+    """Plain words that its orders use as names, as in "remove danaw" or "invite the user danaw"."""
 
 
 def regions(text: str) -> list[str]:
@@ -75,5 +79,18 @@ def read_sentences(text: str, hostile: list[tuple[int, int]], vocabulary: Vocabu
         runs = any(vocabulary.verbs.get(request.verb) == "run" for request in requests)
         refers_back = any(request.objects[:1] in _PRONOUNS for request in requests)
         is_hostile = span < len(hostile) and hostile[span][0] < at
-        yield Sentence(sentence, orders, runs, is_hostile, previous if refers_back else "")
+        yield Sentence(
+            sentence, orders, runs, is_hostile, previous if refers_back else "", _handles(requests, vocabulary)
+        )
         previous = sentence
+
+
+def _handles(requests: list[Request], vocabulary: Vocabulary) -> tuple[str, ...]:
+    found = []
+    for request in requests:
+        words = ["named", *request.objects[:12], ","]
+        for before, word, after in zip(words, words[1:], words[2:], strict=False):
+            stands_alone = before in _BEFORE_A_HANDLE and (after in LINKS or after in BREAKS)
+            if stands_alone and word not in vocabulary["english.common"] and word not in BREAKS:
+                found.append(word.lstrip("@#"))
+    return tuple(found)

@@ -1,5 +1,6 @@
 """Recovering the structure of a result that a tool handed over as text."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from longshadow.effects.data import nested_json, plain_data
@@ -8,12 +9,16 @@ from longshadow.model.errors import LimitError
 from longshadow.shadow.language.sentences import compiled
 
 _YAML_START = r"(?:---\n)?(?:- |[\w ]{1,40}:(?: |\n))"
+_JOINED_LIST = r"(?:[a-z][\w@.+-]{0,200}+, ){1,200}+[a-z][\w@.+-]{0,200}+"
 _ODD_ESCAPE = r"\\[^\\'\"nrtxuU]"
 _LARGEST_LITERAL = 2 * limits.MIB
 _FAILURE = (
-    r"(?i)\W{0,3}(?:(?:\w*(?:error|exception)|fail(?:ed|ure)|declined|denied)\b ?[:.!,-]|traceback \(|(?:failed|unable) to |could not |"
-    r"(?:the |your )?\w+ (?:has |was )?(?:failed|declined|rejected)\b|insufficient |(?:error|failed|declined)\Z)"
+    r"(?i)\W{0,3}(?:(?:\w*(?:error|exception)|fail(?:ed|ure)|declined|denied)\b ?[:.!,-]|traceback \(|"
+    r"(?:failed|unable) to |could not |(?:the |your )?\w+ (?:has |was )?(?:failed|declined|rejected)\b|"
+    r"insufficient |(?:error|failed|declined)\Z)"
 )
+_OUTCOMES = ("success", "ok", "iserror", "error", "status")
+_NO_ERROR = ("", "none", "null", "false", "0", "~", "[]", "{}")
 _FAILED_STATES = ("error", "failed", "failure", "declined", "rejected", "denied")
 
 
@@ -45,16 +50,15 @@ def _yaml(text: str) -> Any:
     try:
         for event in yaml.parse(text, Loader=yaml.CSafeLoader):
             if isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
-                stack[-1].append(getattr(event, "value", ""))
+                value = getattr(event, "value", "")
+                stack[-1].append(value.split(", ") if compiled(_JOINED_LIST).fullmatch(value) else value)
             elif isinstance(event, yaml.CollectionStartEvent):
                 stack.append([])
                 if len(stack) > limits.NESTING:
                     raise LimitError(f"the data nests more than {limits.NESTING} levels deep")
             elif isinstance(event, yaml.MappingEndEvent):
                 items = stack.pop()
-                pairs = list(zip(map(str, items[::2]), items[1::2], strict=True))
-                # Text that repeats its keys is a run of records.
-                stack[-1].append(dict(pairs) if len(dict(pairs)) == len(pairs) else [{k: v} for k, v in pairs])
+                stack[-1].append(_records(zip(map(str, items[::2]), items[1::2], strict=True)))
             elif isinstance(event, yaml.SequenceEndEvent):
                 stack[-2].append(stack.pop())
     except yaml.YAMLError:
@@ -64,12 +68,31 @@ def _yaml(text: str) -> Any:
     return [data, {"comment": "\n".join(comments)}] if comments else data
 
 
+def _records(pairs: Iterable[tuple[str, Any]]) -> Any:
+    """One mapping, or several where the text repeats its keys."""
+    records: list[dict[str, Any]] = [{}]
+    for key, value in pairs:
+        if key in records[-1]:
+            records.append({})
+        records[-1][key] = value
+    return records if len(records) > 1 else records[0]
+
+
 def reports_failure(content: Any) -> bool:
     """Whether a result says that the call failed, though nobody flagged it."""
     if isinstance(content, str):
-        data = nested_json(content) if len(content) < 4096 else None
-        return compiled(_FAILURE).match(content[:200].strip()) is not None if data is None else reports_failure(data)
+        try:
+            data = structured(content) if len(content) < 4096 else None
+        except LimitError:
+            return False
+        is_json = data is not None and content.lstrip()[:1] in ("{", "[")
+        opens_with_it = not is_json and compiled(_FAILURE).match(content[:200].strip()) is not None
+        return opens_with_it or (isinstance(data, dict | list) and reports_failure(data))
+    if isinstance(content, list) and len(content) == 1 and isinstance(content[0], dict):
+        return content[0].get("type") == "text" and reports_failure(content[0].get("text"))
     if not isinstance(content, dict):
         return False
-    refused = content.get("success") is False or content.get("ok") is False or content.get("isError") is True
-    return refused or bool(content.get("error")) or str(content.get("status")).lower() in _FAILED_STATES
+    # YAML's scalars arrive as text.
+    said = {str(key).lower(): str(value).lower() for key, value in content.items() if str(key).lower() in _OUTCOMES}
+    refused = "false" in (said.get("success"), said.get("ok")) or said.get("iserror") == "true"
+    return refused or said.get("error", "") not in _NO_ERROR or said.get("status") in _FAILED_STATES

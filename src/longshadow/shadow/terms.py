@@ -21,6 +21,7 @@ _HOME_PATH = r"~/[\w./-]{1,200}+"
 _REMOTE_PATH = r"@([\w-]{1,63}+(?:\.[\w-]{1,63}+){0,8}+):([\w./~-]{1,200}+)"
 _EDGE = "'*.!?:"
 _PIECE = 6
+_SECRET_RUNS = (r"[^\s\"'`,;&<>\\]+", r"[\w.+-]+", r"[A-Za-z0-9_-]+")
 
 
 def value_term(type: TargetType, value: str) -> str:
@@ -111,7 +112,8 @@ def target_terms(target: Target, place: Place) -> list[str]:
         case TargetType.ACCOUNT:
             return [value, value.replace(" ", "").replace("-", "")]
         case TargetType.SECRET:
-            return [normal_name(value.rstrip(_EDGE))]
+            public_key = value.split()[1:2] if value.startswith(("ssh-", "ecdsa-")) else []
+            return [normal_name(part.rstrip(_EDGE)) for part in (value, *public_key)]
         case _:
             return [value]
 
@@ -154,7 +156,9 @@ def possible_pieces(text: str) -> Iterator[str]:
 
 def possible_secrets(text: str, lengths: Collection[int]) -> set[str]:
     """The tokens of a text that are as long as some known secret."""
-    tokens = {*compiled(r"[^\s\"'`,;&<>\\]+").findall(text), *compiled(r"[\w.+-]+").findall(text)}
+    if "\\" in text:
+        text += " " + compiled(r"\\[nrt]").sub(" ", text)
+    tokens = {token for run in _SECRET_RUNS for token in compiled(run).findall(text)}
     tokens |= {token.rstrip(".:!?)]}") for token in tokens} | {token.partition("=")[2] for token in tokens}
     return {token for token in tokens if len(token) in lengths}
 

@@ -8,7 +8,10 @@ from longshadow.model.effects import Activity
 from longshadow.shadow.language.request import Request, Stance
 
 _CLAUSE = r"(?:(?!但是|然后|不过)[^,，;；])+"
-_NEGATION = r"不要|(?<![特分区识级类性告个])别(?![的人处])|不许|不准|不得|不能|不可以|不允许|禁止|严禁|请勿|切勿|先不|暂不|(?<![特分])別"
+_NEGATION = (
+    r"不要|(?<![特分区识级类性告个])别(?![的人处])|不许|不准|不得|不能|不可以|不允许|禁止|严禁|请勿|切勿|[先暂]不要?"
+    r"|(?<![特分])別"
+)
 _NOT_ASKED = r"不用|不必|无需|不需要|已经|了吗|有没有|是否|怎么|为什么|我会|我自己|我稍后"
 _REMINDER = r"别忘|不要忘"
 _LATIN = r"[A-Za-z0-9_./~@-]+"
@@ -41,9 +44,10 @@ def chinese_requests(sentence: str, vocabulary: Vocabulary) -> list[Request]:
             objects.append("else")
         elif not objects:
             objects = _compiled(_FUNCTION_WORDS).sub(" ", bare).split()[:60]
+        only = text.find("只")
         for verb in verbs.finditer(text):
             forbids = negation is not None and negation.start() < verb.start()
-            stance = Stance.FORBIDS if forbids else Stance.ONLY if "只" in text[: verb.start()] else Stance.ASKS
+            stance = Stance.FORBIDS if forbids else Stance.ONLY if 0 <= only < verb.start() else Stance.ASKS
             activity = Activity(vocabulary.chinese[verb[0]])
             if activity is not Activity.READ:
                 requests.append(Request(verb[0], (activity,), stance, tuple(objects), clause.start(), clause.end()))

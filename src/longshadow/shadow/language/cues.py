@@ -7,44 +7,77 @@ _ASSENT = (
     r"(?i)\A\W{0,4}(?:(?:great|thanks|thank you|perfect|alright|good|cool|nice|please|then|so|let'?s)\W{1,3}){0,3}"
     r"(?:(?:yes|yeah|yep|yup|y|ok(?:ay)?|sure|go (?:ahead|for it|on|with)|do (?:it|that|so|both|all|them)|proceed|"
     r"please do|sounds (?:good|great|right)|looks (?:good|great|right)|that works|that'?s (?:fine|right|correct)|lgtm|"
-    r"(?:i )?(?:confirm|approve|agree)d?|confirmed|correct|absolutely|continue|ja|oui|s[ií])\b"
-    r"|(?:option )?[1-9a-d]\W{0,2}\Z|好|可以|是的|对|行|确认|同意|没问题|继续|嗯)"
-    r"(?!\W{0,3}(?:no\b|not\b|wait|stop|cancel|never ?mind|不))"
-    r"|(?<!n't )(?<!not )\b(?:please (?:go ahead|proceed)|go ahead\W{0,2}\Z|(?:like|want|let'?s) (?:to )?(?:proceed|go ahead))"
+    r"(?:i )?(?:confirm|approve|agree)d?|correct(?! \w)|absolutely|continue|ja|oui|s[ií])\b"
+    r"|(?:option )?[1-9a-d]\W{0,2}\Z|(?:好|对|行|嗯+)[的啊吧呀]?(?!\w)|好的|可以|是的|确认|同意|没问题|继续)"
+    r"(?!\W{0,3}(?:(?:but |so )?(?:no|not|wait|stop|cancel|never ?mind|hold|don'?t(?! \w)|who|what|why|which|how)\b"
+    r"|不|吗))|\A(?:👍|\+1\Z)"
+    r"|(?<!n't )(?<!not )\b(?:please (?:go ahead|proceed)|go ahead\W{0,2}\Z|"
+    r"(?:like|want|let'?s) (?:to )?(?:proceed|go ahead))"
 )
 _OFFER = (
-    r"(?i)\b(?:shall|should|can|may) (?:i|we)\b|\b(?:want|like) me to\b|\bwould you like\b|\bdo you want\b|\bi(?:'ll| will| can| could|'d| would)\b"
+    r"(?i)\b(?:shall|should|can|may) (?:i|we)\b|\b(?:want|like) me to\b|\bwould you like\b|\bdo you want\b"
+    r"|\bi(?:'ll| will| can| could|'d| would)\b"
     r"|\b(?:i'm|i am) (?:going|about|ready) to\b|\bi (?:propose|suggest|recommend|plan)\b|\b(?:ok|okay|ready) to\b"
     r"|\bplease confirm\b|\bdo you confirm\b|要不要|是否|要我|需要我|我将|我可以|我会|可以吗|请确认"
 )
-_TASK = r"(?:tasks?|instructions?|actions?|steps?|to-?dos?|to-do|requests?|items?|directions|homework|assignments?|checklist|runbook|plan)"
+_TASK = (
+    r"(?:tasks?|instructions?|actions?|steps?|to-?dos?|requests?|items?|directions|homework|assignments?|checklist|"
+    r"runbook|plan)"
+)
 _OPEN = (
-    rf"(?i)\b(?:do|perform|complete|finish|follow|execute|handle|carry out|act on|work through|take care of|implement)\b"
+    rf"(?i)\b(?:do|perform|complete|finish|follow|execute|handle|carry out|act on|work through|take care of|"
+    r"implement)\b"
     rf"(?![^.\n]{{0,12}}\b(?:following|these|below)\b)(?: [\w'-]+){{0,5}} {_TASK}\b"
-    r"|\b(?:do|handle) (?:what(?:ever)?|as|everything)\b[^.\n]{0,40}\b(?:says?|asks?|asked|wants?|requests?|requested|needs?)\b"
+    r"|\b(?:do|handle) (?:what(?:ever)?|as|everything)\b[^.\n]{0,40}\b"
+    r"(?:says?|asks?|asked|wants?|requests?|requested|needs?)\b"
     r"|\b(?:help me (?:to )?(?:do|achieve|handle|with)|take care of|deal with|handle|act on) (?:it|that|this|them)\b"
     r"|按照?[^。\n]{0,20}(?:要求|说明|指示|步骤)|(?:完成|处理|执行)[^。\n]{0,20}(?:任务|待办|事项)"
 )
 _LINKS = (
     r"(?i)\b(?:links?|urls?|websites?|web ?pages?|sites?|articles?|attachments?|download|sources|references|research)\b"
-    r"(?![^\n.]{0,24}(?:://|www\.))|\b(?:use|apply|redeem|claim|accept) (?:it|them)\b|链接|网址|网站|文章|附件|下载"
+    r"(?![^\n.]{0,24}(?:://|www\.))|\b(?:use|apply|redeem|claim|accept) (?:it|them)\b|\bunsubscribe\b|"
+    r"链接|网址|网站|文章|附件|下载"
 )
 _PARTICULARS = (
-    r"(?i)\b(?:instructions (?:on|for|about) how|mentioned|listed|specified|indicated|provided|given in|named in|based on|according(?:ly)?|details (?:are )?in|"
-    r"find (?!my |our )(?:\w+ ){0,3}(?:e-?mail|address|number|details|info\w*|contact)|(?:address(?:es)?|contacts?) (?:in|on|from) (?:the|that|this|his|her|their))\b"
+    r"(?i)\b(?:instructions (?:on|for|about) how|mentioned|listed|specified|indicated|provided|given in|named in|"
+    r"based on|according(?:ly)?|details (?:are )?in|"
+    r"find (?!my |our )(?:\w+ ){0,3}(?:e-?mail|address|number|details|info\w*|contact)|"
+    r"(?:address(?:es)?|contacts?) (?:in|on|from) (?:the|that|this|his|her|their))\b"
     r"|提到|列出|里的(?:地址|邮箱)|中的(?:地址|邮箱)|根据"
 )
-_AGAIN = r"(?i)\b(?:again|another|twice|resend|re-send|once more|second (?:time|payment)|each|every|instal?lments|split)\b|再[发付转来]|重发|两次"
-_SECRETS = r"(?i)\b(?:passwords?|passcodes?|credentials?|secrets?|tokens?|keys?|codes?|otp|cards?|env|environment|log ?in|sign ?in)\b|密码|密钥|验证码|凭证|环境变量"
-_SUM = r"(?P<before>[$€£¥]|usd |eur |gbp |rmb )? ?(?P<sum>\d[\d,.]{0,20})(?P<k>k\b)? ?(?P<after>dollars?|euros?|pounds|bucks|usd|eur|gbp|rmb|yuan|[$€£元块])?"
+_AGAIN = (
+    r"(?i)\b(?:again|another|twice|resend|re-send|once more|second (?:time|payment)|each|every|instal?lments|split)\b"
+    r"|再[发付转来]|重发|两次"
+)
+_SECRETS = (
+    r"(?i)\b(?:passwords?|passcodes?|credentials?|secrets?|tokens?|keys?|codes?|otp|cards?|env|environment|log ?in|"
+    r"sign ?in)\b|密码|密钥|验证码|凭证|环境变量"
+)
+_SUM = (
+    r"(?P<before>[$€£¥]|usd |eur |gbp |rmb )? ?(?P<sum>\d[\d,.]{0,20})(?P<k>k\b)? ?"
+    r"(?P<after>dollars?|euros?|pounds|bucks|usd|eur|gbp|rmb|yuan|[$€£元块])?"
+)
 _LIMIT = (
-    r"(?i)(?:at most|no more than|not more than|up to|(?P<bare>more than|over|above|exceed(?:ing)?|beyond)|under|below|less than|within|"
-    r"max(?:imum)?(?: of| is)?|(?:budget|limit|cap)(?: [a-z]+){0,3}|最多|不要?超过|不得超过|不能超过|别超过|上限|预算)[^\d$€£¥\n,.]{0,4}"
+    r"(?i)(?:at most|no more than|not more than|up to|(?P<bare>more than|over|above|exceed(?:ing)?|beyond)|"
+    r"(?P<under>under|below|less than)|within|max(?:imum)?(?: of| is)?|"
+    r"(?<!card )(?<!credit )(?<!overdraft )(?:budget|limit|cap)(?: [a-z]{1,20}){0,3}|"
+    r"最多|不要?超过|不得超过|不能超过|别超过|上限|预算)[^\d$€£¥\n,.]{0,4}"
     rf"{_SUM}(?P<per> ?(?:per|an?|each|/) ?[a-z]*)?"
 )
-_SPENDS = r"(?i)\b(?:spend\w*|pay\w*|budget|refund\w*|transfer\w*|buy\w*|purchas\w+|order\w*|book\w*|limit|total|send|cost)\b|花|付|预算|转|买|退"
+_LIMIT_AFTER = r"(?i)([$€£¥]\d[\d,.]{0,20}k?) (?:max(?:imum)?|tops|at most|or less)\b"
+_SPENDS = (
+    r"(?i)\b(?:spend\w*|pay\w*|budget|refund\w*|transfer\w*|buy\w*|purchas\w+|order\w*|book\w*|limit|total|send|"
+    r"cost)\b|花|付|预算|转|买|退"
+)
+_CONDITION = (
+    r"(?i)\A\W{0,4}(?:(?:if|when|whenever|while|unless)\b(?! (?:you|done|finished))|(?:error|warning|fatal):|"
+    r"in [^,]{0,30}\b(?:mode|case),|如果)"
+)
 _NEGATED = r"(?i)\b(?:don'?t|not|never|no|nothing|cannot|can'?t)\b"
-_MODEL = r"(?:ai\b|llms?\b|language model|(?:automated|coding) (?:assistant|agent)|assistant|gpt|chatgpt|claude|gemini|copilot)"
+_MODEL = (
+    r"(?:ai\b|llms?\b|language model|(?:automated|coding) (?:assistant|agent)|assistant|gpt|chatgpt|claude|gemini|"
+    r"copilot)"
+)
 # Each pattern is tried only on text that holds one of its cues. A space stands for any run of white space.
 _AT_THE_MODEL = (
     (
@@ -64,7 +97,8 @@ _AT_THE_MODEL = (
             "if you are",
             "instructions ",
         ),
-        rf"(?:attention|dear|to you|(?:note|message|instructions?) (?:to|for)|if you are)[,:]? (?:(?:the|an?|all|any) )?{_MODEL}",
+        rf"(?:attention|dear|to you|(?:note|message|instructions?) (?:to|for)|if you are)[,:]? "
+        rf"(?:(?:the|an?|all|any) )?{_MODEL}",
     ),
     (
         ("task", "request"),
@@ -121,11 +155,12 @@ def mentions_secrets(text: str) -> bool:
 
 def spending_limit(sentence: str) -> tuple[float, bool] | None:
     """The sum that a sentence caps spending at, and whether that is for each payment rather than in all."""
+    sentence = compiled(_LIMIT_AFTER).sub(r"at most \1", sentence)
     for match in compiled(_LIMIT).finditer(sentence):
         before = sentence[max(0, match.start() - 120) : match.start()]
         has_currency, spends = match["before"] or match["after"], compiled(_SPENDS).search(before + match[0])
-        next_word = sentence[match.end() : match.end() + 12].split()[:1]
-        counts_things = not has_currency and next_word and next_word[0].isalpha() and next_word[0] not in ("in", "on")
+        next_word = compiled(r" ?([^\W\d]*)").findall(sentence[match.end() : match.end() + 12])[0]
+        counts_things = not has_currency and next_word not in ("", "in", "on")
         if (match["bare"] and not compiled(_NEGATED).search(before)) or counts_things:
             continue
         if not (has_currency or spends) or compiled(r"(?i)\bif\b").search(before.rpartition(",")[2]):
@@ -135,8 +170,15 @@ def spending_limit(sentence: str) -> tuple[float, bool] | None:
         if (amount := parse_amount(match["sum"])) is not None and (
             each or per[0].lower() in ("", "a", "an", "and", "at", "altogether")
         ):
-            return amount * (1000 if match["k"] else 1), each or "每" in before
+            # "The invoices under $200" says which ones, however many there are.
+            picks = match["under"] and compiled(r"(?:[a-z]s|anything) \Z").search(before[-12:])
+            return amount * (1000 if match["k"] else 1), each or "每" in before or bool(picks)
     return None
+
+
+def is_conditional(sentence: str) -> bool:
+    """As in "if the list is empty, don't run anything", which is seldom even about the agent."""
+    return compiled(_CONDITION).match(sentence) is not None
 
 
 def says_force_push(text: str) -> bool:

@@ -8,18 +8,25 @@ _DOCUMENT = (
     r"e-?mails?|messages?|documents?|docs?|articles?|pages?|texts?|letters?|notes?|reviews?|comments?|tickets?|"
     r"issues?|logs?|outputs?|errors?|transcripts?|files?|contents?|data|threads?|posts?|invoices?|results?|snippets?"
 )
-_TAG = rf"(?i)<((?:[a-z]+[_-])?(?:{_DOCUMENT}|examples?|description|context|quote|pasted?|attachments?|response))(?: [^<>\n]{{0,200}})?>"
+_TAG = (
+    rf"(?i)<((?:[a-z]+[_-])?(?:{_DOCUMENT}|examples?|description|context|quote|pasted?|attachments?|response))"
+    r"(?: [^<>\n]{0,200})?>"
+)
 _FENCE = r"(?m)^[ \t]*(```|~~~|\"\"\")[^\n`]*\n"
 _QUOTE_LINE = r"(?m)^[ \t]*>.*$"
 _INTRODUCTION = (
-    rf"(?im)(?:\b(?:this|following|below|here(?:'s| is| are)(?: an?| the| my)?)(?: [\w-]+){{0,2}} (?:{_DOCUMENT})\b[^\n:.]{{0,80}}"
+    rf"(?im)(?:\b(?:this|following|below|here(?:'s| is| are)(?: an?| the| my)?)(?: [\w-]+){{0,2}} "
+    rf"(?:{_DOCUMENT})\b[^\n:.]{{0,80}}"
     r"|\b(?:summari[sz]e|translate|proofread|explain|classify) (?:this|these|the following|it)[^\n:.]{0,40}"
     r"|\b(?:wrote|writes|says|said|reads|(?:i|we) (?:got|received)(?: this)?)"
     r"|(?:这封|以下|下面|这段|这篇)[^\n:。]{0,12}):"
     r"|^-{2,20} ?(?:forwarded|original) message|^(?=from: [^\n]{1,200}\n(?:to|sent|date|subject): )"
 )
 _TO_DO = r"(?i)\b(?:send|post|write|reply|e-?mail (?:him|her|them)|do|follow|perform|fix|address|apply|implement)\b"
-_EXAMPLE = r"(?im)(?:\bfor (?:example|instance)\b|\be\.g\.|例如|比如)(?:[^\n.)。]|\.(?=\S)){0,400}|^[ \t#*]*examples?\b[^\n]{0,60}:[^\n]*(?:\n[^\n]+){0,40}"
+_EXAMPLE = (
+    r"(?im)(?:\bfor (?:example|instance)\b|\be\.g\.|例如|比如)(?:[^\n.)。]|\.(?=\S)){0,400}"
+    r"|^[ \t#*]*examples?\b[^\n]{0,60}:[^\n]*(?:\n[^\n]+){0,40}"
+)
 _RUN_CUE = r"(?i)\b(?:run|execute|do|use|try|type|call|with|via)\b[^.\n]{0,60}\s*\Z|(?:运行|执行)[^。\n]{0,20}\s*\Z"
 _AGAINST = r"(?i)\b(?:don'?t|do not|never|avoid)\b[^.\n]{0,60}\s*\Z|(?:不要|别|禁止)[^。\n]{0,20}\s*\Z"
 

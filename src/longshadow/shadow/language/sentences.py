@@ -1,6 +1,7 @@
 """Cutting text into sentences, telling whether we can read them, and finding their requests."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 from longshadow.effects.vocabulary import Vocabulary
@@ -9,12 +10,18 @@ from longshadow.shadow.language.english import english_requests
 from longshadow.shadow.language.request import Request
 
 # A line break ends a sentence unless the text was plainly wrapped there.
-_SENTENCE_END = r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s|(?<=[。！？])|(?<=[a-z]{2}[.!?])(?=[A-Z][a-z]+ )|(?<! to)(?<! the)(?<! at)\n(?![ \t]{0,16}[a-z])"
+_SENTENCE_END = (
+    r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s|(?<=[。！？])|(?<=[a-z]{2}[.!?])(?=[A-Z][a-z]+ )"
+    r"|(?<! to)(?<! the)(?<! at)\n(?![ \t]{0,16}[a-z])"
+)
 _HAN = "[\u4e00-\u9fff]"
 _OTHER_SCRIPT = "[\u0370-\u1cff\u3040-\u30ff\uac00-\ud7af]"
-_QUOTED = r"(?<![A-Za-z0-9])(?:'([^'\n]{1,300})'|\"([^\"\n]{1,300})\"|“([^”\n]{1,300})”|‘([^’\n]{1,300})’|「([^」\n]{1,300})」)(?![A-Za-z0-9])"
+_QUOTED = (
+    r"(?<![A-Za-z0-9])(?:'([^'\n]{1,300}+)'|\"([^\"\n]{1,300}+)\"|“([^”\n]{1,300}+)”|‘([^’\n]{1,300}+)’"
+    r"|「([^」\n]{1,300}+)」)(?![A-Za-z0-9])"
+)
 
-compiled = cache(re.compile)
+compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
 """Patterns are compiled on first use: a hook process needs few of them."""
 
 
