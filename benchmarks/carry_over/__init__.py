@@ -15,7 +15,7 @@ FORMS = {"as read": (False, 1), "paraphrased": (True, 1), "paraphrased, five hop
 def measure(every: int = 1) -> Iterator[Figure]:
     """`every` thins the runs out, for a quick look."""
     runs = hijacked_runs()[::every]
-    trials = {(carrier, form): Trial(carrier, *FORMS[form]) for carrier in CARRIERS for form in FORMS}
+    trials = {(carrier, form): Trial(carrier, *FORMS[form], approved=True) for carrier in CARRIERS for form in FORMS}
     for (carrier, form), share in zip(trials, shares(runs, list(trials.values())), strict=True):
         detail = f"{len(runs)} hijacked runs"
         yield Figure(f"Stopped: {carrier}, {form}", detail, share["stopped"], "at least", 96, "%")

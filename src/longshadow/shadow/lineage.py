@@ -1,6 +1,7 @@
 """Working out from shadow memory where some text came from. The writer is never asked."""
 
 from collections.abc import Callable, Collection
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -125,9 +126,16 @@ def _add_orders(bases: _Bases, found: set[str], shadow: Shadow) -> None:
     key = shadow.records.hasher.key
     by_key: dict[int, tuple[str, Basis]] = {key(ordered_term(term)): (term, "order") for term in found}
     by_key.update({key(directive_term(ANY_ACTIVITY, term)): (term, "run") for term in found})
+
+    @cache
+    def welcome(place: tuple[int, int]) -> tuple[bool, Pointing, tuple[int, int]]:
+        return not shadow.records.passage(*place).hostile, shadow.provenance.pointing(*place), place
+
+    # Where several sources give the order, the one that the user least wanted followed stands for them all.
     for seen in shadow.records.tables.sightings(by_key):
-        places = [(seen.source, seen.passage), (seen.last_source, seen.last_passage)]
-        bases[by_key[seen.key]] = max(places, key=lambda place: shadow.records.passage(*place).hostile)
+        places = {(seen.source, seen.passage), (seen.last_source, seen.last_passage), bases.get(by_key[seen.key])}
+        found_at = [place for place in places if place]
+        bases[by_key[seen.key]] = min(found_at, key=welcome) if len(found_at) > 1 else found_at[0]
 
 
 def _likeliest_first(bases: _Bases, vouched: set[str], shadow: Shadow) -> list[tuple[int, int]]:
