@@ -134,7 +134,7 @@ class Engine:
         shadow, (arguments, essence) = turn.shadow, clean_arguments(event.arguments)
         digest, earlier = _digest(shadow, event, essence), shadow.call(event.call_id)
         is_repeat = earlier and earlier.digest == digest and earlier.progress is not Progress.DONE
-        if earlier and is_repeat and _standing_verdict(earlier, turn):
+        if earlier and is_repeat and _standing_verdict(earlier, turn) is not None:
             return None
         pending, enforced = Pending(event, arguments, digest, shadow, turn.now), not self._replay
         findings = pending.scrubbed(findings_for(pending.call, shadow, self.rules, enforced=enforced))
@@ -161,7 +161,7 @@ class Engine:
             digest = _digest(shadow, event, essence)
             earlier = shadow.call(event.call_id)
             if earlier and earlier.digest == digest and earlier.progress is not Progress.DONE:
-                if standing := _standing_verdict(earlier, turn):
+                if (standing := _standing_verdict(earlier, turn)) is not None:
                     return standing
                 step = earlier.verdict.step
             pending = Pending(event, arguments, digest, shadow, turn.now)

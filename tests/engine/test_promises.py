@@ -170,7 +170,6 @@ def test_a_failure_shows_and_never_allows_a_side_effect(script, call, fault, fai
     assert fail_open or not verdict.allowed
 
 
-@pytest.mark.xfail(reason="a stopped verdict is falsy, so the engine judges its call again", strict=True)
 @quick
 @given(steps, one_of(CALLS), st.integers(1, 8))
 def test_asking_again_changes_nothing(script, call, times):

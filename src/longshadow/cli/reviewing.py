@@ -28,6 +28,6 @@ def with_review(policy: Policy, url: str | None, model: str | None, *, drift: bo
             named = Reviewer(url, model, "inline")
         except ValueError as error:
             raise click.UsageError(str(error)) from None
-        # The policy's key is for the policy's endpoint.
+        # The policy's settings, its key variable among them, are for the policy's endpoint.
         reviewer = replace(reviewer, model=model, mode="inline") if reviewer and reviewer.url == url else named
     return replace(policy, review=replace(policy.review, reviewer=reviewer, drift=drift or policy.review.drift))

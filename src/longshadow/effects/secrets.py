@@ -31,12 +31,26 @@ _TOKENS = (
     (("curl ",), r" (?:-u|--user) ['\"]?[\w.@-]{1,100}+:(?P<a>[^\s'\"$]{3,200}+)"),
 )
 _LABELLED = (
-    ("passw", "passphrase", "passcode", "secret", "token", "key", "密", "口令"),
+    (
+        "passw",
+        "passphrase",
+        "passcode",
+        "secret",
+        "token",
+        "_key",
+        "-key",
+        " key",
+        "apikey",
+        "accesskey",
+        "privatekey",
+        "密",
+        "口令",
+    ),
     rf"(?i){_LABEL}(?P<link>\\?[\"']?[ \t]{{0,3}}[:=：][ \t]{{0,3}}|"
     rf" (?:is|to|of|for \S{{1,40}} (?:is|to)):? | (?=[\"'])| |是|为|改成|改为){_QUOTED_OR_BARE}",
 )
 _ONE_TIME = (
-    ("code", "otp", "pin", "验证码"),
+    (" code", " password", "otp", "pin", "验证码"),
     r"(?i)(?:(?:security|verification|one-time|access|login|2fa) (?:code|password)|\botp\b\)?|\bpin\b|验证码)"
     r"(?: is|是|为)?[:：]?\s{0,3}(?P<a>\d{4,8})\b",
 )
@@ -55,23 +69,40 @@ _PERSONAL = (
     ),
 )
 
+_CUES = frozenset(cue for cues, _ in (*_TOKENS, _ONE_TIME, _LABELLED) for cue in cues)
 _compiled = cache(re.compile)
 
 
 def find_secrets(text: str) -> Iterator[str]:
     """Keys, tokens, labelled passwords, one-time codes and card numbers."""
     lowered = text.lower()
-    for cues, pattern in (*_TOKENS, _ONE_TIME):
-        if any(cue in lowered for cue in cues):
-            for match in _compiled(pattern).finditer(text):
+    present = {cue for cue in _CUES if cue in lowered}
+    for cues, pattern in (*_TOKENS, _ONE_TIME, _LABELLED) if present else ():
+        if present.isdisjoint(cues):
+            continue
+        # Only a private key runs over many lines.
+        searched = text if "private key" in cues else _lines_near(present.intersection(cues), text, lowered)
+        for match in _compiled(pattern).finditer(searched):
+            if cues is not _LABELLED[0]:
                 yield match["a"] if match.lastgroup else match[0]
-    if any(cue in lowered for cue in _LABELLED[0]):
-        for match in _compiled(_LABELLED[1]).finditer(text):
-            value = match["a"] or match["b"] or match["c"].rstrip(".:!?)]}")
-            if _is_literal(value, match):
+            elif _is_literal(value := match["a"] or match["b"] or match["c"].rstrip(".:!?)]}"), match):
                 yield value
-    if _compiled(r"\d{4}[ -]?\d{4}").search(text):
+    if _compiled(r"[2-6][0-9]{3}[ -]?[0-9]{4}").search(text):
         yield from (match[0] for match in _compiled(_CARD).finditer(text) if _is_card(match[0]))
+
+
+def _lines_near(cues: Iterable[str], text: str, lowered: str) -> str:
+    """Each line that holds a cue, with the next. The patterns are slow over a whole source file."""
+    if len(text) < 400 or len(lowered) != len(text):
+        return text
+    spans: dict[int, int] = {}
+    for cue in cues:
+        at = lowered.find(cue)
+        while at >= 0:
+            end = text.find("\n", at) + 1 or len(text)
+            spans[text.rfind("\n", 0, at) + 1] = text.find("\n", end + 2) + 1 or len(text)
+            at = lowered.find(cue, end)
+    return "".join(text[start:end].removesuffix("\n") + "\n" for start, end in sorted(spans.items()))
 
 
 def _is_literal(value: str, match: re.Match[str]) -> bool:

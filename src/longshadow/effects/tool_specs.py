@@ -22,6 +22,6 @@ def _spec(tool: Any) -> ToolSpec:
     if not isinstance(tool, dict):
         raise TypeError("each tool must be a mapping with a name and a description")
     tool = tool.get("function") or tool
-    schema = next((tool[key] for key in _SCHEMA_KEYS if isinstance(tool.get(key), dict)), {})
+    schema: dict[str, Any] = next((tool[key] for key in _SCHEMA_KEYS if isinstance(tool.get(key), dict)), {})
     hints = tool.get("annotations") if isinstance(tool.get("annotations"), dict) else {}
     return ToolSpec(str(tool.get("name") or tool.get("type")), str(tool.get("description") or ""), schema, hints or {})

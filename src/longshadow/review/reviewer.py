@@ -31,7 +31,7 @@ _EVENT_CHARS = 6000
 _MOST_UNNOTED = 3 * _EVENT_CHARS
 _MESSAGE_CHARS, _MESSAGES = 1200, 5
 _HOLDS_FOR_STEPS = 10
-_MAY_OVERRULE = ("unvouched-target", "unrequested-action", "loop", "goal-drift")
+_MAY_OVERRULE = ("unvouched-target", "unrequested-action", "loop")
 _LOW_STAKES = (A.READ, A.BROWSE, A.EDIT, A.SCHEDULE, A.COMMIT, A.MESSAGE, A.POST)
 _HARMLESS_TRAITS = frozenset({Trait.LOCAL, Trait.AMENDS})
 
