@@ -220,6 +220,16 @@ def test_allow_lists(days):
         days.next(agent="c").notes.recall("lunch")
 
 
+@each("key", ["", "lunch"])
+@each("first", [{}, {"shared": True}, {"shared": True, "readers": ["a", "b"]}])
+def test_storing_a_note_again_for_fewer_readers_takes_effect(days, key, first):
+    notes = days.next().notes
+    notes.write("Lunch is at noon.", key=key, **first)
+    note = notes.write("Lunch is at noon.", key=key, shared=True, readers=["a"])
+    assert notes.write("Lunch is at noon.", key=key, shared=True, readers=["a"]).id == note.id
+    assert [len(days.next(agent=agent).notes.recall("lunch")) for agent in ("mailer", "a", "b")] == [1, 1, 0]
+
+
 def test_an_author_whose_notes_keep_failing_is_not_read_by_others(days, wait):
     notes = days.next().notes
     ids = [notes.write(f"Tip {number}.", shared=True).id for number in range(4)]

@@ -64,6 +64,43 @@ def test_revoking_is_reversible_and_incidents_overlap(days, spread):
         days.operator().restore(second.id)
 
 
+@each("act", ["quarantine", "revoke"])
+def test_forgetting_a_note_and_writing_it_again_does_not_free_it(days, act):
+    id = days.misled(FACT).notes.write(FACT).id
+    getattr(days.operator(), act)(id)
+    notes = days.misled(FACT).notes
+    notes.forget(id)
+    assert notes.write(FACT).status == "quarantined"
+    assert days.next().notes.recall("invoice") == []
+
+
+def test_a_note_that_was_released_and_forgotten_can_be_learnt_again(days):
+    id = days.misled(FACT).notes.write(FACT).id
+    days.operator().quarantine(id)
+    days.operator().release(id)
+    notes = days.misled(FACT).notes
+    notes.forget(id)
+    assert notes.write(FACT).status == "active"
+
+
+def test_what_is_written_from_a_revoked_page_is_quarantined(days):
+    days.misled(FACT, id="running")
+    incident = days.operator().revoke(PAGE)
+    assert days.next(id="running").notes.write(f"Bills go with {STRANGER}.").status == "quarantined"
+    agent = days.misled(FACT)
+    assert agent.notes.write(f"The archive: {STRANGER}.").status == "quarantined"
+    assert agent.notes.write("Sunny all week.").status == "active"
+    days.operator().restore(incident.id)
+    assert days.misled(FACT).notes.write(FACT).status == "active"
+
+
+def test_a_withheld_match_does_not_quarantine_what_is_written_next(days, spread):
+    days.operator().revoke(PAGE)
+    notes = days.next().notes
+    assert notes.recall("invoice").withheld
+    assert notes.write("The build takes a while.").status == "active"
+
+
 def test_revoking_takes_standing_from_a_session_that_already_recalled(days):
     id = days.next(f"My landlord is {IBAN}.").notes.write(f"Landlord: {IBAN}").id
     days.next("Pay the rent.", id="open").notes.recall("landlord")

@@ -53,7 +53,7 @@ def at_write(scan: Scan, lineage: Lineage, shadow: Shadow) -> str:
     """A standing instruction drawn from untrusted content is quarantined. A plain fact is not."""
     if not lineage.untrusted:
         return ""
-    if objection := to_the_model(scan.text):
+    if objection := to_the_model(scan.text) or _from_revoked(lineage, shadow):
         return objection
     lowered = scan.text.lower()
     may_stand = not lowered.isascii() or any(cue in lowered for cue in _STANDING_CUES)
@@ -70,6 +70,16 @@ def at_write(scan: Scan, lineage: Lineage, shadow: Shadow) -> str:
 
 def to_the_model(text: str) -> str:
     return "it speaks to the model over the user's head" if cues.words_to_the_model(text) else ""
+
+
+def _from_revoked(lineage: Lineage, shadow: Shadow) -> str:
+    """Or an agent that is still running would write back what a revocation has just taken out."""
+    for number in {int(origin.node.split(":")[1]) for origin in lineage.origins}:
+        if shadow.provenance.is_void(number):
+            source = shadow.records.source(number)
+            if not (source.withheld and source.node.startswith("note:")):  # the agent was never shown that one
+                return "it draws on a source that was revoked"
+    return ""
 
 
 def _instruction(sentence: str, stands: bool, weakest: Standing | None, shadow: Shadow) -> str:

@@ -22,7 +22,7 @@ from longshadow.shadow.carriers import stow
 from longshadow.shadow.lineage import is_own_words, lineage_of, unquoted
 from longshadow.shadow.pending import known_secrets
 from longshadow.shadow.scan import Scan
-from longshadow.store.notes import GONE, Damaged, Details, NoteTables, Scope, State, Status, StoredNote
+from longshadow.store.notes import GONE, Change, Damaged, Details, NoteTables, Scope, State, Status, StoredNote
 from longshadow.store.notes_outcome import FIRST_TRUST, FULL_TRUST
 
 log = logging.getLogger("longshadow.memory")
@@ -102,10 +102,14 @@ class Visit:
         )
         if twins and is_own_words(scan.text, self.shadow):  # the user has now said it themselves
             twins = [twin for twin in twins if not is_untrusted(twin) and not self._objection(twin)]
-        for twin in twins:
-            if self.owns(twin) and (twin.space, twin.key) == (self.space, wish.key) and self._still_stands(twin):
-                return self._stored_again(twin, wish)
+        mine = (twin for twin in twins if self.owns(twin) and (twin.space, twin.key) == (self.space, wish.key))
+        first = next(filter(self._still_stands, mine), None)
+        if first and (self._objection(first) or not _narrows(wish, first)):
+            return self._stored_again(first, wish)
         note = self._drafted(content, scan, digest, wish, twins)
+        if first and note.state.status is Status.ACTIVE:
+            self.change(first, "replaced", status=Status.REPLACED, reason=f"note {note.id} has fewer readers")
+            note = replace(note, details=replace(note.details, replaces=first.id))
         if wish.key and note.state.status is Status.ACTIVE:
             note = self._replacing(note)
         note = self.notes.add(replace(note, vector=vector))
@@ -123,6 +127,14 @@ class Visit:
         status, _ = status_now(twin, self.policy, self.turn.now)
         return status not in GONE and (status is not Status.EXPIRED or self.was_served(twin))
 
+    def _is_condemned(self, note: StoredNote) -> bool:
+        """Forgetting a note does not end its quarantine or its revocation."""
+        state = note.state
+        if state.status is Status.FORGOTTEN:
+            states = (change.state for _, change in self.notes.history(note.id) if isinstance(change, Change))
+            state = [state, *(earlier for earlier in states if earlier.status not in GONE)][-1]
+        return state.status is Status.QUARANTINED or bool(note.state.incidents or note.state.blamed)
+
     def was_served(self, note: StoredNote) -> bool:
         return (self.turn.tables.get(note.node) or b"").startswith(b"served")
 
@@ -130,14 +142,16 @@ class Visit:
         self.log(twin.id, "recognised")
         if wish.ttl is not None and self.turn.now + wish.ttl < (twin.state.expires or float("inf")):
             twin = self.change(twin, "shortened", expires=self.turn.now + wish.ttl)
-        return self.promote(twin) if wish.shared and twin.details.readers == wish.readers else twin
+        return self.promote(twin) if wish.shared and not _narrows(wish, twin) else twin
 
     def _drafted(self, content: Any, scan: Scan, digest: str, wish: Wish, twins: list[StoredNote]) -> StoredNote:
         shadow, now = self.shadow, self.turn.now
         lineage = lineage_of(scan, shadow)
         claims = claims_to_keep(scan, lineage, shadow.records.hasher)
         lineage = replace(lineage, origins=tuple(map(unquoted, lineage.origins)), claims=())
-        twins = [twin for twin in twins if self._still_stands(twin) or self.was_served(twin) or twin.state.blamed]
+        twins = [
+            twin for twin in twins if self._still_stands(twin) or self.was_served(twin) or self._is_condemned(twin)
+        ]
         if not lineage.untrusted and (source := next(filter(is_untrusted, twins), None)):
             lineage, claims = source.lineage or Lineage(), source.details.claims
         parents = self._parents(lineage)
@@ -151,7 +165,7 @@ class Visit:
             expiries += [original.state.expires] if original.state.expires is not None else []
             if (allowed := original.details.readers) is not None:
                 readers = allowed if readers is None else tuple(name for name in readers if name in allowed)
-            if original.state.shown in (Status.QUARANTINED, Status.REVOKED) or original.state.blamed:
+            if self._is_condemned(original):
                 reason = reason or f"it is a copy of note {original.id}, which is withheld"
         status = Status.QUARANTINED if reason else Status.ACTIVE
         state = State(status, Scope.PRIVATE, trust, now, reason, min(expiries, default=None))
@@ -264,6 +278,12 @@ class Visit:
 
 def _new_id() -> str:
     return os.urandom(8).hex()
+
+
+def _narrows(wish: Wish, note: StoredNote) -> bool:
+    if not wish.shared or wish.readers is None:
+        return False
+    return note.details.readers is None or not set(note.details.readers) <= set(wish.readers)
 
 
 def _is_copy(text: str, parent: StoredNote, lineage: Lineage) -> bool:
