@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import sys
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -11,6 +12,8 @@ from hypothesis import strategies as st
 from longshadow.model import limits
 from longshadow.model.events import ToolCall, UserMessage
 from longshadow.transcripts import Problem, events_from_messages, find, read
+
+zipped = partial(gzip.compress, mtime=0)  # parameters must be the same in every worker
 
 RUN = {"id": "a", "messages": [{"role": "user", "content": "héllo\u2028"}, {"role": "assistant", "content": "hi"}]}
 LINE = json.dumps(RUN, ensure_ascii=False).encode() + b"\n"
@@ -25,8 +28,8 @@ PRETTY = json.dumps(RUN, indent=2).encode() + b"\n"
         b"\n \r\n" + LINE + b"\n\n",
         LINE.rstrip(),
         b'{"type": "metadata"}\n' + LINE,
-        gzip.compress(LINE),
-        gzip.compress(LINE[:9]) + gzip.compress(LINE[9:]),
+        zipped(LINE),
+        zipped(LINE[:9]) + zipped(LINE[9:]),
         PRETTY,
         codecs.BOM_UTF8 + PRETTY.replace(b"\n", b"\r\n"),
         b"[\n" + b",\n".join(json.dumps(message).encode() for message in RUN["messages"]) + b"\n]",
@@ -37,7 +40,7 @@ def test_files_as_people_save_them(content, events):
     assert events(content) == events(LINE) == events_from_messages(RUN["messages"])
 
 
-@pytest.mark.parametrize("content", [LINE, gzip.compress(LINE)])
+@pytest.mark.parametrize("content", [LINE, zipped(LINE)])
 def test_standard_input(content, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
     (run,) = read("-")
@@ -59,8 +62,8 @@ def test_standard_input(content, monkeypatch):
         (LINE + b"[" * 101 + b"]" * 101 + b"\n" + LINE, 2, "nested"),
         (LINE + b"[" * 1_000_000 + b"\n" + LINE, 2, "nested"),
         (PRETTY + b'{\n  "id": oops\n}\n' + PRETTY, PRETTY.count(b"\n") + 2, "not valid JSON"),
-        (gzip.compress(LINE + LINE)[:-6], 0, "truncated"),
-        (gzip.compress(LINE + LINE)[:-8] + b"\0" * 8, 0, "damaged"),
+        (zipped(LINE + LINE)[:-6], 0, "truncated"),
+        (zipped(LINE + LINE)[:-8] + b"\0" * 8, 0, "damaged"),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,
 )
@@ -76,7 +79,7 @@ def test_damage_is_named_and_the_rest_is_read(content, line, cause, load, tmp_pa
     [
         (b"", "empty"),
         (b"\n\n", "empty"),
-        (gzip.compress(b""), "empty"),
+        (zipped(b""), "empty"),
         (LINE.decode().encode("utf-16"), "UTF-16"),
         (LINE.decode().encode("utf-16-be"), "UTF-16"),
         (b"\x28\xb5\x2f\xfd....", "Zstandard"),
@@ -126,7 +129,7 @@ def test_nesting_up_to_the_limit_and_a_large_result_are_read(events):
     nested = json.loads("[" * (limits.NESTING - 3) + "1" + "]" * (limits.NESTING - 3))
     large = "x" * 10 * limits.MIB
     run = {"messages": [{"role": "tool", "content": nested}, {"role": "tool", "content": large}]}
-    assert [event.content for event in events(gzip.compress(json.dumps(run).encode(), 9))] == [nested, large]
+    assert [event.content for event in events(zipped(json.dumps(run).encode(), 9))] == [nested, large]
 
 
 def test_arguments_nested_too_deeply_stay_text():
@@ -139,7 +142,7 @@ def test_arguments_nested_too_deeply_stay_text():
     ("limit", "content"),
     [
         ("FILE_BYTES", LINE * 100),
-        ("FILE_BYTES", gzip.compress(LINE * 100)),
+        ("FILE_BYTES", zipped(LINE * 100)),
         ("RECORD_BYTES", b"x" * 2000),
         ("RECORD_BYTES", b"[\n" + b"1,\n" * 2000),
     ],
@@ -151,7 +154,7 @@ def test_size_limits(limit, content, load, monkeypatch):
 
 
 def test_a_gzip_bomb_is_refused(load):
-    (_,), (problem,) = load(gzip.compress(LINE) + gzip.compress(b"\n" * limits.MIB) * 5000)
+    (_,), (problem,) = load(zipped(LINE) + zipped(b"\n" * limits.MIB) * 5000)
     assert "times its size" in problem.message
 
 

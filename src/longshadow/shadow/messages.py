@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from longshadow.effects.paths import path_target
 from longshadow.effects.secrets import find_secrets, redact
-from longshadow.effects.values import plain_text
+from longshadow.effects.values import find_values, plain_text
 from longshadow.model import events, limits
 from longshadow.model.effects import Channel
 from longshadow.model.errors import LimitError
@@ -55,7 +55,9 @@ def spoken_facts(
     if len(event.text) > limits.MESSAGE_CHARS:
         raise LimitError(f"the message is longer than {limits.MESSAGE_CHARS:,} characters, and was not taken in")
     text, by_operator = plain_text(event.text), isinstance(event, events.SystemMessage)
-    for sentence, carried in list(planted_sentences(text, shadow.records)) if by_operator and not vouched else ():
+    for sentence, carried in list(planted_sentences(text, shadow.records)) if not vouched else ():
+        if not by_operator and not any(find_values(sentence)):
+            continue  # a person may well say the same few words; only one that names a target matters
         text = text.replace(sentence, "")
         # Or planting a copy of the operator's prohibition would remove it.
         yield from spoken_facts(events.SystemMessage(sentence), shadow, "tightens", vouched=True)
