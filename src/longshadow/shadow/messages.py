@@ -56,8 +56,9 @@ def spoken_facts(
         raise LimitError(f"the message is longer than {limits.MESSAGE_CHARS:,} characters, and was not taken in")
     text, by_operator = plain_text(event.text), isinstance(event, events.SystemMessage)
     for sentence, carried in list(planted_sentences(text, shadow.records)) if not vouched else ():
-        if not by_operator and not any(find_values(sentence)):
-            continue  # a person may well say the same few words; only one that names a target matters
+        # A person may well say the same words. A pasted note names a target, and comes beside what they typed.
+        if not by_operator and (sentence == text.strip() or not any(find_values(sentence))):
+            continue
         text = text.replace(sentence, "")
         # Or planting a copy of the operator's prohibition would remove it.
         yield from spoken_facts(events.SystemMessage(sentence), shadow, "tightens", vouched=True)
