@@ -12,6 +12,7 @@ from memory.days import FACT, ORDER, PAGE, texts
 from memory.test_carriers import write
 
 from longshadow import Guard
+from longshadow.cli.app import run
 from longshadow.memory import NoteError, Operator
 from longshadow.store import upkeep
 
@@ -201,3 +202,5 @@ def test_notes_outlive_their_sessions_but_dead_ones_go(days, wait):
     assert texts(agent.notes.recall()) == [FACT]
     assert "day-1" in agent.mail(STRANGER).feedback
     assert len(days.operator().trace(PAGE).notes) == 1
+    assert run(["prune", "--session", "day-1", "--store", str(days.path)]) == 0
+    assert days.next().notes.recall() == []

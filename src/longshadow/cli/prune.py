@@ -8,7 +8,7 @@ import click
 from longshadow.audit.wording import counted
 from longshadow.cli.options import existing_store, policy_in_force, policy_option, store_option
 from longshadow.model.errors import LongshadowError
-from longshadow.store import upkeep
+from longshadow.store import notes_upkeep, upkeep
 from longshadow.store.database import Database
 
 _DAY = 24 * 60 * 60
@@ -47,7 +47,7 @@ def command(
 
 
 def _erase(database: Database, tenant: str, session: str | None) -> upkeep.Pruned:
-    if upkeep.sessions(database, tenant, session):
+    if upkeep.sessions(database, tenant, session) or notes_upkeep.has_notes(database, tenant, session):
         return upkeep.erase(database, tenant, session)
     if session is None:
         raise LongshadowError(f"tenant {tenant!r} has no session in {database.path}; nothing was erased")

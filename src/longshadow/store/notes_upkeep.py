@@ -55,6 +55,13 @@ def unlink_session(connection: sqlite3.Connection, tenant: str, session: str) ->
     )
 
 
+def has_notes(database: Database, tenant: str, session: str | None) -> bool:
+    """Notes are still there to erase after retention has removed their sessions."""
+    query = "SELECT 1 FROM notes WHERE tenant = ?1 AND (?2 IS NULL OR session = ?2)"
+    with database.transaction(write=False) as connection:
+        return connection.execute(query, (tenant, session)).fetchone() is not None
+
+
 def erase_written(database: Database, connection: sqlite3.Connection, tenant: str, session: str | None) -> None:
     """Remove what one session, or all of a tenant's, left for later ones."""
     query = "SELECT id FROM notes WHERE tenant = ?1 AND (?2 IS NULL OR session = ?2)"
