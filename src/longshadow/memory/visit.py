@@ -20,7 +20,6 @@ from longshadow.policy.schema import Space
 from longshadow.shadow import facts, terms
 from longshadow.shadow.carriers import stow
 from longshadow.shadow.lineage import is_own_words, lineage_of, unquoted
-from longshadow.shadow.pending import known_secrets
 from longshadow.shadow.scan import Scan
 from longshadow.store.notes import GONE, Change, Damaged, Details, NoteTables, Scope, State, Status, StoredNote
 from longshadow.store.notes_outcome import FIRST_TRUST, FULL_TRUST
@@ -81,7 +80,7 @@ class Visit:
         if len(content if isinstance(content, str) else as_json(content)) > LONGEST_NOTE:
             raise LimitError(f"a note may hold at most {LONGEST_NOTE:,} characters; split it")
         prose = prose_of(content)
-        return secrets_in(content, prose, self.shadow.vocabulary) | known_secrets(prose, self.shadow)
+        return secrets_in(content, prose, self.shadow.vocabulary) | self.shadow.records.known_secrets(prose)
 
     def cleaned(self, content: Any) -> Any:
         """The content without its secrets. Raises NoteError where the policy refuses them."""

@@ -44,10 +44,6 @@ def clean_arguments(arguments: Any) -> tuple[Any, bytes]:
     return data, encoded
 
 
-def known_secrets(text: str, shadow: Shadow) -> set[str]:
-    return shadow.records.known_secrets(text)
-
-
 class Pending:
     def __init__(self, event: ToolCall, arguments: Any, digest: str, shadow: Shadow, time: float) -> None:
         self._event, self._shadow = event, shadow
