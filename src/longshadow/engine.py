@@ -137,10 +137,14 @@ class Engine:
         if earlier and is_repeat and _standing_verdict(earlier, turn) is not None:
             return None
         pending, enforced = Pending(event, arguments, digest, shadow, turn.now), not self._replay
-        findings = pending.scrubbed(findings_for(pending.call, shadow, self.rules, enforced=enforced))
-        findings = with_consent(findings, event.tool, digest, turn.now, shadow.records)
+        findings = self._findings(pending, shadow, enforced)
         verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, shadow.state.step + 1)
         return pending.fact(verdict, enforced=enforced, outlives_session=False)
+
+    def _findings(self, pending: Pending, shadow: Shadow, enforced: bool) -> list[Finding]:
+        call = pending.call
+        findings = pending.scrubbed(findings_for(call, shadow, self.rules, enforced=enforced))
+        return with_consent(findings, call.tool, call.digest, call.time, shadow.records)
 
     def _notified(self, verdict: Verdict, request: Request) -> Verdict:
         if not self.policy.approval.notify:
@@ -167,8 +171,7 @@ class Engine:
             pending = Pending(event, arguments, digest, shadow, turn.now)
         except LimitError as error:
             return self._refuse_oversized(turn, event, error, enforced)
-        findings = pending.scrubbed(findings_for(pending.call, shadow, self.rules, enforced=enforced))
-        findings = with_consent(findings, event.tool, digest, turn.now, shadow.records)
+        findings = self._findings(pending, shadow, enforced)
         verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, step)
         if verdict.decision is Decision.ASK and enforced:
             verdict = replace(verdict, request_id=shadow.records.hasher.digest(f"{turn.tables.id}\0{digest}")[:10])
