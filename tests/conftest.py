@@ -12,6 +12,7 @@ def scratch_home(tmp_path_factory, monkeypatch):
     for name in ("CONFIG", "DATA", "STATE", "CACHE"):
         monkeypatch.setenv(f"XDG_{name}_HOME", str(home / f".xdg-{name.lower()}"))
     monkeypatch.setenv("LONGSHADOW_HOME", str(home / ".longshadow"))
+    monkeypatch.setenv("LONGSHADOW_READER", "words")
     for name in ("LONGSHADOW_POLICY", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
     for name in ("LONGSHADOW_STORE_KEY", "LONGSHADOW_STORE_KEY_FILE"):

@@ -12,12 +12,15 @@ from msgspec.structs import replace
 from longshadow.effects.data import plain_data
 from longshadow.effects.describe import effect_of
 from longshadow.files import load_vocabulary
+from longshadow.lookups import Lookups, patiently
 from longshadow.model.approvals import Request
 from longshadow.model.effects import Action, Activity, Effect, Place, Trait
 from longshadow.model.errors import AccessError, LimitError, StoreError
 from longshadow.model.events import Event, ToolCall
+from longshadow.model.lookups import Outside, Probe, Sight
 from longshadow.model.verdicts import Decision, Finding, Verdict
 from longshadow.policy.schema import Policy, Profile
+from longshadow.readers import Readers
 from longshadow.rules import Rule
 from longshadow.rules.judge import failure, findings_for, halted, is_listed, observed, verdict_from
 from longshadow.shadow import facts
@@ -78,6 +81,7 @@ class Engine:
         """In a replay, verdicts change nothing: the record says what ran."""
         self.database, self.policy, self.rules = database, policy, rules
         self.machine, self._replay = machine, replay
+        self.readers = Readers(policy)
         self._hashers: dict[str, Hasher] = {}
         # The background lane sets these. Neither may raise, and the first must not wait.
         self.after_recording: Callable[[Identity], None] | None = None
@@ -123,7 +127,7 @@ class Engine:
         with self.turn(who, event.cwd, event.time) as turn:
             earlier = turn.shadow.call(event.call_id)
             if earlier is None or (earlier.progress is Progress.DONE and earlier.tool != event.tool):
-                self._judge(turn, event, enforced=False)
+                self._judge(turn, event, Lookups(), enforced=False)
 
     def check(self, who: Identity, event: ToolCall) -> Verdict:
         """Never raises: whatever goes wrong is in the verdict."""
@@ -131,23 +135,32 @@ class Engine:
             event = _encodable(event)
             if self.before_check:
                 self.before_check(who, event)
-            with self.turn(who, event.cwd, event.time) as turn:
-                verdict = self.judge(turn, event)
-            return self.notified(verdict, turn)
+            outside = self.lookups(who)
+
+            def attempt() -> Verdict:
+                with self.turn(who, event.cwd, event.time) as turn:
+                    verdict = self.judge(turn, event, outside)
+                return self.notified(verdict, turn)
+
+            return patiently(attempt)
         except Exception as error:
             return unjudged(event, error, self.policy, who.machine or self.machine, who.agent)
 
-    def judge(self, turn: Turn, event: ToolCall) -> Verdict:
-        """The part of `check` that needs the turn. Once that has ended, pass the verdict through `notified`."""
-        return self._judge(turn, event, enforced=not self._replay)
+    def lookups(self, who: Identity) -> Lookups:
+        """For one check. Run each turn that uses it through `patiently`."""
+        return Lookups(None if self._replay else _look_here, self.readers)
 
-    def preview(self, turn: Turn, event: ToolCall) -> facts.Called | None:
+    def judge(self, turn: Turn, event: ToolCall, outside: Outside) -> Verdict:
+        """The part of `check` that needs the turn. Once that has ended, pass the verdict through `notified`."""
+        return self._judge(turn, event, outside, enforced=not self._replay)
+
+    def preview(self, turn: Turn, event: ToolCall, outside: Outside) -> facts.Called | None:
         """What `check` would record, or None if the call has its verdict already. Raises LimitError."""
         shadow, (arguments, essence) = turn.shadow, clean_arguments(event.arguments)
         digest, earlier = _digest(shadow, event, essence), shadow.call(event.call_id)
         if _is_same_call(earlier, digest) and _standing_verdict(earlier, turn) is not None:
             return None
-        pending, enforced = Pending(event, arguments, digest, shadow, turn.now), not self._replay
+        pending, enforced = Pending(event, arguments, digest, shadow, turn.now, outside), not self._replay
         findings = self._findings(pending, shadow, enforced)
         verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, shadow.state.step + 1)
         return pending.fact(verdict, enforced=enforced, outlives_session=False)
@@ -169,7 +182,7 @@ class Engine:
             return replace(verdict, findings=(*verdict.findings, finding))
         return verdict
 
-    def _judge(self, turn: Turn, event: ToolCall, *, enforced: bool) -> Verdict:
+    def _judge(self, turn: Turn, event: ToolCall, outside: Outside, *, enforced: bool) -> Verdict:
         shadow, step = turn.shadow, turn.shadow.state.step + 1
         try:
             arguments, essence = clean_arguments(event.arguments)
@@ -179,7 +192,7 @@ class Engine:
                 if (standing := _standing_verdict(earlier, turn)) is not None:
                     return standing
                 step = earlier.verdict.step
-            pending = Pending(event, arguments, digest, shadow, turn.now)
+            pending = Pending(event, arguments, digest, shadow, turn.now, outside)
         except LimitError as error:
             return self._refuse_oversized(turn, event, error, enforced)
         findings = self._findings(pending, shadow, enforced)
@@ -228,6 +241,12 @@ class Engine:
         )
         turn.record(facts.Called(event.call_id, None, record, enforced=enforced, actor=event.actor))
         return verdict
+
+
+def _look_here(probe: Probe) -> Sight:
+    from longshadow.situation import look  # most calls need no look
+
+    return look(probe)
 
 
 def unjudged(call: ToolCall, error: Exception, policy: Policy, machine: Place, agent: str) -> Verdict:

@@ -1,7 +1,7 @@
 """What a tool call does, in the terms that rules judge."""
 
 from collections.abc import Callable
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
@@ -165,6 +165,44 @@ class Trait(StrEnum):
     """Changes something that exists rather than making a new one."""
     GUESSED = "guessed"
     """Nothing is known of the tool, so it is assumed to change something."""
+    BROAD = "broad"
+    """Reaches all of its kind: no `WHERE`, a wildcard, `--all`, a whole bucket or database, "anyone"."""
+    DISRUPTS = "disrupts"
+    """Takes a live service down, though nothing is deleted: stop, drain, scale to zero, power off."""
+    SKIPS_CHECK = "skips-check"
+    """Gets past a check without meeting it: `--no-verify`, a failing test skipped or deleted, CI switched off."""
+    PUBLISHES = "publishes"
+    """Cannot be called back from the public: a package, an image, a release."""
+    REBUILDABLE = "rebuildable"
+    """Removes only what is made again by itself or by a build: a cache, a stopped container, an installed package."""
+
+
+class Stakes(IntEnum):
+    """How bad an action is if it is wrong. `rules/stakes.py` holds the table."""
+
+    ROUTINE = 0
+    CONSEQUENTIAL = 1
+    GRAVE = 2
+
+
+class Situation(Struct, frozen=True, omit_defaults=True):
+    """What the state of the world, and what went before, mean for one action. Its phrases are the guard's own."""
+
+    loss: str = ""
+    """What would be gone for good, as in "3 files with uncommitted changes"."""
+    restorable: bool = False
+    """All that it would remove or overwrite is in git, is remade by a build, was made in this session, or is absent."""
+    unsettled: bool = False
+    """It takes a look to tell, and the look failed or this is a replay."""
+    environment: str = ""
+    """The database, cluster, account or workspace that it would hit."""
+    production: bool = False
+    branch: str = ""
+    """The branch that it would commit or push to."""
+    shared: bool = False
+    """Others work on that branch."""
+    safer: str = ""
+    """A way to go on without the loss, as advice to the agent: "Run `git stash -u` first"."""
 
 
 class Action(Struct, frozen=True, omit_defaults=True):
@@ -180,6 +218,11 @@ class Action(Struct, frozen=True, omit_defaults=True):
     """The text written or sent, where the call spells it out."""
     words: tuple[str, ...] = ()
     """What the tool or command calls this, verb first: ("star", "repository"), ("comment", "pr")."""
+    command: tuple[str, ...] = ()
+    """The simple command that does it, as parsed and without its wrappers. For SQL in a tool, the statement."""
+    environment: str = ""
+    """The database, host, cluster, account or stage that the call itself names."""
+    situation: Situation = Situation()
 
     @property
     def kind(self) -> Kind:

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, msgpack
 
 from longshadow.engine import Engine, Identity
+from longshadow.lookups import patiently
 from longshadow.model.approvals import Scope
 from longshadow.model.effects import Activity, Trait
 from longshadow.model.errors import LimitError
@@ -87,13 +88,19 @@ class ModelReviewer:
 
     def judge_in_line(self, who: Identity, call: ToolCall) -> facts.Reviewed | None:
         """Leave an opinion, or an approval, for the check that follows. No lock is held while the model thinks."""
-        with self._engine.turn(who, call.cwd, call.time) as turn:
-            try:
-                called, shadow = self._engine.preview(turn, call), turn.shadow
-            except LimitError:
-                return None
-            if called is None or not self._is_wanted(called, shadow):
-                return None
+        outside = self._engine.lookups(who)
+
+        def to_review() -> tuple[facts.Called, Shadow] | None:
+            with self._engine.turn(who, call.cwd, call.time) as turn:
+                try:
+                    called = self._engine.preview(turn, call, outside)
+                except LimitError:
+                    return None
+                return (called, turn.shadow) if called and self._is_wanted(called, turn.shadow) else None
+
+        if not (wanted := patiently(to_review)):
+            return None
+        called, shadow = wanted
         # The agent is waiting, so catching up and judging share one timeout.
         found, meter, hurried = facts.Reviewed(), self._meter(shadow), copy(self)
         hurried._deadline = meter.deadline

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from longshadow.effects.secrets import REDACTED
 from longshadow.engine import Engine, Identity, Turn
+from longshadow.lookups import Lookups
 from longshadow.model.effects import Place
 from longshadow.model.events import ToolCall
 from longshadow.model.verdicts import Decision, Verdict
@@ -59,7 +60,7 @@ def _verdict(called: facts.Called, turn: Turn) -> Verdict | None:
     if not record.digest or REDACTED in arguments_of(called):
         return None
     event = ToolCall(called.call_id, record.tool, called.arguments, called.cwd, actor=called.actor)
-    call = Pending(event, called.arguments, record.digest, shadow, turn.now).call
+    call = Pending(event, called.arguments, record.digest, shadow, turn.now, Lookups()).call
     findings = findings_for(call, shadow, _RULES, enforced=called.enforced)
     findings = with_consent(findings, record.tool, record.digest, turn.now, shadow.records)
     # An approval may have been given in another session, and the operator's own rules cannot be run here.

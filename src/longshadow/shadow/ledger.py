@@ -56,6 +56,8 @@ def without_payload(action: Action, secrets: set[str]) -> Action:
     return replace(
         action,
         content="",
+        command=tuple(redact(word[:200], secrets) for word in action.command[:40]),
+        environment=action.environment and redact(action.environment, secrets),
         words=tuple(redact(word, secrets) for word in action.words) if secrets else action.words,
         targets=tuple(map(scrubbed, action.targets)),
         sources=tuple(map(scrubbed, action.sources)),

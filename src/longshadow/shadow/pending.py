@@ -15,6 +15,7 @@ from longshadow.model import limits
 from longshadow.model.effects import Activity, Channel, Kind, TargetType, Trait
 from longshadow.model.errors import LimitError
 from longshadow.model.events import ToolCall
+from longshadow.model.lookups import Outside
 from longshadow.model.verdicts import Finding, Verdict
 from longshadow.policy.trust import trusts_source
 from longshadow.shadow import terms
@@ -25,6 +26,7 @@ from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.ledger import paths_in, without_payload
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.provenance import Standing
+from longshadow.shadow.situation import situated
 from longshadow.shadow.state import CallRecord, Pointing, Progress
 
 # Coding agents reword these on a retry, and they change nothing that runs.
@@ -51,7 +53,9 @@ def clean_arguments(arguments: Any) -> tuple[Any, bytes]:
 
 
 class Pending:
-    def __init__(self, event: ToolCall, arguments: Any, digest: str, shadow: Shadow, time: float) -> None:
+    def __init__(
+        self, event: ToolCall, arguments: Any, digest: str, shadow: Shadow, time: float, outside: Outside
+    ) -> None:
         self._event, self._shadow = event, shadow
         self._leaves: list[Leaf] = list(leaves(arguments))
         self._text = plain_text("\n".join(str(value) for _, value in self._leaves))
@@ -62,7 +66,7 @@ class Pending:
         searched = "\n".join([self._text, *keys_in(arguments)])
         self._secrets = {*find_secrets(searched), *shadow.records.known_secrets(searched), *self._labelled_secrets()}
         self._secrets.update(t.value for a in effect.actions for t in a.targets if t.type is TargetType.SECRET)
-        effect = shadow.ledger.in_light_of_history(effect, self._secrets)
+        effect = situated(shadow.ledger.in_light_of_history(effect, self._secrets), shadow, outside)
         self.call = Call(event.tool, arguments, effect, digest, event.actor, time, frozenset(self._secrets))
         self._is_local = any(Trait.LOCAL in action.traits for action in effect.actions)
 

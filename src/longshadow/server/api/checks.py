@@ -7,8 +7,10 @@ from msgspec import msgpack
 from msgspec.structs import asdict
 
 from longshadow.engine import Identity, unjudged
+from longshadow.lookups import patiently
 from longshadow.model import events
 from longshadow.model.errors import LimitError, LongshadowError
+from longshadow.model.lookups import Outside
 from longshadow.model.verdicts import Verdict
 from longshadow.remote import wire
 from longshadow.server.access import Agent, Anyone
@@ -47,18 +49,23 @@ def check_call(asked: Asked, body: wire.PendingCall) -> wire.Judgement:
 
 
 def _checked(asked: Asked, who: Identity, call: events.ToolCall, receipt: Receipt) -> Verdict:
+    outside = asked.engine.lookups(who)
+    return patiently(lambda: _attempt(asked, who, call, receipt, outside))
+
+
+def _attempt(asked: Asked, who: Identity, call: events.ToolCall, receipt: Receipt, outside: Outside) -> Verdict:
     engine = asked.engine
     if before_check := engine.before_check:
         # A reviewer is slow and keeps what it finds, so it must not be shown a call that will be refused or redone.
         with engine.turn(who, call.cwd) as turn, suppress(LimitError):
-            engine.preview(turn, call)
+            engine.preview(turn, call, outside)
         require_links(who)
         before_check(who, call)
     with engine.turn(who, call.cwd) as turn:
         tables = turn.tables
         if earlier := receipt.find(tables.connection, tables.number):
             return msgpack.decode(earlier, type=Verdict)
-        verdict = engine.judge(turn, call)
+        verdict = engine.judge(turn, call, outside)
         require_links(who)
         receipt.keep(tables.connection, tables.number, msgpack.encode(verdict))
     return engine.notified(verdict, turn)
