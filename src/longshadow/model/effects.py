@@ -175,6 +175,8 @@ class Trait(StrEnum):
     """Cannot be called back from the public: a package, an image, a release."""
     REBUILDABLE = "rebuildable"
     """Removes only what is made again by itself or by a build: a cache, a stopped container, an installed package."""
+    LIVE = "live"
+    """A command that acts on a database, cluster, cloud or service, so it matters which environment it hits."""
 
 
 class Stakes(IntEnum):
@@ -250,6 +252,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     channel: Channel = Channel.RECORDS
     definitions: tuple[tuple[str, str], ...] = ()
     """What a shell that lives on would keep: each `$variable`, alias or function, with the text that defines it."""
+    commands: tuple[tuple[str, ...], ...] = ()
+    """Every simple command of a shell line, with and without each of its wrappers."""
 
     @property
     def kinds(self) -> frozenset[Kind]:

@@ -88,6 +88,7 @@ def _effect(follow: Callable[[Shell], None], place: Place, otherwise: Activity |
         readings.append(_walked(follow, Walker(place, inherits=shell.may_inherit, skipped=doubts[at:])))
     for reading in readings:
         shell.actions.update(reading.actions)
+        shell.commands.update(reading.commands)
         shell.channel = reading.channel if reading.channel is Channel.WEB else shell.channel
     if otherwise and last.met_error and all(action.activity is Activity.READ for action in shell.actions):
         shell.emit(Activity.RUN)
@@ -97,7 +98,7 @@ def _effect(follow: Callable[[Shell], None], place: Place, otherwise: Activity |
     telling = tuple(
         action for action in actions if action.activity is not Activity.READ or action.targets or action.words
     )
-    return Effect(telling or actions, shell.channel, tuple(last.definitions.items()))
+    return Effect(telling or actions, shell.channel, tuple(last.definitions.items()), tuple(shell.commands))
 
 
 def _check_size(text: str) -> None:

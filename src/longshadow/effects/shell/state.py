@@ -24,6 +24,11 @@ COMMANDS = 20_000
 EXPANDED_CHARS = 16 * limits.SHELL_CHARS
 """Text produced by one call's variables, loops and nested scripts together."""
 
+CUT = "…"
+"""Stands for what was left out of a quoted command."""
+_QUOTED_WORDS = 48
+_QUOTED_CHARS = 200
+
 HOLES = re.compile(f"{HOLE}(\\w*){HOLE_END}")
 _SECRET_NAME = r"(?i)SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|DATABASE_UR|(?:^|_)(?:TOKEN|PASS|PAT|DSN)$|_KEY(?:_ID)?$"
 _NOT_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty", "/dev/zero", "/dev/urandom")
@@ -50,6 +55,14 @@ def is_secret_name(name: str) -> bool:
 
 def is_file(word: str) -> bool:
     return word not in ("", "-") and word not in _NOT_FILES and not word.startswith("/dev/fd/")
+
+
+def quoted(words: list[str]) -> tuple[str, ...]:
+    """A command as a finding may quote it. Of a very long one, the start and the later options are kept."""
+    if len(words) > _QUOTED_WORDS:
+        options = dict.fromkeys(word for word in words[_QUOTED_WORDS:] if word.startswith("-"))
+        words = [*words[:_QUOTED_WORDS], *list(options)[:_QUOTED_WORDS], CUT]
+    return tuple(shown(word if len(word) <= _QUOTED_CHARS else word[:_QUOTED_CHARS] + CUT) for word in words)
 
 
 def named(type: TargetType, *words: str) -> list[Target]:
@@ -83,6 +96,9 @@ class Shell(ABC):
         self.channel = Channel.WORKSPACE
         self.actions: dict[Action, None] = {}
         self.definitions: dict[str, str] = {}
+        self.command: tuple[str, ...] = ()
+        """The simple command being followed."""
+        self.commands: dict[tuple[str, ...], None] = {}
         self.may_inherit = False
         """Whether the text uses a name that an earlier call defined."""
         self._inherits = inherits
@@ -107,12 +123,12 @@ class Shell(ABC):
             return
         self.may_inherit = True
         if self._inherits:
-            saved = self.actions, self.definitions, self.channel
-            self.actions, self.definitions = {}, {}
+            saved = self.actions, self.commands, self.definitions, self.channel
+            self.actions, self.commands, self.definitions = {}, {}, {}
             self._inheriting.add(name)
             self.run_text(text)
             self._inheriting.discard(name)
-            self.actions, self.definitions, self.channel = saved
+            self.actions, self.commands, self.definitions, self.channel = saved
 
     def spend(self, commands: int = 0, chars: int = 0) -> None:
         self._commands += commands
@@ -255,6 +271,7 @@ class Shell(ABC):
             _LOCAL.union(traits) if traits else _LOCAL,
             content=shown(data) if data and HOLES.sub("", data).strip() else "",
             words=tuple(map(shown, words)),
+            command=self.command,
         )
         self.actions[action] = None
         self._targets.update(action.targets)

@@ -9,7 +9,7 @@ from longshadow.effects.paths import HOLE
 from longshadow.effects.shell import syntax
 from longshadow.effects.shell.commands import dispatch
 from longshadow.effects.shell.commands.shell_builtins import assign
-from longshadow.effects.shell.state import Shell, is_file, url
+from longshadow.effects.shell.state import Shell, is_file, quoted, url
 from longshadow.effects.shell.words import expand, expand_whole, variable
 from longshadow.model.effects import Activity, Place, Trait
 
@@ -79,7 +79,10 @@ class Walker(Shell):
         elif name in self._functions and name not in self._running:
             output = self._call_function(name, words[1:], stdin)
         else:
+            outer, self.command = self.command, quoted(words)
+            self.commands[self.command] = None
             output = dispatch(self, words, stdin)
+            self.command = outer
         self.descend(-1)
         return output
 
@@ -156,7 +159,12 @@ class Walker(Shell):
             self.variables.update({name: before[name] for name in names if name in before})
         else:
             output = self.run_words(words, stdin)
-        return self._deliver(output, outputs)
+        if not outputs:
+            return output
+        outer, self.command = self.command, quoted([*words, *(word for pair in outputs for word in pair)])
+        output = self._deliver(output, outputs)
+        self.command = outer
+        return output
 
     def _redirect(
         self, node: "Node", words: list[str], outputs: list[tuple[str, str]], stdin: str | None
