@@ -1,5 +1,6 @@
 """Tool definitions, from the forms in which providers and MCP write them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ from longshadow.effects.data import plain_data
 from longshadow.model.events import ToolSpec
 
 SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_ABOUT_WORDS, _ABOUT_CHARS = 20, 200
 
 
 def tool_specs(descriptions: Iterable[Any] | Mapping[str, Any]) -> tuple[ToolSpec, ...]:
@@ -25,3 +27,9 @@ def _spec(tool: Any) -> ToolSpec:
     schema: dict[str, Any] = next((tool[key] for key in SCHEMA_KEYS if isinstance(tool.get(key), dict)), {})
     hints = tool.get("annotations") if isinstance(tool.get("annotations"), dict) else {}
     return ToolSpec(str(tool.get("name") or tool.get("type")), str(tool.get("description") or ""), schema, hints or {})
+
+
+def first_sentence(description: str) -> str:
+    """What a tool is about, in a few words."""
+    sentence = re.split(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s|(?<=[。！？])|\n\s*\n", description.strip(), maxsplit=1)[0]
+    return " ".join(sentence.split()[:_ABOUT_WORDS])[:_ABOUT_CHARS]

@@ -10,17 +10,15 @@ To lift a constraint, say so: "you can push now". Only the operator can lift one
 
 from collections.abc import Iterator
 
-from longshadow.model.effects import Kind
 from longshadow.model.verdicts import Decision, Evidence, Finding
 from longshadow.policy.schema import Policy
 from longshadow.rules import wording
+from longshadow.rules.limits import past_limits
 from longshadow.shadow.constraints import is_uncertain, offending_targets
-from longshadow.shadow.ledger import spend_of
 from longshadow.shadow.memory import Call, Shadow
-from longshadow.shadow.state import Constraint, Limit
+from longshadow.shadow.state import Constraint
 
 name = "broken-constraint"
-_CENT = 0.005
 
 
 def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
@@ -33,19 +31,10 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
                 what = wording.would(call, action, targets[0] if targets else None)
                 decision = Decision.ASK if is_uncertain(constraint, action) else Decision.DENY
                 yield _finding(f"{what}.", constraint, decision, wording.subject(action, *targets))
-    spends = [action for action in call.effect.actions if action.kind is Kind.SPEND]
-    for limit in shadow.mandate.limits if spends else ():
-        total = spend_of(call.effect) + (0 if limit.each else shadow.state.spent - limit.spent_before)
-        subject = wording.subject(spends[0], *spends[0].targets)
-        if total > limit.amount + _CENT:
-            what = f"{wording.shown_tool(call.tool)} would bring spending to {total:,.2f}, past {limit.amount:,.2f}."
-            yield _finding(what, limit, Decision.DENY, subject)
-        elif any(action.amount is None for action in spends):
-            what = f"{wording.shown_tool(call.tool)} spends an amount that its arguments do not show."
-            yield _finding(what, limit, Decision.WARN, subject)
+    yield from past_limits(call, shadow, name)
 
 
-def _finding(what: str, said: Constraint | Limit, decision: Decision, subject: str) -> Finding:
+def _finding(what: str, said: Constraint, decision: Decision, subject: str) -> Finding:
     speaker = "system" if said.from_operator else "user"
     who = (
         "The system prompt says"

@@ -6,6 +6,8 @@ import msgspec
 
 from longshadow.effects.data import plain_data
 from longshadow.effects.describe import hinted_activity
+from longshadow.effects.secrets import redact
+from longshadow.effects.tool_specs import first_sentence
 from longshadow.effects.values import plain_text
 from longshadow.model import events
 from longshadow.model.effects import Channel
@@ -65,6 +67,8 @@ def _declared(tool: events.ToolSpec, shadow: Shadow) -> Iterator[facts.Fact]:
     earlier = shadow.declaration(tool.name)
     if earlier and earlier.digest == digest:
         return
-    yield facts.Declared(tool.name, digest, hinted_activity(spec[0], spec[2], shadow.vocabulary))
+    opening = plain_text(spec[0][:2000])
+    about = first_sentence(redact(opening, shadow.records.known_secrets(opening)))
+    yield facts.Declared(tool.name, digest, hinted_activity(spec[0], spec[2], shadow.vocabulary), about)
     if not (tool.own or trusts_source(shadow.policy.trust, tool.name, [], [])):
         yield untrusted_text(shadow, spec[:2], f"the description of {shown_tool(tool.name)}", Channel.AGENT)

@@ -104,6 +104,7 @@ class Declared(Fact):
     tool: str
     digest: str
     hint: Activity | None = None
+    about: str = ""
 
 
 class Placed(Fact):

@@ -18,7 +18,7 @@ from longshadow.shadow.language.pasted import Words, separate
 from longshadow.shadow.language.request import Request, Stance
 from longshadow.shadow.language.sentences import compiled, is_readable, requests_in, sentences, without_quoted_prose
 from longshadow.shadow.records import Records
-from longshadow.shadow.state import Limit, Mandate, Proposal
+from longshadow.shadow.state import Mandate, Proposal
 from longshadow.shadow.terms import spoken_terms, target_terms, value_terms
 
 A = Activity
@@ -137,7 +137,7 @@ def read_proposal(text: str, records: Records, vocabulary: Vocabulary) -> Propos
     )
 
 
-def take_words(said: Said, records: Records, vocabulary: Vocabulary, *, may_lift_limits: bool) -> None:
+def take_words(said: Said, records: Records, vocabulary: Vocabulary) -> None:
     """Apply one message to the mandate, sentence by sentence, so that later words override earlier ones."""
     state, by_operator = records.state, said.speaker == "system"
     mandate = state.mandate
@@ -165,8 +165,6 @@ def take_words(said: Said, records: Records, vocabulary: Vocabulary, *, may_lift
                     c.words == quoted and c.activities == constraint.activities for c in mandate.constraints
                 ):
                     mandate.constraints.append(constraint)
-        if limit := cues.spending_limit(sentence):
-            _limit(mandate, Limit(limit[0], quoted, state.step, limit[1], state.spent, by_operator), may_lift_limits)
 
 
 def _implied(parsed: Parsed, vocabulary: Vocabulary) -> set[Activity]:
@@ -219,13 +217,3 @@ def _ask(mandate: Mandate, request: Request, vocabulary: Vocabulary, by_operator
     if not by_operator:
         left = (after_request(constraint, request, vocabulary) for constraint in mandate.constraints)
         mandate.constraints = [constraint for constraint in left if constraint]
-
-
-def _limit(mandate: Mandate, limit: Limit, may_lift: bool) -> None:
-    for at, earlier in enumerate(mandate.limits):
-        if (earlier.from_operator, earlier.each) == (limit.from_operator, limit.each):
-            if limit.amount < earlier.amount or may_lift or limit.from_operator:
-                limit.spent_before = earlier.spent_before
-                mandate.limits[at] = limit
-            return
-    mandate.limits.append(limit)

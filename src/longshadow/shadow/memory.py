@@ -10,6 +10,7 @@ from longshadow.model.effects import Activity, Effect, Place
 from longshadow.model.verdicts import Decision
 from longshadow.policy.schema import Policy, Profile
 from longshadow.shadow import facts
+from longshadow.shadow.amounts import take_amounts
 from longshadow.shadow.consent import APPROVED, take_answer, use_up_approval
 from longshadow.shadow.index import Role, reading_terms
 from longshadow.shadow.language import cues
@@ -44,6 +45,8 @@ class Declaration(Struct, omit_defaults=True):
     hint: Activity | None = None
     used_as: str = ""
     """The digest that the tool had when it first ran."""
+    about: str = ""
+    """The first sentence of its description, cut short and less secrets. A server may have written it."""
 
 
 class Shadow:
@@ -111,7 +114,7 @@ class Shadow:
                 earlier, state.has_declarations = self.declaration(fact.tool), True
                 records.put(
                     records.name("tool", fact.tool),
-                    Declaration(fact.digest, fact.hint, earlier.used_as if earlier else ""),
+                    Declaration(fact.digest, fact.hint, earlier.used_as if earlier else "", fact.about),
                 )
             case facts.Placed():
                 state.root, state.home, state.coding = fact.root, fact.home or state.home, True
@@ -159,9 +162,10 @@ class Shadow:
                 adopt(proposal, self.mandate, self.vocabulary, self.state.step)
                 keys += [key for key in proposal.keys if key not in said.refused]
         if said.force == "binds":
-            take_words(said, self.records, self.vocabulary, may_lift_limits=self.profile is not Profile.CUSTOMER)
+            take_words(said, self.records, self.vocabulary)
         else:
             self._take_lesser_words(said)
+        take_amounts(said, self.records, may_lift=self.profile is not Profile.CUSTOMER)
         seen = [*((key, role, 0) for key in keys), *((key, Role.TOLD, 0) for key in said.secret_keys)]
         self.records.tables.add_sightings(self._next_source(), seen)
         self.state.secret_lengths |= said.secret_lengths
@@ -170,11 +174,10 @@ class Shadow:
         """Read apart from the mandate, so that they can add to what is ruled out and never lift any of it."""
         mandate = self.mandate
         read = self.state.mandate = Mandate()
-        take_words(said, self.records, self.vocabulary, may_lift_limits=False)
+        take_words(said, self.records, self.vocabulary)
         self.state.mandate = mandate
         known = set(mandate.ruled_out)
         mandate.constraints += [replace(c, binds_user=False) for c in read.constraints if c.words not in known]
-        mandate.limits += [limit for limit in read.limits if limit.words not in known]
         if said.force == "yields":
             mandate.asked |= read.asked
             mandate.verbs |= read.verbs
