@@ -10,7 +10,7 @@ from longshadow.effects.arguments import Arguments, parse_amount
 from longshadow.effects.coding_tools import coding_effect
 from longshadow.effects.data import Leaf, leaves
 from longshadow.effects.nested import inner_calls, with_inner_fields
-from longshadow.effects.sql import sql_activity
+from longshadow.effects.sql import is_sql, sql_actions
 from longshadow.effects.tool_names import Reading, read_name
 from longshadow.effects.values import find_values, url_target
 from longshadow.effects.vocabulary import Vocabulary
@@ -87,10 +87,11 @@ def _inferred(
     tool: str, values: list[Leaf], place: Place, vocabulary: Vocabulary, entry: ToolPolicy, hint: Activity | None
 ) -> Effect:
     reading = read_name(tool, _operation(values, vocabulary), vocabulary)
+    statements = [] if entry.activity else _statements(reading, values, vocabulary)
     if entry.activity:
         reading = replace(reading, activity=entry.activity, traits=reading.traits - {Trait.GUESSED})
     else:
-        reading = _tightened(_by_shape(reading, values, vocabulary), hint)
+        reading = _tightened(_by_shape(reading, values, vocabulary, statements), hint)
     roles = Arguments(reading.activity, reading.words, place, vocabulary)
     for leaf in values:
         if not (entry.amount and entry.amount in leaf[0]):
@@ -115,7 +116,22 @@ def _inferred(
         "\n".join(roles.content),
         reading.words,
     )
-    return Effect((action,), channel)
+    changes = tuple(
+        replace(change, targets=change.targets + action.targets, content=action.content)
+        for change in statements
+        if change.activity is not Activity.READ
+    )
+    return Effect(changes or (action,), channel)
+
+
+def _statements(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary) -> list[Action]:
+    """What the SQL among the arguments would do."""
+    found: list[Action] = []
+    for keys, value in values if "search" not in reading.words else ():
+        words = vocabulary.name_words(keys[-1]) if keys and isinstance(value, str) else ()
+        if words[-1:] == ("sql",) or (not _QUERY_NAMES.isdisjoint(words) and is_sql(str(value))):
+            found += sql_actions(str(value))
+    return found
 
 
 def _operation(values: Sequence[Leaf], vocabulary: Vocabulary) -> str:
@@ -129,7 +145,7 @@ def _operation(values: Sequence[Leaf], vocabulary: Vocabulary) -> str:
     return ""
 
 
-def _by_shape(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary) -> Reading:
+def _by_shape(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary, statements: list[Action]) -> Reading:
     """Correct the name's reading by what the arguments look like."""
     named = [(vocabulary.name_words(keys[-1]), str(value)) for keys, value in values if keys]
     heads = {words[-1] for words, _ in named if words}
@@ -139,7 +155,7 @@ def _by_shape(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary) 
     is_get = method in ("GET", "HEAD") or "get" in reading.words
     has_body = any(keys and keys[0] in _BODY_NAMES for keys, _ in values)
     queries = [value for words, value in named if not _QUERY_NAMES.isdisjoint(words)]
-    sql = sql_activity(queries) if queries and "search" not in reading.words else None
+    sql = max((action.activity for action in statements), key=lambda done: done is not Activity.READ, default=None)
     if sql:
         activity = sql
     elif _is_own_business(reading, values, heads, vocabulary):
