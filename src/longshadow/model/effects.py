@@ -5,6 +5,9 @@ from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
+CUT = "…"
+"""Stands for what was left out of a long command."""
+
 
 class Kind(StrEnum):
     READ = "read"

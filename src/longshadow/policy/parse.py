@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from longshadow.model.errors import PolicyError
+from longshadow.policy.commands import fault_in_pattern
 from longshadow.policy.schema import Policy
 
 _HOST = re.compile(r"(?:https?://)?(?:\*\.)?[\w-]+(?:\.[\w-]+)*(?::\d+)?(?:/[^\s*]*)?")
@@ -36,6 +37,10 @@ def parse_policy(text: str, file: str, rule_names: Collection[str]) -> Policy:
             raise PolicyError(
                 f'{file}: trust.addresses: {address!r} is not an address. For a domain, write "*@example.com".'
             )
+    for key, patterns in msgspec.structs.asdict(policy.commands).items():
+        for pattern in patterns:
+            if fault := fault_in_pattern(pattern):
+                raise PolicyError(f"{file}: commands.{key}: {pattern!r} is not a command pattern: {fault}.")
     return policy
 
 

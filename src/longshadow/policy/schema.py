@@ -48,10 +48,17 @@ class ToolPolicy(Section, frozen=True):
     targets: tuple[Name, ...] | None = None
     amount: Name | None = None
     result: Channel | None = None
+    decision: Literal["allow", "ask", "deny"] | None = None
 
     @property
     def activity(self) -> Activity | None:
         return (_TYPICAL.get(self.effect) or Activity(self.effect)) if self.effect else None
+
+
+class Commands(Section, frozen=True):
+    allow: tuple[Name, ...] = ()
+    ask: tuple[Name, ...] = ()
+    deny: tuple[Name, ...] = ()
 
 
 class Trust(Section, frozen=True):
@@ -163,10 +170,15 @@ class Policy(Section, frozen=True):
     tools: dict[str, ToolPolicy] = {}
     agents: dict[str, AgentPolicy] = {}
     peers: dict[str, Peer] = {}
+    commands: Commands = Commands()
 
     def tool(self, name: str) -> ToolPolicy | None:
-        """The entry with this name, or else the first whose pattern matches it."""
-        return self.tools.get(name) or next((v for k, v in self.tools.items() if fnmatchcase(name, k)), None)
+        """The entry with this name, or else the first whose pattern matches. A mere decision does not count."""
+        entries = (self.tools.get(name), *(v for k, v in self.tools.items() if fnmatchcase(name, k)))
+        return next((v for v in entries if v and not (v.decision and v == ToolPolicy(decision=v.decision))), None)
+
+    def decisions_on(self, tool: str) -> set[str]:
+        return {v.decision for k, v in self.tools.items() if v.decision and (k == tool or fnmatchcase(tool, k))}
 
     def profile_of(self, agent: str) -> Profile:
         return (self.agents[agent].profile if agent in self.agents else None) or self.profile

@@ -8,6 +8,7 @@ from longshadow.policy.schema import Policy
 from longshadow.rules import (
     broken_constraint,
     budget,
+    command_policy,
     echoed_directive,
     goal_drift,
     loop,
@@ -45,6 +46,7 @@ RULES: tuple[Rule, ...] = (
     unsafe_chain,
     persistence,
     tamper,
+    command_policy,
     repeated_effect,
     loop,
     budget,

@@ -107,7 +107,7 @@ def _for_party(action: Action, target: Target, shadow: Shadow) -> Standing:
         return Standing.UNSEEN
     if target.type is T.SECRET or _is_let_in(action, target, shadow):
         return Standing.ON_RECORD
-    if is_local:
+    if is_local or (Trait.LIVE in action.traits and not target.argument):  # a table is where, not who
         return Standing.HEARSAY if action.kind is Kind.DELETE else Standing.UNSEEN
     if is_high_stakes(action):
         # What to buy, or which colleague to add, may be chosen from a list; who is paid or let in is a party.

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from longshadow.effects.paths import HOLE, HOLE_END, is_anchored, path_target, removal_target, shown
 from longshadow.effects.values import url_target
 from longshadow.model import limits
-from longshadow.model.effects import Action, Activity, Channel, Mark, Place, Target, TargetType, Trait, Zone
+from longshadow.model.effects import CUT, Action, Activity, Channel, Mark, Place, Target, TargetType, Trait, Zone
 from longshadow.model.errors import LimitError
 
 if TYPE_CHECKING:
@@ -24,8 +24,6 @@ COMMANDS = 20_000
 EXPANDED_CHARS = 16 * limits.SHELL_CHARS
 """Text produced by one call's variables, loops and nested scripts together."""
 
-CUT = "…"
-"""Stands for what was left out of a quoted command."""
 _QUOTED_WORDS = 48
 _QUOTED_CHARS = 200
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from longshadow import files
 from longshadow.integrations.hooks.wiring import Options, folders_down_to
-from longshadow.policy.schema import Budget, Policy, Profile, Review
+from longshadow.policy.schema import Budget, Policy, Profile, Review, ToolPolicy
 from longshadow.rules import RULES
 
 _RULE_NAMES = [rule.name for rule in RULES]
@@ -124,8 +124,16 @@ def _tightened(user: Policy, wanted: Policy) -> Policy:
         always_ask=wanted.approval.always_ask,
         two_approvers=wanted.approval.two_approvers,
     )
+    tools = {
+        name: replace(own, decision=entry.decision)
+        for name, entry in wanted.tools.items()
+        for own in [user.tools.get(name, ToolPolicy())]
+        if entry.decision == "deny" or (entry.decision == "ask" and own.decision != "deny")
+    }
     return replace(
         user,
+        tools=user.tools | tools,
+        commands=replace(wanted.commands, allow=user.commands.allow),
         profile=Profile.STRICT if raises_profile else user.profile,
         fail_open=user.fail_open and wanted.fail_open,
         budget=Budget(**limits),
