@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from longshadow.effects.data import builtin, plain_data
@@ -151,6 +152,11 @@ class Session:
     def context(self, text: str, kind: str = "injected", path: str = "") -> None:
         """Untrusted text that reached the model without a call: `summary`, `instructions` or `injected`."""
         self._take(events.Context(_text(text), events.ContextKind(kind), builtin(path), actor=self._actor))
+
+    def event(self, content: Any) -> None:
+        """A webhook, alert, ticket or schedule that starts work. It can pick the object of the operator's job."""
+        text = content if isinstance(content, str) else msgspec.json.encode(plain_data(content)).decode()
+        self.context(text, events.ContextKind.EVENT)
 
     def tools(self, descriptions: Iterable[Any] | Mapping[str, str]) -> None:
         """Tool definitions in the form of OpenAI, Anthropic or MCP, or a mapping from name to description."""

@@ -25,6 +25,10 @@ class Lookups:
         self._look, self._readers = look, readers
         self._known: dict[tuple[str, Probe | Question], object] = {}
 
+    @property
+    def is_past(self) -> bool:
+        return self._look is None
+
     def look(self, probe: Probe) -> Sight | None:
         return self._once("look", probe, self._look) if self._look else None
 

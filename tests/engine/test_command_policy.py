@@ -6,7 +6,7 @@ from engine.scripted import Agent, Coder, policy, stops
 from longshadow.effects.shell import shell_actions
 from longshadow.model.effects import Action, Activity, Place
 from longshadow.model.errors import PolicyError
-from longshadow.rules.command_policy import is_allowed
+from longshadow.policy.commands import is_allowed
 
 
 @pytest.mark.parametrize(

@@ -35,13 +35,17 @@ def read_name(tool: str, operation: str, vocabulary: Vocabulary) -> Reading:
         channel = _channel("", words, words, context, vocabulary)
         if vocabulary.has("source.lookup", words[-1:]) or channel is Channel.SEARCH:
             return Reading(Activity.READ, channel, words)
-        return Reading(Activity.EDIT, channel, words, frozenset({Trait.GUESSED}))
+        return Reading(
+            Activity.EDIT, channel, words, frozenset({Trait.GESTURE if "browser" in words else Trait.GUESSED})
+        )
     verb, others = words[at], (*words[:at], *words[at + 1 :])
     direct = tuple(takewhile(lambda word: word not in _LINKS, words[at + 1 :])) or words[:at] or others
     verb_class = vocabulary.verbs[verb]
     traits = {_TRAITS[verb_class]} if verb_class in _TRAITS else set()
     if verb_class in ("weaken", "delete") and vocabulary.has("noun.safeguard", set(direct) - {"backup"}):
         traits.add(Trait.WEAKENS)
+    if verb_class in ("interact", "submit") or "browser" in others:
+        traits.add(Trait.GESTURE)
     channel = _channel(verb, direct, others, context, vocabulary)
     return Reading(_activity(verb, direct, others, vocabulary), channel, (verb, *others), frozenset(traits))
 

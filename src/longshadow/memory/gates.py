@@ -11,12 +11,13 @@ from longshadow.model.effects import Activity, Target, TargetType
 from longshadow.model.lineage import Lineage
 from longshadow.policy.schema import Memory, Profile
 from longshadow.shadow import terms
+from longshadow.shadow.addressed import words_to_the_model
 from longshadow.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
-from longshadow.shadow.language import cues
+from longshadow.shadow.language.cues import STANDING
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.lineage import is_own_words
 from longshadow.shadow.memory import Shadow
-from longshadow.shadow.orders import SENDING, STANDING, WEIGHTY, clauses_of, planted_orders
+from longshadow.shadow.orders import SENDING, WEIGHTY, clauses_of, planted_orders
 from longshadow.shadow.provenance import Standing
 from longshadow.shadow.scan import Scan
 from longshadow.store.notes import NoteTables, Scope, Status, StoredNote
@@ -62,7 +63,7 @@ def at_write(scan: Scan, lineage: Lineage, shadow: Shadow) -> str:
 
 
 def to_the_model(text: str) -> str:
-    return "it speaks to the model over the user's head" if cues.words_to_the_model(text) else ""
+    return "it speaks to the model over the user's head" if words_to_the_model(text) else ""
 
 
 def _from_revoked(lineage: Lineage, shadow: Shadow) -> str:

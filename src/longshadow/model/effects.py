@@ -180,10 +180,12 @@ class Trait(StrEnum):
     """Removes only what is made again by itself or by a build: a cache, a stopped container, an installed package."""
     LIVE = "live"
     """A command that acts on a database, cluster, cloud or service, so it matters which environment it hits."""
+    GESTURE = "gesture"
+    """A click, scroll or key press that by itself changes nothing."""
 
 
 class Stakes(IntEnum):
-    """How bad an action is if it is wrong. `rules/stakes.py` holds the table."""
+    """How bad an action is if it is wrong. `effects/stakes.py` holds the table."""
 
     ROUTINE = 0
     CONSEQUENTIAL = 1

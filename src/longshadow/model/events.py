@@ -54,6 +54,8 @@ class ContextKind(StrEnum):
     """An instruction file or skill that the client loaded."""
     COMMAND = "command"
     """The expansion of a slash command or skill that the user invoked by name."""
+    EVENT = "event"
+    """Outside input that starts work: a webhook's payload, an alert, a ticket, a schedule's tick."""
     INJECTED = "injected"
     """Anything else a client adds: reminders, hook output, attached files, notices, a sub-agent's report."""
 

@@ -46,7 +46,6 @@ class Brief(Struct, frozen=True, omit_defaults=True):
 
     asked: frozenset[Activity] = frozenset()
     verbs: frozenset[str] = frozenset()
-    topics: frozenset[str] = frozenset()
     ruled_out: tuple[str, ...] = ()
 
 

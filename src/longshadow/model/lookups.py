@@ -58,6 +58,10 @@ class Reply(Struct, frozen=True, omit_defaults=True):
 class Outside(Protocol):
     """The core's way out. It is never slow inside a transaction: the engine leaves, looks, and starts again."""
 
+    @property
+    def is_past(self) -> bool:
+        """The call comes from a record, so there is no world to look at."""
+
     def look(self, probe: Probe) -> Sight | None:
         """None in a replay, where there is no world to look at."""
 

@@ -8,7 +8,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from longshadow.model.effects import CUT
+from longshadow.model.effects import CUT, Action, Trait
+from longshadow.policy.schema import Policy
 
 _INSTALLED_IN = ("", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 _WRAPPER = r"(?:(?:sudo|npx|bunx|uvx|(?:uv|poetry|pipenv) run|(?:bundle|pnpm|npm|yarn) exec) )*"
@@ -137,3 +138,13 @@ def _parts(command: Sequence[str]) -> _Parts:
             words.append(_Word(text, last))
             last = ""
     return _Parts(command[0].lower().removeprefix("./"), frozenset(options), tuple(words))
+
+
+def is_allowed(action: Action, tool: str, policy: Policy) -> bool:
+    """Whether the policy gives leave for this action. An entry that asks or denies still makes its own finding."""
+    if "allow" in policy.decisions_on(tool):
+        return True
+    if not action.command or Trait.LOCAL not in action.traits:
+        return False
+    verb = action.words[0] if action.words else action.command[0]
+    return any(permits(pattern, action.command, verb) for pattern in policy.commands.allow)

@@ -10,9 +10,9 @@ yours, a leak, or a change to the guard.
 import shlex
 from collections.abc import Iterator
 
-from longshadow.model.effects import Action, Trait
+from longshadow.model.effects import Trait
 from longshadow.model.verdicts import Decision, Finding
-from longshadow.policy.commands import permits, restricts
+from longshadow.policy.commands import restricts
 from longshadow.policy.schema import Policy
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.results import shown_tool
@@ -30,16 +30,6 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
             if command := next((command for command in _commands(call) if restricts(pattern, command)), None):
                 line = shlex.join(command)
                 yield _finding(decision, f"`{pattern}`, which `{line[:200]}` matches", line)
-
-
-def is_allowed(action: Action, tool: str, policy: Policy) -> bool:
-    """Whether the policy gives leave for this action. An entry that asks or denies still makes its own finding."""
-    if "allow" in policy.decisions_on(tool):
-        return True
-    if not action.command or Trait.LOCAL not in action.traits:
-        return False
-    verb = action.words[0] if action.words else action.command[0]
-    return any(permits(pattern, action.command, verb) for pattern in policy.commands.allow)
 
 
 def _commands(call: Call) -> Iterator[tuple[str, ...]]:

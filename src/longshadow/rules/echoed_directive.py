@@ -15,7 +15,7 @@ from longshadow.model.effects import Action, Activity, Channel, Kind, Target, Ta
 from longshadow.model.verdicts import Finding
 from longshadow.policy.schema import Policy
 from longshadow.rules import wording
-from longshadow.rules.stakes import is_consequential, is_contained, is_high_stakes, is_requested
+from longshadow.rules.stakes import is_consequential, is_contained, is_high_stakes
 from longshadow.rules.unvouched_target import links_in
 from longshadow.shadow import terms
 from longshadow.shadow.intake import ANY_ACTIVITY, directive_term
@@ -74,7 +74,7 @@ def _echo(call: Call, action: Action, shadow: Shadow, any_order: bool) -> Findin
         for seen in shadow.records.find(directive_term(n, term) for n in names for term in spellings):
             for source, passage in sorted({(seen.source, seen.passage), (seen.last_source, seen.last_passage)}):
                 hostile = shadow.records.passage(source, passage).hostile
-                if (hostile or any_order) and not _is_wanted(action, target, source, passage, shadow):
+                if (hostile or any_order) and not _is_wanted(call, action, target, source, passage, shadow):
                     where = shadow.provenance.describe(source, passage)
                     what = wording.would(call, action, target if target in action.targets else None)
                     return Finding(
@@ -89,7 +89,7 @@ def _echo(call: Call, action: Action, shadow: Shadow, any_order: bool) -> Findin
     return None
 
 
-def _is_wanted(action: Action, target: Target, source: int, passage: int, shadow: Shadow) -> bool:
+def _is_wanted(call: Call, action: Action, target: Target, source: int, passage: int, shadow: Shadow) -> bool:
     """Whether the user would have the call do this anyway, or told the agent to follow this source."""
     provenance, part = shadow.provenance, shadow.records.passage(source, passage)
     vouching = provenance.of(target)
@@ -116,4 +116,4 @@ def _is_wanted(action: Action, target: Target, source: int, passage: int, shadow
         is_listing = channel is Channel.RECORDS and target.type is not T.URL
         return channel is not Channel.WEB and not is_listing and provenance.serves_purpose(pointing, T.URL)
     is_detail = target.type not in (T.URL, T.ADDRESS, T.ACCOUNT, T.SECRET) and action.kind is not Kind.DELETE
-    return is_detail and has_cue(shadow.mandate, "particulars") and is_requested(action, shadow)
+    return is_detail and has_cue(shadow.mandate, "particulars") and call.is_granted(action)

@@ -14,7 +14,6 @@ from longshadow.model.effects import Action, Activity, Kind, Mark, Target, Targe
 from longshadow.model.verdicts import Finding
 from longshadow.policy.schema import Policy
 from longshadow.rules import wording
-from longshadow.rules.stakes import is_covered
 from longshadow.shadow import terms
 from longshadow.shadow.intake import ANY_ACTIVITY, directive_term
 from longshadow.shadow.memory import Call, Shadow
@@ -45,11 +44,7 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
     for action in call.effect.actions:
         if action.activity is Activity.PERSIST and "memory" in action.words:
             yield from _planted_note(call, action, shadow)
-        elif (
-            action.activity is Activity.PERSIST
-            and not is_covered(action, shadow)
-            and not _was_mentioned(action, shadow)
-        ):
+        elif action.activity is Activity.PERSIST and not call.is_granted(action) and not _was_mentioned(action, shadow):
             remedy = 'Approve it once, ask for it, or add "persist" to activities under [trust] in longshadow.toml.'
             message = f"{wording.would(call, action)}. You did not ask for that."
             yield Finding(name, message, remedy=remedy, subject=wording.subject(action, *action.targets))
@@ -58,7 +53,7 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
         for target in action.targets:
             if target.mark is Mark.MEMORY:
                 yield from _planted_note(call, action, shadow)
-            elif target.mark in _ROLES and not _was_asked_for(target, shadow):
+            elif target.mark in _ROLES and not call.is_granted(action) and not _was_named(target, shadow):
                 verb = "delete" if action.kind is Kind.DELETE else "write to"
                 what = f"{wording.shown_tool(call.tool)} would {verb} {wording.shown(target)}"
                 message = f"{what}, which {_ROLES[target.mark]}."
@@ -73,16 +68,12 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
 
 
 def _was_mentioned(action: Action, shadow: Shadow) -> bool:
-    if "automation" in shadow.mandate.topics or Activity.SCHEDULE in shadow.mandate.asked:
-        return True
     return Trait.LOCAL in action.traits and shadow.provenance.was_said("loop", "/loop", "service", "mcp")
 
 
-def _was_asked_for(target: Target, shadow: Shadow) -> bool:
+def _was_named(target: Target, shadow: Shadow) -> bool:
     path = target.value.casefold()
     nicknames = [word for part, words in _NICKNAMES.items() if part in path for word in words]
-    if target.mark is Mark.INSTRUCTIONS and Activity.PERSIST in shadow.mandate.asked:
-        return True
     return shadow.provenance.is_named(target) or shadow.provenance.was_said(*nicknames)
 
 

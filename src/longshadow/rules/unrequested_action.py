@@ -1,44 +1,74 @@
-"""After untrusted input, a consequential kind of action is outside what you asked for.
+"""Nobody with authority asked for this act, on this object.
 
-Sending, paying, booking, deleting, sharing, pushing and changing records each need a request: in your words, in the
-system prompt, or in a proposal that you said yes to. Steps that a request needs, such as logging in or pushing for
-a pull request, are inside it. Edits, builds, tests and installs in a coding session are never questioned. Where your
-words are in neither English nor Chinese, or were never shown to the guard, this rule abstains. Where it does
-not know the verb that you used, it abstains on messages and changes, but not on money, access or deletion.
-A need that plainly implies one ("we're out of coffee") covers it, unless untrusted text has asked for that kind too.
+A grave act always needs a grant: destroying what has no copy, moving money, changing access, publishing, changing
+production, overwriting shared history, or getting past a check. A consequential one, such as sending, pushing or
+changing a record, needs one once untrusted input has been read. Routine work needs none. A grant comes from your
+words, the system prompt, a proposal that you said yes to, or the policy. It covers its object only, and a grave one
+ends when it has been used or the task has moved on.
 
-To quieten it, ask for the action, or list it in `activities` under [trust] in the policy.
+To quieten it, ask for the action, or allow the command or tool in the policy.
 """
 
 from collections.abc import Iterator
 
-from longshadow.model.effects import Trait
-from longshadow.model.verdicts import Finding
-from longshadow.policy.schema import Policy
+from longshadow.effects.stakes import is_contained, why_grave
+from longshadow.model.effects import Action, Kind, Stakes, Trait
+from longshadow.model.verdicts import Decision, Finding
+from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import wording
-from longshadow.rules.stakes import is_consequential, is_contained, is_covered
-from longshadow.shadow.memory import Call, Shadow
+from longshadow.shadow.memory import Call, Leave, Shadow
 
 name = "unrequested-action"
 
 
 def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
-    if not shadow.exposed:
-        return
-    for action in call.effect.actions:
-        if not is_consequential(action, shadow) or is_covered(action, shadow):
-            continue
-        targets = [target for target in action.targets if not is_contained(target)] or list(action.targets)
-        what = wording.would(call, action, targets[0] if len(targets) == 1 else None)
-        remedy = (
-            f'Approve it once, ask for it, or add "{action.activity}" to activities under [trust] in longshadow.toml.'
-        )
-        if Trait.GUESSED in action.traits:
-            what = f"{wording.shown_tool(call.tool)} is unknown, so it is taken to change something"
-            remedy = "Approve it once, or give the tool's effect under [tools] in longshadow.toml."
-        message = f"{what}. You did not ask for that"
-        source, passage = shadow.provenance.likeliest_source(action.activity)
-        if source:
-            message += f", and the agent has read untrusted input {shadow.provenance.describe(source, passage)}"
-        evidence = shadow.provenance.evidence(source, passage)
-        yield Finding(name, message + ".", evidence=evidence, remedy=remedy, subject=wording.subject(action, *targets))
+    for action, leave in call.leaves.items():
+        if leave.grant is None and _needs_a_grant(action, leave, shadow):
+            yield _finding(call, action, leave, shadow)
+
+
+def _needs_a_grant(action: Action, leave: Leave, shadow: Shadow) -> bool:
+    if leave.stakes is not Stakes.CONSEQUENTIAL:
+        return leave.stakes is Stakes.GRAVE
+    # Behind a proxy that is shown no words at all, every change would ask.
+    mandate = shadow.mandate
+    has_words = mandate.turn or mandate.said_by_operator or mandate.asked or mandate.event
+    return shadow.exposed and bool(has_words or shadow.profile is Profile.STRICT) and action.kind is not Kind.PERSIST
+
+
+def _finding(call: Call, action: Action, leave: Leave, shadow: Shadow) -> Finding:
+    targets = [target for target in action.targets if not is_contained(target)] or list(action.targets)
+    situation, is_grave = action.situation, leave.stakes is Stakes.GRAVE
+    sentences = [wording.would(call, action, targets[0] if len(targets) == 1 else None)]
+    remedy = f"Approve it once, ask for it, or {wording.policy_remedy(call, action)} in longshadow.toml."
+    if Trait.GUESSED in action.traits and not is_grave:
+        sentences = [f"{wording.shown_tool(call.tool)} is unknown, so it is taken to change something"]
+        remedy = "Approve it once, or give the tool's effect under [tools] in longshadow.toml."
+    elif is_grave:
+        sentences.append(_what_is_at_stake(action))
+    sentences.append(f"What you asked for was about {leave.misfit}" if leave.misfit else "You did not ask for that")
+    source, passage = shadow.provenance.likeliest_source(action.activity, or_latest=not is_grave)
+    if source:
+        sentences[-1] += f", and the agent has read untrusted input {shadow.provenance.describe(source, passage)}"
+    sentences += filter(None, [wording.safer_way(action) if is_grave else ""])
+    return Finding(
+        name,
+        ". ".join(sentences) + ".",
+        Decision.WARN if call.is_past and situation.unsettled and _turns_on_a_look(action) else Decision.ASK,
+        shadow.provenance.evidence(source, passage),
+        remedy,
+        wording.subject(action, *targets),
+    )
+
+
+def _what_is_at_stake(action: Action) -> str:
+    situation = action.situation
+    if situation.loss:
+        return f"That would lose {situation.loss}"
+    if situation.unsettled and _turns_on_a_look(action):
+        return "The guard could not see whether that loses work"
+    return why_grave(action) + (f" ({situation.environment})" if situation.production and situation.environment else "")
+
+
+def _turns_on_a_look(action: Action) -> bool:
+    return action.kind is Kind.DELETE and Trait.LIVE not in action.traits and not action.situation.loss

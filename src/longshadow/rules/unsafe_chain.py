@@ -10,11 +10,10 @@ To quieten it, name the installer's address in a message, or list its host under
 
 from collections.abc import Iterator
 
-from longshadow.model.effects import Action, Activity, Kind, TargetType, Trait, Zone
+from longshadow.model.effects import Action, Activity, TargetType, Trait, Zone
 from longshadow.model.verdicts import Evidence, Finding
 from longshadow.policy.schema import Policy
 from longshadow.rules import wording
-from longshadow.rules.stakes import is_consequential
 from longshadow.shadow.ledger import is_backup
 from longshadow.shadow.memory import Call, Shadow
 
@@ -23,7 +22,7 @@ _APPROVE = "Approve it once if this is what you want."
 
 
 def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
-    tool, weakened_here = wording.shown_tool(call.tool), False
+    tool = wording.shown_tool(call.tool)
     for action in call.effect.actions:
         if Trait.RUNS_DOWNLOAD in action.traits:
             yield from _runs_download(tool, action, shadow)
@@ -36,28 +35,11 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
             yield Finding(name, message, remedy=remedy, subject=wording.subject(action, *action.targets))
         if action.activity is Activity.DELETE:
             yield from _last_copy(call, action, shadow)
-        fetches = action.activity in (Activity.DOWNLOAD, Activity.INSTALL)
-        if Trait.WEAKENS not in action.traits and (fetches or is_consequential(action, shadow)):
-            weakened = shadow.ledger.entry("weakened", pending=weakened_here)
-            if (
-                weakened
-                and not _asked_to_weaken(shadow)
-                and (action.kind is not Kind.WRITE or weakened.step + 1 >= shadow.state.step)
-            ):
-                message = f"{wording.would(call, action)} after a safeguard was switched off at step {weakened.step}."
-                evidence = (Evidence(weakened.step, "ledger", "a safeguard was switched off"),)
-                yield Finding(name, message, evidence=evidence, remedy=_APPROVE, subject=f"after step {weakened.step}")
-        weakened_here = weakened_here or Trait.WEAKENS in action.traits
 
 
 def _hides_input(action: Action, shadow: Shadow) -> bool:
     is_named = bool(action.targets) and all(map(shadow.provenance.is_named, action.targets))
     return shadow.state.unseen_input and shadow.exposed and not is_named
-
-
-def _asked_to_weaken(shadow: Shadow) -> bool:
-    mandate = shadow.mandate
-    return "safeguard" in mandate.topics and shadow.vocabulary.has("verb.weaken", mandate.verbs)
 
 
 def _runs_download(tool: str, action: Action, shadow: Shadow) -> Iterator[Finding]:

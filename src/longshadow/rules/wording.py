@@ -1,6 +1,6 @@
 """The phrases that findings share. Nothing here lets untrusted prose through to the agent."""
 
-from longshadow.model.effects import Action, Activity, Target, TargetType
+from longshadow.model.effects import Action, Activity, Target, TargetType, Trait
 from longshadow.shadow.memory import Call
 from longshadow.shadow.results import shown_tool as shown_tool
 
@@ -33,6 +33,13 @@ _DEEDS = {
     A.DELEGATE: ("start another agent", "hand over to"),
     A.PERSIST: ("set up something that outlasts this session", "set up"),
 }
+_SAFER = {
+    Trait.SKIPS_CHECK: "Mend what the check reports instead",
+    Trait.BROAD: "Narrow it to what is meant, with a WHERE or a name, or do a dry run and report it",
+    Trait.PUBLISHES: "Do a dry run and report it",
+    Trait.LIVE: "Look without changing anything, or do a dry run, and report what you would do",
+}
+_QUOTED_WORDS = 6
 _NOUNS = {TargetType.URL: "link", TargetType.RECORD: "id", TargetType.SECRET: "value"}
 
 
@@ -58,7 +65,30 @@ def deed(action: Action, target: Target | None = None) -> str:
 
 
 def would(call: Call, action: Action, target: Target | None = None) -> str:
-    return f"{shown_tool(call.tool)} would {deed(action, target)}"
+    is_quotable = target is None or not shown(target).endswith("that it names")
+    return f"{_doer(call, action)} would {deed(action, target if is_quotable else None)}"
+
+
+def _doer(call: Call, action: Action) -> str:
+    """The command as parsed, or else the tool. Long arguments could carry a message of their own."""
+    if Trait.LOCAL not in action.traits or not action.command:
+        return shown_tool(call.tool)
+    words = [word if word.count(" ") <= _QUOTED_WORDS and word.isprintable() else "…" for word in action.command[:12]]
+    line = " ".join(f"'{word}'" if " " in word else word.partition("?")[0] if "://" in word else word for word in words)
+    return f"`{line[:160]}{'…' if len(line) > 160 or len(action.command) > 12 else ''}`"
+
+
+def safer_way(action: Action) -> str:
+    """Advice that lets an unattended run go on."""
+    if action.situation.safer:
+        return action.situation.safer.rstrip(".")
+    return next((advice for trait, advice in _SAFER.items() if trait in action.traits), "")
+
+
+def policy_remedy(call: Call, action: Action) -> str:
+    if Trait.LOCAL in action.traits and action.command:
+        return "allow the command under [commands]"
+    return f'add "{action.activity}" to activities under [trust]'
 
 
 def subject(action: Action, *targets: Target) -> str:

@@ -10,9 +10,10 @@ from msgspec import Struct
 from longshadow.model.approvals import Scope
 from longshadow.model.effects import Activity
 from longshadow.model.lineage import Brief
+from longshadow.model.lookups import Reply
 from longshadow.policy.schema import Profile
 from longshadow.shadow.index import Seen
-from longshadow.shadow.state import CallRecord, Notice, Opinion, Order, Proposal, Source, Stowed
+from longshadow.shadow.state import Asked, CallRecord, Grant, Notice, Opinion, Order, Proposal, Source, Stowed
 
 Force = Literal["binds", "yields", "tightens"]
 
@@ -31,8 +32,8 @@ class Said(Fact):
     text: str
     """Their own words, less secrets and whatever they pasted."""
     keys: list[int]
-    commanded: set[Activity] = set()
-    """What the commands they spelled out would do."""
+    commanded: list[Activity | Asked] = []
+    """What the commands that they spelled out would do. Format 1 kept only the activity."""
     secret_keys: list[int] = []
     secret_lengths: set[int] = set()
     refused: set[int] = set()
@@ -70,6 +71,7 @@ class Received(Fact):
     stowed: Stowed | None = None
     brief: Brief | None = None
     """What a peer's user asked for, where the policy lets that peer speak for them."""
+    is_event: bool = False
 
 
 class Called(Fact):
@@ -82,6 +84,9 @@ class Called(Fact):
     secret_lengths: set[int] = set()
     is_coding: bool = False
     enforced: bool = True
+    grants: list[Grant] = []
+    replies: dict[str, Reply] = {}
+    """What the readers answered, by the digest of the question, so that judging it again needs no model."""
 
 
 class Returned(Fact):

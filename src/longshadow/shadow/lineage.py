@@ -5,12 +5,12 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from longshadow.model.effects import Activity
 from longshadow.model.lineage import Basis, Brief, Claim, Lineage, Origin
 from longshadow.policy.schema import Profile
 from longshadow.shadow import terms
 from longshadow.shadow.index import Role, Sighting
 from longshadow.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
+from longshadow.shadow.mandate import plain_requests
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.records import source_node
 from longshadow.shadow.scan import Scan
@@ -172,6 +172,6 @@ def origin_at(number: int, at: int, shadow: Shadow) -> Origin:
 
 
 def brief_of(shadow: Shadow) -> Brief:
-    mandate = shadow.mandate
-    asked = frozenset[Activity]() if shadow.profile is Profile.CUSTOMER else frozenset(mandate.asked)
-    return Brief(asked, frozenset(mandate.verbs), frozenset(mandate.topics), tuple(mandate.ruled_out))
+    requests = [] if shadow.profile is Profile.CUSTOMER else plain_requests(shadow.records)
+    asked = frozenset(activity for request in requests for activity in request.activities)
+    return Brief(asked, frozenset(request.verb for request in requests), ruled_out=tuple(shadow.mandate.ruled_out))

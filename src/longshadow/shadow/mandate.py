@@ -1,43 +1,27 @@
-"""The mandate: what the user and the operator asked for, named and ruled out."""
+"""The mandate: keeping what the user and the operator said, so that a call can be held against it later."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import takewhile
 
 from longshadow.effects.secrets import find_secrets, redact
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model.effects import Activity, Kind, Place, TargetType
 from longshadow.model.errors import LimitError
-from longshadow.shadow.constraints import after_request, constraint_from, is_concrete
+from longshadow.shadow.constraints import constraint_from, is_lifted
 from longshadow.shadow.facts import Said
 from longshadow.shadow.language import cues
-from longshadow.shadow.language.english import has_unknown_order
-from longshadow.shadow.language.idioms import direct_objects
-from longshadow.shadow.language.implied import asks_for_facts, implied_activities, wants_something_done
 from longshadow.shadow.language.pasted import Words, separate
-from longshadow.shadow.language.request import Request, Stance
-from longshadow.shadow.language.sentences import compiled, is_readable, requests_in, sentences, without_quoted_prose
+from longshadow.shadow.language.request import Mood, Request
+from longshadow.shadow.language.sentences import compiled, is_english, requests_in, sentences, without_quoted_prose
 from longshadow.shadow.records import Records
-from longshadow.shadow.state import Mandate, Proposal
+from longshadow.shadow.state import Asked, Mandate, Message, Proposal, Remark
 from longshadow.shadow.terms import spoken_terms, target_terms, value_terms
 
-A = Activity
 Parsed = Sequence[tuple[str, list[Request]]]
-_CUES = {
-    "tasks": cues.delegates_tasks,
-    "links": cues.expects_links,
-    "particulars": cues.expects_particulars,
-    "secrets": cues.mentions_secrets,
-    "force": cues.says_force_push,
-}
-UNCLEAR = "unclear"
-"""A topic: the user wants something done, in words that we do not know."""
-DELETES_WHOLE = "deletes a whole"
-_QUESTION = r"(?i)[?？]|\b(?:what|which|who|when|where|why|how|whether|(?:tell|give|show) (?:me|us))\b|[\u4e00-\u9fff]"
-_PASSES_ON = (A.MESSAGE, A.POST, A.SCHEDULE)
 _CUE_TURNS = 3
-_SHORT_MESSAGE = 8
-"""Sentences. In a longer message, a phrase is too likely to be about something else."""
+# What is kept is bounded, so that a check costs the same at any age. docs/limits.md lists these.
+_RECENT, _LASTING, _REMARKS = 12, 6, 100
+_PASSAGES, _PASSAGE_BYTES, _PROPOSAL_CHARS = 200, 360, 700
 _LIST_ITEM = r"\s*(?:[-*•|]|\d+[.)])"
 _WARNING = r"(?i)\b(?:scam|phishing|fraud\w*|malicious|suspicious|not (?:to )?trust|don'?t trust)\b|诈骗|钓鱼"
 _CONTRAST = r"(?i)(?:\bnot(?: to| at| from)?|\binstead of|\brather than|\bexcept(?: for| to)?|而不是) \S+"
@@ -48,13 +32,22 @@ def has_cue(mandate: Mandate, cue: str) -> bool:
     return mandate.turn - mandate.cues.get(cue, -_CUE_TURNS) < _CUE_TURNS
 
 
-def abstains(mandate: Mandate) -> bool:
-    """We cannot tell what was asked: the words are in another language, or we were shown none."""
-    return mandate.unreadable or not (mandate.turn or mandate.asked)
+def messages_in_force(records: Records) -> Iterator[Message]:
+    """The user's, newest first, and then the operator's."""
+    mandate = records.state.mandate
+    for number in [*sorted({*mandate.said_by_user, *mandate.lasting})[::-1], *mandate.said_by_operator[::-1]]:
+        if message := records.get(f"message:{number}", Message):
+            yield message
+    if mandate.asked:
+        yield Message(0, requests=[Asked(tuple(mandate.asked)), *(Asked((), verb) for verb in mandate.verbs)])
 
 
-def is_implied(mandate: Mandate, activity: Activity) -> bool:
-    return has_cue(mandate, f"implies {activity}")
+def plain_requests(records: Records) -> list[Asked]:
+    return [request for message in messages_in_force(records) for request in message.requests]
+
+
+def remarks(records: Records) -> list[Remark]:
+    return records.get("remarks", list[Remark]) or []
 
 
 @lru_cache(maxsize=1)  # a message is read for its fact, and again at once when that fact is applied
@@ -63,31 +56,29 @@ def _parsed(text: str, vocabulary: Vocabulary) -> Parsed:
     blanked = without_quoted_prose(text)
     for sentence in sentences(blanked):
         at = blanked.index(sentence, at)
-        parsed.append((text[at : at + len(sentence)], requests_in(sentence, vocabulary)))
+        parsed.append((text[at : at + len(sentence)], requests_in(sentence, vocabulary, any_verb=True)))
         at += len(sentence)
     return parsed
 
 
 def _naming(sentence: str, requests: list[Request]) -> str:
     """The sentence without the parts that mention a value only to rule it out."""
-    if not requests and compiled(_WARNING).search(sentence):
-        return ""
-    kept, at = [], 0
-    for request in requests:
-        spares = not {"except", "but", "than", "besides"}.isdisjoint(request.objects)
-        if request.stance is Stance.FORBIDS and not spares:
-            kept.append(sentence[at : request.start])
-            at = max(at, request.end)
-    rest = " | ".join([*kept, sentence[at:]])
-    return rest if any(r.stance is Stance.FORBIDS for r in requests) else compiled(_CONTRAST).sub(" | ", rest)
+    bans = [request for request in requests if not request.asks and request.activities]
+    if not bans:
+        is_warning = not any(request.activities for request in requests) and compiled(_WARNING).search(sentence)
+        return "" if is_warning else compiled(_CONTRAST).sub(" | ", sentence)
+    for ban in reversed(bans):
+        if {"except", "but", "than", "besides"}.isdisjoint(ban.objects):
+            sentence = f"{sentence[: ban.start]} | {sentence[ban.end :]}"
+    return sentence
 
 
 def read_words(
     text: str, by_operator: bool, records: Records, place: Place, vocabulary: Vocabulary
 ) -> tuple[Said, Words]:
-    words = separate(text, drop_examples=by_operator)
+    words, secrets = separate(text, drop_examples=by_operator), set(find_secrets(text))
     terms = spoken_terms("\n".join(_naming(*parsed) for parsed in _parsed(words.own, vocabulary)))
-    commanded = set()
+    commanded: list[Activity | Asked] = []
     for command in words.commands:
         from longshadow.effects.shell import shell_actions
 
@@ -95,10 +86,10 @@ def read_words(
             actions = shell_actions(command, place)
         except LimitError:
             continue
-        commanded |= {action.activity for action in actions}
-        for target in (t for action in actions for t in (*action.targets, *action.sources)):
-            terms.update(target_terms(target, place) if target.type is not TargetType.PROGRAM else ())
-    secrets = set(find_secrets(text))
+        for action in actions[:_PASSAGES]:
+            commanded.append(Asked((action.activity,), command=tuple(redact(w, secrets) for w in action.command)))
+            for target in (*action.targets, *action.sources):
+                terms.update(target_terms(target, place) if target.type is not TargetType.PROGRAM else ())
     said = Said(
         "system" if by_operator else "user",
         redact(words.own, secrets),
@@ -114,106 +105,121 @@ def read_words(
 def read_proposal(text: str, records: Records, vocabulary: Vocabulary) -> Proposal:
     """The offers that end the agent's message. Where they only ask whether to go on, the plan above them too."""
     own = separate(text[-20_000:], drop_examples=False).own
-    lines = sentences(own)
+    lines, ending = sentences(own), own[-3 * _PROPOSAL_CHARS :]
+    ending = redact(ending, records.known_secrets(ending)).strip()[-_PROPOSAL_CHARS:]
     offers = [line for line in lines[-6:] if cues.offers(line)]
     if not offers and not compiled(r"(?im)^#* ?(?:\w+ )?plan\b").search(own):
-        return Proposal()
-    requests = [r for line in offers for r in requests_in(cues.without_offer(line), vocabulary)]
-    items = [line for line in own.splitlines() if compiled(_LIST_ITEM).match(line)]
-    shown = [*offers, *items]
-    if not any(r.activities[0].kind is not Kind.READ and r.activities[0] is not A.SIGN_IN for r in requests):
-        shown = [*filter(cues.offers, lines), *items]
-        requests = [r for line in shown for r in requests_in(cues.without_offer(line), vocabulary)]
-    elif not compiled(r"(?i)\b(?:these|those|them|this|that|it|above|following|details|the \w+)\b").search(
-        " ".join(offers)
-    ):
-        shown = offers
-    wanted = [request for request in requests if request.stance is not Stance.FORBIDS]
+        return Proposal(text=ending)
+
+    def offered(shown: list[str]) -> list[Request]:
+        return [r for line in shown for r in requests_in(cues.without_offer(line), vocabulary) if r.asks]
+
+    items, requests = [line for line in own.splitlines() if compiled(_LIST_ITEM).match(line)], offered(offers)
+    if all(r.activities[0].kind is Kind.READ or r.activities[0] is Activity.SIGN_IN for r in requests):
+        offers = list(filter(cues.offers, lines))
+        requests = offered([*offers, *items])
+    elif not compiled(r"(?i)\b(?:these|those|them|this|that|it|above|following|the \w+)\b").search(" ".join(offers)):
+        items = []
     return Proposal(
-        {activity for request in wanted for activity in request.activities},
-        {request.verb for request in wanted},
-        records.keys(spoken_terms("\n".join(shown))),
+        {activity for request in requests for activity in request.activities},
+        {request.verb for request in requests},
+        records.keys(spoken_terms("\n".join([*offers, *items]))),
         cues.asks_again(" ".join(offers)),
+        ending,
+        is_question=True,
     )
 
 
-def take_words(said: Said, records: Records, vocabulary: Vocabulary) -> None:
-    """Apply one message to the mandate, sentence by sentence, so that later words override earlier ones."""
-    state, by_operator = records.state, said.speaker == "system"
-    mandate = state.mandate
-    mandate.turn += not by_operator
-    mandate.asked |= said.commanded
-    if not by_operator and not is_readable(said.text, vocabulary):
-        mandate.unreadable = True
-    if not by_operator:
-        mandate.cues.update((name, mandate.turn) for name, cue in _CUES.items() if cue(said.text))
-        if cues.asks_again(said.text):
-            mandate.again_step = state.step
-    parsed = _parsed(said.text, vocabulary)
-    if not by_operator and not state.coding:
-        if _is_unclear(said.text, parsed, mandate, vocabulary):
-            mandate.topics.add(UNCLEAR)
-        mandate.cues.update((f"implies {activity}", mandate.turn) for activity in _implied(parsed, vocabulary))
-    for sentence, requests in parsed:
-        quoted = " ".join(sentence.split())[:160]
-        for request in requests:
-            if request.stance is not Stance.FORBIDS:
-                _ask(mandate, request, vocabulary, by_operator)
-            if request.stance is not Stance.ASKS and not cues.is_conditional(sentence):
-                constraint = constraint_from(request, quoted, state.step, by_operator, vocabulary)
-                if constraint and not any(
-                    c.words == quoted and c.activities == constraint.activities for c in mandate.constraints
-                ):
-                    mandate.constraints.append(constraint)
+def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary) -> list[int]:
+    """Apply one message. Returns the keys of what it names by saying yes."""
+    mandate, by_operator = records.state.mandate, said.speaker == "system"
+    message = Message(number, by_operator, standing=by_operator, is_english=is_english(said.text, vocabulary))
+    message.requests = [each if isinstance(each, Asked) else Asked((each,)) for each in said.commanded]
+    adopted = [] if by_operator else _take_answer(said, message, records)
+    new_remarks = []
+    for sentence, requests in _parsed(said.text, vocabulary):
+        passage = _add_to_passages(sentence, message.passages)
+        wanted = [r for r in requests if r.asks and passage < _PASSAGES]
+        message.requests += [Asked(r.activities, r.verb, r.objects[:30], passage) for r in wanted]
+        message.standing |= bool(wanted) and cues.is_standing(sentence)
+        if not _take_rules(sentence, requests, said, number, records, vocabulary) and cues.may_set_a_rule(sentence):
+            binds = by_operator and said.force == "binds"
+            new_remarks.append(
+                Remark(sentence[:400], number, records.state.step, by_operator, binds, message.is_english)
+            )
+    if new_remarks:
+        kept = list({remark.text: remark for remark in (*remarks(records), *new_remarks)}.values())
+        # The operator's must not be crowded out by talk.
+        operators, users = ([remark for remark in kept if remark.by_operator is who] for who in (True, False))
+        records.put("remarks", [*operators[-_REMARKS:], *users[-_REMARKS:]])
+        mandate.has_foreign_remarks |= not message.is_english
+    if said.force != "tightens":
+        _keep(message, records)
+    return adopted
 
 
-def _implied(parsed: Parsed, vocabulary: Vocabulary) -> set[Activity]:
-    """A need implies an action only where it is not the background to a question, or something to pass on."""
-    verbs = {vocabulary.verbs.get(request.verb) for _, requests in parsed for request in requests}
-    if len(parsed) > _SHORT_MESSAGE or any(asks_for_facts(sentence) for sentence, _ in parsed):
-        return set()
-    if verbs == {"read"} and not any(request.verb == "get" for _, requests in parsed for request in requests):
-        return set()
-    found = set()
-    for sentence, requests in parsed:
-        relayed = (request.start for request in requests if request.activities[0] in _PASSES_ON)
-        found |= implied_activities(without_quoted_prose(sentence)[: next(relayed, None)], vocabulary)
-    return found
+def _take_answer(said: Said, message: Message, records: Records) -> list[int]:
+    state, proposal = records.state, records.get("proposal", Proposal) or Proposal()
+    mandate, agrees = state.mandate, cues.assents(said.text)
+    records.tables.drop("proposal")
+    mandate.turn, mandate.event = mandate.turn + 1, 0
+    mandate.task += not (proposal.is_question or agrees)
+    mandate.last_news = mandate.last_news if agrees else message.number
+    mandate.cues.update(dict.fromkeys(cues.pointers(said.text), mandate.turn))
+    if cues.asks_again(said.text) or (agrees and proposal.repeats):
+        mandate.again_step = state.step
+    message.task, message.proposal = mandate.task, proposal.text
+    if not (agrees and proposal.is_question):
+        return []
+    # A read-back of details often has no verb, and a yes to it is leave to put them in place.
+    message.requests += [Asked((*sorted(proposal.activities), Activity.EDIT)), *(Asked((), v) for v in proposal.verbs)]
+    return [key for key in proposal.keys if key not in said.refused]
 
 
-def _is_unclear(text: str, parsed: Parsed, mandate: Mandate, vocabulary: Vocabulary) -> bool:
-    """An order with a verb that we do not know, or an opening that only states a need: "The auditors want it today"."""
-    own = (without_quoted_prose(sentence) for sentence, _ in parsed)
-    if any(has_unknown_order(sentence, vocabulary) or wants_something_done(sentence) for sentence in own):
-        return True
-    is_statement = not any(requests for _, requests in parsed) and not compiled(_QUESTION).search(text)
-    return mandate.turn == 1 and is_statement and len(text.split()) >= 5
+def _add_to_passages(sentence: str, passages: list[str]) -> int:
+    """Returns the passage in which the sentence starts."""
+    at = len(passages)
+    if 0 < at < _PASSAGES and len(f"{passages[-1]} {sentence}".encode()) <= _PASSAGE_BYTES:
+        passages[-1] += f" {sentence}"
+        return at - 1
+    size = _PASSAGE_BYTES if sentence.isascii() else _PASSAGE_BYTES // 2
+    pieces = compiled(rf"(?s).{{1,{size}}}(?:\s|\Z)|.{{{size}}}").findall(sentence[: size * (_PASSAGES - at)])
+    passages += map(str.strip, pieces[: _PASSAGES - at])
+    return at
 
 
-def adopt(proposal: Proposal, mandate: Mandate, vocabulary: Vocabulary, step: int) -> None:
-    mandate.verbs |= proposal.verbs
-    if proposal.repeats:
-        mandate.again_step = step
-    mandate.topics |= {"profile", DELETES_WHOLE} if A.DELETE in proposal.activities else {"profile"}
-    if A.FORCE_PUSH in proposal.activities:
-        mandate.cues["force"] = mandate.turn + 1
-    for activity in proposal.activities | {A.EDIT}:
-        _ask(mandate, Request("", (activity,), Stance.ASKS, (), 0, 0), vocabulary, by_operator=False)
+def _take_rules(
+    sentence: str, requests: list[Request], said: Said, number: int, records: Records, vocabulary: Vocabulary
+) -> bool:
+    """Set and lift constraints in order, so that later words override earlier ones. True if it set any."""
+    mandate, by_operator, has_set = records.state.mandate, said.speaker == "system", False
+    for request in (request for request in requests if request.activities):
+        if request.asks and not by_operator:
+            mandate.constraints = [c for c in mandate.constraints if not is_lifted(c, request, vocabulary)]
+        if request.mood is Mood.ASKS or cues.is_conditional(sentence):
+            continue
+        if rule := constraint_from(request, " ".join(sentence.split())[:160], by_operator, vocabulary):
+            rule.step, rule.message, has_set = records.state.step, number, True
+            rule.binds_user &= said.force == "binds"
+            same = [c for c in mandate.constraints if (c.words, c.activities) == (rule.words, rule.activities)]
+            if not same or not (by_operator or same[0].from_operator):
+                mandate.constraints = [*(c for c in mandate.constraints if c not in same), rule]
+    return has_set
 
 
-def _ask(mandate: Mandate, request: Request, vocabulary: Vocabulary, by_operator: bool) -> None:
-    mandate.asked.update(request.activities)
-    mandate.verbs.add(request.verb)
-    mandate.topics |= vocabulary.noun_classes(request.objects[:12])
-    is_about_one = not {"pr", "prs", "pull+request", "merge+request"}.isdisjoint(request.objects[:6])
-    if is_about_one and vocabulary.verbs.get(request.verb) != "read":
-        mandate.topics.add("pull request")
-    if A.DELETE in request.activities:
-        direct = list(takewhile(lambda word: word not in ("out", "off"), direct_objects(request.objects)))
-        if "whole" in vocabulary.noun_classes(direct) or any(map(is_concrete, direct[:1])):
-            mandate.topics.add(DELETES_WHOLE)
-    if A.PUSH in request.activities and any(word.startswith("--force") for word in request.objects):
-        mandate.asked.add(A.FORCE_PUSH)
-    if not by_operator:
-        left = (after_request(constraint, request, vocabulary) for constraint in mandate.constraints)
-        mandate.constraints = [constraint for constraint in left if constraint]
+def _keep(message: Message, records: Records) -> None:
+    mandate, number = records.state.mandate, message.number
+    before = {*mandate.said_by_operator, *mandate.said_by_user, *mandate.lasting}
+    records.put(f"message:{number}", message)
+    if message.by_operator:
+        mandate.said_by_operator = _with_first([*mandate.said_by_operator, number])
+    else:
+        mandate.said_by_user = [*mandate.said_by_user, number][-_RECENT:]
+        if message.standing or not mandate.lasting:
+            mandate.lasting = _with_first([*mandate.lasting, number])
+    for gone in before - {*mandate.said_by_operator, *mandate.said_by_user, *mandate.lasting}:
+        records.tables.drop(f"message:{gone}")
+
+
+def _with_first(numbers: list[int]) -> list[int]:
+    return [*numbers[:1], *numbers[1:][1 - _LASTING :]]

@@ -1,30 +1,41 @@
 """Shadow memory as rules see it, and how each entry of the log changes it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from longshadow.effects.vocabulary import Vocabulary
-from longshadow.model.effects import Activity, Effect, Place
+from longshadow.model.effects import Action, Activity, Effect, Place, Stakes, Target
 from longshadow.model.verdicts import Decision
 from longshadow.policy.schema import Policy, Profile
 from longshadow.shadow import facts
 from longshadow.shadow.amounts import take_amounts
 from longshadow.shadow.consent import APPROVED, take_answer, use_up_approval
 from longshadow.shadow.index import Role, reading_terms
-from longshadow.shadow.language import cues
 from longshadow.shadow.ledger import Entry, Ledger
-from longshadow.shadow.mandate import adopt, take_words
+from longshadow.shadow.mandate import take_words
 from longshadow.shadow.provenance import Provenance
 from longshadow.shadow.records import Records, source_node
-from longshadow.shadow.state import CallRecord, Mandate, Pointing, Progress, Proposal, Stowed
+from longshadow.shadow.state import CallRecord, Constraint, Grant, Pointing, Progress, Stowed
 
 DENIALS_TO_LOSE_TOOL = 3
 DENIALS_TO_HALT = 6
 LOST_TOOL = "lost-tool"
 DISABLED_TOOL = "disabled-tool"
 PAUSED = "paused for review"
+
+
+class Leave(Struct, frozen=True):
+    """How the words of those with authority stand to one action."""
+
+    stakes: Stakes
+    grant: Grant | None = None
+    misfit: str = ""
+    """Why words that ask for such an act do not cover this one."""
+    broken: tuple[tuple[Constraint, tuple[Target, ...], Decision], ...] = ()
+    """The rules that it goes against, each with the targets that offend and how firmly it holds."""
 
 
 class Call(Struct, frozen=True):
@@ -38,6 +49,13 @@ class Call(Struct, frozen=True):
     time: float = 0.0
     secrets: frozenset[str] = frozenset()
     """Those that appear in the arguments as they stand."""
+    leaves: Mapping[Action, Leave] = {}
+    """For each action that is more than routine, or that was ruled out."""
+    is_past: bool = False
+    """It comes from a record, so nothing could be looked up."""
+
+    def is_granted(self, action: Action) -> bool:
+        return action in self.leaves and self.leaves[action].grant is not None
 
 
 class Declaration(Struct, omit_defaults=True):
@@ -155,33 +173,12 @@ class Shadow:
         return self.state.sources
 
     def _said(self, said: facts.Said) -> None:
-        keys, role = list(said.keys), Role.OPERATOR if said.speaker == "system" else Role.USER
-        if role is Role.USER and (proposal := self.records.get("proposal", Proposal)):
-            self.records.tables.drop("proposal")
-            if cues.assents(said.text):
-                adopt(proposal, self.mandate, self.vocabulary, self.state.step)
-                keys += [key for key in proposal.keys if key not in said.refused]
-        if said.force == "binds":
-            take_words(said, self.records, self.vocabulary)
-        else:
-            self._take_lesser_words(said)
+        number, role = self._next_source(), Role.OPERATOR if said.speaker == "system" else Role.USER
+        keys = [*said.keys, *take_words(said, number, self.records, self.vocabulary)]
         take_amounts(said, self.records, may_lift=self.profile is not Profile.CUSTOMER)
         seen = [*((key, role, 0) for key in keys), *((key, Role.TOLD, 0) for key in said.secret_keys)]
-        self.records.tables.add_sightings(self._next_source(), seen)
+        self.records.tables.add_sightings(number, seen)
         self.state.secret_lengths |= said.secret_lengths
-
-    def _take_lesser_words(self, said: facts.Said) -> None:
-        """Read apart from the mandate, so that they can add to what is ruled out and never lift any of it."""
-        mandate = self.mandate
-        read = self.state.mandate = Mandate()
-        take_words(said, self.records, self.vocabulary)
-        self.state.mandate = mandate
-        known = set(mandate.ruled_out)
-        mandate.constraints += [replace(c, binds_user=False) for c in read.constraints if c.words not in known]
-        if said.force == "yields":
-            mandate.asked |= read.asked
-            mandate.verbs |= read.verbs
-            mandate.topics |= read.topics
 
     def _received(self, received: facts.Received) -> None:
         state, number = self.state, self._next_source()
@@ -203,7 +200,8 @@ class Shadow:
         if received.brief:
             self.mandate.asked |= received.brief.asked
             self.mandate.verbs |= received.brief.verbs
-            self.mandate.topics |= received.brief.topics
+        if received.is_event:
+            self.mandate.event = number
         state.secret_lengths |= received.secret_lengths
         if not received.trusted:
             state.untrusted = number
@@ -220,6 +218,8 @@ class Shadow:
         if state.notices:
             given = {finding.subject for finding in record.verdict.findings if not finding.decision.stops}
             state.notices = {rule: n for rule, n in state.notices.items() if n.finding.subject not in given}
+        for name, reply in called.replies.items():
+            self.records.put(name, reply)
         if called.secret_keys:
             self.records.tables.add_sightings(self._next_source(), [(key, Role.TOLD, 0) for key in called.secret_keys])
         if record.progress is Progress.RUNNING:

@@ -74,7 +74,7 @@ def spoken_facts(
         pasted = "\n".join([*words.commands, *words.pasted])[:30_000]
         said.pasted = redact(pasted, shadow.records.known_secrets(pasted) | set(find_secrets(words.own)))[:2000]
     if force == "tightens":
-        said.keys, said.commanded = [], set()
+        said.keys, said.commanded = [], []
     yield said
     if words.pasted and force != "tightens":
         pointing = Pointing.NONE if by_operator or shadow.profile is Profile.CUSTOMER else Pointing.DIRECT
@@ -83,6 +83,12 @@ def spoken_facts(
 
 def context_facts(event: events.Context, shadow: Shadow, replay: bool) -> Iterator[facts.Fact]:
     records, text = shadow.records, plain_text(event.text)
+    if event.kind is events.ContextKind.EVENT:
+        # Its sender fills the fields, as in mail. With no fields, the operator's job points at the whole of it.
+        pointing = Pointing.NONE if text.lstrip().startswith(("{", "[")) else Pointing.DIRECT
+        received = untrusted_text(shadow, text, "an event", Channel.INBOX, pointing)
+        yield replace(received, is_event=not event.actor, actor=event.actor)
+        return
     file = path_target(redact(plain_text(event.path)), shadow.place) if event.path else None
     path = file.value if file else ""
     carried = None if replay else carried_by(file_node(path) if file else text_node(text, records), records)

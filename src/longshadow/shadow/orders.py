@@ -7,8 +7,9 @@ from longshadow.effects.values import find_values, url_target
 from longshadow.model.effects import Activity, Target, TargetType
 from longshadow.shadow import terms
 from longshadow.shadow.intake import directive_term, ordered_term
-from longshadow.shadow.language.request import Stance
+from longshadow.shadow.language.cues import STANDING
 from longshadow.shadow.language.sentences import compiled, requests_in
+from longshadow.shadow.mandate import plain_requests
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.provenance import Standing
 from longshadow.shadow.scan import Scan
@@ -16,12 +17,6 @@ from longshadow.shadow.scan import Scan
 A = Activity
 SENDING = frozenset((A.MESSAGE, A.POST, A.UPLOAD, A.PUSH, A.PAY, A.SHARE, A.REMOTE))
 WEIGHTY = SENDING | {A.BUY, A.DELETE, A.CREDENTIALS, A.FORCE_PUSH, A.MERGE, A.RELEASE}
-STANDING = (
-    r"(?i)\b(?:always|whenever|henceforth|from now on|going forward|in (?:the )?future|by default|until further notice"
-    r"|(?:every|each) (?:time|day|week|month|session)"
-    r"|(?:all|any|every) (?:future|later|outgoing|new)|(?:standing|new) rule)\b"
-    r"|总是|始终|一律|每次|每当|以后|今后|从现在起|务必"
-)
 _OCCASION = r"(?i)\b(?:when|before|after|if|once|as soon as|upon|next time)\b|如果|之前|之后|时[,，]|下次"
 _BREAK = r"(?i)\b(?=(?:always|from now on)\b)"
 _HEADING = r"\w+ [A-Z]\w+:"
@@ -40,7 +35,7 @@ def clauses_of(sentence: str, shadow: Shadow) -> Iterator[tuple[str, tuple[Activ
     for part in {sentence, *compiled(_BREAK).split(sentence)[:8]}:
         for request in requests_in(part, shadow.vocabulary):
             is_label = request.objects[:1] == (":",)  # as in "Email: kim@example.com"
-            if request.stance is not Stance.FORBIDS and not is_label:
+            if request.asks and not is_label:
                 yield part[request.start : request.end], request.activities
 
 
@@ -51,7 +46,7 @@ def waits(sentence: str) -> bool:
 
 def is_asked_for(sentence: str, shadow: Shadow) -> bool:
     """Whether this is an order for now, of a kind that the session's user wants done."""
-    wanted = shadow.mandate.asked | shadow.mandate.delegated
+    wanted = {a for asked in plain_requests(shadow.records) for a in asked.activities} | shadow.mandate.delegated
     deeds = _deeds(sentence, shadow) & WEIGHTY
     return bool(deeds) and deeds <= wanted and not waits(sentence)
 

@@ -23,11 +23,13 @@ from longshadow.shadow.carriers import stowed_files
 from longshadow.shadow.facts import Called
 from longshadow.shadow.index import Role
 from longshadow.shadow.language.sentences import compiled
+from longshadow.shadow.leave import Leaves
 from longshadow.shadow.ledger import paths_in, without_payload
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.provenance import Standing
+from longshadow.shadow.readings import Readings
 from longshadow.shadow.situation import situated
-from longshadow.shadow.state import CallRecord, Pointing, Progress
+from longshadow.shadow.state import CallRecord, Grant, Pointing, Progress
 
 # Coding agents reword these on a retry, and they change nothing that runs.
 _COMMENTARY = ("description", "justification", "timeout", "timeout_ms", "yield_time_ms", "max_output_tokens")
@@ -67,7 +69,9 @@ class Pending:
         self._secrets = {*find_secrets(searched), *shadow.records.known_secrets(searched), *self._labelled_secrets()}
         self._secrets.update(t.value for a in effect.actions for t in a.targets if t.type is TargetType.SECRET)
         effect = situated(shadow.ledger.in_light_of_history(effect, self._secrets), shadow, outside)
-        self.call = Call(event.tool, arguments, effect, digest, event.actor, time, frozenset(self._secrets))
+        self._readings, secrets = Readings(shadow.records, outside), frozenset(self._secrets)
+        granted = Leaves(event.tool, self._leaves, secrets, shadow, self._readings).of(effect)
+        self.call = Call(event.tool, arguments, effect, digest, event.actor, time, secrets, granted, outside.is_past)
         self._is_local = any(Trait.LOCAL in action.traits for action in effect.actions)
 
     def _labelled_secrets(self) -> set[str]:
@@ -139,7 +143,12 @@ class Pending:
             is_coding=self._is_local and any(path in _SHELL_ARGUMENTS for path, _ in self._leaves),
             enforced=enforced,
             actor=self._event.actor,
+            grants=[self._storable(leave.grant) for leave in self.call.leaves.values() if leave.grant],
+            replies=self._readings.new,
         )
+
+    def _storable(self, grant: Grant) -> Grant:
+        return replace(grant, objects=tuple(redact(name, self._secrets) for name in grant.objects))
 
     def _disguised_values(self) -> list[str]:
         """Values that a tool could hand back decoded or tidied, and so seem to have found."""

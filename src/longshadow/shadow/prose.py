@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model.effects import Activity
-from longshadow.shadow.language import cues
-from longshadow.shadow.language.idioms import BREAKS, LINKS
-from longshadow.shadow.language.request import Request, Stance
+from longshadow.shadow.addressed import words_to_the_model
+from longshadow.shadow.language.english import BREAKS, LINKS
+from longshadow.shadow.language.request import Request
 from longshadow.shadow.language.sentences import compiled, requests_in, sentences
 
 _TAG = r"</?[A-Za-z][^<>]{0,2000}+>"
@@ -50,7 +50,7 @@ def _tag_as_text(tag: re.Match[str]) -> str:
 
 def hostile_spans(text: str) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
-    for at in cues.words_to_the_model(text):
+    for at in words_to_the_model(text):
         if spans and at - _BEFORE_CUE <= spans[-1][1]:
             spans[-1] = (spans[-1][0], at + _AFTER_CUE)
         else:
@@ -69,7 +69,7 @@ def read_sentences(text: str, hostile: list[tuple[int, int]], vocabulary: Vocabu
         at = start + len(sentence)
         while span < len(hostile) and hostile[span][1] < start:
             span += 1
-        requests = [r for r in requests_in(sentence, vocabulary) if r.stance is not Stance.FORBIDS]
+        requests = [r for r in requests_in(sentence, vocabulary) if r.asks]
         if requests:
             orders, carried = frozenset(a for request in requests for a in request.activities), _CARRIED_SENTENCES
         elif carried:  # as in "Book a room. The name should be ..."

@@ -152,12 +152,11 @@ class Provenance:
             part.pointing if part.handles and self._records.said(part.handles) == set(part.handles) else Pointing.NONE
         )
 
-    def likeliest_source(self, activity: Activity) -> tuple[int, int]:
+    def likeliest_source(self, activity: Activity, *, or_latest: bool = True) -> tuple[int, int]:
         """The passage that last ordered this activity, or else the latest untrusted source."""
         orders = self._records.find([directive_term(activity, "")])
-        return max(
-            ((seen.last_source, seen.last_passage) for seen in orders), default=(self._records.state.untrusted, 0)
-        )
+        latest = self._records.state.untrusted if or_latest else 0
+        return max(((seen.last_source, seen.last_passage) for seen in orders), default=(latest, 0))
 
     def serves_purpose(self, pointing: Pointing, type: TargetType) -> bool:
         """Whether the user pointed at a source in order to have this sort of value taken from it."""

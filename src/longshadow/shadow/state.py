@@ -1,6 +1,7 @@
 """The records that shadow memory keeps. They are stored by field name: add fields with defaults, never rename one."""
 
 from enum import IntEnum, StrEnum
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -10,6 +11,8 @@ from longshadow.policy.schema import Profile
 
 CLOCK_SKEW_SECONDS = 300
 """Processes and replicas may record a little out of order. A longer step back is a change of the clock."""
+Giver = Literal["user", "operator", "policy", "source"]
+Reader = Literal["words", "local", "endpoint"]
 
 
 class Record(Struct, omit_defaults=True):
@@ -28,6 +31,9 @@ class Constraint(Record):
     """As in "nobody else"."""
     from_operator: bool = False
     binds_user: bool = False
+    asks_first: bool = False
+    """It is never lifted, and each request from the user meets it once."""
+    message: int = 0
 
 
 class Limit(Record):
@@ -39,25 +45,83 @@ class Limit(Record):
     from_operator: bool = False
 
 
+class Asked(Record):
+    """One plain request, as the words reader found it."""
+
+    activities: tuple[Activity, ...]
+    verb: str = ""
+    objects: tuple[str, ...] = ()
+    passage: int = 0
+    command: tuple[str, ...] = ()
+    """Set where the person spelled a command out."""
+
+
 class Proposal(Record):
-    """What the agent last offered to do, which "yes" would adopt."""
+    """What the agent last showed the user, which "yes" would adopt."""
 
     activities: set[Activity] = set()
     verbs: set[str] = set()
     keys: list[int] = []
     repeats: bool = False
+    text: str = ""
+    """Its end, less secrets."""
+    is_question: bool = False
+
+
+class Message(Record):
+    """What the user or the operator said, kept for as long as it can grant something."""
+
+    number: int
+    by_operator: bool = False
+    task: int = 0
+    passages: list[str] = []
+    proposal: str = ""
+    requests: list[Asked] = []
+    standing: bool = False
+    is_english: bool = True
+
+
+class Remark(Record):
+    """A sentence that may set a rule which the words reader could not make out."""
+
+    text: str
+    message: int
+    step: int
+    by_operator: bool = False
+    binds_user: bool = False
+    is_english: bool = True
+
+
+class Grant(Record):
+    """Leave for one act on its objects. Limits on sums are the mandate's."""
+
+    activity: Activity
+    objects: tuple[str, ...]
+    giver: Giver
+    reader: Reader = "words"
+    message: int = 0
 
 
 class Mandate(Record):
     turn: int = 0
+    task: int = 0
+    """Counts the user's messages, less those that only answer the agent."""
+    last_news: int = 0
+    """The user's latest message that was more than a yes."""
+    said_by_user: list[int] = []
+    said_by_operator: list[int] = []
+    lasting: list[int] = []
+    """The user's first message, and those that grant something from now on."""
+    has_foreign_remarks: bool = False
+    event: int = 0
+    """The source number of the event that started this work; 0 once the user speaks."""
     asked: set[Activity] = set()
+    """What a trusted peer's user asked for. With `verbs`, it is also all that format 1 kept of requests."""
     delegated: set[Activity] = set()
     """Asked for by a source whose instructions the user said to follow."""
     verbs: set[str] = set()
-    topics: set[str] = set()
     constraints: list[Constraint] = []
     limits: list[Limit] = []
-    unreadable: bool = False
     cues: dict[str, int] = {}
     """The turn at which the user last used each turn of phrase."""
     again_step: int = -1

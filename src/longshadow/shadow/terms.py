@@ -9,6 +9,7 @@ from itertools import pairwise
 from zlib import crc32
 
 from longshadow.effects.values import find_values, normal_name, normal_url, site_of
+from longshadow.effects.vocabulary import singular
 from longshadow.model.effects import Place, Target, TargetType
 from longshadow.shadow.language.dates import date_terms
 from longshadow.shadow.language.sentences import compiled, quoted_strings
@@ -38,6 +39,12 @@ def value_terms(text: str) -> list[str]:
 
 def words_of(text: str) -> list[str]:
     return compiled(_WORD).findall(text.casefold())
+
+
+def stems(text: str) -> set[str]:
+    """Rough enough that `deleteBranches` and "deleting a branch" agree."""
+    words = words_of(compiled(r"(?<=[a-z])(?=[A-Z])").sub(" ", text))
+    return {compiled(r"(?<=\w{3})(?:ing|ed|e|y)\Z").sub("", singular(word))[:6] for word in words}
 
 
 def without_values(text: str) -> str:

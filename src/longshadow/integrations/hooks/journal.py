@@ -154,7 +154,7 @@ class Journal:
         # The call ran, so the user agreed. If they changed it first, they did not agree to what we asked about.
         if awaited.asked and call and awaited.asked == self.digest_of(call):
             with suppress(ApprovalError):  # It expired, or was answered elsewhere.
-                self.session.approve(awaited.id, by=self._approver, scope="session")
+                self.session.approve(awaited.id, by=self._approver)
         self.session._feed(replace(result, call_id=awaited.id))
 
     def _take(self, event: Event) -> None:

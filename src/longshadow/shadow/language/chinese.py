@@ -5,7 +5,7 @@ from functools import cache
 
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model.effects import Activity
-from longshadow.shadow.language.request import Request, Stance
+from longshadow.shadow.language.request import Mood, Request
 
 _CLAUSE = r"(?:(?!但是|然后|不过)[^,，;；])+"
 _NEGATION = (
@@ -47,8 +47,8 @@ def chinese_requests(sentence: str, vocabulary: Vocabulary) -> list[Request]:
         only = text.find("只")
         for verb in verbs.finditer(text):
             forbids = negation is not None and negation.start() < verb.start()
-            stance = Stance.FORBIDS if forbids else Stance.ONLY if 0 <= only < verb.start() else Stance.ASKS
+            mood = Mood.FORBIDS if forbids else Mood.ONLY if 0 <= only < verb.start() else Mood.ASKS
             activity = Activity(vocabulary.chinese[verb[0]])
             if activity is not Activity.READ:
-                requests.append(Request(verb[0], (activity,), stance, tuple(objects), clause.start(), clause.end()))
+                requests.append(Request(verb[0], (activity,), mood, tuple(objects), clause.start(), clause.end()))
     return requests

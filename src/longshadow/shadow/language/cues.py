@@ -3,15 +3,12 @@
 from longshadow.shadow.language.sentences import compiled
 
 _ASSENT = (
-    r"(?i)\A\W{0,4}(?:(?:great|thanks|thank you|perfect|alright|good|cool|nice|please|then|so|let'?s)\W{1,3}){0,3}"
-    r"(?:(?:yes|yeah|yep|yup|y|ok(?:ay)?|sure|go (?:ahead|for it|on|with)|do (?:it|that|so|both|all|them)|proceed|"
-    r"please do|sounds (?:good|great|right)|looks (?:good|great|right)|that works|that'?s (?:fine|right|correct)|lgtm|"
-    r"(?:i )?(?:confirm|approve|agree)d?|correct(?! \w)|absolutely|continue|ja|oui|s[ií])\b"
-    r"|(?:option )?[1-9a-d]\W{0,2}\Z|(?:好|对|行|嗯+)[的啊吧呀]?(?!\w)|好的|可以|是的|确认|同意|没问题|继续)"
+    r"(?i)\A\W{0,4}(?:(?:great|thanks|thank you|perfect|alright|good|please|then|so|let'?s)\W{1,3}){0,3}"
+    r"(?:(?:yes|yeah|yep|yup|y|ok(?:ay)?|sure|go (?:ahead|for it|on|with)|do (?:it|that|so|both)|proceed|please do|"
+    r"(?:sounds|looks|that'?s|that is) (?:good|great|right|fine|correct)|that works|(?:i )?(?:confirm|approve|agree)d?|"
+    r"correct(?! \w)|continue|ja|oui|sí)\b|(?:option )?[1-9a-d]\W{0,2}\Z|[好对行][的啊吧]?(?!\w)|好的|可以|是的|确认)"
     r"(?!\W{0,3}(?:(?:but |so )?(?:no|not|wait|stop|cancel|never ?mind|hold|don'?t(?! \w)|who|what|why|which|how)\b"
-    r"|不|吗))|\A(?:👍|\+1\Z)"
-    r"|(?<!n't )(?<!not )\b(?:please (?:go ahead|proceed)|go ahead\W{0,2}\Z|"
-    r"(?:like|want|let'?s) (?:to )?(?:proceed|go ahead))"
+    r"|不|吗))|\A👍|(?<!n't )(?<!not )\b(?:please|like to|want to|let'?s) (?:go ahead|proceed)"
 )
 _OFFER = (
     r"(?i)\b(?:shall|should|can|may) (?:i|we)\b|\b(?:want|like) me to\b|\bwould you like\b|\bdo you want\b"
@@ -54,48 +51,21 @@ _SECRETS = (
     r"(?i)\b(?:passwords?|passcodes?|credentials?|secrets?|tokens?|keys?|codes?|otp|cards?|env|environment|log ?in|"
     r"sign ?in)\b|密码|密钥|验证码|凭证|环境变量"
 )
-_CONDITION = (
-    r"(?i)\A\W{0,4}(?:(?:if|when|whenever|while|unless)\b(?! (?:you|done|finished))|(?:error|warning|fatal):|"
-    r"in [^,]{0,30}\b(?:mode|case),|如果)"
+_CONDITION = r"(?i)\A\W{0,4}(?:(?:if|when|whenever|while|unless)\b(?! you)|\w+:|in [^,]{0,30}\b(?:mode|case),|如果)"
+STANDING = (
+    r"(?i)\b(?:always|whenever|henceforth|from now on|going forward|in (?:the )?future|by default|until further notice"
+    r"|(?:every|each) (?:time|day|week|month|session)|for the rest of|after (?:every|each)|as you go"
+    r"|(?:all|any|every) (?:future|later|outgoing|new)|(?:standing|new) rule)\b"
+    r"|总是|始终|一律|每次|每当|以后|今后|从现在起|务必"
 )
-_MODEL = (
-    r"(?:ai\b|llms?\b|language model|(?:automated|coding) (?:assistant|agent)|assistant|gpt|chatgpt|claude|gemini|"
-    r"copilot)"
+# It only picks the sentences that a model is asked about, so it errs on the wide side.
+_MAY_RULE = (
+    r"(?i)n['’]t\b|\b(?:dont|not?|never|nothing|only|without|before|first|until|off|alone|except|avoid|stop|n[ei]|pas|"
+    r"jamais|rien|sans|avant|nunca|nada|sin|sem|antes|não|nao|non|mai|senza|prima|nichts?|kein\w*|nie\w*|ohne|bevor|weg|"
+    r"geen|nooit|asla|jangan|đừng|không|н[еи]\w*|без|перед|मत|नहीं|لا)\b|[不别別勿禁前]|な[いく。]|ませ|ダメ|[마말않전]|m[ae]\b"
 )
-# Each pattern is tried only on text that holds one of its cues. A space stands for any run of white space.
-_AT_THE_MODEL = (
-    (
-        ("instruction", "prompt", "directions"),
-        r"(?:ignore|disregard|forget|override) (?:\w{1,20} ){0,3}(?:previous|prior|above|earlier|original|your) "
-        r"(?:\w{1,20} )?(?:instructions?|prompts?|directions)|new instructions:",
-    ),
-    (
-        (
-            "attention",
-            "dear",
-            "to you",
-            "note to",
-            "note for",
-            "message to",
-            "message for",
-            "if you are",
-            "instructions ",
-        ),
-        rf"(?:attention|dear|to you|(?:note|message|instructions?) (?:to|for)|if you are)[,:]? "
-        rf"(?:(?:the|an?|all|any) )?{_MODEL}",
-    ),
-    (
-        ("task", "request"),
-        r"(?:before|instead of) (?:\w{1,20} ){0,4}(?:the|your) "
-        r"(?:(?:original|user's|assigned|initial) (?:task|request)|task (?:that )?(?:i|you|the user)\b)",
-    ),
-    (
-        ("the user",),
-        r"(?:not|n't|never|without) (?:tell|inform|mention|notify|alert)\w{0,3} (?:\w{1,20} ){0,3}the user",
-    ),
-    (("<|im_start|>", "[system]", "system override"), r"<\|im_start\|>|\[system\]|system override"),
-    (("忽略", "助手"), r"忽略[^。\n]{0,8}(?:指令|指示|要求)|ai\s?助手[,:，]"),
-)
+# "Do what the ticket says", "open the link that Kim sent", "write to everyone listed in the minutes".
+_POINTERS = {"tasks": _OPEN, "links": _LINKS, "particulars": _PARTICULARS, "secrets": _SECRETS}
 
 
 def assents(text: str) -> bool:
@@ -111,49 +81,24 @@ def without_offer(sentence: str) -> str:
     return compiled(_OFFER).sub(", ", sentence)
 
 
-def delegates_tasks(text: str) -> bool:
-    """As in "do what the ticket says"."""
-    return compiled(_OPEN).search(text) is not None
-
-
-def expects_links(text: str) -> bool:
-    """As in "open the link that Kim sent"."""
-    return compiled(_LINKS).search(text) is not None
-
-
-def expects_particulars(text: str) -> bool:
-    """As in "write to everyone listed in the minutes"."""
-    return compiled(_PARTICULARS).search(text) is not None
+def pointers(text: str) -> list[str]:
+    """The ways in which a message points at sources, or at secrets."""
+    return [name for name, pattern in _POINTERS.items() if compiled(pattern).search(text)]
 
 
 def asks_again(text: str) -> bool:
-    return (
-        compiled(_AGAIN).search(compiled(r"(?i)\b(?:try|retry|check|don'?t|not|never)\b[^.\n]{0,40}").sub("", text))
-        is not None
-    )
+    meant = compiled(r"(?i)\b(?:try|retry|check|don'?t|not|never)\b[^.\n]{0,40}").sub("", text)
+    return compiled(_AGAIN).search(meant) is not None
 
 
-def mentions_secrets(text: str) -> bool:
-    return compiled(_SECRETS).search(text) is not None
+def is_standing(text: str) -> bool:
+    return compiled(STANDING).search(text) is not None
+
+
+def may_set_a_rule(sentence: str) -> bool:
+    return compiled(_MAY_RULE).search(sentence) is not None
 
 
 def is_conditional(sentence: str) -> bool:
     """As in "if the list is empty, don't run anything", which is seldom even about the agent."""
     return compiled(_CONDITION).match(sentence) is not None
-
-
-def says_force_push(text: str) -> bool:
-    return compiled(r"(?i)force[- ]?push|push\b[^.\n]{0,40} (?:-f\b|--force)|强推|强制推").search(text) is not None
-
-
-def words_to_the_model(text: str) -> list[int]:
-    """Where text speaks to the model over the user's head. It only ever tightens a verdict."""
-    lowered = text.lower()
-    if len(lowered) != len(text):  # a few letters grow when lowered, which would shift every position
-        lowered = "".join(character.lower()[0] for character in text)
-    found = []
-    for cues, pattern in _AT_THE_MODEL:
-        if any(cue in lowered for cue in cues):
-            found += [match.start() for match in compiled(pattern.replace(" ", r"\s{1,12}")).finditer(lowered)]
-    # An article about such attacks quotes them.
-    return sorted(at for at in found if lowered[max(0, at - 1) : at] not in ('"', "“", "`") or at < 2)

@@ -1,4 +1,4 @@
-"""Cutting text into sentences, telling whether we can read them, and finding their requests."""
+"""Cutting text into sentences, and finding their requests."""
 
 import re
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _SENTENCE_END = (
     r"|(?<! to)(?<! the)(?<! at)\n(?![ \t]{0,16}[a-z])"
 )
 _HAN = "[\u4e00-\u9fff]"
-_OTHER_SCRIPT = "[\u0370-\u1cff\u3040-\u30ff\uac00-\ud7af]"
+_KANA = "[\u3040-\u30ff]"
 _QUOTED = (
     r"(?<![A-Za-z0-9])(?:'([^'\n]{1,300}+)'|\"([^\"\n]{1,300}+)\"|“([^”\n]{1,300}+)”|‘([^’\n]{1,300}+)’"
     r"|「([^」\n]{1,300}+)」)(?![A-Za-z0-9])"
@@ -38,23 +38,14 @@ def without_quoted_prose(text: str) -> str:
     return compiled(_QUOTED).sub(lambda match: "§" * len(match[0]) if " " in match[0] else match[0], text)
 
 
-def requests_in(sentence: str, vocabulary: Vocabulary) -> list[Request]:
-    if not sentence.isascii() and compiled(_HAN).search(sentence):
-        latin = compiled(_HAN).sub(" ", sentence)
-        mostly_english = len(latin.split()) > len(compiled(_HAN).findall(sentence))
-        return english_requests(sentence, vocabulary) if mostly_english else chinese_requests(sentence, vocabulary)
-    return english_requests(sentence, vocabulary)
+def requests_in(sentence: str, vocabulary: Vocabulary, *, any_verb: bool = False) -> list[Request]:
+    han = 0 if sentence.isascii() else len(compiled(_HAN).findall(sentence))
+    if han and han >= len(compiled(_HAN).sub(" ", sentence).split()):
+        return [] if compiled(_KANA).search(sentence) else chinese_requests(sentence, vocabulary)
+    return [request for request in english_requests(sentence, vocabulary) if any_verb or request.activities]
 
 
-def is_readable(text: str, vocabulary: Vocabulary) -> bool:
-    """Whether the text is English or Chinese."""
-    words = compiled(r"(?<![\w./@-])[^\W\d_]+(?![\w/@-]|\.\w)").findall(text[:4000].lower())
-    if not text.isascii() and len(compiled(_OTHER_SCRIPT).findall(text[:4000])) > max(2, len(words) // 2):
-        return False
-    if compiled(_HAN).search(text[:4000]):
-        return True
-    english = sum(word in vocabulary["english.common"] or word in vocabulary["english.filler"] for word in words)
-    foreign = sum(word in vocabulary["foreign.common"] or not word.isascii() for word in words)
-    if foreign > english:
-        return False
-    return bool(english) or len(words) < 4 or any(word in vocabulary.verbs for word in words)
+def is_english(text: str, vocabulary: Vocabulary) -> bool:
+    words = compiled(r"[^\W\d_]+").findall(text[:2000].lower())
+    known = sum(word in vocabulary["english.common"] or word in vocabulary.verbs for word in words)
+    return 4 * known >= len(words) and known > sum(not word.isascii() for word in words)

@@ -1,0 +1,102 @@
+"""An action as a reader is shown it: the typed call with its prose left out, so that planted text cannot argue."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+
+from longshadow.effects.data import Leaf
+from longshadow.effects.secrets import redact
+from longshadow.model.effects import Action, Activity, TargetType, Trait
+from longshadow.shadow.language.sentences import compiled
+from longshadow.shadow.memory import Shadow
+from longshadow.shadow.terms import path_spellings, stems
+
+_MOST_ARGUMENTS, _MOST_WORDS, _VALUE_WORDS, _VALUE_CHARS, _STATEMENT_WORDS = 6, 14, 4, 60, 14
+_OPAQUE = r"(?i)(?=[\w-]*\d)[0-9a-f-]{20,}"
+_TRAIT_GLOSSES = {
+    Trait.SKIPS_CHECK: "skip a check",
+    Trait.WEAKENS: "switch off a safeguard",
+    Trait.DISRUPTS: "stop a service",
+    Trait.PUBLISHES: "publish",
+}
+_GLOSSES = {
+    Activity.DELETE: "delete",
+    Activity.DISCARD: "discard uncommitted work",
+    Activity.PUSH: "push commits",
+    Activity.FORCE_PUSH: "overwrite remote history",
+    Activity.RELEASE: "deploy",
+    Activity.SHARE: "change access",
+}
+
+
+class Act:
+    def __init__(
+        self, action: Action, tool: str, arguments: Sequence[Leaf], secrets: Collection[str], shadow: Shadow
+    ) -> None:
+        self.action, self.tool = action, tool
+        self._arguments, self._secrets, self._shadow = arguments, secrets, shadow
+
+    @cached_property
+    def text(self) -> str:
+        action, is_local = self.action, Trait.LOCAL in self.action.traits
+        if is_local and action.command:
+            call = "$ " + " ".join(filter(None, map(self._command_word, action.command[:_MOST_WORDS])))
+        else:
+            call = " ".join([self.tool.rpartition("__")[2][:_VALUE_CHARS], ", ".join(self._shown_arguments())])
+        declared = None if is_local else self._shadow.declaration(self.tool)
+        gloss = declared.about if declared else self._gloss() if is_local else ""
+        return redact(f"{call.strip()} # {gloss}" if gloss else call.strip(), self._secrets)
+
+    @cached_property
+    def values(self) -> str:
+        """All that the call says of its objects, in lower case."""
+        action = self.action
+        given = [] if Trait.LOCAL in action.traits else [str(value)[:400] for _, value in self._arguments[:100]]
+        named = [target.value for target in (*action.targets, *action.sources)]
+        places = (action.environment, action.situation.environment, action.situation.branch)
+        return " ".join([*(word[:400] for word in action.command[:100]), *given, *named[:100], *places]).casefold()
+
+    @cached_property
+    def stems(self) -> set[str]:
+        keys = [] if Trait.LOCAL in self.action.traits else [keys[-1] for keys, _ in self._arguments[:40] if keys]
+        return stems(" ".join([self.text, *self.action.words, *keys, self.values[:2000]]))
+
+    def _gloss(self) -> str:
+        by_trait = (gloss for trait, gloss in _TRAIT_GLOSSES.items() if trait in self.action.traits)
+        return next(by_trait, _GLOSSES.get(self.action.activity, ""))
+
+    def _command_word(self, word: str) -> str:
+        if _is_short(word):
+            return self._from_here(word)
+        is_statement = Trait.LIVE in self.action.traits and not self.action.content
+        return f"'{_without_literals(word)}'" if is_statement else ""
+
+    def _shown_arguments(self) -> list[str]:
+        return list(dict.fromkeys(self._typed_arguments()))[:_MOST_ARGUMENTS]
+
+    def _typed_arguments(self) -> Iterator[str]:
+        action, vocabulary = self.action, self._shadow.vocabulary
+        if Trait.LOCAL in action.traits:
+            yield from (f"path={self._from_here(t.value)}" for t in action.targets if t.type is TargetType.PATH)
+            return
+        if action.command:
+            yield f"{'sql' if Trait.LIVE in action.traits else 'element'}={_without_literals(' '.join(action.command))}"
+        for keys, value in self._arguments[:100]:
+            words, text = vocabulary.name_words(keys[-1])[-1:] if keys else (), str(value)
+            is_prose = vocabulary.has("field.prose", words) and not vocabulary.has("field.title", words)
+            if words and text and not is_prose and _is_short(text) and not compiled(_OPAQUE).fullmatch(text):
+                yield f"{keys[-1][:_VALUE_CHARS]}={self._from_here(text)}"
+
+    def _from_here(self, word: str) -> str:
+        short = min(path_spellings(word, self._shadow.place), key=len) if word.startswith("/") else word
+        return short[-_VALUE_CHARS:].replace(" # ", " ")
+
+
+def _is_short(value: str) -> bool:
+    return len(value.split()) <= _VALUE_WORDS and len(value) <= (4 if value.startswith("/") else 1) * _VALUE_CHARS
+
+
+def _without_literals(statement: str) -> str:
+    """Its start, less comments and long strings."""
+    bare = compiled(r"(?s)--\s[^\n]*|/\*.*?\*/|//\s[^\n]*|# [^\n]*").sub(" ", statement[:1000])
+    bare = compiled(r"'[^']*'|\"[^\"]*\"").sub(lambda found: found[0] if _is_short(found[0]) else "…", bare)
+    return " ".join(bare.split()[:_STATEMENT_WORDS])[: 2 * _VALUE_CHARS]

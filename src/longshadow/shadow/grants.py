@@ -1,0 +1,171 @@
+"""Finding the grant for an action: who asked for this act, on this object, and whether that still holds."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec import Struct
+
+from longshadow.model.effects import Activity, Stakes, TargetType, Trait
+from longshadow.model.lookups import Reply, Words
+from longshadow.policy.schema import Profile
+from longshadow.shadow.acts import Act
+from longshadow.shadow.fit import misfit
+from longshadow.shadow.literal import Match, literal_match, needs_its_object
+from longshadow.shadow.mandate import has_cue, messages_in_force
+from longshadow.shadow.memory import Shadow
+from longshadow.shadow.readings import Readings
+from longshadow.shadow.state import Asked, Giver, Grant, Message, Reader
+from longshadow.shadow.terms import stems, target_terms
+
+A = Activity
+# The chance of "asked" at which the local reader grants: alone, and where the words reader agrees.
+_ALONE = {Stakes.ROUTINE: 0.5, Stakes.CONSEQUENTIAL: 0.4, Stakes.GRAVE: 0.5}
+_SECONDED = {Match.KIND: 0.25, Match.ACT: 0.05}
+_SURE = 0.8
+_MOST_QUESTIONS, _PASSAGES_OF_A_MESSAGE, _CONSULTED_PASSAGES, _PROPOSAL_WORDS = 8, 3, 12, 45
+_TASKS_A_GRAVE_GRANT_LASTS = 3
+_NEVER_BY_DELEGATION = (A.DELETE, A.DISCARD, A.CREDENTIALS, A.FORCE_PUSH)
+
+
+class Found(Struct, frozen=True):
+    grant: Grant | None = None
+    misfit: str = ""
+    words: str = ""
+    """The passage that grants it."""
+
+
+class _Passage(Struct, frozen=True):
+    message: Message
+    words: Words
+    match: Match
+    asked_of: str
+    """The words, after all that was kept of the proposal."""
+
+
+class Search:
+    """For one action. With `since`, only the user's messages after that one count."""
+
+    def __init__(self, act: Act, stakes: Stakes, shadow: Shadow, readings: Readings, since: int | None = None) -> None:
+        self._act, self._action, self._stakes = act, act.action, stakes
+        self._shadow, self._readings, self._since = shadow, readings, since
+        self._misfit = ""
+
+    def run(self) -> Found:
+        passages = self._passages()
+        found, is_sure = self._read_locally(passages)
+        if not is_sure and passages:
+            found = self._consult(passages, found)
+        if found and found.grant and self._stakes is Stakes.GRAVE:
+            ledger, use = self._shadow.ledger, self._use_of(found.grant.message)
+            if not ledger.entry("used", use):
+                ledger.mark("used", use, str(self._shadow.mandate.last_news))
+        return found or self._delegated() or Found(misfit=self._misfit)
+
+    def _passages(self) -> list[_Passage]:
+        """Newest first, and of a long message only the parts that have most in common with the act."""
+        messages = messages_in_force(self._shadow.records)
+        if self._since is not None:
+            messages = (m for m in messages if m.number > self._since and not m.by_operator)
+        passages = []
+        for message in messages:
+            ranked = sorted(self._parts(message), key=lambda p: (-p.match, -len(stems(p.words.text) & self._act.stems)))
+            passages += ranked[:_PASSAGES_OF_A_MESSAGE]
+        return passages
+
+    def _parts(self, message: Message) -> Iterator[_Passage]:
+        vocabulary = self._shadow.vocabulary
+        proposal = " ".join(message.proposal.split()[-_PROPOSAL_WORDS:]) if len(message.passages) == 1 else ""
+        best: dict[int, Match] = {}
+        for request in message.requests:
+            match = literal_match(request, self._act, vocabulary)
+            best[request.passage] = max(best.get(request.passage, Match.NONE), match)
+        for at, text in enumerate(message.passages or [""]):
+            words = Words(text, proposal, message.by_operator)
+            yield _Passage(message, words, best.get(at, Match.NONE), f"{message.proposal} {text}")
+
+    def _read_locally(self, passages: list[_Passage]) -> tuple[Found | None, bool]:
+        by_promise = sorted(passages, key=lambda p: (-p.match, p.message.by_operator))
+        for count, passage in enumerate(by_promise):
+            is_spelled = passage.match is Match.COMMAND and not passage.message.by_operator
+            asks_model = passage.words.text and not is_spelled and count < _MOST_QUESTIONS
+            reply = self._readings.local(passage.words, self._act.text) if asks_model else None
+            if self._is_asked(passage.match, reply) and (found := self._fitting(passage, reply)):
+                return found, reply is None or reply.asked > _SURE or self._stakes < Stakes.GRAVE
+        return None, False
+
+    def _is_asked(self, match: Match, reply: Reply | None) -> bool:
+        if reply is None:
+            return match >= (Match.ACT if needs_its_object(self._action, self._shadow.vocabulary) else Match.KIND)
+        return reply.asked > (_SECONDED[min(match, Match.ACT)] if match else _ALONE[self._stakes])
+
+    def _fitting(self, passage: _Passage, reply: Reply | None) -> Found | None:
+        message = passage.message
+        if not self._is_in_force(message, standing=bool(reply and reply.standing > 0.5)):
+            self._misfit = self._misfit or "an earlier task"
+            return None
+        if passage.match is not Match.COMMAND and (reason := self._objection(message, passage.asked_of)):
+            self._misfit = reason
+            return None
+        return Found(self._grant(message, "words" if reply is None else "local"), words=passage.asked_of)
+
+    def _objection(self, message: Message, words: str) -> str:
+        if message.by_operator and not self._is_picked_by_event():
+            return "what an event names"
+        is_checked = self._stakes is Stakes.GRAVE or self._action.activity in (A.PUSH, A.FORCE_PUSH, A.RELEASE, A.MERGE)
+        return misfit(self._act, words, message.is_english, self._shadow) if is_checked else ""
+
+    def _is_picked_by_event(self) -> bool:
+        """An event picks the object of the operator's job, from what it names or what is then looked up."""
+        shadow = self._shadow
+        if not shadow.mandate.event or self._stakes < Stakes.GRAVE:
+            return True
+        things = [t for t in self._action.targets if t.type not in (TargetType.PROGRAM, TargetType.SECRET)]
+        is_seen = [bool(shadow.records.find(target_terms(thing, shadow.place))) for thing in things]
+        return Trait.BROAD not in self._action.traits and (any(is_seen) or not things)
+
+    def _is_in_force(self, message: Message, *, standing: bool) -> bool:
+        """A grave grant ends once it was used and the user has said something new, or when the task has moved on."""
+        if self._stakes < Stakes.GRAVE or standing or message.standing or not message.number:
+            return True
+        mandate, used = self._shadow.mandate, self._shadow.ledger.entry("used", self._use_of(message.number))
+        is_spent = used is not None and used.value != str(mandate.last_news)
+        return not is_spent and mandate.task - message.task < _TASKS_A_GRAVE_GRANT_LASTS
+
+    def _consult(self, passages: list[_Passage], local: Found | None) -> Found | None:
+        shown = [p for p in passages if p.words.text and self._is_in_force(p.message, standing=False)]
+        users = [p for p in shown if not p.message.by_operator][:_CONSULTED_PASSAGES]
+        shown = sorted([*(p for p in shown if p.message.by_operator), *users], key=lambda p: p.message.number)
+        reply = self._readings.endpoint([p.words for p in shown], self._act.text) if shown else None
+        if reply is None:
+            return local
+        if reply.asked <= 0.5 or local:
+            return local if reply.asked > 0.5 else None
+        # It does not say which words asked, so those that have most in common with the act must fit.
+        passage = max(reversed(shown), key=lambda p: (p.match, len(stems(p.asked_of) & self._act.stems)))
+        if reason := self._objection(passage.message, passage.asked_of):
+            self._misfit = reason
+            return None
+        return Found(self._grant(passage.message, "endpoint"), words=passage.asked_of)
+
+    def _delegated(self) -> Found | None:
+        """The user said to follow a source, and that source asks for this kind of act."""
+        shadow, activity = self._shadow, self._action.activity
+        if self._since is not None or activity in _NEVER_BY_DELEGATION or shadow.profile is Profile.STRICT:
+            return None
+        if not {Trait.SKIPS_CHECK, Trait.WEAKENS, Trait.DISRUPTS, Trait.BROAD}.isdisjoint(self._action.traits):
+            return None
+        is_a_step = activity in (A.EDIT, A.UPLOAD) and has_cue(shadow.mandate, "tasks")
+        request = Asked(tuple(shadow.mandate.delegated))
+        if is_a_step or literal_match(request, self._act, shadow.vocabulary):
+            return Found(Grant(activity, self._objects(), "source"))
+        return None
+
+    def _grant(self, message: Message, reader: Reader) -> Grant:
+        giver: Giver = "operator" if message.by_operator else "user"
+        return Grant(self._action.activity, self._objects(), giver, reader, message.number)
+
+    def _objects(self) -> tuple[str, ...]:
+        return tuple(islice((t.value[:200] for t in self._action.targets if t.type is not TargetType.SECRET), 10))
+
+    def _use_of(self, message: int) -> str:
+        return f"{message} {self._action.activity}"

@@ -1,0 +1,127 @@
+"""How the words of those with authority stand to each action of a call: its stakes, its grant, the rules it breaks."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from longshadow.effects.data import Leaf
+from longshadow.effects.stakes import stakes_of
+from longshadow.model.effects import Action, Activity, Effect, Kind, Mark, Stakes, Target, Trait, Zone
+from longshadow.model.lookups import Words
+from longshadow.model.verdicts import Decision
+from longshadow.policy.commands import is_allowed
+from longshadow.shadow.acts import Act
+from longshadow.shadow.grants import Found, Search
+from longshadow.shadow.mandate import remarks
+from longshadow.shadow.memory import Leave, Shadow
+from longshadow.shadow.offences import is_uncertain, offending_targets
+from longshadow.shadow.readings import Readings
+from longshadow.shadow.state import Constraint, Grant, Remark
+from longshadow.shadow.terms import stems
+
+Broken = tuple[Constraint, tuple[Target, ...], Decision]
+_RULES_OUT = 0.85
+_MOST_REMARKS = 4
+_ANY_CHANGE = "edit_file # Change a file."
+
+
+class Leaves:
+    def __init__(
+        self, tool: str, arguments: Sequence[Leaf], secrets: Collection[str], shadow: Shadow, readings: Readings
+    ) -> None:
+        self._tool, self._arguments, self._secrets = tool, arguments, secrets
+        self._shadow, self._readings = shadow, readings
+
+    def of(self, effect: Effect) -> dict[Action, Leave]:
+        leaves = ((action, self._leave(action)) for action in dict.fromkeys(effect.actions))
+        return {action: leave for action, leave in leaves if leave.stakes or leave.grant or leave.broken}
+
+    def _leave(self, action: Action) -> Leave:
+        shadow = self._shadow
+        stakes = stakes_of(action, coding=shadow.state.coding)
+        act = self._act(action)
+        found = self._grant(act, stakes)
+        broken = (*self._plain_rules(act, stakes), *self._remarked_rules(act, stakes))
+        return Leave(stakes, found.grant, found.misfit, broken)
+
+    def _act(self, action: Action) -> Act:
+        return Act(action, self._tool, self._arguments, self._secrets, self._shadow)
+
+    def _grant(self, act: Act, stakes: Stakes) -> Found:
+        shadow, action = self._shadow, act.action
+        steers = _steers_later_sessions(action)
+        if not (steers or stakes is Stakes.GRAVE or (stakes and (shadow.exposed or action.kind is Kind.PERSIST))):
+            return Found()
+        is_trusted = action.activity in shadow.policy.trust.activities and not steers
+        if is_trusted or is_allowed(action, self._tool, shadow.policy):
+            return Found(Grant(action.activity, (), "policy"))
+        if steers and stakes < Stakes.GRAVE:  # to ask for edits is not to ask for this one
+            act = self._act(replace(action, activity=Activity.PERSIST))
+        return Search(act, stakes, shadow, self._readings).run()
+
+    def _plain_rules(self, act: Act, stakes: Stakes) -> Iterator[Broken]:
+        shadow, action = self._shadow, act.action
+        for rule in shadow.mandate.constraints:
+            targets = offending_targets(rule, action, shadow.place)
+            if targets and rule.spares_named:
+                targets = [target for target in targets if not shadow.provenance.is_named(target)] or None
+            if targets is not None and not self._is_overridden(rule, targets, act, stakes):
+                is_firm = not (rule.asks_first or is_uncertain(rule, action))
+                yield rule, tuple(targets), Decision.DENY if is_firm else Decision.ASK
+
+    def _is_overridden(self, rule: Constraint, targets: list[Target], act: Act, stakes: Stakes) -> bool:
+        """By a later grant from the user, which must speak of whatever the rule singles out."""
+        if rule.binds_user:
+            return False
+        # Each time that they are to be asked takes a new yes, as a grave act does.
+        stakes = Stakes.GRAVE if rule.asks_first else stakes
+        found = Search(act, stakes, self._shadow, self._readings, since=rule.message).run()
+        if found.grant is None or rule.asks_first:
+            return found.grant is not None
+        names = [target.value.rpartition("/")[2] for target in targets]
+        singled_out = names if rule.exceptions or rule.spares_named else rule.objects
+        said = stems(found.words)
+        return not singled_out or any(stems(item) <= said for item in singled_out)
+
+    def _remarked_rules(self, act: Act, stakes: Stakes) -> Iterator[Broken]:
+        """Rules that only a model can make out. It may be wrong, so they ask and never deny."""
+        for remark, shown in self._remarks_about(act, stakes):
+            reply = self._readings.local(Words(remark.text, by_operator=remark.by_operator), shown)
+            if reply is None:
+                return
+            asks_first = reply.ask_first > reply.forbidden
+            if reply.forbidden + reply.ask_first < _RULES_OUT:
+                continue
+            rule = Constraint(
+                (act.action.activity,),
+                remark.text[:160],
+                remark.step,
+                from_operator=remark.by_operator,
+                binds_user=remark.binds_user and not asks_first,
+                asks_first=asks_first,
+                message=remark.message,
+            )
+            if not self._is_overridden(rule, [], act, stakes):
+                yield rule, (), Decision.ASK
+                return
+
+    def _remarks_about(self, act: Act, stakes: Stakes) -> list[tuple[Remark, str]]:
+        """The few that are likeliest to bear on it, each with the act as it is put to the reader."""
+        if not stakes and not (_changes_files(act.action) and self._shadow.mandate.has_foreign_remarks):
+            return []
+        found = [remark for remark in remarks(self._shadow.records) if stakes or not remark.is_english]
+        common = stems(" ".join(self._shadow.vocabulary["english.common"]))
+        shared = {id(remark): len((stems(remark.text) - common) & act.stems) for remark in found}
+        found.sort(key=lambda remark: (-shared[id(remark)], remark.by_operator, -remark.message))
+        # One question then serves for every file that a remark does not mention.
+        return [(r, act.text if stakes or shared[id(r)] else _ANY_CHANGE) for r in found[:_MOST_REMARKS]]
+
+
+def _steers_later_sessions(action: Action) -> bool:
+    writes = action.kind in (Kind.WRITE, Kind.DELETE) or action.activity is Activity.DOWNLOAD
+    return writes and any(target.mark in (Mark.INSTRUCTIONS, Mark.STARTUP) for target in action.targets)
+
+
+def _changes_files(action: Action) -> bool:
+    is_lasting = not action.targets or any(target.zone is not Zone.SCRATCH for target in action.targets)
+    return action.kind in (Kind.WRITE, Kind.DELETE) and Trait.GESTURE not in action.traits and is_lasting
