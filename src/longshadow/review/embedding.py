@@ -11,7 +11,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from longshadow.model.errors import LongshadowError
-from longshadow.review.pretrained import hub_file, load_tokenizer
+from longshadow.pretrained import hub_file, load_tokenizer
 
 Vectors = NDArray[np.float32]
 _MOST_TOKENS = 96
