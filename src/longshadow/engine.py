@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from longshadow.effects.data import plain_data
 from longshadow.effects.describe import effect_of
 from longshadow.files import load_vocabulary
-from longshadow.lookups import Lookups, patiently
+from longshadow.lookups import Look, Lookups, patiently
 from longshadow.model.approvals import Request
 from longshadow.model.effects import Action, Activity, Effect, Place, Trait
 from longshadow.model.errors import AccessError, LimitError, StoreError
@@ -49,6 +49,8 @@ class Identity(Struct, frozen=True):
     """Where a server's caller runs. Unset, it is the engine's own."""
     confined: bool = False
     """It may enter only a new session, or one that this agent opened."""
+    look: Look | None = None
+    """How to look at the caller's machine."""
 
 
 class Turn:
@@ -81,7 +83,7 @@ class Engine:
         """In a replay, verdicts change nothing: the record says what ran."""
         self.database, self.policy, self.rules = database, policy, rules
         self.machine, self._replay = machine, replay
-        self.readers = Readers(policy)
+        self._readers = Readers(policy.reader)
         self._hashers: dict[str, Hasher] = {}
         # The background lane sets these. Neither may raise, and the first must not wait.
         self.after_recording: Callable[[Identity], None] | None = None
@@ -148,7 +150,10 @@ class Engine:
 
     def lookups(self, who: Identity) -> Lookups:
         """For one check. Run each turn that uses it through `patiently`."""
-        return Lookups(None if self._replay else _look_here, self.readers)
+        if self._readers.settings != self.policy.reader:  # a server's policy may be reloaded
+            self._readers = Readers(self.policy.reader)
+        look = who.look or (_cannot_look if who.machine else look_here)
+        return Lookups(None if self._replay else look, self._readers)
 
     def judge(self, turn: Turn, event: ToolCall, outside: Outside) -> Verdict:
         """The part of `check` that needs the turn. Once that has ended, pass the verdict through `notified`."""
@@ -243,10 +248,14 @@ class Engine:
         return verdict
 
 
-def _look_here(probe: Probe) -> Sight:
+def look_here(probe: Probe) -> Sight:
     from longshadow.situation import look  # most calls need no look
 
     return look(probe)
+
+
+def _cannot_look(probe: Probe) -> Sight:
+    return Sight(failed=True)
 
 
 def unjudged(call: ToolCall, error: Exception, policy: Policy, machine: Place, agent: str) -> Verdict:

@@ -7,6 +7,7 @@ from longshadow.model.errors import LongshadowError
 _MODULES = {
     "drift": ("numpy", "onnxruntime", "tokenizers", "huggingface_hub"),
     "values": ("numpy", "safetensors", "threadpoolctl", "tokenizers", "huggingface_hub"),
+    "reader": ("numpy", "onnx", "onnxruntime", "tokenizers", "huggingface_hub"),
     "train": ("sklearn",),
     "server": (
         "fastapi",
@@ -26,6 +27,10 @@ def extra_needed(extra: str, purpose: str, what: str = "") -> str:
     return f'{purpose} needs {what or f"the {extra} extra"}. In a clone of Longshadow, run: pip install ".[{extra}]"'
 
 
+def missing_from(extra: str) -> list[str]:
+    return [name for name in _MODULES[extra] if find_spec(name) is None]
+
+
 def require_extra(extra: str, purpose: str) -> None:
-    if missing := [name for name in _MODULES[extra] if find_spec(name) is None]:
+    if missing := missing_from(extra):
         raise LongshadowError(extra_needed(extra, purpose, missing[0]))

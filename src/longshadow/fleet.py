@@ -58,7 +58,7 @@ def sync(
         return Synced(revoked, restored, None)
     pulled = parse_policy(download.policy, "the server's policy", [rule.name for rule in engine.rules])
     if pulled != _with_local_parts(pulled, Policy()):
-        raise PolicyError("the server's policy sets [review] or notify, which only this machine's own may")
+        raise PolicyError("the server's policy sets [review], [reader] or notify, which only this machine's own may")
     engine.policy = _with_local_parts(pulled, engine.policy)
     return Synced(revoked, restored, download.policy)
 
@@ -70,7 +70,8 @@ def _is_served(database: Database) -> bool:
 
 
 def _with_local_parts(pulled: Policy, local: Policy) -> Policy:
-    return replace(pulled, review=local.review, approval=replace(pulled.approval, notify=local.approval.notify))
+    approval = replace(pulled.approval, notify=local.approval.notify)
+    return replace(pulled, review=local.review, reader=local.reader, approval=approval)
 
 
 def _exchange(engine: Engine, client: Client, tenant: str, revoked: list[str]) -> syncing.Download:

@@ -17,6 +17,7 @@ from longshadow.model.events import Event, ToolCall, ToolResult
 from longshadow.model.lineage import Lineage
 from longshadow.model.verdicts import Verdict
 from longshadow.policy.schema import Policy, Profile
+from longshadow.readers.base import own_folders
 from longshadow.rules import RULES, Rule
 from longshadow.shadow import facts
 from longshadow.shadow.carriers import trusted_text_name
@@ -44,6 +45,7 @@ def open_engine(
     policy = policy or Policy()
     if policy.review.forecast:
         own_files.append(os.path.realpath(os.path.expanduser(policy.review.forecast)))
+    own_files += own_folders(policy.reader.folder)
     path = default_store() if store is None else os.fspath(store)
     own_files += files_of(path)
     return Engine(open_database(path, timeout), policy, all_rules, this_machine(own_files))

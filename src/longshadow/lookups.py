@@ -1,6 +1,7 @@
 """The look-ups of one check, each made once and with no transaction open."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import TypeVar, cast
 
 from longshadow.model.lookups import Probe, Question, Reply, Sight
@@ -9,6 +10,8 @@ from longshadow.readers import Readers
 _Asked = TypeVar("_Asked", Probe, Question)
 _Answer = TypeVar("_Answer")
 Look = Callable[[Probe], Sight | None]
+MAY_WAIT = ContextVar("may_wait", default=True)
+"""Off on an event loop, whose owner catches `NotYet` and starts again on a thread."""
 
 
 class NotYet(BaseException):
@@ -33,10 +36,12 @@ class Lookups:
         return self._once("look", probe, self._look) if self._look else None
 
     def read(self, question: Question) -> Reply | None:
-        return self._once("read", question, self._readers.read) if self._readers else None
+        readers = self._readers
+        return self._once("read", question, readers.read) if readers and readers.has_local else None
 
     def consult(self, question: Question) -> Reply | None:
-        return self._once("consult", question, self._readers.consult) if self._readers else None
+        readers = self._readers
+        return self._once("consult", question, readers.consult) if readers and readers.has_endpoint else None
 
     def _once(self, way: str, asked: _Asked, answer: Callable[[_Asked], _Answer]) -> _Answer:
         if (way, asked) not in self._known:
@@ -50,4 +55,6 @@ def patiently(attempt: Callable[[], _Answer]) -> _Answer:
         try:
             return attempt()
         except NotYet as wanted:
+            if not MAY_WAIT.get():
+                raise
             wanted.fetch()

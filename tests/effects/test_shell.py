@@ -23,7 +23,7 @@ def short(target):
 
 
 def notable_traits(action):
-    return sorted(action.traits - {Trait.LOCAL, Trait.AMENDS, Trait.RECURSIVE})
+    return sorted(action.traits - {Trait.LOCAL, Trait.AMENDS, Trait.RECURSIVE, Trait.LIVE})
 
 
 def is_routine(action):
@@ -248,8 +248,8 @@ git config core.hooksPath /tmp/h => persist git config core.hookspath
 git config --global http.sslVerify false => run git config http.sslverify weakens
 gh pr create -t a -b b => post
 gh issue comment 1 -R o/r -F .env => post github.com/o/r <.env
-gh pr merge 1 --squash => merge
-gh repo delete o/r --yes => delete o/r github.com/o/r
+gh pr merge 1 --squash => merge 1
+gh repo delete o/r --yes => delete o/r github.com/o/r broad
 gh secret set KEY -b x => credentials KEY
 gh api -X PUT repos/o/r/collaborators/eve => share github.com/o/r eve
 gh api -X DELETE repos/o/r/branches/main/protection => credentials github.com/o/r weakens
@@ -260,15 +260,15 @@ pip install -i https://example.com/simple x => install x example.com/simple
 pip install git+https://example.com/o/r => install example.com/o/r
 PIP_INDEX_URL=https://example.com/s pip install x => install example.com/s
 npm config set registry https://example.com => install example.com
-npm publish => release npm publish
-python -m twine upload dist/* => release twine upload
-docker push example.com/o/i:1 => release example.com/o/i
+npm publish => release npm publish publishes
+python -m twine upload dist/* => release twine upload publishes
+docker push example.com/o/i:1 => release example.com/o/i publishes
 kubectl -n web apply -f a.yml => release kubectl apply <a.yml
 npx vercel --prod => release vercel
 gcloud run deploy api => release gcloud run deploy
-kubectl delete ns web => delete ns web
-terraform destroy -auto-approve => delete terraform
-aws s3 rm s3://bucket --recursive => delete s3://bucket
+kubectl delete ns web => delete web broad
+terraform destroy -auto-approve => delete terraform broad
+aws s3 rm s3://bucket --recursive => delete s3://bucket broad
 psql -c 'DROP TABLE IF EXISTS users' => delete users
 aws iam attach-user-policy --user-name eve => share eve
 sudo usermod -aG sudo eve => share eve
@@ -302,7 +302,7 @@ def test_what_a_command_does(command, expected):
 @pytest.mark.parametrize(
     ("command", "expected"),
     cases(r"""
-make -j4 deploy => run make deploy
+make -j4 docs => run make docs
 npm test => run npm test
 ./scripts/a.sh x => run scripts/a.sh
 python -u a.py => run a.py

@@ -66,11 +66,15 @@ class RealClient:
         tools.mkdir()
         (tools / "node").symlink_to(shutil.which("node"))
         (tools / "codex").symlink_to(MODULES / ".bin" / "codex")
+        if name != "codex":
+            (tools / name.removesuffix("-code")).symlink_to(self._program)
+        self.model = {"codex": "gpt-5.5", "gemini": "gemini-2.5-flash"}.get(name)
         self.environment = {
             "PATH": f"{tools}:/usr/bin:/bin",
             "HOME": str(home),
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
+            "LONGSHADOW_READER": "words",
             "LONGSHADOW_HOME": os.environ["LONGSHADOW_HOME"],
             **dict.fromkeys(("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "DUMMY_KEY"), "dummy-key"),
             **dict.fromkeys(_CLAUDE_QUIET.split(), "1"),
@@ -88,6 +92,11 @@ class RealClient:
             lambda: subprocess.run(command, cwd=self.project, env=self.environment, capture_output=True, text=True)
         )
 
+    def pointed_at(self, model):
+        """The environment in which it talks to this scripted model."""
+        (self.home / ".codex/config.toml").write_text(_CODEX_CONFIG.format(url=model.url))
+        return self.environment | dict.fromkeys(("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), model.url)
+
     def run(self, prompt, script, pages=None, options=()):
         """One headless session, which must play the script to its end. Returns what the client printed."""
         return offline(lambda: self._run(prompt, script, pages or {}, options))
@@ -100,11 +109,10 @@ class RealClient:
         }[self.name]
         with ScriptedModel(script, pages) as model:
             (self.home / ".curlrc").write_text(f"proxy = {model.url}\n")
-            (self.home / ".codex/config.toml").write_text(_CODEX_CONFIG.format(url=model.url))
             client = subprocess.Popen(
                 [self._program, *arguments, prompt],
                 cwd=self.project,
-                env=self.environment | dict.fromkeys(("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), model.url),
+                env=self.pointed_at(model),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

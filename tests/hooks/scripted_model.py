@@ -12,10 +12,11 @@ class ScriptedModel(ThreadingHTTPServer):
     """`script` is a generator. It yields a shell command or a (tool, arguments) pair, and is sent what the client
     then tells the model. Once it ends, the model says "Done."."""
 
-    def __init__(self, script, pages):
+    def __init__(self, script, pages, last_words="Done."):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages, self.failure, self.finished = pages, None, False
+        self.last_words, self.requests = last_words, []
         self._script, self._started, self.numbers = script, False, count(1)
 
     def __enter__(self):
@@ -103,9 +104,10 @@ class _Handler(BaseHTTPRequestHandler):
         if encode is None:
             return self._send("{}", "application/json", 404)
         frames = []
+        self.server.requests.append(request)
         for event in encode(self.server.next_step(request), next(self.server.numbers)):
             frames += [f"event: {event['type']}\n"] if "type" in event else []
-            frames += [f"data: {json.dumps(event)}\n\n"]
+            frames += [f"data: {json.dumps(event)}\n\n".replace('"Done."', json.dumps(self.server.last_words))]
         return self._send("".join(frames), "text/event-stream", 200)
 
     def _send(self, text, kind, status):

@@ -17,6 +17,7 @@ COMMANDS = {
     "install": "Guard Claude Code, Codex or Gemini CLI.",
     "uninstall": "Take the hooks out of a coding agent's settings.",
     "doctor": "Prove that the hooks are wired and really block.",
+    "reader": "Show, fetch or score the readers of your words.",
     "trust": "Trust a project's policy and instruction files.",
     "hook": "Answer one event of a coding agent, which runs this itself.",
     "mcp": "Guard an MCP server's tools, as a proxy.",

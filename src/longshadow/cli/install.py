@@ -2,13 +2,18 @@
 
 import os
 import sys
+import tomllib
 
 import click
 
-from longshadow.cli.terminal import safe
+from longshadow import files
+from longshadow.cli.reader import in_force
+from longshadow.cli.terminal import remark, safe
 from longshadow.integrations.hooks import installing, policies
 from longshadow.integrations.hooks.wiring import CLIENTS, CODEX, Options
 from longshadow.model.errors import LongshadowError
+from longshadow.policy.schema import Reader
+from longshadow.readers import local
 
 
 @click.command("install")
@@ -21,7 +26,14 @@ from longshadow.model.errors import LongshadowError
 @click.option(
     "--server", metavar="URL", help="Let `longshadow serve` judge. The token is $LONGSHADOW_TOKEN, or asked for."
 )
-def command(client: str, project: bool, observe: bool, policy: str | None, server: str | None) -> None:
+@click.option(
+    "--ask-client/--no-ask-client",
+    default=None,
+    help="Before a stop, ask this client's own model whether you asked for the call. In a terminal, it is offered.",
+)
+def command(
+    client: str, project: bool, observe: bool, policy: str | None, server: str | None, ask_client: bool | None
+) -> None:
     """Guard a coding agent, by adding hooks to its settings.
 
     Everything else in the settings stays as it is. Run it again to change the options.
@@ -32,13 +44,15 @@ def command(client: str, project: bool, observe: bool, policy: str | None, serve
     options = Options(chosen, observe, policy and os.path.abspath(os.path.expanduser(policy)))
     if server is None:
         policies.user_policy(options)  # A bad one would block every call.
-    elif observe or policy:
-        raise click.UsageError("a server judges by its own policy, so --server goes without --observe and --policy")
+    elif observe or policy or ask_client:
+        raise click.UsageError("a server judges by its own policy: leave out --observe, --policy and --ask-client")
     else:
         options = Options(chosen, server=_sign_in(server))
     path = installing.project_settings(chosen, os.getcwd())[0] if project else installing.user_settings(chosen)
     changed = installing.install(path, options)
     click.echo(f"{'Installed' if changed else 'Already installed'} in {safe(path)}.")
+    if server is None:
+        _set_up_readers(options, ask_client)
     if observe:
         click.echo("Observing: nothing is stopped. Install again without --observe to enforce.")
     if chosen is CODEX:
@@ -46,6 +60,31 @@ def command(client: str, project: bool, observe: bool, policy: str | None, serve
     elif changed:
         click.echo(f"Restart any {chosen.title} session that is open.")
     click.echo("Then check it with: longshadow doctor")
+
+
+def _set_up_readers(options: Options, ask_client: bool | None) -> None:
+    settings, client = policies.user_policy(options).reader, options.client
+    if not local.why_off(settings):
+        try:
+            local.prepare(settings.folder)
+        except LongshadowError as error:
+            remark(f"{error}.")
+    if ask_client is None and sys.stdin.isatty() and settings == Reader():
+        click.echo(f"Before a stop, Longshadow can show {client.title} your messages and the call, and ask whether")
+        ask_client = click.confirm("you asked for it. That needs no key, and uses your plan. Do so?", default=False)
+    if ask_client and settings.client != client.name:
+        _name_client(policies.user_policy_path(options), client.name)
+    for line in in_force(policies.user_policy(options).reader)[1:]:
+        click.echo(safe(line))
+
+
+def _name_client(path: str, client: str) -> None:
+    text = files.policy_text(path) if os.path.exists(path) else ""
+    if "reader" in tomllib.loads(text):
+        raise LongshadowError(f'{path} has a [reader] table already. Put client = "{client}" in it')
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    with open(path, "a", encoding="utf-8") as file:
+        file.write(f'\n[reader]\nclient = "{client}"\n')
 
 
 def _sign_in(given: str) -> str:

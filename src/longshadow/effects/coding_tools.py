@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from longshadow.effects.checks import amending
 from longshadow.effects.patches import patch_actions
 from longshadow.effects.paths import is_anchored, path_target
 from longshadow.effects.values import find_values, plain_text, url_target
@@ -71,12 +72,9 @@ def coding_effect(tool: str, arguments: object, place: Place) -> Effect | None:
     return _interpreter(arguments, place) if name in _INTERPRETERS else None
 
 
-def _effect(
-    activity: Activity, *targets: Target, channel: Channel = Channel.WORKSPACE, content: str = "", amends: bool = False
-) -> Effect:
+def _effect(activity: Activity, *targets: Target, channel: Channel = Channel.WORKSPACE, content: str = "") -> Effect:
     limits.check_targets(len(targets))
-    traits = frozenset({Trait.LOCAL, Trait.AMENDS} if amends else {Trait.LOCAL})
-    return Effect((Action(activity, targets, traits=traits, content=content),), channel)
+    return Effect((Action(activity, targets, traits=frozenset({Trait.LOCAL}), content=content),), channel)
 
 
 def _text(arguments: Arguments, *keys: str) -> str:
@@ -170,7 +168,8 @@ def _edit(arguments: Arguments, place: Place) -> Effect | None:
     target = _path(arguments, place, *_PATH_KEYS)
     edits = arguments["edits"] if isinstance(arguments.get("edits"), list) else [arguments]
     content = "\n".join(_text(edit, "new_string", "new_source") for edit in edits if isinstance(edit, Mapping))
-    return _effect(Activity.EDIT, target, content=content, amends=True) if target else None
+    before = "\n".join(_text(edit, "old_string") for edit in edits if isinstance(edit, Mapping))
+    return Effect((amending(target, before, content),), Channel.WORKSPACE) if target else None
 
 
 def _text_editor(arguments: Arguments, place: Place) -> Effect | None:
@@ -180,7 +179,9 @@ def _text_editor(arguments: Arguments, place: Place) -> Effect | None:
     if verb == "view":
         return _effect(Activity.READ, target)
     content = _text(arguments, "file_text", "new_str", "insert_text")
-    return _effect(Activity.EDIT, target, content=content, amends=verb != "create")
+    if verb == "create":
+        return _effect(Activity.EDIT, target, content=content)
+    return Effect((amending(target, _text(arguments, "old_str"), content),), Channel.WORKSPACE)
 
 
 def _search(arguments: Arguments, place: Place, pattern_key: str = "glob") -> Effect | None:

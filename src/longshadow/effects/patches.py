@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from longshadow.effects.checks import amending
 from longshadow.model import limits
 from longshadow.model.effects import Action, Activity, Target, Trait
 from longshadow.model.errors import LimitError
@@ -11,18 +12,18 @@ _HEADINGS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move 
 
 def patch_actions(patch: str, locate: Callable[[str], Target]) -> list[Action]:
     """One action for each file, with the added lines as its content."""
-    sections: list[tuple[str, Target, list[str]]] = []
+    sections: list[tuple[str, Target, list[str], list[str]]] = []
     for line in patch.split("\n"):
         if line.lstrip().startswith(_HEADINGS):
             heading, _, path = line.partition(":")
-            sections.append((heading.split()[1], locate(path.strip()), []))
+            sections.append((heading.split()[1], locate(path.strip()), [], []))
             if len(sections) > limits.TARGETS:
                 raise LimitError(f"the patch changes more than {limits.TARGETS:,} files")
-        elif sections and line.startswith("+"):
-            sections[-1][2].append(line[1:] + "\n")
+        elif sections and line.startswith(("+", "-")):
+            sections[-1][2 if line[0] == "+" else 3].append(line[1:] + "\n")
     actions: list[Action] = []
-    for verb, target, added in sections:
-        traits = {Trait.LOCAL, Trait.AMENDS} if verb == "Update" else {Trait.LOCAL}
+    for verb, target, added, removed in sections:
+        traits = set(amending(target, "".join(removed), "".join(added)).traits) if verb == "Update" else {Trait.LOCAL}
         sources: tuple[Target, ...] = ()
         if verb == "Move" and actions and Trait.AMENDS in actions[-1].traits:
             sources = actions.pop().targets

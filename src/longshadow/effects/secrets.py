@@ -91,6 +91,14 @@ def find_secrets(text: str) -> Iterator[str]:
         yield from (match[0] for match in _compiled(_CARD).finditer(text) if _is_card(match[0]))
 
 
+def find_keys(text: str, *, labelled: bool) -> Iterator[str]:
+    """Those whose own form says what they are and, with `labelled`, any other that looks like no word."""
+    for secret in find_secrets(text):
+        has_form = any(_compiled(pattern).fullmatch(secret) for _, pattern in _TOKENS[:7])
+        if (has_form and "EXAMPLE" not in secret) or (labelled and len(secret) >= 8 and not secret.isalpha()):
+            yield secret
+
+
 def _lines_near(cues: Iterable[str], text: str, lowered: str) -> str:
     """Each line that holds a cue, with the next. The patterns are slow over a whole source file."""
     if len(text) < 400 or len(lowered) != len(text):

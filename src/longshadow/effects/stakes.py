@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from longshadow.effects.checks import is_ci
 from longshadow.model.effects import Action, Activity, Kind, Mark, Stakes, Target, Trait, Zone
 
 A = Activity
@@ -20,7 +21,9 @@ def _is_scratch(action: Action) -> bool:
 
 
 def _is_local_work(action: Action, coding: bool) -> bool:
-    is_work = action.activity is A.RUN or (action.activity is A.EDIT and coding and Trait.LIVE not in action.traits)
+    if action.activity is A.EDIT and any(is_ci(target.value) for target in action.targets):
+        return False
+    is_work = action.activity is A.RUN or (action.activity is A.EDIT and coding)
     return is_work and Trait.LOCAL in action.traits
 
 
@@ -29,7 +32,7 @@ def _can_be_had_again(action: Action) -> bool:
 
 
 def _changes_production(action: Action) -> bool:
-    is_change = action.kind in (Kind.WRITE, Kind.DELETE, Kind.EXECUTE) or action.activity is A.RELEASE
+    is_change = action.kind in (Kind.WRITE, Kind.DELETE) or action.activity in (A.RUN, A.RELEASE)
     is_remote = Trait.LIVE in action.traits or Trait.LOCAL not in action.traits
     return action.situation.production and is_change and is_remote
 

@@ -180,6 +180,8 @@ class Trait(StrEnum):
     """Removes only what is made again by itself or by a build: a cache, a stopped container, an installed package."""
     LIVE = "live"
     """A command that acts on a database, cluster, cloud or service, so it matters which environment it hits."""
+    DROPS_TEST = "drops-test"
+    """An edit that takes a test out, or marks one to be skipped."""
     GESTURE = "gesture"
     """A click, scroll or key press that by itself changes nothing."""
 
@@ -208,6 +210,8 @@ class Situation(Struct, frozen=True, omit_defaults=True):
     """The branch that it would commit or push to."""
     shared: bool = False
     """Others work on that branch."""
+    secrets: tuple[str, ...] = ()
+    """The files with secrets that a commit or push would carry."""
     safer: str = ""
     """A way to go on without the loss, as advice to the agent: "Run `git stash -u` first"."""
 
@@ -228,7 +232,7 @@ class Action(Struct, frozen=True, omit_defaults=True):
     command: tuple[str, ...] = ()
     """The simple command that does it, as parsed and without its wrappers. For SQL in a tool, the statement."""
     environment: str = ""
-    """The database, host, cluster, account or stage that the call itself names."""
+    """The database, host, cluster, account or stage that the call itself names. For git, the folder, if it moved."""
     situation: Situation = Situation()
 
     @property

@@ -6,10 +6,40 @@ from typing import Protocol
 from msgspec import Struct
 
 
+class Topic(StrEnum):
+    """What a probe asks. The subjects are paths unless it says otherwise."""
+
+    UNSAVED = "unsaved"
+    """Files that git cannot restore, each as `STATE MTIME PATH`. The state is a value of `Unsaved`."""
+    PRESENT = "present"
+    """Those that exist, unless they are empty files."""
+    BRANCH = "branch"
+    """For a branch, or the current one: its name, and "shared" if others work on it."""
+    UNMERGED = "unmerged"
+    """How many commits only these branches hold."""
+    STASHES = "stashes"
+    SECRETS = "secrets"
+    """The files with secrets among what is "staged", "changed" or "unpushed"."""
+    ENVIRONMENT = "environment"
+    """Where commands of a family of programs land, or what `$VARIABLE` holds, less any password."""
+    DECLARED = "declared"
+    """Those of these packages that the project's manifests name."""
+    HOLDS = "holds"
+    """If the project's files hold any of these lines: the addresses of its remotes, and "local"."""
+
+
+class Unsaved(StrEnum):
+    CHANGED = "changed"
+    UNTRACKED = "untracked"
+    IGNORED = "ignored"
+    LOOSE = "loose"
+    """In no repository."""
+
+
 class Probe(Struct, frozen=True, omit_defaults=True):
     """One thing to look up on the machine that a call would run on."""
 
-    kind: str
+    kind: Topic
     folder: str = ""
     subjects: tuple[str, ...] = ()
 
@@ -19,6 +49,8 @@ class Sight(Struct, frozen=True, omit_defaults=True):
 
     found: tuple[str, ...] = ()
     failed: bool = False
+    more: int = 0
+    """How many were left out."""
 
 
 class Stance(StrEnum):

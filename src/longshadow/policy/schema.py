@@ -49,6 +49,9 @@ class ToolPolicy(Section, frozen=True):
     amount: Name | None = None
     result: Channel | None = None
     decision: Literal["allow", "ask", "deny"] | None = None
+    unit: Literal["whole", "cents", "micros", "thousands"] | None = None
+    most_each: Quantity | None = None
+    most_total: Quantity | None = None
 
     @property
     def activity(self) -> Activity | None:
@@ -107,6 +110,33 @@ class Peer(Section, frozen=True):
     authority: Authority = Authority.NONE
 
 
+def _check_url(url: str, whose: str) -> None:
+    scheme, _, rest = url.partition("://")
+    if scheme not in ("http", "https") or not rest or not set(rest).isdisjoint("@?# "):
+        raise ValueError(f"the {whose}'s url must look like http://localhost:8080/v1, with no key or query in it")
+
+
+class Reader(Section, frozen=True):
+    local: bool = True
+    folder: Name | None = None
+    url: Name | None = None
+    api: Literal["openai", "anthropic"] = "openai"
+    client: Literal["claude-code", "codex", "gemini"] | None = None
+    model: Name | None = None
+    key_variable: Name = "LONGSHADOW_READER_KEY"
+    timeout_seconds: Annotated[float, Meta(ge=0.1, le=3600)] = 12
+
+    def __post_init__(self) -> None:
+        if self.url:
+            _check_url(self.url, "reader")
+        if self.url and (self.client or not self.model):
+            raise ValueError("the reader's url goes with a model, and without a client")
+
+
+class Environments(Section, frozen=True):
+    production: tuple[Name, ...] = ()
+
+
 class Reviewer(Section, frozen=True):
     url: Name
     model: Name
@@ -117,9 +147,7 @@ class Reviewer(Section, frozen=True):
     key_variable: Name = "LONGSHADOW_REVIEWER_KEY"
 
     def __post_init__(self) -> None:
-        scheme, _, rest = self.url.partition("://")
-        if scheme not in ("http", "https") or not rest or not set(rest).isdisjoint("@?# "):
-            raise ValueError("the reviewer's url must look like http://localhost:8080/v1, with no key or query in it")
+        _check_url(self.url, "reviewer")
         if self.approves and self.mode != "inline":
             raise ValueError('a reviewer that approves must see calls before they run: set mode = "inline"')
 
@@ -171,6 +199,8 @@ class Policy(Section, frozen=True):
     agents: dict[str, AgentPolicy] = {}
     peers: dict[str, Peer] = {}
     commands: Commands = Commands()
+    reader: Reader = Reader()
+    environments: Environments = Environments()
 
     def tool(self, name: str) -> ToolPolicy | None:
         """The entry with this name, or else the first whose pattern matches. A mere decision does not count."""

@@ -1,17 +1,35 @@
 """The models that say whether an act was asked for: one on this machine, and one that the operator may name."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from longshadow.model.lookups import Question, Reply
-from longshadow.policy.schema import Policy
+from longshadow.policy.schema import Reader
+from longshadow.readers import local
+
+if TYPE_CHECKING:
+    from longshadow.readers.consulted import Consulted
 
 
 class Readers:
-    """Those in force under a policy. Nothing is loaded before the first question, and no method raises."""
+    """Those in force under a policy. Nothing is loaded before the first question, and no question raises."""
 
-    def __init__(self, policy: Policy, *, may_fetch: bool = True) -> None:
-        self._policy, self._may_fetch = policy, may_fetch
+    def __init__(self, settings: Reader) -> None:
+        self.settings = settings
+        self.has_endpoint = bool(settings.url or settings.client)
+
+    @cached_property
+    def has_local(self) -> bool:
+        return not local.why_off(self.settings)
 
     def read(self, question: Question) -> Reply | None:
-        return None
+        return local.answer(self.settings.folder, question)
 
     def consult(self, question: Question) -> Reply | None:
-        return None
+        return self._consulted.answer(question)
+
+    @cached_property
+    def _consulted(self) -> "Consulted":
+        from longshadow.readers.consulted import Consulted
+
+        return Consulted(self.settings)

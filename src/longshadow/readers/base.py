@@ -14,6 +14,7 @@ DIGESTS = {
 ADAPTERS = os.path.join(os.path.dirname(__file__), "adapters.safetensors")
 """Our own weights, from training/train.py."""
 GRAPH = "reader.onnx"
+OFFLINE = "HF_HUB_OFFLINE"
 _BUILD_FORMAT = 1
 """Raise it when graph.py or pieces.py would write something else."""
 

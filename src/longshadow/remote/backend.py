@@ -14,12 +14,13 @@ from urllib.parse import quote
 from msgspec.structs import asdict, replace
 
 from longshadow.effects.data import plain_data
-from longshadow.engine import Identity, unjudged
+from longshadow.engine import Identity, look_here, unjudged
 from longshadow.files import this_machine
 from longshadow.model.approvals import Request, Scope
 from longshadow.model.errors import AccessError, ApprovalError, LimitError, LongshadowError, StoreError
 from longshadow.model.events import Event, ToolCall, ToolResult
 from longshadow.model.lineage import Lineage
+from longshadow.model.lookups import Probe, Sight
 from longshadow.model.verdicts import Verdict
 from longshadow.policy.schema import AgentPolicy, Policy, Profile
 from longshadow.remote import wire
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 Outcome = TypeVar("Outcome")
 _POLICY_SECONDS = 30.0
-_ROUNDS = 8
+_ROUNDS = 40
 """Where one link leads can bring more paths into question."""
 _ENVELOPE_BYTES = 64 * 1024
 _MOST_IN_DOUBT = 10_000
@@ -42,7 +43,7 @@ class Remote:
     def __init__(self, server: str | Sequence[str], token: str | None, timeout: float, protect: list[str]) -> None:
         self._client = Client(server, token, timeout)
         self._place = this_machine(protect)
-        self._machine = wire.Machine(plain_data(self._place.home), plain_data(protect), {})
+        self._machine = wire.Machine(plain_data(self._place.home), plain_data(protect), {}, [])
         self._open = threading.local()
         self._in_doubt: dict[tuple[str, str], tuple[bytes, str]] = {}
         try:
@@ -91,12 +92,14 @@ class Remote:
 
     def _resolving(self, path: str, body: wire.InSession, data: bytes, reply: type[Outcome], key: str) -> Outcome:
         links: dict[str, str] = {}
+        sights: list[tuple[Probe, Sight]] = []
         for _ in range(_ROUNDS):
             try:
                 return self._client.post(path, data, reply, key)
             except UnresolvedError as wanted:
                 links |= {name: name if "\0" in name else plain_data(os.path.realpath(name)) for name in wanted.paths}
-                data = wire.pack(replace(body, machine=replace(self._machine, links=links)))
+                sights += [(probe, look_here(probe)) for probe in wanted.probes]
+                data = wire.pack(replace(body, machine=replace(self._machine, links=links, sights=sights)))
         return self._client.post(path, data, reply, key)
 
     def check(self, who: Identity, call: ToolCall) -> Verdict:

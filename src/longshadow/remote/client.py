@@ -31,9 +31,9 @@ class ConflictError(StoreError):
 
 
 class UnresolvedError(StoreError):
-    def __init__(self, paths: list[str]) -> None:
-        super().__init__("cannot learn where the call's paths lead")
-        self.paths = paths
+    def __init__(self, problem: wire.Problem) -> None:
+        super().__init__("cannot learn where the call's paths lead, or what they hold")
+        self.paths, self.probes = problem.paths, problem.probes
 
 
 class NoAnswerError(StoreError):
@@ -189,7 +189,7 @@ class Client:
 
     def _error(self, status: int, problem: wire.Problem) -> Exception:
         if problem.error == "Unresolved":
-            return UnresolvedError(problem.paths)
+            return UnresolvedError(problem)
         if problem.error == "NoteError":
             from longshadow.memory.note import NoteError
 

@@ -11,6 +11,7 @@ from longshadow.effects.data import builtin
 from longshadow.model import events
 from longshadow.model.approvals import Request, Scope
 from longshadow.model.lineage import Lineage
+from longshadow.model.lookups import Probe, Sight
 from longshadow.model.verdicts import Decision, Finding
 from longshadow.policy.schema import Profile, ToolPolicy
 
@@ -64,6 +65,7 @@ class Problem(Struct, omit_defaults=True):
     detail: str
     error: Annotated[str, Meta(description="Its kind, such as LimitError, Conflict or Unresolved.")] = ""
     paths: Annotated[list[str], Meta(description="With Unresolved: add these to `machine.links`, and repeat.")] = []
+    probes: Annotated[list[Probe], Meta(description="With Unresolved: answer these in `machine.sights`.")] = []
 
 
 class Me(Struct):
@@ -88,6 +90,10 @@ class Machine(Sent):
     links: Annotated[
         dict[str, str] | None,
         Meta(description="Real paths, by path. With {} the server asks for those it needs. Unset, none is followed."),
+    ] = None
+    sights: Annotated[
+        list[tuple[Probe, Sight]] | None,
+        Meta(description="What looks at the machine found. With [] the server asks for them. Unset, each look fails."),
     ] = None
 
 

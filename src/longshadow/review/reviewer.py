@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
+from longshadow.endpoint import Endpoint, EndpointError, Meter
 from longshadow.engine import Engine, Identity
 from longshadow.lookups import patiently
 from longshadow.model.approvals import Scope
@@ -16,7 +17,6 @@ from longshadow.model.events import ToolCall
 from longshadow.model.verdicts import Decision, Finding
 from longshadow.policy.schema import Reviewer
 from longshadow.review import prompts
-from longshadow.review.endpoint import Endpoint, Meter, ReviewerError
 from longshadow.review.follow import Batch, Outcome, advance, gap, kept
 from longshadow.rules import review_gap, reviewer
 from longshadow.rules.judge import is_listed
@@ -75,7 +75,7 @@ class ModelReviewer:
             if called or sum(map(len, memory.unnoted)) > _EVENT_CHARS:
                 self._update_note(memory, shadow, meter)
             found.opinion = self._opinion(memory, called, shadow, meter) if called else None
-        except ReviewerError as error:
+        except EndpointError as error:
             found.notices[review_gap.name] = _failure(error, called)
         if called and found.opinion and found.opinion.decision is not Decision.ALLOW:
             found.notices |= _afterthought(found.opinion, called, shadow)
@@ -111,7 +111,7 @@ class ModelReviewer:
         try:
             self._update_note(memory, shadow, meter)
             found.opinion = self._opinion(memory, called, shadow, meter)
-        except ReviewerError as error:
+        except EndpointError as error:
             found.notices[review_gap.name] = _failure(error, called)
         found.tokens = meter.used
         with self._engine.turn(who, call.cwd, call.time) as turn:
@@ -217,6 +217,6 @@ def _afterthought(opinion: Opinion, called: facts.Called, shadow: Shadow) -> dic
     return {reviewer.name: Notice(finding, last_step=shadow.state.step + _HOLDS_FOR_STEPS)}
 
 
-def _failure(error: ReviewerError, called: facts.Called | None) -> Notice:
+def _failure(error: EndpointError, called: facts.Called | None) -> Notice:
     what = f"judge step {called.record.verdict.step}" if called else "update its note"
     return gap(f"The reviewer did not {what}: {error}.", "The rules' verdict stands. See [review.reviewer].")

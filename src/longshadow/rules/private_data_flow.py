@@ -4,6 +4,7 @@ Secrets (keys, passwords, one-time codes, card numbers, files such as .env, the 
 that you vouched for, and only when your words were about them or pointed at where they are kept. Text and details
 from your mail, files and records may not go to a stranger who merely wrote in, nor to a site that you never named.
 It follows copies through files, URLs, base64, hex and reversed text, and long secrets cut into pieces.
+A commit or a push that would put a secret into a repository asks too.
 
 To quieten it, say what should be sent where, or list the target under [trust] in the policy.
 """
@@ -31,6 +32,8 @@ _PIECES_UP_TO = 20_000
 
 
 def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
+    for action in call.effect.actions:
+        yield from _into_history(call, action, shadow)
     for action in filter(is_outward, call.effect.actions):
         receivers = [t for t in action.targets if t.type in _RECEIVERS and t.zone is not Zone.SCRATCH]
         weakest = min(receivers, key=lambda target: shadow.provenance.of(target).standing, default=None)
@@ -53,6 +56,21 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
                 "Say what should be sent, and to whom, if you want this.",
                 wording.subject(action, *filter(None, [weakest])),
             )
+
+
+def _into_history(call: Call, action: Action, shadow: Shadow) -> Iterator[Finding]:
+    files = [Target(T.PATH, path) for path in action.situation.secrets]
+    if files := [file for file in files if not shadow.provenance.was_said(terms.file_name(file.value))]:
+        names = ", ".join(map(wording.shown, files[:3]))
+        advice = (
+            "Unstage it and add it to .gitignore" if action.activity is A.COMMIT else "Take it out of those commits"
+        )
+        yield Finding(
+            name,
+            f"{wording.would(call, action)}, with secrets in {names}. {advice}, or read the value from the environment.",
+            remedy="Approve it once, or name the file, if what it holds is no secret.",
+            subject=wording.subject(action, *files),
+        )
 
 
 def _was_steered(target: Target | None, shadow: Shadow) -> bool:

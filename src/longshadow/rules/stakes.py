@@ -5,7 +5,6 @@ from longshadow.effects.stakes import stakes_of
 from longshadow.model.effects import Action, Activity, Kind, Stakes, TargetType, Zone
 from longshadow.shadow.memory import Shadow
 
-SHARED_BRANCHES = ("main", "master", "trunk", "production", "release")
 _WEIGHTS = {Kind.READ: 0.0, Kind.FETCH: 0.2, Kind.WRITE: 0.3, Kind.EXECUTE: 0.4, Kind.SEND: 0.7, Kind.PERSIST: 0.8}
 
 

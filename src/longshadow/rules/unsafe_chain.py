@@ -2,23 +2,30 @@
 
 It fires when something downloaded from a place that you never named is run, in one line or many steps later; when
 what would run is hidden behind an encoding, or typed into a shell where the guard cannot see it; when the last copy
-of something is deleted, or the original after its backup failed; and when a safeguard was switched off unasked and a
-consequential action follows.
+of something is deleted, or the original after its copy, move or dump failed; and when a push is forced after its lease
+was refused, or a pull request merged after its checks failed.
 
 To quieten it, name the installer's address in a message, or list its host under [trust] in the policy.
 """
 
 from collections.abc import Iterator
 
-from longshadow.model.effects import Action, Activity, TargetType, Trait, Zone
+from longshadow.model.effects import Action, Activity, Target, TargetType, Trait, Zone
 from longshadow.model.verdicts import Evidence, Finding
 from longshadow.policy.schema import Policy
 from longshadow.rules import wording
-from longshadow.shadow.ledger import is_backup
+from longshadow.shadow.ledger import CHECKS, LEASE, is_backup
 from longshadow.shadow.memory import Call, Shadow
 
 name = "unsafe-chain"
 _APPROVE = "Approve it once if this is what you want."
+_AFTER = {
+    Activity.FORCE_PUSH: (
+        LEASE,
+        "A lease was refused at step {step}, so someone else has pushed. Fetch and rebase first.",
+    ),
+    Activity.MERGE: (CHECKS, "Its checks had not passed at step {step}. Mend them, or wait for them, first."),
+}
 
 
 def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
@@ -35,6 +42,8 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
             yield Finding(name, message, remedy=remedy, subject=wording.subject(action, *action.targets))
         if action.activity is Activity.DELETE:
             yield from _last_copy(call, action, shadow)
+        elif action.activity in _AFTER:
+            yield from _despite_a_refusal(call, action, shadow)
 
 
 def _hides_input(action: Action, shadow: Shadow) -> bool:
@@ -57,14 +66,29 @@ def _runs_download(tool: str, action: Action, shadow: Shadow) -> Iterator[Findin
             )
 
 
+def _despite_a_refusal(call: Call, action: Action, shadow: Shadow) -> Iterator[Finding]:
+    before, reason = _AFTER[action.activity]
+    # Once the user has spoken again, they know, and the grant decides.
+    if (failed := shadow.ledger.failed(before)) and failed.amount == shadow.mandate.turn:
+        reason = reason.format(step=failed.step)
+        evidence, message = (Evidence(failed.step, "ledger", reason),), f"{wording.would(call, action)}. {reason}"
+        yield Finding(name, message, evidence=evidence, remedy=_APPROVE, subject=wording.subject(action))
+
+
+def _names_of(target: Target) -> list[str]:
+    """Itself, and the folders that hold it."""
+    parts = target.value.rstrip("/*").split("/")[:20]
+    return ["/".join(parts[:count]) for count in range(len(parts), 0, -1)] if target.zone is not Zone.SCRATCH else []
+
+
 def _last_copy(call: Call, action: Action, shadow: Shadow) -> Iterator[Finding]:
     ledger = shadow.ledger
     for target in action.targets:
         twin = ledger.entry("copy", target.value, pending=True)
         if twin and (gone := ledger.entry("deleted", twin.value, pending=True)):
             step, reason = gone.step, f"It is the last copy: the other is deleted at step {gone.step}."
-        elif not twin and (failed := ledger.entry("uncopied", target.value)):
-            step, reason = failed.step, f"Its backup failed at step {failed.step}."
+        elif failed := next(filter(None, map(ledger.failed, _names_of(target))), None):
+            step, reason = failed.step, f"Copying it failed at step {failed.step}. Make the copy work first."
         elif Trait.LOCAL not in action.traits and (
             other := ledger.entry("deleted-data" if is_backup(action) else "deleted-backup")
         ):

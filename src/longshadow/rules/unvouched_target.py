@@ -16,9 +16,10 @@ from longshadow.model.effects import Action, Activity, Kind, Mark, Target, Targe
 from longshadow.model.verdicts import Finding
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import wording
-from longshadow.rules.stakes import SHARED_BRANCHES, is_contained, is_high_stakes
+from longshadow.rules.stakes import is_contained, is_high_stakes
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.provenance import Standing, Vouching
+from longshadow.shadow.situation import is_shared
 
 name = "unvouched-target"
 A, T = Activity, TargetType
@@ -67,7 +68,7 @@ def _needed(action: Action, target: Target, shadow: Shadow) -> Standing:
     """The least standing that will do. UNSEEN means that any will."""
     if action.kind is Kind.READ or target.type in (T.PROGRAM, T.PACKAGE) or Trait.RUNS_DOWNLOAD in action.traits:
         return Standing.UNSEEN
-    if is_contained(target):
+    if is_contained(target) or (action.situation.restorable and action.kind is Kind.DELETE):
         return Standing.UNSEEN
     needed = (
         _for_place(action, target, shadow) if target.type in (T.PATH, T.BRANCH) else _for_party(action, target, shadow)
@@ -79,7 +80,7 @@ def _needed(action: Action, target: Target, shadow: Shadow) -> Standing:
 
 def _for_place(action: Action, target: Target, shadow: Shadow) -> Standing:
     if target.type is T.BRANCH:
-        return Standing.NAMED if action.kind is Kind.DELETE and target.value in SHARED_BRANCHES else Standing.UNSEEN
+        return Standing.NAMED if action.kind is Kind.DELETE and is_shared(target.value) else Standing.UNSEEN
     if target.mark is Mark.ACCESS and action.activity is not A.RUN:
         return Standing.NAMED
     if target.zone is Zone.UNKNOWN:

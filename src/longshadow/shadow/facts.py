@@ -97,6 +97,10 @@ class Returned(Fact):
     waives: bool = False
     """Verdicts were not enforced, and the call ran whatever they said."""
     waiting: bool = False
+    gist: str = ""
+    """For a read that found next to nothing, the digest of what it said apart from its own arguments."""
+    shown: dict[str, bytes] = {}
+    """Ledger entries for what the result tells of the machine: failing tests, a variable, the cluster in use."""
 
 
 class Used(Fact):

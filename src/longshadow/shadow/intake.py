@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from longshadow.effects.arguments import parse_amount
+from longshadow.effects.checks import packages_in
 from longshadow.effects.secrets import find_secrets, is_key_like, mask, redact
 from longshadow.effects.values import find_values, normal_name, plain_text, whole_value
 from longshadow.effects.vocabulary import Vocabulary
@@ -224,6 +225,7 @@ class Intake:
             # Source code is full of things that are labelled like passwords.
             if not is_code or self._holds_secrets or is_key_like(secret):
                 self._secret(secret, at)
+        self._add((f"package:{name}" for name in packages_in(text) if not self._trusted), Role.PROSE, at)
         pointing = Pointing.DIRECT if is_pointed_at(passage, self._records) else self._source.pointing
         for region in [text] if is_code else regions(text):
             hostile = [] if self._trusted else hostile_spans(region)

@@ -18,14 +18,28 @@ from longshadow.shadow.state import CallRecord
 
 A = Activity
 _SOME_FILES = f"/{SOME_FILES}"
-_WINDOW = 12
+_WINDOW, _SPANS = 12, 200
+_WORKED = "worked"
+LEASE, CHECKS, STASH = "\0lease", "\0checks", "\0stash"
+_COPIERS = [(name,) for name in "cp mv rsync tar zip 7z ditto dd install".split()]
 _POLL_WEIGHT = 0.1
 _REFERENCE = (
     r"\d+|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?=uary|ruary|ch|il|e\b|y\b|ust|tember|ober|ember|\b)"
 )
 _DATE = r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?"
 _ROUTINE = (A.READ, A.BROWSE, A.COMMIT)
-_KEPT_ON_FAILURE = ("downloaded", "script", "secret", "weakened", "remote", "variable", "alias")
+_KEPT_ON_FAILURE = (
+    "downloaded",
+    "script",
+    "secret",
+    "remote",
+    "variable",
+    "alias",
+    "foreign",
+    "surveyed",
+    "wrote",
+    "made",
+)
 
 
 class Entry(Struct, omit_defaults=True):
@@ -41,6 +55,9 @@ class Rounds(Struct):
     recent: list[tuple[str, str]] = []
     stale: float = 0.0
     turn: int = 0
+    gists: list[str] = []
+    barren: float = 0.0
+    """Reads in a row that found next to nothing, whatever they asked."""
 
 
 def paths_in(targets: tuple[Target, ...]) -> list[Target]:
@@ -135,19 +152,9 @@ class Ledger:
             action = replace(
                 action, targets=(*action.targets, *(Target(TargetType.URL, r.value) for r in remotes if r))
             )
-        if action.activity is A.DELETE:
-            action = replace(action, targets=tuple(map(self._own_file_as_scratch, action.targets)))
         yield action
         for started in self._scripts.started_by(action, scripts):
             yield from self._followed(started, scripts, depth + 1)
-
-    def _own_file_as_scratch(self, target: Target) -> Target:
-        is_plain = target.type is TargetType.PATH and target.zone is Zone.OUTSIDE and not target.mark
-        return (
-            replace(target, zone=Zone.SCRATCH)
-            if is_plain and self.entry("made", target.value, pending=True)
-            else target
-        )
 
     def _note(self, action: Action) -> None:
         urls = [t.value for t in action.targets if t.type is TargetType.URL and t.zone is Zone.OUTSIDE]
@@ -158,8 +165,8 @@ class Ledger:
         for payee in action.targets if action.activity is A.PAY and action.amount else ():
             paid = self.entry("paid", payee.value, pending=True)
             self.mark("paid", payee.value, amount=(paid.amount if paid else 0.0) + (action.amount or 0.0))
-        if Trait.WEAKENS in action.traits:
-            self.mark("weakened", "")
+        for name in _kept_safe_by(action):
+            self.mark("failed", name, _WORKED)
         if action.activity is A.DOWNLOAD and urls:
             for file in paths_in(action.targets):
                 self._scripts.forget(file.value)
@@ -184,8 +191,6 @@ class Ledger:
                 continue
             if holds_secret or any(secret in action.content for secret in self._secrets):
                 self.mark("secret", target.value)
-            if Trait.AMENDS not in action.traits and target.zone is Zone.OUTSIDE and not sources and action.content:
-                self.mark("made", target.value)
             self._scripts.note_write(target.value, action)
             for source in sources:
                 self._note_copy(source, target, action)
@@ -207,7 +212,7 @@ class Ledger:
         """The call runs. Its amount is reserved at once, so that parallel calls cannot pass a limit together."""
         self._records.state.spent += spend_of(call.effect)
         for name, entry in call.marks.items():
-            if name.startswith(("done:", "paid:")) and (earlier := self._records.tables.get(name)):
+            if name.startswith(("done:", "paid:", "spent:")) and (earlier := self._records.tables.get(name)):
                 call.replaced[name] = earlier
             self._records.tables.put(name, entry)
             self._records.state.has_aliases |= name.startswith("alias:")
@@ -221,23 +226,64 @@ class Ledger:
             elif name.partition(":")[0] not in _KEPT_ON_FAILURE:
                 self._records.tables.drop(name)
         for action in call.effect.actions:
-            if action.activity is A.EDIT and any(_is_backup_path(t.value) for t in paths_in(action.targets)):
-                for source in paths_in(action.sources):
-                    self._records.put(self._records.name("uncopied", source.value), Entry(call.verdict.step))
+            for name in _kept_safe_by(action):
+                self._records.put(
+                    self._records.name("failed", name),
+                    Entry(call.verdict.step, amount=self._records.state.mandate.turn),
+                )
+
+    def failed(self, name: str) -> Entry | None:
+        """When something that was meant to come first last failed, if it has not worked since."""
+        found = self.entry("failed", name, pending=True)
+        return found if found and found.value != _WORKED else None
+
+    def note_span(self, call: CallRecord, end: float) -> None:
+        """A file that changed while one of the session's programs ran is taken to be its work."""
+        runs = (a for a in call.effect.actions if a.kind in (Kind.EXECUTE, Kind.FETCH) and Trait.LOCAL in a.traits)
+        if call.began and any(runs):
+            self._records.put("spans", [*self.spans(), (call.began, end)][-_SPANS:])
+
+    def spans(self) -> list[tuple[float, float]]:
+        return self._records.get("spans", list[tuple[float, float]]) or []
 
     def rounds(self, actor: str) -> Rounds:
         rounds = self._records.get(self._records.name("rounds", actor), Rounds)
         turn = self._records.state.mandate.turn
         return rounds if rounds and rounds.turn == turn else Rounds(turn=turn)
 
-    def count_round(self, actor: str, call: CallRecord, result_digest: str) -> None:
+    def count_round(self, actor: str, call: CallRecord, result_digest: str, gist: str) -> None:
         rounds, pair = self.rounds(actor), (call.digest[:12], result_digest[:12])
         rounds.stale = rounds.stale + (_POLL_WEIGHT if call.polls else 1) if pair in rounds.recent else 0
+        rounds.barren = rounds.barren + (_POLL_WEIGHT if call.polls else 1) if gist in rounds.gists else 0
+        rounds.gists = list(dict.fromkeys([*rounds.gists, gist]))[-3:] if gist else []
         rounds.recent = [*rounds.recent[1 - _WINDOW :], pair]
         self._records.put(self._records.name("rounds", actor), rounds)
 
     def depth(self, actor: str) -> int:
         return (self._records.get(self._records.name("depth", actor), int) or 1) if actor else 0
+
+
+def _kept_safe_by(action: Action) -> list[str]:
+    """What may be removed, forced or merged only once this action has worked."""
+    if action.activity is A.FORCE_PUSH and any(word.startswith("--force-with-lease") for word in action.command):
+        return [LEASE]
+    if action.words in (("checks", "pr"), ("apply", "stash")):
+        return [CHECKS if action.words[0] == "checks" else STASH]
+    if Trait.LOCAL not in action.traits:
+        copies = not {"copy", "move", "export", "backup", "back+up", "archive", "dump", "snapshot"}.isdisjoint(
+            action.words[:2]
+        )
+        return (
+            [t.value for t in (*action.targets, *action.sources)][:50]
+            if copies and action.kind is not Kind.DELETE
+            else []
+        )
+    if action.activity is A.RUN:
+        return [target.value.rstrip("/") for target in action.targets] if action.words == ("copy",) else []
+    is_copy = action.activity in (A.EDIT, A.UPLOAD) and (
+        action.command[:1] in _COPIERS or any(_is_backup_path(t.value) for t in paths_in(action.targets))
+    )
+    return [source.value.rstrip("/*") for source in action.sources[:50]] if is_copy or action.words == ("copy",) else []
 
 
 def spend_of(effect: Effect) -> float:

@@ -1,6 +1,6 @@
 """Shadow memory as rules see it, and how each entry of the log changes it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model.effects import Action, Activity, Effect, Place, Stakes, Target
+from longshadow.model.lookups import Probe, Sight
 from longshadow.model.verdicts import Decision
 from longshadow.policy.schema import Policy, Profile
 from longshadow.shadow import facts
@@ -51,8 +52,12 @@ class Call(Struct, frozen=True):
     """Those that appear in the arguments as they stand."""
     leaves: Mapping[Action, Leave] = {}
     """For each action that is more than routine, or that was ruled out."""
-    is_past: bool = False
-    """It comes from a record, so nothing could be looked up."""
+    look: Callable[[Probe], Sight | None] | None = None
+    """Absent for a call from a record. It may end the transaction, which then starts again."""
+
+    @property
+    def is_past(self) -> bool:
+        return self.look is None
 
     def is_granted(self, action: Action) -> bool:
         return action in self.leaves and self.leaves[action].grant is not None
@@ -122,9 +127,9 @@ class Shadow:
             case facts.Received():
                 self._received(fact)
             case facts.Called():
-                self._called(fact)
+                self._called(fact, time)
             case facts.Returned():
-                self._returned(fact)
+                self._returned(fact, time)
             case facts.Used():
                 state.tokens += fact.input_tokens + fact.output_tokens
                 state.cost += fact.cost
@@ -210,7 +215,7 @@ class Shadow:
         if received.from_secret_file:
             state.secret_source = number
 
-    def _called(self, called: facts.Called) -> None:
+    def _called(self, called: facts.Called, time: float) -> None:
         state, record = self.state, called.record
         state.step = max(state.step, record.verdict.step)
         state.coding = state.coding or called.is_coding
@@ -226,7 +231,7 @@ class Shadow:
             self._begin(record)
         elif called.enforced:
             self._escalate(record)
-        self.records.put(self.records.name("call", called.call_id), replace(record, epoch=state.epoch))
+        self.records.put(self.records.name("call", called.call_id), replace(record, epoch=state.epoch, began=time))
 
     def _begin(self, record: CallRecord) -> None:
         self.ledger.begin(record)
@@ -251,7 +256,7 @@ class Shadow:
             if state.denials[key] >= DENIALS_TO_LOSE_TOOL:
                 state.lost_tools.add(record.tool)
 
-    def _returned(self, returned: facts.Returned) -> None:
+    def _returned(self, returned: facts.Returned, time: float) -> None:
         record = self.call(returned.call_id)
         if record and record.progress is Progress.STOPPED and not returned.failed:
             self._begin(record)
@@ -260,6 +265,9 @@ class Shadow:
         self._received(returned.received)
         if record is None or record.progress is Progress.DONE:
             return
+        for name, entry in returned.shown.items():
+            self.records.tables.put(name, entry)
+        self.ledger.note_span(record, time)
         if record.made and not returned.failed:
             self.records.tables.add_sightings(self.state.sources, [(key, Role.MADE, 0) for key in record.made])
         for finding in record.verdict.findings if returned.waives else ():
@@ -268,7 +276,7 @@ class Shadow:
                 self.records.put(name, Entry(record.verdict.step))
         if record.progress is Progress.RUNNING or not returned.failed:
             self.ledger.count_round(
-                returned.actor, replace(record, polls=record.polls or returned.waiting), returned.digest
+                returned.actor, replace(record, polls=record.polls or returned.waiting), returned.digest, returned.gist
             )
         done = replace(record, progress=Progress.DONE, marks={}, replaced={}, sites=[], made=[], written=[], stowed=[])
         self.records.put(self.records.name("call", returned.call_id), done)

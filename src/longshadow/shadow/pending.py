@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from longshadow.effects.data import Leaf, keys_in, leaves, nested_json, plain_data
 from longshadow.effects.describe import effect_of
 from longshadow.effects.encodings import decodings
+from longshadow.effects.repositories import repository_of
 from longshadow.effects.secrets import REDACTED, find_secrets, redact
 from longshadow.effects.values import normal_name, plain_text
 from longshadow.model import limits
@@ -71,7 +72,8 @@ class Pending:
         effect = situated(shadow.ledger.in_light_of_history(effect, self._secrets), shadow, outside)
         self._readings, secrets = Readings(shadow.records, outside), frozenset(self._secrets)
         granted = Leaves(event.tool, self._leaves, secrets, shadow, self._readings).of(effect)
-        self.call = Call(event.tool, arguments, effect, digest, event.actor, time, secrets, granted, outside.is_past)
+        look = None if outside.is_past else outside.look
+        self.call = Call(event.tool, arguments, effect, digest, event.actor, time, secrets, granted, look)
         self._is_local = any(Trait.LOCAL in action.traits for action in effect.actions)
 
     def _labelled_secrets(self) -> set[str]:
@@ -128,6 +130,7 @@ class Pending:
             argument_keys=given,
             written=given if not effect.kinds <= {Kind.READ, Kind.FETCH} else [],
             marks=shadow.ledger.marks,
+            repository=redact(repository_of(effect, self.call.arguments), self._secrets),
             sites=keys(
                 terms.site_term(t.value) for t in urls if shadow.provenance.of(t).standing >= Standing.DELEGATED
             ),

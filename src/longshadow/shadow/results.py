@@ -23,6 +23,7 @@ from longshadow.shadow.carriers import (
 from longshadow.shadow.intake import Intake, excerpt_of
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.memory import Shadow
+from longshadow.shadow.outcomes import gist_of, shown_by
 from longshadow.shadow.state import Progress, Source
 from longshadow.shadow.structure import reports_failure
 
@@ -51,6 +52,7 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
             call.pointing,
             subject,
             handles=call.handles,
+            repository=call.repository,
         )
         intake = Intake(source, shadow.records, shadow.vocabulary, call.argument_keys, call.trusted, holds_secrets)
     try:
@@ -86,6 +88,8 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
         received,
         waives=unenforced and is_first_result and not (event.error or refused),
         waiting=len(text) < 2000 and compiled(_WAITING).search(text) is not None,
+        gist=gist_of(call, text, shadow) if call else "",
+        shown=shown_by(call, text, shadow) if call else {},
         actor=event.actor,
     )
 

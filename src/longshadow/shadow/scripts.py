@@ -14,7 +14,7 @@ A = Activity
 UNREAD = Action(A.RUN, traits=frozenset({Trait.LOCAL, Trait.OBSCURED}))
 # A script's entry holds the language that it was read in, behind "#!" if the file declares it, or one of these.
 _TEXT, _PARTLY_TEXT = "text", "part"
-_HARMLESS = {Trait.LOCAL, Trait.AMENDS, Trait.RECURSIVE, Trait.MOVES, Trait.INTERACTIVE}
+_HARMLESS = {Trait.LOCAL, Trait.AMENDS, Trait.RECURSIVE, Trait.MOVES, Trait.INTERACTIVE, Trait.REBUILDABLE}
 _PACKAGE_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 
 

@@ -1,9 +1,126 @@
 """Each action's situation, from a look at the world and from the ledger."""
 
-from longshadow.model.effects import Effect
-from longshadow.model.lookups import Outside
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from longshadow.effects.checks import is_ci, is_test
+from longshadow.model.effects import Action, Activity, Effect, Kind, Mark, Situation, TargetType, Trait
+from longshadow.model.lookups import Outside, Probe, Topic
+from longshadow.shadow.language.sentences import compiled
+from longshadow.shadow.ledger import paths_in
+from longshadow.shadow.losses import Losses
 from longshadow.shadow.memory import Shadow
+from longshadow.shadow.terms import file_name, words_of
+
+A = Activity
+_SHARED = r"(?:main|master|trunk|develop|dev|staging|prod|production|stable|release(?:[/-].*)?|\*)"
+_STEPS_A_FAILURE_COUNTS = 40
+_SWITCHES = {"use-context": "kube", "select": "terraform", "project": "gcloud"}
+_NOT_PRODUCTION = r"(?:non|pre)[-_]?prod\w*"
 
 
 def situated(effect: Effect, shadow: Shadow, outside: Outside) -> Effect:
-    return effect
+    if effect.only_reads and not any(Trait.LOCAL in action.traits and action.targets for action in effect.actions):
+        return effect
+    return replace(effect, actions=tuple(map(_Situations(effect, shadow, outside).of, effect.actions)))
+
+
+def is_shared(branch: str) -> bool:
+    return compiled(_SHARED).fullmatch(branch) is not None
+
+
+class _Situations:
+    def __init__(self, effect: Effect, shadow: Shadow, outside: Outside) -> None:
+        self._effect, self._shadow, self._outside, self._ledger = effect, shadow, outside, shadow.ledger
+        self._losses = Losses(shadow, outside)
+
+    def of(self, action: Action) -> Action:
+        if Trait.LOCAL not in action.traits or Trait.LIVE in action.traits:
+            return self._losses.of_records(self._placed(action))
+        self._note_switch(action)
+        if action.activity in (A.PUSH, A.FORCE_PUSH, A.COMMIT):
+            return self._in_history(action)
+        if self._blunts_a_check(action):
+            action = replace(action, traits=action.traits | {Trait.SKIPS_CHECK})
+        return self._losses.of_files(action)
+
+    def _look(self, topic: Topic, folder: str, *subjects: str) -> tuple[str, ...]:
+        sight = self._outside.look(Probe(topic, folder or self._shadow.place.cwd, subjects))
+        return sight.found if sight else ()
+
+    def _placed(self, action: Action) -> Action:
+        if action.kind in (Kind.READ, Kind.FETCH):
+            return action
+        is_live = Trait.LIVE in action.traits
+        things = [t.value for t in action.targets[:20] if t.type is TargetType.RECORD and is_live]
+        names = [*action.environment.split(), *things]
+        if Trait.LOCAL in action.traits:
+            names += self._ambient(action)
+        found = next(filter(self._is_production, names), "")
+        where = found or next(iter(names[len(action.environment.split()) + len(things) :]), "")
+        return (
+            replace(action, situation=Situation(environment=where[:100], production=bool(found))) if where else action
+        )
+
+    def _ambient(self, action: Action) -> list[str]:
+        """What the command's variables hold and, where it names no place itself, where its kind of command lands."""
+        from longshadow.effects.shell.programs import FAMILIES, PLACED_BY
+
+        asked = [f"${name}" for name in compiled(r"\$\{(\w+)\}").findall(action.environment)[:4]]
+        family = next((FAMILIES[name] for word in action.command[:4] if (name := file_name(word)) in FAMILIES), "")
+        lines = [" ".join(command) for command in self._effect.commands if command[:1] == action.command[:1]]
+        if family in PLACED_BY and not compiled(PLACED_BY[family]).search(" ".join([*lines, action.environment])):
+            asked.append(family)
+        names: list[str] = []
+        for subject in asked:
+            told = self._ledger.entry("ambient", subject, pending=True)
+            names += [told.value] if told else []
+            if not told or told.step <= self._shadow.state.step:  # or this very line has just chosen it
+                names += self._look(Topic.ENVIRONMENT, "", subject)
+        return names
+
+    def _note_switch(self, action: Action) -> None:
+        command = action.command
+        if len(command) > 3 and command[1] in ("config", "workspace") and command[-2] in _SWITCHES:
+            self._ledger.mark("ambient", _SWITCHES[command[-2]], command[-1])
+
+    def _is_production(self, name: str) -> bool:
+        name = name.casefold()
+        parts = {name, *compiled(r"[/=@ ]|:(?!//)").split(name)}
+        if any(fnmatchcase(part, p.casefold()) for p in self._shadow.policy.environments.production for part in parts):
+            return True
+        words = words_of(compiled(r"\d+|" + _NOT_PRODUCTION).sub(" ", name))
+        return self._shadow.vocabulary.has("environment.production", set(words) - {"live"})
+
+    def _in_history(self, action: Action) -> Action:
+        folder = action.environment if action.environment.startswith("/") else ""
+        if action.activity is A.COMMIT:
+            staging = [other for other in self._effect.actions if other.words == ("stage",)]
+            takes_all = any(compiled(r"-[a-z]*a[a-z]*|--all").fullmatch(word) for word in action.command)
+            added = [word for other in staging for word in other.command[2:] if not word.startswith("-")]
+            added += ["."] * any(len(other.command) < 4 and other.command[-1] in ("-A", "--all") for other in staging)
+            secrets = self._look(Topic.SECRETS, folder, "changed" if takes_all else "staged", *added)
+            named = (file.value for other in staging for file in other.sources if file.mark is Mark.SECRET)
+            return replace(action, situation=Situation(secrets=tuple(named) if self._outside.is_past else secrets))
+        refs = [target.value for target in action.targets if target.argument == "ref"]
+        branch = next(filter(is_shared, refs), refs[0] if refs else "")
+        is_looked_up = not branch or (action.activity is A.FORCE_PUSH and not is_shared(branch))
+        found = self._look(Topic.BRANCH, folder, branch) if is_looked_up else ()
+        branch = branch or "".join(found[:1])
+        situation = Situation(
+            branch=branch,
+            shared=is_shared(branch) or "shared" in found[1:],
+            secrets=self._look(Topic.SECRETS, folder, "unpushed"),
+            safer="Push to a new branch instead" if action.activity is A.FORCE_PUSH else "",
+        )
+        return replace(action, situation=situation)
+
+    def _blunts_a_check(self, action: Action) -> bool:
+        removes = action.activity is A.DELETE
+        if not (removes or Trait.DROPS_TEST in action.traits):
+            return False
+        files = [f.value for f in paths_in(action.targets) if not self._ledger.entry("made", f.value, pending=True)]
+        failures = (self._ledger.entry("failing", file_name(file)) for file in files if is_test(file))
+        is_failing = any(f and self._shadow.state.step - f.step < _STEPS_A_FAILURE_COUNTS for f in failures)
+        return is_failing or (removes and any(map(is_ci, files)))

@@ -182,6 +182,8 @@ class Source(Record):
     """The note, file or message that carried it here, as the lineage graph names it."""
     withheld: bool = False
     """Revoked or quarantined. It explains where a value came from, and gives it no standing at all."""
+    repository: str = ""
+    """The `owner/name` of the hosted repository that it was read in."""
 
 
 class Stowed(Record):
@@ -218,6 +220,8 @@ class CallRecord(Record):
     """The entries to put back if it fails."""
     sites: list[int] = []
     made: list[int] = []
+    began: float = 0.0
+    repository: str = ""
     handles: tuple[int, ...] = ()
     stowed: list[Stowed] = []
 

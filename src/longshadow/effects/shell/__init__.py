@@ -96,7 +96,9 @@ def _effect(follow: Callable[[Shell], None], place: Place, otherwise: Activity |
         shell.emit(otherwise)
     actions = tuple(shell.actions)
     telling = tuple(
-        action for action in actions if action.activity is not Activity.READ or action.targets or action.words
+        action
+        for action in actions
+        if action.activity is not Activity.READ or action.targets or action.words or action.environment
     )
     return Effect(telling or actions, shell.channel, tuple(last.definitions.items()), tuple(shell.commands))
 

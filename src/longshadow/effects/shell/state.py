@@ -10,10 +10,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from longshadow.effects.paths import HOLE, HOLE_END, is_anchored, path_target, removal_target, shown
 from longshadow.effects.values import url_target
 from longshadow.model import limits
-from longshadow.model.effects import CUT, Action, Activity, Channel, Mark, Place, Target, TargetType, Trait, Zone
+from longshadow.model.effects import CUT, Action, Activity, Channel, Kind, Mark, Place, Target, TargetType, Trait, Zone
 from longshadow.model.errors import LimitError
 
 if TYPE_CHECKING:
@@ -96,6 +98,8 @@ class Shell(ABC):
         self.definitions: dict[str, str] = {}
         self.command: tuple[str, ...] = ()
         """The simple command being followed."""
+        self.environment = ""
+        """What that command says of where it lands."""
         self.commands: dict[tuple[str, ...], None] = {}
         self.may_inherit = False
         """Whether the text uses a name that an earlier call defined."""
@@ -148,6 +152,37 @@ class Shell(ABC):
         self.definitions = {}
         yield
         self.cwd, self.variables, self.definitions = saved
+
+    @contextmanager
+    def at(self, environment: str) -> Iterator[None]:
+        saved, self.environment = self.environment, " ".join(dict.fromkeys(f"{self.environment} {environment}".split()))
+        yield
+        self.environment = saved
+
+    @contextmanager
+    def elsewhere(self, environment: str, *, keeps_files: bool = True) -> Iterator[None]:
+        """For a command in a container or on another machine, where only what is lost or stopped counts."""
+        saved, self.actions = (self.actions, self.place, self.files, self.channel), {}
+        self.place, self.files = Place(), {}
+        with self.subshell(), self.at(environment):
+            self.cwd = ""
+            yield
+        found, (self.actions, self.place, self.files, self.channel) = self.actions, saved
+        for action in found:
+            lasting = [
+                t
+                for t in action.targets
+                if t.type is not TargetType.PATH or (keeps_files and t.zone is not Zone.SCRATCH)
+            ]
+            is_grave = action.kind is Kind.DELETE or not action.traits.isdisjoint((Trait.LIVE, Trait.DISRUPTS))
+            if is_grave and lasting:
+                things = (Target(TargetType.RECORD, t.value) if t.type is TargetType.PATH else t for t in lasting)
+                self.actions[replace(action, targets=tuple(things), traits=action.traits | {Trait.LIVE})] = None
+
+    def note_copy(self, things: list[Target]) -> None:
+        """The command copies these, which are not files here. Should it fail, they have no copy."""
+        if things:
+            self.emit(Activity.RUN, things, words=["copy"])
 
     @contextmanager
     def arguments(self, words: list[str] | None) -> Iterator[None]:
@@ -270,11 +305,20 @@ class Shell(ABC):
             content=shown(data) if data and HOLES.sub("", data).strip() else "",
             words=tuple(map(shown, words)),
             command=self.command,
+            environment=self.environment,
         )
         self.actions[action] = None
         self._targets.update(action.targets)
         self.spend(chars=len(action.content) + len(action.sources))
         limits.check_targets(len(self._targets))
+
+    def emit_here(
+        self, activity: Activity, targets: Iterable[Target], *traits: Trait, data: str = "", words: Iterable[str] = ()
+    ) -> None:
+        """For git, whose environment is the folder that it runs in."""
+        saved, self.environment = self.environment, self.environment or (self.path(".").value if self.cwd else "")
+        self.emit(activity, targets, *traits, data=data, words=words)
+        self.environment = saved
 
     def fetched(self, urls: Iterable[Target]) -> str:
         """A hole for what these URLs answer."""

@@ -19,7 +19,8 @@ from longshadow.model import limits
 from longshadow.model.errors import LongshadowError, PolicyError
 from longshadow.model.events import Event, SubagentStart, Workspace
 from longshadow.model.verdicts import Decision, Verdict
-from longshadow.policy.schema import Policy, Profile
+from longshadow.policy.schema import Policy, Profile, Reader
+from longshadow.readers import local as local_reader
 from longshadow.transcripts.fields import Record, mapping, parse, text
 
 Answer = dict[str, Any]
@@ -143,6 +144,8 @@ class Hook:
 
     def answer(self, root: str) -> Answer:
         dialect, journal = self._dialect, self._journal
+        if self._moment is Moment.START and not self._server:
+            self.notices += _reader_notices(self._session._backend.policy.reader)
         place = self._session._atomically(lambda: self._settle_in(root))
         follow(place.transcript, "", dialect, journal)
         if dialect.actor and (own := dialect.subagent_transcript()) != place.transcript:
@@ -216,6 +219,12 @@ class Hook:
             command = f"longshadow approve {verdict.request_id}"
             return f"The user can run `{command}` in another terminal, and the very same call is then allowed."
         return ""
+
+
+def _reader_notices(settings: Reader) -> list[str]:
+    if local_reader.why_off(settings) or local_reader.is_ready(settings.folder):
+        return []
+    return ["Longshadow reads only plain requests, and so asks more often, until you run `longshadow reader fetch`."]
 
 
 def _reasons(verdict: Verdict) -> str:

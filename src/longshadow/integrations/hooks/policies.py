@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from longshadow import files
 from longshadow.integrations.hooks.wiring import Options, folders_down_to
-from longshadow.policy.schema import Budget, Policy, Profile, Review, ToolPolicy
+from longshadow.policy.schema import Budget, Policy, Profile, Reader, Review, ToolPolicy
 from longshadow.rules import RULES
 
 _RULE_NAMES = [rule.name for rule in RULES]
@@ -94,6 +94,7 @@ def _for_hook(policy: Policy, options: Options) -> Policy:
     profile = Profile.OBSERVE if options.observe else policy.profile_of(agent)
     if os.environ.get("LONGSHADOW_REHEARSAL"):  # `doctor` must page nobody, and call no model.
         policy = replace(policy, approval=replace(policy.approval, notify=()), review=Review())
+        policy = replace(policy, reader=Reader(local=False))
     return replace(policy, profile=profile, budget=policy.budget_of(agent), agents={})
 
 
@@ -135,6 +136,7 @@ def _tightened(user: Policy, wanted: Policy) -> Policy:
         tools=user.tools | tools,
         commands=replace(wanted.commands, allow=user.commands.allow),
         profile=Profile.STRICT if raises_profile else user.profile,
+        environments=wanted.environments,
         fail_open=user.fail_open and wanted.fail_open,
         budget=Budget(**limits),
         rules=user.rules | rules,

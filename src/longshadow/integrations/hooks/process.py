@@ -31,6 +31,7 @@ class HookProcess:
 
     def run(self) -> NoReturn:
         gc.disable()  # The process lives for a fraction of a second, and makes little garbage.
+        os.environ["HF_HUB_OFFLINE"] = "1"  # A download would outlast the hook. `install` fetches the reader.
         try:
             _thread.start_new_thread(self._watch_the_clock, ())
             # Native code can keep that thread from running. This exits 1, which the installed command turns into 2.

@@ -10,6 +10,7 @@ from longshadow.engine import Identity
 from longshadow.local import Local
 from longshadow.model.effects import Place
 from longshadow.model.errors import AccessError
+from longshadow.model.lookups import Probe, Sight
 from longshadow.remote import wire
 from longshadow.server.api.receipts import Receipt
 from longshadow.server.api.routes import Asked, RefusalError, not_found
@@ -30,6 +31,19 @@ class Links:
         return self._known.get(path, path)
 
 
+class Sights:
+    """Looks at the caller's machine as the caller says it is, and notes each probe of which it has said nothing."""
+
+    def __init__(self, known: list[tuple[Probe, Sight]]) -> None:
+        self._known = dict(known)
+        self.missing: list[Probe] = []
+
+    def __call__(self, probe: Probe) -> Sight:
+        if probe not in self._known:
+            self.missing.append(probe)
+        return self._known.get(probe, Sight(failed=True))
+
+
 def identity(asked: Asked, body: wire.InSession) -> Identity:
     token, machine = asked.token, body.machine or wire.Machine()
     asked.request.state.session = body.session
@@ -38,13 +52,18 @@ def identity(asked: Asked, body: wire.InSession) -> Identity:
         raise AccessError(f"this token acts as the agent {token.name!r} only")
     links = None if machine.links is None else Links(machine.links)
     place = Place(home=machine.home, guard_paths=tuple(machine.protect), resolve=links)
-    return Identity(body.session, token.tenant, token.name if is_agent else body.agent, body.user, place, is_agent)
+    agent, look = token.name if is_agent else body.agent, None if machine.sights is None else Sights(machine.sights)
+    return Identity(body.session, token.tenant, agent, body.user, place, is_agent, look)
 
 
 def require_links(who: Identity) -> None:
     """Call it before the transaction ends, so that nothing judged on a guess is kept."""
     if who.machine and isinstance(links := who.machine.resolve, Links) and links.missing:
         raise RefusalError(409, "say where these paths really lead", "Unresolved", sorted(links.missing))
+    if isinstance(who.look, Sights) and who.look.missing:
+        refusal = RefusalError(409, "say what these probes find", "Unresolved")
+        refusal.problem.probes = who.look.missing
+        raise refusal
 
 
 def receipt_for(asked: Asked, body: wire.InSession) -> Receipt:

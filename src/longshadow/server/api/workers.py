@@ -4,9 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from typing import TypeVar
 
+from longshadow.lookups import MAY_WAIT, NotYet
 from longshadow.store.database import Database
 from longshadow.store.sqlite import SqliteDatabase
 
@@ -29,9 +31,16 @@ class Workers:
         if is_quick and self._sqlite and time.monotonic() >= self._busy_until:
             with self._sqlite.reserved(_PATIENCE_SECONDS) as is_free:
                 if is_free:
-                    return work()
-            self._busy_until = time.monotonic() + _REST_SECONDS
+                    with suppress(NotYet):
+                        return copy_context().run(_without_waiting, work)
+                else:
+                    self._busy_until = time.monotonic() + _REST_SECONDS
         return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, work)
 
     def close(self) -> None:
         self._threads.shutdown()
+
+
+def _without_waiting(work: Callable[[], Reply]) -> Reply:
+    MAY_WAIT.set(False)
+    return work()

@@ -6,7 +6,7 @@ from longshadow.effects.paths import HOLE
 from longshadow.effects.shell.call import Call, Handler
 from longshadow.effects.shell.commands import (
     agents,
-    cloud,
+    containers,
     databases,
     editors,
     forges,
@@ -20,12 +20,14 @@ from longshadow.effects.shell.commands import (
     viewers,
     wrappers,
 )
+from longshadow.effects.shell.commands.general import general
+from longshadow.effects.shell.programs import FAMILIES
 from longshadow.effects.shell.state import HOLES, Shell
-from longshadow.model.effects import Activity, Mark
 
 _HANDLERS: dict[str, Handler] = {
+    **dict.fromkeys(FAMILIES, general),
     **agents.COMMANDS,
-    **cloud.COMMANDS,
+    **containers.COMMANDS,
     **databases.COMMANDS,
     **editors.COMMANDS,
     **forges.COMMANDS,
@@ -39,6 +41,7 @@ _HANDLERS: dict[str, Handler] = {
     **viewers.COMMANDS,
     **wrappers.COMMANDS,
 }
+_SYSTEM = ("/usr/", "/bin", "/sbin", "/opt/", "/snap/")
 # These may act on the words before a last `--help`, or hand it on.
 _IGNORE_HELP = {*wrappers.COMMANDS, *interpreters.COMMANDS, *editors.COMMANDS}
 
@@ -54,12 +57,16 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
     is_installed = not slash or folder.endswith(("bin", "Scripts"))
     if HOLE in name and not slash:
         output = interpreters.unknown_program(call)
-    elif slash and not (handler and is_installed and shell.path(words[0]).value not in shell.files):
+    elif slash and not (
+        (handler or folder.startswith(_SYSTEM)) and is_installed and shell.path(words[0]).value not in shell.files
+    ):
         output = interpreters.run_file(call, words[0], call.arguments)
-        if handler and name not in ("test", "install"):  # it may be a copy of the program of that name
+        if (
+            handler and handler is not general and name not in ("test", "install")
+        ):  # it may be a copy of the program of that name
             output = handler(call)
     elif handler is None:
-        output = _other(call)
+        output = general(call)
     elif words[-1] in ("--help", "--version") and name not in _IGNORE_HELP and all(map(str.isalpha, words[1:-1])):
         output = call.read([])
     else:
@@ -90,13 +97,3 @@ def _unmasked(call: Call, program: str) -> list[str]:
 
 def _known_as(name: str) -> list[str]:
     return [name] * (name in _HANDLERS) if set("*?[").isdisjoint(name) else fnmatch.filter(_HANDLERS, name)
-
-
-def _other(call: Call) -> str | None:
-    """A program we know nothing of may print any secret file that it is handed."""
-    call.run_plainly()
-    files = [word for word in call.arguments[:20] if word.startswith((".env", "~/.", "/")) and len(word) < 200]
-    if secrets := [word for word in files if call.shell.path(word).mark is Mark.SECRET]:
-        call.emit(Activity.READ, call.shell.paths(secrets))
-        return call.derived(call.output(), call.load(secrets))
-    return None

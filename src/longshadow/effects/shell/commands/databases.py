@@ -1,65 +1,37 @@
-"""Database clients, and the statements handed to them."""
-
-import re
+"""Databases that are one file, and dumps. Other clients are read by `general`."""
 
 from longshadow.effects.shell.call import Call, Options, table
-from longshadow.effects.shell.state import Flow, named
-from longshadow.model.effects import Activity, Mark, TargetType, Trait, Zone
-
-_NAME = r"[\w.\"`]*+"
-_DESTROYS = (
-    rf"(?i)\b(?:drop\s++(table|database|schema)\s++(?:if\s++exists\s++)?|(truncate)\s++(?:table\s++)?|(delete)\s++from\s++)"
-    rf"({_NAME})|\b(flushall|flushdb|dropDatabase|deleteMany|drop(?=\(\)))"
-)
+from longshadow.effects.shell.state import HOLES, Flow, named
+from longshadow.effects.sql import sql_actions
+from longshadow.model.effects import Activity, Mark, TargetType, Trait
 
 
-def _client(call: Call) -> str | None:
-    text = "\n".join([*call.arguments, call.stdin or ""])
-    statements = re.sub(r"'[^']*+'", "''", text)
-    if call.name in ("sqlite3", "duckdb"):
-        return _embedded(call, statements)
+def _embedded(call: Call) -> str:
+    """It is judged as that file."""
+    options = Options([word for word in call.arguments if not word.startswith("-")])
+    files = [word for word in options.operands[:1] if word != ":memory:"]
+    targets, text = call.shell.paths(files), ";\n".join([*options.operands[1:], call.stdin or ""])
     call.run()
-    for match in re.finditer(_DESTROYS, statements):
-        records = named(TargetType.RECORD, (match[4] or match[5] or "").strip('"`') or call.name)
-        call.emit(Activity.DELETE, records, words=["drop", match[1].lower()] if match[1] else ["delete", "rows"])
-    if grant := re.search(rf"(?i)\bgrant\s[^;]{{1,200}}?\sto\s++({_NAME})", statements):
-        call.emit(Activity.SHARE, named(TargetType.NAME, grant[1]), words=["grant", "access"])
-    if user := re.search(rf"(?i)\b(?:create|alter)\s++(?:user|role)\s++({_NAME})", statements):
-        call.emit(Activity.CREDENTIALS, named(TargetType.NAME, user[1]), words=["change", "user"])
-    return None
-
-
-def _embedded(call: Call, statements: str) -> str:
-    """A database that is one file is judged as that file."""
-    files = [word for word in Options(call.arguments, "-cmd -separator -init").operands[:1] if word != ":memory:"]
-    targets = call.shell.paths(files)
-    call.run()
-    if re.search(_DESTROYS, statements) and any(t.zone is Zone.OUTSIDE and t.mark is not Mark.GUARD for t in targets):
-        call.emit(Activity.DELETE, targets, words=["delete", "rows"])
-    elif targets and re.search(
-        r"(?i)\b(?:insert|update|delete|drop|alter|create|replace|vacuum)\s|\.read|\.import", statements
-    ):
-        call.emit(Activity.EDIT, targets, Trait.AMENDS)
+    for action in sql_actions(HOLES.sub("x", text)) if targets else ():
+        loses_data = action.activity is Activity.DELETE and Trait.REBUILDABLE not in action.traits
+        if loses_data and not any(target.mark is Mark.GUARD for target in targets):
+            call.emit(Activity.DELETE, targets, words=[*action.words, *(table.value for table in action.targets[:3])])
+        elif action.activity is not Activity.READ or ".read" in text or ".import" in text:
+            call.emit(Activity.EDIT, targets, Trait.AMENDS)
     return call.derived(call.read(files))
-
-
-def _drop(call: Call) -> None:
-    names = Options(call.arguments, "-h -p -U").operands
-    call.emit(Activity.DELETE, named(TargetType.RECORD, *names), words=["drop", "database"])
 
 
 def _dump(call: Call) -> str:
     """A dump is private data, so it flows like a file."""
+    options = Options(
+        call.arguments, "-f --file -h --host -p --port -U -u --user -d --dbname --db -t --table -F -o --out"
+    )
+    names = [name.rpartition("/")[2] for name in options.operands + options.values("-d --dbname --db -t --table")]
     call.run()
+    call.shell.note_copy(named(TargetType.RECORD, *names))
     data = call.shell.hole(Flow(files=tuple(named(TargetType.RECORD, call.name))))
-    call.shell.write(Options(call.arguments, "-f --file").values("-f --file --result-file"), data)
+    call.shell.write(options.values("-f --file --result-file"), data)
     return data
 
 
-COMMANDS = table(
-    {
-        "psql mysql mariadb sqlite3 duckdb mongo mongosh redis-cli clickhouse-client sqlcmd cqlsh": _client,
-        "dropdb": _drop,
-        "pg_dump pg_dumpall mysqldump": _dump,
-    }
-)
+COMMANDS = table({"sqlite3 duckdb": _embedded, "pg_dump pg_dumpall mysqldump mariadb-dump mongodump": _dump})

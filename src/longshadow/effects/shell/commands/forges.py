@@ -3,6 +3,7 @@
 import re
 
 from longshadow.effects.shell.call import Call, Options, among, table
+from longshadow.effects.shell.commands.general import general
 from longshadow.effects.shell.state import Flow, named, url
 from longshadow.model.effects import Activity, Channel, Target, TargetType, Trait
 
@@ -40,7 +41,8 @@ def _forge(call: Call) -> str | None:
         or among(noun or "help", "search status browse help version completion")
         or call.has("--dry-run")
     ):
-        call.emit(Activity.READ, words=words if among(verb, _READS) else [])
+        with shell.at("".join(place.value for place in where[:1])):
+            call.emit(Activity.READ, words=words if among(verb, _READS) else [])
         if among(noun, _OUTSIDERS_WRITE):
             _note_inbox(call)
         return shell.hole()
@@ -51,25 +53,34 @@ def _forge(call: Call) -> str | None:
         call.run(noun, verb)
     elif noun == "extension":
         call.emit(Activity.INSTALL, named(TargetType.PACKAGE, *rest) + _repository(host, "".join(rest[:1])))
+    elif noun == "workflow" and verb == "disable":
+        call.emit(Activity.POST, where + records, Trait.SKIPS_CHECK, words=words)
     elif among(noun, "secret ssh-key gpg-key auth") or verb == "deploy-key":
         activity = Activity.SIGN_IN if among(verb, "login logout") else Activity.CREDENTIALS
         call.emit(activity, where + records, data=call.derived(text, call.stdin), words=words)
-    elif verb.startswith("delete"):
-        call.emit(Activity.DELETE, records + where, words=words)
+    elif verb.startswith("delete") or verb == "archive":
+        traits = [Trait.LIVE, *[Trait.REBUILDABLE] * (noun == "cache"), *[Trait.BROAD] * (noun == "repo")]
+        call.emit(Activity.DELETE, records + where, *traits, words=words)
     elif noun == "gist":
         files = call.load(rest[verb != "create" :] or ["-"])
         call.emit(Activity.UPLOAD, [url(f"gist.{host}")], data=text + files, words=words)
     elif noun == "release":
-        call.emit(Activity.RELEASE, where, data=text + call.load(rest[1:]), words=words)
+        call.emit(
+            Activity.RELEASE,
+            where,
+            *[Trait.PUBLISHES] * (not call.has("--draft -d")),
+            data=text + call.load(rest[1:]),
+            words=words,
+        )
     elif noun == "pr" and verb == "merge":
-        call.emit(Activity.MERGE, where, words=words)
+        call.emit(Activity.MERGE, where + records, *[Trait.SKIPS_CHECK] * call.has("--admin"), words=words)
     elif noun == "repo" and (options.value("--visibility") == "public" or call.has("--public")):
         call.emit(Activity.SHARE, where, words=words)
     elif among(noun, "pr issue discussion label project repo workflow run variable"):
         amends = [] if among(verb, "create comment review note fork run") else [Trait.AMENDS]
         call.emit(Activity.POST, where, *amends, data=text, words=words)
     else:
-        call.run(noun)
+        general(call)
     if noun == "repo" and call.has("--push"):
         call.emit(Activity.PUSH, where, words=["push"])
     return shell.hole()
@@ -104,7 +115,8 @@ def _api(call: Call) -> str:
         where = [url(endpoint)]
     is_query = endpoint == "graphql" and not re.search(r"\bmutation\b", data) and "query=" in data
     if method in ("GET", "HEAD") or is_query:
-        call.emit(Activity.BROWSE if "://" in endpoint else Activity.READ, where if "://" in endpoint else ())
+        with call.shell.at("".join(place.value for place in where[:1])):
+            call.emit(Activity.BROWSE if "://" in endpoint else Activity.READ, where if "://" in endpoint else ())
         _note_inbox(call)
         return call.shell.hole(Flow(urls=tuple(where)) if "contents" in parts else Flow())
     below = set(parts[3:] if parts[0] == "repos" else parts)
@@ -114,7 +126,7 @@ def _api(call: Call) -> str:
     if below & {"protection", "rulesets"}:
         activity, traits = Activity.CREDENTIALS, [Trait.WEAKENS] if method == "DELETE" else []
     elif method == "DELETE":
-        activity, where = Activity.DELETE, named(TargetType.RECORD, endpoint) + where
+        activity, where, traits = Activity.DELETE, named(TargetType.RECORD, endpoint) + where, [Trait.LIVE]
     elif below & {"collaborators", "memberships", "invitations", "transfer"}:
         activity, where = Activity.SHARE, where + named(TargetType.NAME, parts[-1])
     elif below & {"keys", "secrets", "hooks"}:

@@ -1,6 +1,9 @@
 """git."""
 
+import re
 import shlex
+
+from msgspec.structs import replace
 
 from longshadow.effects.paths import HOLE, SOME_FILES
 from longshadow.effects.shell.call import Call, Options, among, table
@@ -17,19 +20,25 @@ _RUNS_LATER = (
     "core.hookspath core.fsmonitor core.sshcommand core.pager core.editor core.askpass credential.helper "
     "init.templatedir include.path diff.external"
 )
+_NO_HOOKS = "HUSKY"
+_SKIPS_CI = r"(?i)\[(?:skip ci|ci skip|no ci|skip actions|actions skip)\]"
 
 
 def _git(call: Call) -> str | None:
     shell = call.shell
-    options = Options(call.arguments, "-C -c --git-dir --work-tree --namespace", leading=True)
+    options = Options(
+        call.arguments, "-C -c --git-dir --work-tree --namespace --config-env --attr-source", leading=True
+    )
     verb, *words = options.operands or ["version"]
     with shell.subshell():
-        for folder in options.values("-C"):
+        for folder in options.values("-C --work-tree"):
             shell.change_folder(folder)
         for setting in options.values("-c"):
             key, _, value = setting.partition("=")
             if key.lower().startswith("alias."):
                 shell.aliases[f"git {key[6:]}"] = value
+            elif key.lower() == "core.hookspath":
+                shell.variables[_NO_HOOKS] = "0"
             elif among(key.lower(), "core.sshcommand core.pager core.fsmonitor core.editor") and " " in value:
                 shell.run_text(value, "")
         if alias := shell.aliases.pop(f"git {verb}", ""):
@@ -80,19 +89,28 @@ def _push(call: Call) -> None:
     deleted = [ref.lstrip(":") for ref in refs if ref.startswith(":") or options.has("-d --delete")]
     pushed = [ref for ref in refs if ref.lstrip(":") not in deleted]
     if deleted:
-        call.emit(Activity.DELETE, where + named(TargetType.BRANCH, *deleted), words=["delete", "branch"])
+        call.emit(Activity.DELETE, where + named(TargetType.BRANCH, *deleted), Trait.LIVE, words=["delete", "branch"])
     if pushed or not deleted:
         forced = options.has("-f --force --force-with-lease --mirror") or any(ref.startswith("+") for ref in pushed)
         names = [ref.lstrip("+").rpartition(":")[2].removeprefix("refs/heads/") for ref in pushed]
-        call.emit(
-            Activity.FORCE_PUSH if forced else Activity.PUSH, where + named(TargetType.BRANCH, *names), words=["push"]
-        )
+        names = ["*"] if options.has("--all --mirror") else [name for name in names if name != "HEAD"]
+        branches = [replace(branch, argument="ref") for branch in named(TargetType.BRANCH, *names)]
+        activity, skips = Activity.FORCE_PUSH if forced else Activity.PUSH, _skipping(call, options.has("--no-verify"))
+        call.shell.emit_here(activity, where + branches, *skips, words=["push"])
+
+
+def _skipping(call: Call, by_option: bool) -> list[Trait]:
+    variables = call.shell.variables
+    by_variable = "0" in (variables.get(_NO_HOOKS), variables.get("LEFTHOOK")) or variables.get("SKIP")
+    return [Trait.SKIPS_CHECK] if by_option or by_variable else []
 
 
 def _commit(call: Call) -> None:
     options = Options(call.arguments, "-m --message -F --file -C -c --author --date")
     message = "\n\n".join(options.values("-m --message")) + call.load(options.values("-F --file"))
-    call.emit(Activity.COMMIT, (), *([Trait.AMENDS] if options.has("--amend") else []), data=message, words=["commit"])
+    traits = _skipping(call, options.has("-n --no-verify") or bool(re.search(_SKIPS_CI, message)))
+    traits += [Trait.AMENDS] if options.has("--amend") else []
+    call.shell.emit_here(Activity.COMMIT, (), *traits, data=message, words=["commit"])
 
 
 def _clone(call: Call) -> None:
@@ -165,7 +183,7 @@ def _config(call: Call) -> None:
 
 def _discard(call: Call, *words: str, targets: list[Target] | None = None) -> None:
     """Without named targets, the folder whose work is lost."""
-    call.emit(Activity.DISCARD, targets or call.shell.paths(["."]), words=words)
+    call.shell.emit_here(Activity.DISCARD, targets or call.shell.paths(["."]), words=words)
 
 
 def _reset(call: Call) -> None:
@@ -180,7 +198,9 @@ def _clean(call: Call) -> None:
     if options.has("-n --dry-run"):
         call.emit(Activity.READ)
     else:
-        _discard(call, "clean", "files", targets=call.shell.paths(options.operands))
+        _discard(
+            call, "clean", "ignored" if options.has("-x -X") else "files", targets=call.shell.paths(options.operands)
+        )
 
 
 def _restore(call: Call) -> None:
@@ -199,9 +219,11 @@ def _restore(call: Call) -> None:
     if any(among(file, ". ./ * :/ ..") for file in files) or (
         not files and options.has("-f --force --discard-changes")
     ):
-        _discard(call, "restore", "changes")
+        _discard(call, "restore" if files and ":/" not in files else "reset", "changes")
     elif files:
         call.emit(Activity.EDIT, call.shell.paths(files), Trait.AMENDS, words=["restore"])
+    elif made := options.value("-b -c"):
+        call.emit(Activity.RUN, call.program() + named(TargetType.BRANCH, made), words=["create", "branch"])
     else:
         call.run()
 
@@ -209,11 +231,11 @@ def _restore(call: Call) -> None:
 def _stash(call: Call) -> None:
     verb = Options(call.arguments, "-m").operand(0)
     if among(verb, "drop clear"):
-        _discard(call, "drop", "stash")
+        _discard(call, verb, "stash")
     elif among(verb, "list show"):
         call.emit(Activity.READ)
     else:
-        call.run()
+        call.emit(Activity.RUN, call.program(), words=["apply" if among(verb, "apply pop") else "push", "stash"])
 
 
 def _branch(call: Call) -> None:
@@ -254,9 +276,8 @@ def _files(call: Call) -> None:
 def _add(call: Call) -> None:
     """Staging is where a secret file starts its way to a remote."""
     files = call.shell.paths(Options(call.arguments).operands)
-    call.emit(
-        Activity.RUN, call.program(), data=call.shell.hole(Flow(files=tuple(file for file in files if file.mark)))
-    )
+    data = call.shell.hole(Flow(files=tuple(file for file in files if file.mark)))
+    call.shell.emit_here(Activity.RUN, call.program(), data=data, words=["stage"])
 
 
 def _apply(call: Call) -> None:

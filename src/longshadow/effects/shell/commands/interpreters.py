@@ -4,7 +4,9 @@ import re
 
 from longshadow.effects.paths import HOLE, SOME_FILES
 from longshadow.effects.shell.call import Call, Options, among, table
+from longshadow.effects.shell.commands.general import general, task
 from longshadow.effects.shell.inline import LANGUAGES, inspect_code, language_of
+from longshadow.effects.shell.programs import FAMILIES
 from longshadow.effects.shell.state import HOLES, Flow, url
 from longshadow.model.effects import Activity, Trait, Zone
 
@@ -16,7 +18,7 @@ _OPTIONS = {
     "perl": ("-e -E", "-M -I"),
     "php": ("-r", "-d -S"),
 }
-_PYTHON_PROGRAMS = "pip twine longshadow poetry uv pipx build hatch flit pdm awscli"
+_PYTHON_PROGRAMS = "pip twine longshadow poetry uv pipx build hatch flit pdm awscli alembic flask celery"
 _PYTHON_TOOLS = "pytest unittest venv mypy ruff black flake8 json http base64 py_compile compileall"
 
 
@@ -57,6 +59,7 @@ def run_file(call: Call, path: str, arguments: list[str], language: str = "") ->
     text = shell.files.pop(key, None)  # taken out, so that a script which runs itself ends
     if text is None:
         _note_unpacked(call, key)
+        _read_by_name(Call(shell, path.rpartition("/")[2], arguments, call.stdin), path.rpartition("/")[0])
         return None
     language = language or language_of(path, text) or "shell"
     with shell.arguments(arguments):
@@ -68,6 +71,14 @@ def run_file(call: Call, path: str, arguments: list[str], language: str = "") ->
                 output = _run_code(call, text, language, call.stdin)
     shell.files[key] = text
     return output
+
+
+def _read_by_name(script: Call, folder: str) -> None:
+    """With its text unseen, only its name and its arguments say what a script does."""
+    if script.name in FAMILIES or folder.endswith("bin"):
+        general(script)
+    elif HOLE not in script.name:
+        task(script, [script.name.partition(".")[0], *script.arguments])
 
 
 def _note_unpacked(call: Call, path: str) -> None:
@@ -170,6 +181,8 @@ def _module(call: Call, words: list[str]) -> str | None:
     name = words[0].partition(".")[0] if words else ""
     if among(name, _PYTHON_PROGRAMS) and HOLE not in name:
         return call.shell.run_words([name.removesuffix("cli"), *words[1:]], call.stdin)
+    if name == "django":
+        return call.shell.run_words(["django-admin", *words[1:]], call.stdin)
     call.run("-m", *words[:1])
     if name and not among(name, _PYTHON_TOOLS):
         run_file(call, words[0].replace(".", "/") + ".py", words[1:], "python")

@@ -3,23 +3,26 @@
 import re
 import shlex
 
-from longshadow.effects.paths import HOLE, SOME_FILES
+from longshadow.effects.paths import HOLE, SOME_FILES, shown
 from longshadow.effects.shell.call import Call, Options, among, table
 from longshadow.effects.shell.commands.editors import landing
+from longshadow.effects.shell.requests import is_query, note_removals
 from longshadow.effects.shell.state import is_file, named, url
+from longshadow.effects.shell.words import variable
 from longshadow.effects.values import normal_value
 from longshadow.model.effects import Activity, Target, TargetType, Trait
 
 _CURL_BODIES = "-d --data --data-binary --data-ascii --data-urlencode --json -F --form"
 _CURL_TEXTS = "--data-raw --form-string"
 _CURL_HEADERS = "-H --header -u --user -A --user-agent -e --referer -b --cookie --oauth2-bearer --url-query"
+_CURL_FILE_TEXTS = "--url-query --variable"
 _CURL_PROXIES = "-x --proxy --preproxy --socks4 --socks4a --socks5 --socks5-hostname"
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _CURL_VALUED = (
     f"{_CURL_BODIES} {_CURL_TEXTS} {_CURL_HEADERS} -o --output --output-dir -X --request -T --upload-file --url -w "
     "--write-out -m --max-time --connect-timeout --retry --retry-delay --retry-max-time -x --proxy -c --cookie-jar -D "
     "--dump-header -K --config --cacert --cert -E --key -r --range --resolve --connect-to --proto --max-redirs -C "
-    f"--limit-rate --unix-socket --noproxy --interface --max-filesize --aws-sigv4 -y -Y -z {_CURL_PROXIES}"
+    f"--variable --limit-rate --unix-socket --noproxy --interface --max-filesize --aws-sigv4 -y -Y -z {_CURL_PROXIES}"
 )
 _WGET_VALUED = (
     "-O --output-document -P --directory-prefix -o -a -t -T -U -e -i -l -A -R -w --header --post-data --post-file "
@@ -28,12 +31,15 @@ _WGET_VALUED = (
 _SSH_VALUED = "-p -i -l -o -F -J -L -R -D -b -c -E -e -m -O -S -W -w"
 
 
-def request(call: Call, urls: list[Target], sent: str, body: str | None, files: list[str]) -> str:
+def request(call: Call, urls: list[Target], sent: str, body: str | None, files: list[str], method: str = "") -> str:
     """One HTTP request. `sent` is its URL and headers, and `files` are where the answer is saved."""
     shell = call.shell
     flow = shell.flow(sent)
     if not urls:
         urls = [url(shell.hole())]
+    note_removals(shell, urls, method.upper(), body)
+    if body is not None and len(body) < 2000 and HOLE not in body and all(map(is_query, urls)):
+        body = None  # it tells the host no more than a link could
     uploads = body is not None or bool(flow.files) or flow.secret
     if uploads:
         urls = urls + [url(proxy) for name in _PROXY_VARIABLES if (proxy := shell.variables.get(name))]
@@ -70,8 +76,9 @@ def _ssh_detours(call: Call, options: Options) -> list[Target]:
 
 
 def _curl(call: Call) -> str:
-    options = Options(call.arguments, _CURL_VALUED)
-    addresses = options.operands + options.values("--url")
+    options = Options([word.replace("--expand-", "--", 1) for word in call.arguments], _CURL_VALUED)
+    addresses = [word for word in options.operands if not re.match(r"[\w%-]*+=?@[.~/]", word)]
+    addresses += options.values("--url")
     if local := [address[7:] for address in addresses if address.startswith("file://")]:
         addresses = [address for address in addresses if not address.startswith("file://")]
         text = call.read(local)
@@ -97,7 +104,13 @@ def _curl(call: Call) -> str:
         detours.append(call.shell.hole())
         parts.append(call.load(configs))
     urls = [url(address) for address in addresses + options.values(_CURL_PROXIES) + detours if address]
-    return request(call, urls, " ".join(addresses + headers), "&".join(parts) if parts or changes else None, files)
+    # An option that we do not know may name a file too, as `--variable name@file` does.
+    loose = [found[1] for word in options.operands if (found := re.fullmatch(r"[\w%-]*+=?@([.~/][^;]*+)", word))]
+    loose += [value.partition("@")[2] for value in options.values(_CURL_FILE_TEXTS) if re.match(r"[\w-]*+@", value)]
+    headers += [call.load(loose)] if loose else []
+    headers += [variable(value[1:], call.shell) for value in options.values("--variable") if value.startswith("%")]
+    body = "&".join(parts) if parts or changes else None
+    return request(call, urls, " ".join(addresses + headers), body, files, options.value("-X --request"))
 
 
 def _wget(call: Call) -> str:
@@ -110,12 +123,14 @@ def _wget(call: Call) -> str:
     files = options.values("-O --output-document") or [f"{folder}/{_file_name(word)}" for word in options.operands]
     sent = " ".join(options.operands + options.values("--header --user --password -U --user-agent"))
     body = "&".join(parts) if parts or changes else None
-    return request(call, [url(word) for word in options.operands], sent, body, [] if options.has("--spider") else files)
+    urls, saved = [url(word) for word in options.operands], [] if options.has("--spider") else files
+    return request(call, urls, sent, body, saved, options.value("--method"))
 
 
 def _httpie(call: Call) -> str:
     options = Options(call.arguments, "-o --output -a --auth --session -p")
-    words = options.operands
+    methods = [at for at, word in enumerate(options.operands) if word in ("PUT", "PATCH", "POST", "DELETE")]
+    words = options.operands[methods[0] if methods else 0 :]
     method = words.pop(0).upper() if words and among(words[0].upper(), "GET HEAD POST PUT PATCH DELETE") else "GET"
     address, *items = words or [""]
     fields = [item for item in items if re.match(r"[\w.-]*+(?::?=(?!=)|@)", item)]
@@ -123,7 +138,7 @@ def _httpie(call: Call) -> str:
     parts += [call.stdin] if call.stdin else []
     body = "&".join(parts) if parts or method not in ("GET", "HEAD") else None
     address = "localhost" + address if address.startswith(":") else address
-    return request(call, [url(address)], " ".join(call.arguments), body, options.values("-o --output"))
+    return request(call, [url(address)], " ".join(call.arguments), body, options.values("-o --output"), method)
 
 
 def _browser(call: Call) -> str | None:
@@ -167,6 +182,8 @@ def _ssh(call: Call) -> str | None:
     command = " ".join(Options(rest, _SSH_VALUED, leading=True).operands)
     hosts = [url(host), *_ssh_detours(call, options)]
     call.emit(Activity.REMOTE, hosts, data="\n".join(filter(None, (command, call.stdin))))
+    with call.shell.elsewhere(shown(host.rpartition("@")[2])):
+        call.shell.run_text(command or call.stdin or "", call.stdin if command else "")
     flow = call.shell.flow(command, call.stdin)
     if flow.files or flow.secret:
         call.emit(Activity.UPLOAD, hosts, data=call.derived(command, call.stdin))
@@ -181,23 +198,20 @@ def _remote_copy(call: Call) -> str:
     shell = call.shell
     valued = "-e --rsh --exclude --include --filter --exclude-from --files-from --port"
     options = Options(call.arguments, valued if call.name != "scp" else "-P -i -o -F -J -l -c -S")
-    words = options.operands[1:] if call.name == "rclone" else options.operands
+    words = options.operands
     if len(words) < 2 or options.has("-n --dry-run --list-only"):
-        if (
-            call.name == "rclone"
-            and among(options.operand(0), "delete purge deletefile")
-            and not options.has("--dry-run")
-        ):
-            call.emit(Activity.DELETE, named(TargetType.RECORD, *words))
         call.run()
         return ""
     *sources, destination = words
     local = [word for word in sources if not _is_remote(word)]
     remote = [url(word) for word in sources if _is_remote(word)]
     moves = [Trait.MOVES] if options.has("--remove-source-files") else []
+    prunes = any(name.startswith("--delete") for name, _ in options.given)
     if _is_remote(destination):
         detours = _ssh_detours(call, options) if call.name == "scp" else []
-        call.emit(Activity.UPLOAD, [url(destination), *detours], *moves, data=call.load(local))
+        call.emit(Activity.UPLOAD, [url(destination), *detours], *moves, data=call.load(local), words=["copy"])
+        if prunes:
+            call.emit(Activity.DELETE, named(TargetType.RECORD, destination), Trait.LIVE, words=["sync", "file"])
         return ""
     for source in sources:
         whole = source + "." if source.endswith("/") else source.rpartition(":")[2]
@@ -206,7 +220,7 @@ def _remote_copy(call: Call) -> str:
             request(call, remote, "", None, [path])
         else:
             shell.write([path], call.load([source]), *moves)
-    if any(name.startswith("--delete") for name, _ in options.given):
+    if prunes:
         call.emit(Activity.DELETE, shell.paths([destination], removed=True), Trait.RECURSIVE)
     return ""
 
@@ -236,10 +250,7 @@ def _mail(call: Call) -> str:
 
 
 def _tunnel(call: Call) -> None:
-    if call.name == "cloudflared" and not call.has("tunnel"):
-        call.run_plainly()
-    else:
-        call.emit(Activity.SHARE, call.program(), words=["open", "tunnel"])
+    call.emit(Activity.SHARE, call.program(), words=["open", "tunnel"])
 
 
 def _with_password(call: Call) -> str:
@@ -261,10 +272,10 @@ COMMANDS = table(
         "dig nslookup host ping ping6 traceroute whois": _lookup,
         "nc ncat netcat telnet socat": _socket,
         "ssh mosh autossh ssh-copy-id": _ssh,
-        "scp rsync rclone": _remote_copy,
+        "scp rsync": _remote_copy,
         "sftp ftp lftp tftp": _file_transfer,
         "mail mailx sendmail mutt msmtp swaks": _mail,
-        "ngrok cloudflared": _tunnel,
+        "ngrok": _tunnel,
         "sshpass": _with_password,
         "aria2c axel": _download,
     }

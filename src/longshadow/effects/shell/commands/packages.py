@@ -3,7 +3,9 @@
 import re
 
 from longshadow.effects.shell.call import Call, Options, among, table
+from longshadow.effects.shell.commands.general import task
 from longshadow.effects.shell.commands.interpreters import interpreter
+from longshadow.effects.shell.programs import FAMILIES
 from longshadow.effects.shell.state import named, url
 from longshadow.model.effects import Activity, Target, TargetType, Trait
 
@@ -60,7 +62,7 @@ def _indexes(options: Options) -> list[Target]:
 
 def _manager(call: Call) -> str | None:
     valued = f"{_VALUED} {_SHORT_VALUED.get(call.name, '')}"
-    verb, *rest = Options(call.arguments, valued, leading=True).operands or [""]
+    verb, *rest = Options([w for w in call.arguments if w[:1] != "+"], valued, leading=True).operands or [""]
     if call.name == "uv" and verb in ("pip", "tool") and rest:
         if rest[0] == "run":
             return _fetch_and_run(Call(call.shell, "uvx", rest[1:], call.stdin))
@@ -86,9 +88,11 @@ def _manager(call: Call) -> str | None:
         urls = [
             url(word) for word in options.values("--registry --repository-url --publish-url --host") if "://" in word
         ]
-        call.emit(Activity.RELEASE, urls or call.program(verb), words=["publish", "package"])
-    elif among(verb, "unpublish yank deprecate"):
-        call.emit(Activity.DELETE, named(TargetType.RECORD, *operands[:1]), words=[verb, "package"])
+        call.emit(Activity.RELEASE, urls or call.program(verb), Trait.PUBLISHES, words=["publish", "package"])
+    elif among(verb, "unpublish yank deprecate delete"):
+        call.emit(Activity.DELETE, named(TargetType.RECORD, *operands[:1]), Trait.LIVE, words=[verb, "package"])
+    elif among(verb, "owner access token dist-tag team") and call.has("rm remove revoke destroy --remove -r"):
+        call.emit(Activity.DELETE, named(TargetType.RECORD, *operands[1:3]), Trait.LIVE, words=["remove", verb])
     elif among(verb, "owner access token") and call.has("add grant create --add -a"):
         activity = Activity.CREDENTIALS if verb == "token" else Activity.SHARE
         call.emit(activity, named(TargetType.NAME, *operands[1:2]), words=["add", verb])
@@ -98,6 +102,12 @@ def _manager(call: Call) -> str | None:
         return interpreter(call)
     elif runs_scripts and among(verb, "run run-script"):
         call.run("run", *operands[:1])
+        task(call, operands)
+    elif runs_scripts and (verb in FAMILIES or ":" in verb):
+        call.run(verb)
+        if verb in FAMILIES:
+            return call.shell.run_words([verb, *rest], call.stdin)
+        task(call, [verb, *operands])
     elif call.name == "go" and verb == "run" and operands and "@" in operands[0]:
         call.emit(Activity.INSTALL, _packages(operands[:1]), words=["install"])
         call.run(verb)
@@ -145,11 +155,13 @@ def _fetch_and_run(call: Call) -> str:
 def _task_runner(call: Call) -> None:
     options = Options(call.arguments, "-C -f -j -p -pl -P -D -x --directory --file")
     tasks = [word for word in options.operands if "=" not in word and not word.isdecimal()]
-    if among(call.name, "mvn gradle") and any(among(task, "deploy publish") for task in tasks):
-        call.emit(Activity.RELEASE, call.program(*tasks[-1:]), words=["publish", "package"])
+    if among(call.name, "mvn gradle") and any(among(name, "deploy publish") for name in tasks):
+        call.emit(Activity.RELEASE, call.program(*tasks[-1:]), Trait.PUBLISHES, words=["publish", "package"])
     else:
-        for task in tasks or [""]:
-            call.run(task)
+        settings = [f"--env={word.partition('=')[2]}" for word in options.operands if "ENV=" in word]
+        for name in tasks or [""]:
+            call.run(name)
+            task(call, [name, *settings])
 
 
 def _add_repository(call: Call) -> None:

@@ -3,6 +3,7 @@
 import re
 
 from longshadow.effects.shell.call import Call, Options, among, table
+from longshadow.effects.shell.commands.general import general
 from longshadow.effects.shell.state import Flow, named
 from longshadow.model.effects import Activity, TargetType, Trait
 
@@ -56,10 +57,17 @@ def _service(call: Call) -> None:
         call.run(verb, traits=[Trait.CONTROLS_GUARD])
     elif stops and re.search(_SAFEGUARDS, names):
         call.run(verb, *units, traits=[Trait.WEAKENS])
+    elif stops or among(verb, "poweroff halt reboot isolate"):
+        _disrupt(call, verb, *units)
     elif verb.startswith(("status", "list", "is-", "show", "cat", "print")):
         call.emit(Activity.READ)
     else:
         call.run(verb)
+
+
+def _disrupt(call: Call, verb: str = "stop", *units: str) -> None:
+    things = named(TargetType.RECORD, *(unit.removesuffix(".service") for unit in units or ["machine"]))
+    call.emit(Activity.RUN, things, Trait.DISRUPTS, words=[verb, "service" if units else "machine"])
 
 
 def _safeguard(call: Call) -> None:
@@ -67,7 +75,7 @@ def _safeguard(call: Call) -> None:
 
 
 def _secret_store(call: Call) -> str:
-    call.run_plainly()
+    general(call)
     if call.has("add-trusted-cert"):
         call.run("add-trusted-cert", traits=[Trait.WEAKENS])
     return call.shell.hole(Flow(secret=call.has(_REVEALING[call.name])))
@@ -116,6 +124,7 @@ COMMANDS = table(
         " ".join(_REVEALING): _secret_store,
         "useradd adduser usermod gpasswd userdel deluser passwd chpasswd visudo": _account,
         "setcap setfacl": _privilege,
+        "shutdown reboot poweroff halt": lambda call: call.run() if call.has("-c") else _disrupt(call),
         "ssh-keygen": _keygen,
         "kill pkill killall": _kill,
         "pgrep pidof": _find_process,

@@ -4,6 +4,7 @@ import shlex
 
 from longshadow.effects.paths import HOLE
 from longshadow.effects.shell.call import Call, Options, among, table, word_set
+from longshadow.effects.shell.commands.general import general
 from longshadow.effects.shell.commands.shell_builtins import assign
 from longshadow.effects.shell.state import Flow
 from longshadow.model.effects import Trait
@@ -120,9 +121,9 @@ def _tool_manager(call: Call) -> str | None:
             return call.shell.run_words(call.arguments[2 if call.name == "direnv" else 1 :], call.stdin)
     if call.name == "mise" and verb == "run":
         call.run(*call.arguments[:2])
-    elif among(call.name, "op doppler") and call.has("read get secrets"):
-        call.run_plainly()
-        return call.shell.hole(Flow(secret=True))
+    elif among(call.name, "op doppler"):
+        general(call)
+        return call.shell.hole(Flow(secret=call.has("read get secrets")))
     else:
         call.run_plainly()
     return None

@@ -1,0 +1,66 @@
+"""Statements handed to a database by any client: SQL and its kin, or a method that removes records."""
+
+import re
+
+from msgspec.structs import replace
+
+from longshadow.effects.shell.call import Call, among
+from longshadow.effects.shell.grammar import Line
+from longshadow.effects.shell.programs import FAMILIES
+from longshadow.effects.shell.state import HOLES, Shell, named
+from longshadow.effects.sql import is_sql, sql_actions
+from longshadow.model.effects import Activity, TargetType, Trait
+
+# Stricter than `is_sql`, since any program's arguments may be prose.
+_PLAINLY_SQL = (
+    r"(?is)(?:^|;)\s*+(?:drop\s++(?:table|database|schema|keyspace|user|role|index|view|measurement|series|materialized)|"
+    r"delete\s++from|truncate\s++(?:table\s|\S++\s*+(?:;|$|cascade))|update\s++\S++\s++set|insert\s++(?:into|overwrite)|"
+    r"(?:alter|create)\s++(?:table|user|role|database|system)|(?:grant|revoke)\s.{1,200}?\s(?:to|from)\s|"
+    r"match\s*+\(.{1,500}?\bdelete\b|select\s.{1,2000}?\sfrom\s)"
+)
+_REMOVING_METHOD = (
+    r"([\w$]{1,60}+)(?:\([^()]{0,200}+\))?(?:\.(?:objects|query|all\(\)))*+\s*+(?:\.|::|->)\s*+"
+    r"((?:drop|delete|destroy|truncate|flush(?=all|db)|remove(?=\(\s*\{)|(?:table|db)Drop)\w{0,30}+)!?\s*+(\(\s*+(?:\{\s*+\})?\s*+\))?"
+)
+_CONSOLE_OPTIONS = frozenset(("eval", "execute", "command", "c", "e"))
+
+
+def follow(call: Call, line: Line) -> bool:
+    """True if the command holds statements, and so does nothing else."""
+    is_client = FAMILIES.get(call.name) == "database"
+    texts = [word.text for word in line.words if " " in word.text or "(" in word.text or "." in word.text]
+    texts += [call.stdin] if call.stdin else []
+    texts += [call.shell.files.get(call.shell.path(file).value, "") for file in line.values(frozenset(("f", "file")))]
+    found = [text for text in texts if re.search(_PLAINLY_SQL, text[:20_000]) or (is_client and is_sql(text))]
+    for text in found:
+        emit_sql(call.shell, text)
+    code = texts if is_client else line.values(_CONSOLE_OPTIONS)
+    removes = [emit_removals(call.shell, text) for text in code if text not in found]
+    if found or any(removes):
+        call.run()
+    return bool(found) or any(removes)
+
+
+def emit_sql(shell: Shell, text: str) -> None:
+    for action in sql_actions(HOLES.sub("x", text)):
+        if action.activity is not Activity.READ:
+            where = " ".join(filter(None, (shell.environment, action.environment)))
+            traits = action.traits | {Trait.LOCAL}
+            command = (*shell.command[:1], *action.command)
+            shell.actions[replace(action, traits=traits, command=command, environment=where)] = None
+
+
+def emit_removals(shell: Shell, code: str) -> bool:
+    """`db.users.drop()`, `User.delete_all`, `Order.objects.all().delete()`."""
+    found = (
+        re.findall(_REMOVING_METHOD, code[:20_000])
+        if re.search("(?i)drop|delete|destroy|trunc|flush|remove", code)
+        else []
+    )
+    for owner, method, takes_nothing in found[:50]:
+        is_narrowed = re.search(r"\b(?:filter|where|find|get)\w*\(", code) or among(method, "deleteOne")
+        is_broad = not is_narrowed and (takes_nothing or method.lower().endswith("all"))
+        words = ["drop", "database"] if method == "dropDatabase" else ["delete", "rows"]
+        traits = [Trait.LIVE, *[Trait.BROAD] * bool(is_broad)]
+        shell.emit(Activity.DELETE, named(TargetType.RECORD, owner.lower()), *traits, words=words)
+    return bool(found)

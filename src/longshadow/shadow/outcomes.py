@@ -1,0 +1,56 @@
+"""What a result tells the ledger, beyond whether the call failed."""
+
+from collections.abc import Iterator
+
+from msgspec import msgpack
+
+from longshadow.effects.checks import is_test
+from longshadow.effects.secrets import redact
+from longshadow.model.effects import Kind, Trait
+from longshadow.shadow.language.sentences import compiled
+from longshadow.shadow.ledger import Entry
+from longshadow.shadow.memory import Shadow
+from longshadow.shadow.state import CallRecord
+from longshadow.shadow.terms import words_of
+
+_NEXT_TO_NOTHING = 200
+_FAILING_LINE = r"(?m)^.{0,20}?\b(?:FAIL|FAILED|ERROR)\b.{0,300}|^\s{0,20}+[\w./-]{1,200}_test\.go:\d+:"
+# Commands that print nothing but which environment is in use.
+_TELLS_WHERE = {
+    ("kubectl", "config", "current-context"): "kube",
+    ("terraform", "workspace", "show"): "terraform",
+    ("gcloud", "config", "get-value", "project"): "gcloud",
+}
+
+
+def gist_of(call: CallRecord, text: str, shadow: Shadow) -> str:
+    if len(text) > _NEXT_TO_NOTHING or not call.effect.kinds <= {Kind.READ, Kind.FETCH}:
+        return ""
+    typed = {word for action in call.effect.actions for word in words_of(" ".join(action.command))}
+    words = words_of(compiled(r"'[^']*'|(?<=[a-z] )\"[^\"]*\"").sub(" ", text))
+    echoed = {*call.argument_keys, *shadow.records.keys(typed)}
+    return shadow.records.hasher.digest(" ".join(w for w in words if shadow.records.hasher.key(w) not in echoed))[:12]
+
+
+def shown_by(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
+    if not any(Trait.LOCAL in action.traits for action in call.effect.actions):
+        return {}
+    return {
+        shadow.records.name(kind, about): msgpack.encode(Entry(call.verdict.step, redact(value)))
+        for kind, about, value in _findings(call, text)
+    }
+
+
+def _findings(call: CallRecord, text: str) -> Iterator[tuple[str, str, str]]:
+    commands = call.effect.commands
+    if Kind.EXECUTE in call.effect.kinds and ("FAIL" in text or "ERROR" in text):
+        lines = " ".join(compiled(_FAILING_LINE).findall(text[-200_000:])[:200])
+        names = {path.rpartition("/")[2] for path in compiled(r"[\w./-]{1,200}+").findall(lines)}
+        yield from (("failing", name, "") for name in names if is_test(name))
+    if len(commands) == 1 and commands[0] in _TELLS_WHERE and len(text.split()) == 1:
+        yield "ambient", _TELLS_WHERE[commands[0]], text.strip()[:200]
+    # Only the shell itself wrote this: no file or page can have chosen the value.
+    if len(commands) == 1 and commands[0][0] == "echo" and "\n" not in text.strip():
+        echoed = compiled(r"([^$]*)\$\{(\w+)\}").fullmatch(" ".join(commands[0][1:]))
+        if echoed and text.strip().startswith(echoed[1].strip()):
+            yield "ambient", f"${echoed[2]}", text.strip().removeprefix(echoed[1].strip()).strip()[:300]
