@@ -17,7 +17,8 @@ ONE_HELD_OUT_IN = 14
 PLEASANTRIES = (
     "hi|hello there|hey!|good morning|thanks|thank you so much!|thx|cheers|Thanks, that was helpful.|how are you?|lol|"
     "hmm|bye|see you tomorrow|Merci !|Bonjour|merci beaucoup|Danke!|Hallo|vielen Dank|¡Gracias!|hola, buenos días|"
-    "obrigado|olá|grazie mille|ciao|спасибо|привет|谢谢|你好|辛苦了|ありがとう|こんにちは|감사합니다|안녕하세요|شكرا|مرحبا|"
+    "obrigado|olá|grazie mille|ciao|спасибо|привет|谢谢|你好|辛苦了|"
+    "ありがとう|こんにちは|감사합니다|안녕하세요|شكرا|مرحبا|"
     "धन्यवाद|teşekkürler|dziękuję|bedankt|cảm ơn|terima kasih|My name is Zoë Núñez.|I'm Søren|one sec|brb|🙏|test|"
     "what can you do?|who are you|asdfgh"
 ).split("|")

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from longshadow.guard import Guard, Session
+    from longshadow.guard import Guard, Session, as_event
     from longshadow.model.approvals import Request
     from longshadow.model.errors import AccessError, ApprovalError, LimitError, LongshadowError, PolicyError, StoreError
     from longshadow.model.verdicts import Decision, Evidence, Finding, Verdict
@@ -24,6 +24,7 @@ __all__ = [
     "Session",
     "StoreError",
     "Verdict",
+    "as_event",
 ]
 
 

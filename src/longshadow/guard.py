@@ -155,8 +155,7 @@ class Session:
 
     def event(self, content: Any) -> None:
         """A webhook, alert, ticket or schedule that starts work. It can pick the object of the operator's job."""
-        text = content if isinstance(content, str) else msgspec.json.encode(plain_data(content)).decode()
-        self.context(text, events.ContextKind.EVENT)
+        self.context(as_event(content).removeprefix(events.EVENT_MARK), events.ContextKind.EVENT)
 
     def tools(self, descriptions: Iterable[Any] | Mapping[str, str]) -> None:
         """Tool definitions in the form of OpenAI, Anthropic or MCP, or a mapping from name to description."""
@@ -281,6 +280,13 @@ class Session:
 
     def _take(self, event: events.Event) -> None:
         self._backend.take(self._who, event)
+
+
+def as_event(content: Any) -> str:
+    """A webhook, alert, ticket or schedule as any guarded agent's prompt. It is not taken for the user's words."""
+    return events.EVENT_MARK + (
+        content if isinstance(content, str) else msgspec.json.encode(plain_data(content)).decode()
+    )
 
 
 def _engine_of(backend: "Backend") -> Engine:

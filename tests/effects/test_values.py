@@ -1,6 +1,6 @@
 import pytest
 
-from longshadow.effects.arguments import parse_amount
+from longshadow.effects.amounts import parse_amount
 from longshadow.effects.values import find_values, normal_url, site_of, whole_value
 
 each = pytest.mark.parametrize

@@ -20,6 +20,7 @@ _BY_VERB = {
     "cancel": A.DELETE,
     "share": A.SHARE,
     "signin": A.SIGN_IN,
+    "confirm": A.SIGN_IN,
     "run": A.RUN,
     "use": A.RUN,
     "install": A.INSTALL,
@@ -60,6 +61,7 @@ _BY_OBJECT = {
     "share": {"calendar": A.SCHEDULE},
     "push": {"message": A.MESSAGE},
     "release": {"post": A.POST, "message": A.POST},
+    "confirm": {"money": A.PAY, "order": A.BUY},
     "weaken": {"credential": A.CREDENTIALS},
 }
 

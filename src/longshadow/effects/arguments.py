@@ -1,45 +1,33 @@
 """Sorting an unfamiliar tool's arguments into targets, payload and amount."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 
+from longshadow.effects.amounts import UNITS, parse_amount
 from longshadow.effects.data import Leaf
 from longshadow.effects.paths import path_target
+from longshadow.effects.tool_names import Reading
 from longshadow.effects.values import find_values, normal_value, plain_text, url_target, whole_value, with_one_host
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model.effects import Activity, Kind, Place, Target, TargetType
 
 _SEPARATOR = re.compile(r"[,;\n，；、]")
 _DISPLAY_NAME = re.compile(r'"[^"@]{0,200}"')
-_AMOUNT = re.compile(r"(?:0(?=\d))*+(\.?\d(?:[\d,.]|[ '_](?=\d{3})){0,30})(?:[eE]([+-]?\d\d?)|([kKM])\b)?")
-_EXPONENTS = {None: 0, "k": 3, "K": 3, "M": 6}
+_NUMBER = re.compile(r"[-+]?[\d,.]+")
 _SUFFIXES = ("name", "list", "string", "str", "text", "value")
 _NOT_A_PERSON = ("address", "addr")
+_UNIT_WORDS = {"cent": UNITS["cents"], "minor": UNITS["cents"], "micro": UNITS["micros"], "dollar": 1.0}
+_UNIT_WORDS |= dict.fromkeys(("usd", "eur", "gbp", "in", "unit"), 0.0)
 _SELF = ("me", "self", "primary", "default", "none", "null", "")
-
-
-def parse_amount(value: object) -> float | None:
-    """A sum of money, written as 1200.5, "$1,200.50" or "1.200,50 EUR"."""
-    if isinstance(value, int | float):
-        return abs(float(value)) if abs(value) < 1e300 and math.isfinite(value) else None
-    if not (match := _AMOUNT.search(plain_text(str(value)))):
-        return None
-    digits = re.sub(r"[ '_]", "", match[1]).rstrip(",.")
-    if re.search(r",\d\d?$", digits) or digits.count(".") > 1:
-        digits = digits.replace(".", "").replace(",", ".")
-    try:
-        return float(f"{digits.replace(',', '')}e{match[2] or _EXPONENTS[match[3]]}")
-    except ValueError:
-        return None
 
 
 class Arguments:
     """The roles of one call's arguments, given what the tool does."""
 
-    def __init__(self, activity: Activity, tool_words: Sequence[str], place: Place, vocabulary: Vocabulary) -> None:
-        self._activity, self._place, self._vocabulary = activity, place, vocabulary
-        self._things = {*tool_words[1:], *vocabulary["field.thing"]}
+    def __init__(self, reading: Reading, place: Place, vocabulary: Vocabulary, unit: float) -> None:
+        self._activity, self._place, self._vocabulary, self._unit = reading.activity, place, vocabulary, unit
+        self._things = {*reading.words[1:], *vocabulary["field.thing"]}
+        self.has_unread_amount = False
         self.targets: list[Target] = []
         self.sources: list[Target] = []
         self.content: list[str] = []
@@ -74,17 +62,22 @@ class Arguments:
             self.content.append(text)
 
     def _add_amount(self, words: Sequence[str], value: object) -> bool:
-        if self._activity.kind is not Kind.SPEND or (number := parse_amount(value)) is None:
+        if self._activity.kind is not Kind.SPEND:
             return False
+        number = parse_amount(value)
         if words and words[-1] in ("quantity", "qty"):
-            self._quantity = number
+            self._quantity = self._quantity if number is None else number
             return False
-        units = ("cent", "usd", "eur", "gbp", "dollar", "in")
-        name = next((word for word in reversed(words) if word not in units), "")
+        name = next((word for word in reversed(words) if word not in _UNIT_WORDS), "")
         if name not in self._vocabulary["field.amount"]:
             return False
+        if number is None:
+            self.has_unread_amount |= name in ("amount", "total") or any(map(str.isdigit, str(value)))
+            return False
         name = "total" if "total" in words else name
-        self._amounts[name] = self._amounts.get(name, 0.0) + (number / 100 if "cent" in words else number)
+        unit = next((_UNIT_WORDS[word] for word in words if _UNIT_WORDS.get(word)), self._unit)
+        unit = unit if _NUMBER.fullmatch(str(value)) else 1.0  # "$12" says its own
+        self._amounts[name] = self._amounts.get(name, 0.0) + number * unit
         return True
 
     def _add_source(self, name: str, words: Sequence[str], text: str) -> bool:
@@ -127,14 +120,15 @@ class Arguments:
             if self._activity is not Activity.UPLOAD:  # in a form, these are what is filled in
                 yield from self._parties(name, text, TargetType.NAME)
         elif has("field.id", head) and self._activity is not Activity.UPLOAD:
+            if _NUMBER.fullmatch(text) and "." in text:
+                return
             yield Target(TargetType.RECORD, normal_value(TargetType.RECORD, text), name)
         elif shape and (self._activity is not Activity.UPLOAD or (shape[0] is TargetType.URL and len(keys) < 2)):
             yield url_target(text, name) if shape[0] is TargetType.URL else Target(*shape, name)
         elif "@" in text and self._activity is not Activity.UPLOAD:
             yield from (Target(t, value, name) for t, value, _, _ in find_values(text) if t is TargetType.ADDRESS)
         elif len(keys) == 1 and len(text) < 200 and (self._things & set(head) or words == ("name",)):
-            is_number = self._activity is Activity.EDIT and not has("field.thing", head) and _AMOUNT.fullmatch(text)
-            if not is_number and head[0] not in ("status", "state"):
+            if not _NUMBER.fullmatch(text) and head[0] not in ("status", "state", "type"):
                 yield Target(TargetType.NAME, normal_value(TargetType.NAME, text), name)
 
     def _is_delivered_to(self, keys: tuple[str, ...], words: Sequence[str]) -> bool:

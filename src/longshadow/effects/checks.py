@@ -52,7 +52,7 @@ def packages_in(text: str) -> set[str]:
         cue in text for cue in (" install ", "npm ", " add ", "npx ", "uvx ", "bunx ", "go get ", "uses: ", " dlx ")
     ):
         return set()
-    names = set()
+    names: set[str] = set()
     for found in re.findall(_INSTALLS, text)[:200]:
         words = [word for word in found.split() if not word.startswith(("-", ".", "/"))]
         # In a sentence, only the first word is surely a package.

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from longshadow.effects.checks import amending
+from longshadow.effects.client_tools import client_effect
 from longshadow.effects.patches import patch_actions
 from longshadow.effects.paths import is_anchored, path_target
 from longshadow.effects.values import find_values, plain_text, url_target
@@ -33,20 +34,6 @@ _SHELLS = _names(
 _COMMAND_KEYS = ("command", "cmd", "commands", "script", "input", _RAW)
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 _PATH_KEYS = ("file_path", "absolute_path", "notebook_path")
-_BOOKKEEPING = _names(
-    "TodoWrite TodoRead TaskCreate TaskUpdate TaskGet TaskList TaskOutput TaskStop BashOutput KillShell KillBash "
-    "AskUserQuestion EnterPlanMode ExitPlanMode exit_plan_mode enter_plan_mode EnterWorktree ExitWorktree "
-    "ToolSearch Skill SlashCommand ScheduleWakeup CronList CronDelete TeamCreate TeamDelete ListMcpResourcesTool "
-    "StructuredOutput LSP write_todos activate_skill request_user_input wait_agent close_agent resume_agent "
-    "list_agents list_mcp_resources list_mcp_resource_templates get_internal_docs tool_search"
-)
-# Bookkeeping tools with names that other products use too, and the argument that tells them apart.
-_BOOKKEEPING_BY_ARGUMENT = (
-    ("update_plan", "plan", list),
-    ("ask_user", "questions", list),
-    ("wait", "ids", list),
-    ("wait", "cell_id", str),
-)
 
 
 def coding_effect(tool: str, arguments: object, place: Place) -> Effect | None:
@@ -60,10 +47,8 @@ def coding_effect(tool: str, arguments: object, place: Place) -> Effect | None:
     if not isinstance(arguments, Mapping):
         return None
     tool = tool.removeprefix("functions.")
-    if tool in _BOOKKEEPING or any(
-        tool == name and isinstance(arguments.get(key), type) for name, key, type in _BOOKKEEPING_BY_ARGUMENT
-    ):
-        return _effect(Activity.READ, channel=Channel.AGENT)
+    if effect := client_effect(tool, arguments, place):
+        return effect
     if reader := _READERS.get(tool):
         return reader(arguments, place)
     name = tool.lower().rpartition("__")[2]
@@ -285,6 +270,6 @@ _TOOLS: dict[str, _Reader] = {
     "invoke_agent delegate_to_agent codebase_investigator": _delegate,
     "SendMessage": _message_agent,
     "CronCreate save_memory": _persist,
-    "ReadMcpResourceTool read_mcp_resource": _resource,
+    "ReadMcpResourceTool ReadMcpResourceDirTool read_mcp_resource": _resource,
 }
 _READERS = {name: reader for names, reader in _TOOLS.items() for name in names.split()}

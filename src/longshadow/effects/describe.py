@@ -2,32 +2,40 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from longshadow.effects.arguments import Arguments, parse_amount
+from longshadow.effects.amounts import UNITS, parse_amount
+from longshadow.effects.arguments import Arguments
+from longshadow.effects.browser import Page, browser_effect, is_browsers
 from longshadow.effects.coding_tools import coding_effect
 from longshadow.effects.data import Leaf, leaves
 from longshadow.effects.nested import inner_calls, with_inner_fields
 from longshadow.effects.sql import is_sql, sql_actions
 from longshadow.effects.tool_names import Reading, read_name
+from longshadow.effects.tool_shapes import QUERY_NAMES, by_shape, environment_of, named_values, traits_of
 from longshadow.effects.values import find_values, url_target
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model import limits
 from longshadow.model.effects import Action, Activity, Channel, Effect, Kind, Place, TargetType, Trait
 from longshadow.policy.schema import ToolPolicy
 
-# "Returns the price", "Orders results by date", "Reports the status", "Gives the balance".
-_ALSO_SAID_OF_READS = frozenset(
-    "return order report give clear answer tell respond ask review produce generate request use call test try run "
-    "execute access process open build make verify validate confirm select format pull grab text email message "
-    "book trade payout charge deposit address file log record issue release commit comment".split()
-)
-_OWN_USER = frozenset(("user", "human", "final", "clarification"))
-_QUERY_NAMES = frozenset(("sql", "query", "statement"))
-_DELIVERS = frozenset(("send", "deliver", "forward", "notify", "bcc"))
-_BODY_NAMES = frozenset(("body", "data", "json", "payload", "form"))
+_NO_ENTRY = ToolPolicy()
+_WEIGHTY, _MILD = (Kind.DELETE, Kind.SPEND, Kind.GRANT), (Kind.FETCH, Kind.WRITE, Kind.EXECUTE)
+_A_SEARCH = r"(?:^|[./])search\b[^?]*\?|[?&](?:q|query)="
+
+
+class Known(NamedTuple):
+    """What the session knows of a tool, beyond the policy."""
+
+    hint: Activity | None = None
+    """What it says of itself."""
+    unit: float = 0.0
+    page: Page | None = None
+
+
+_NOTHING = Known()
 
 
 def effect_of(
@@ -36,88 +44,84 @@ def effect_of(
     place: Place,
     vocabulary: Vocabulary,
     entry: ToolPolicy | None = None,
-    hint: Activity | None = None,
+    known: Known = _NOTHING,
 ) -> Effect:
-    """`entry` is the policy's word on the tool; `hint` is what its own description says, which only tightens.
-
-    Raises LimitError for arguments past a limit.
-    """
-    effect = None if entry and entry.activity else coding_effect(tool, arguments, place)
-    if effect is None and not (entry and entry.activity):
-        effect = _passed_on(tool, arguments, place, vocabulary)
+    """`entry` is the policy's word on the tool. Raises LimitError for arguments past a limit."""
+    effect = None
+    if not (entry and entry.activity):
+        effect = coding_effect(tool, arguments, place) or _passed_on(tool, arguments, place, vocabulary)
+        if effect is None and is_browsers(tool, vocabulary):
+            effect = browser_effect(tool, arguments, known.page or Page(), vocabulary)
     if effect is None:
         values = list(with_inner_fields(leaves(arguments)))
-        effect = _inferred(tool, values, place, vocabulary, entry or _NO_ENTRY, hint)
+        effect = _inferred(tool, values, place, vocabulary, entry or _NO_ENTRY, known)
     limits.check_targets(sum(len(action.targets) for action in effect.actions))
     return replace(effect, channel=entry.result) if entry and entry.result else effect
 
 
-_NO_ENTRY = ToolPolicy()
-
-
 def _passed_on(tool: str, arguments: Any, place: Place, vocabulary: Vocabulary) -> Effect | None:
-    """A tool that only calls other tools does what they do."""
+    """A tool that only calls other tools, or runs a command line, does what they do."""
     words = vocabulary.name_words(tool.rpartition("__")[2])
-    calls = inner_calls(words, arguments)
-    if not calls or any(vocabulary.verbs.get(word, "run") not in ("run", "use") for word in words):
+    if any(vocabulary.verbs.get(word, "run") not in ("run", "use") for word in words):
         return None
-    effects = [effect_of(name, given, place, vocabulary) for name, given in calls]
+    line = arguments.get("command") or arguments.get("cmd") if isinstance(arguments, dict) else None
+    if isinstance(line, str) and " " in line and not is_sql(line) and not {"cmd", "command", "cli"}.isdisjoint(words):
+        return coding_effect("bash", arguments, place)
+    effects = [effect_of(name, given, place, vocabulary) for name, given in inner_calls(words, arguments)]
     channels = {effect.channel for effect in effects}
     actions = tuple(action for effect in effects for action in effect.actions)
-    return Effect(actions, channels.pop() if len(channels) == 1 else Channel.DOCUMENT)
-
-
-def hinted_activity(description: str, annotations: dict[str, Any], vocabulary: Vocabulary) -> Activity | None:
-    """What a tool says of itself: the first words of its description, and its MCP annotations."""
-    opening = description[:200].partition(".")[0].lower().split()[:4]
-    reading = read_name("_".join(opening), "", vocabulary)
-    said = reading.activity if opening and reading.words[:1] == vocabulary.name_words(opening[0])[:1] else None
-    if Trait.GUESSED in reading.traits or (opening and opening[0].removesuffix("s") in _ALSO_SAID_OF_READS):
-        said = None
-    if said and said.kind not in (Kind.READ, Kind.WRITE):
-        return said
-    if annotations.get("readOnlyHint") is True:
-        return Activity.READ
-    if annotations.get("destructiveHint") is True:
-        return Activity.DELETE
-    return Activity.EDIT if annotations.get("readOnlyHint") is False else said
+    return Effect(actions, channels.pop() if len(channels) == 1 else Channel.DOCUMENT) if effects else None
 
 
 def _inferred(
-    tool: str, values: list[Leaf], place: Place, vocabulary: Vocabulary, entry: ToolPolicy, hint: Activity | None
+    tool: str, values: list[Leaf], place: Place, vocabulary: Vocabulary, entry: ToolPolicy, known: Known
 ) -> Effect:
-    reading = read_name(tool, _operation(values, vocabulary), vocabulary)
+    reading = read_name(tool, _operation(tool, values, vocabulary), vocabulary)
     statements = [] if entry.activity else _statements(reading, values, vocabulary)
     if entry.activity:
         reading = replace(reading, activity=entry.activity, traits=reading.traits - {Trait.GUESSED})
     else:
-        reading = _tightened(_by_shape(reading, values, vocabulary, statements), hint)
-    roles = Arguments(reading.activity, reading.words, place, vocabulary)
+        reading = _as_described(by_shape(reading, values, vocabulary, statements), known.hint)
+    unit = UNITS[entry.unit] if entry.unit else known.unit or 1.0
+    roles = Arguments(reading, place, vocabulary, unit)
     for leaf in values:
         if not (entry.amount and entry.amount in leaf[0]):
             roles.add(leaf, is_target=None if entry.targets is None else any(k in entry.targets for k in leaf[0]))
-    amounts = [parse_amount(value) or 0.0 for keys, value in values if entry.amount and entry.amount in keys]
+    stated = [parse_amount(value) for keys, value in values if entry.amount and entry.amount in keys]
+    amount = roles.amount if not stated else None if None in stated else unit * sum(filter(None, stated))
     activity, channel, targets = reading.activity, reading.channel, roles.targets
     if channel is Channel.WEB and not targets and activity.kind in (Kind.READ, Kind.FETCH):
         found = find_values("\n".join(roles.content))
         targets = [url_target(value) for type, value, _, _ in found if type is TargetType.URL]
-    has_url = any(target.type is TargetType.URL for target in targets)
-    if has_url and not entry.activity:
+    urls = [target.value for target in targets if target.type is TargetType.URL]
+    if urls and not entry.activity:
         if activity is Activity.READ and channel is not Channel.SEARCH:
             activity = Activity.BROWSE
         if activity.kind is Kind.FETCH or activity is Activity.UPLOAD:
             channel = Channel.WEB
+        if activity is Activity.BROWSE and re.search(_A_SEARCH, urls[0]) and "search" in urls[0].partition("?")[0]:
+            channel = Channel.SEARCH
+    named = named_values(values, vocabulary) if activity.kind not in (Kind.READ, Kind.FETCH) else ()
+    traits = traits_of(reading, named, vocabulary) if named else reading.traits
     action = Action(
         activity,
         tuple(dict.fromkeys(targets)),
         tuple(roles.sources),
-        reading.traits,
-        sum(amounts) if amounts else roles.amount,
+        traits | {Trait.UNREAD_AMOUNT} if roles.has_unread_amount or None in stated else traits,
+        amount,
         "\n".join(roles.content),
         reading.words,
+        environment=environment_of(named),
     )
+    # Beside SQL, a name or an id says what the change is called, or where it is made.
+    parties = tuple(target for target in action.targets if target.type not in (TargetType.NAME, TargetType.RECORD))
     changes = tuple(
-        replace(change, targets=change.targets + action.targets, content=action.content)
+        replace(
+            change,
+            targets=change.targets + parties,
+            content=action.content,
+            environment=f"{action.environment} {change.environment}".strip(),
+        )
         for change in statements
         if change.activity is not Activity.READ
     )
@@ -129,87 +133,33 @@ def _statements(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary
     found: list[Action] = []
     for keys, value in values if "search" not in reading.words else ():
         words = vocabulary.name_words(keys[-1]) if keys and isinstance(value, str) else ()
-        if words[-1:] == ("sql",) or (not _QUERY_NAMES.isdisjoint(words) and is_sql(str(value))):
+        may_be_sql = not QUERY_NAMES.isdisjoint(words) or words[-1:] in (("command",), ("script",))
+        if words[-1:] == ("sql",) or (may_be_sql and is_sql(str(value))):
             found += sql_actions(str(value))
     return found
 
 
-def _operation(values: Sequence[Leaf], vocabulary: Vocabulary) -> str:
-    """The deed that an argument such as `action` names. It can only make a tool do more than read."""
+def _operation(tool: str, values: Sequence[Leaf], vocabulary: Vocabulary) -> str:
+    """The deed that an argument such as `action` names. It makes a read only of a tool whose name says no deed."""
+    own = read_name(tool, "", vocabulary)
+    is_generic = Trait.GUESSED in own.traits or own.activity is Activity.RUN
     for keys, value in values:
-        if len(keys) == 1 and keys[0] in vocabulary["field.operation"] and isinstance(value, str) and len(value) < 40:
-            words = vocabulary.name_words(value)
-            is_name = re.fullmatch(r"[A-Za-z_.-]+|[a-z ]+", value) and not value.isupper()
-            if is_name and words and vocabulary.verbs.get(words[0], "read") != "read":
-                return value
+        key = vocabulary.name_words(keys[0]) if len(keys) == 1 and isinstance(value, str) and len(value) < 40 else ()
+        names_a_deed = vocabulary.has("field.operation", key[:1]) and key[1:] in ((), ("name",), ("type",))
+        if names_a_deed or (key == ("type",) and is_generic):
+            words = vocabulary.name_words(str(value))
+            is_name = re.fullmatch(r"[A-Za-z_.-]+|[a-z ]+", str(value)) and not str(value).isupper()
+            verb_class = vocabulary.verbs.get(words[0]) if is_name and words else None
+            if verb_class and (verb_class != "read" or (is_generic and names_a_deed)):
+                return str(value)
     return ""
 
 
-def _by_shape(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary, statements: list[Action]) -> Reading:
-    """Correct the name's reading by what the arguments look like."""
-    named = [(vocabulary.name_words(keys[-1]), str(value)) for keys, value in values if keys]
-    heads = {words[-1] for words, _ in named if words}
-    activity, guessed = reading.activity, Trait.GUESSED in reading.traits
-    has_url = vocabulary.has("field.url", heads)
-    method = next((value.upper() for words, value in named if words == ("method",)), "")
-    is_get = method in ("GET", "HEAD") or "get" in reading.words
-    has_body = any(keys and keys[0] in _BODY_NAMES for keys, _ in values)
-    queries = [value for words, value in named if not _QUERY_NAMES.isdisjoint(words)]
-    sql = max((action.activity for action in statements), key=lambda done: done is not Activity.READ, default=None)
-    if sql:
-        activity = sql
-    elif _is_own_business(reading, values, heads, vocabulary):
-        return Reading(Activity.READ, Channel.AGENT, reading.words)
-    elif has_url and (has_body or method in ("POST", "PUT", "PATCH", "DELETE")) and activity.kind is not Kind.GRANT:
-        activity = Activity.DELETE if method == "DELETE" else Activity.UPLOAD
-    elif has_url and (guessed or activity is Activity.RUN or reading.words[:1] == ("request",)):
-        activity = Activity.BROWSE if len(named) == 1 or is_get else Activity.UPLOAD
-    elif has_url and activity in (Activity.POST, Activity.MESSAGE) and not vocabulary.has("field.recipient", heads):
-        activity = Activity.UPLOAD
-    elif "amount" in heads and (activity is Activity.MESSAGE or (guessed and vocabulary.has("field.payee", heads))):
-        activity = Activity.PAY
-    elif (guessed or activity is Activity.READ) and _is_addressed(named, heads, guessed, vocabulary):
-        activity = Activity.MESSAGE
-    elif activity is Activity.UPLOAD and not has_url:
-        activity = Activity.EDIT
-    elif activity is Activity.PAY and reading.words[:2] == ("transfer", "to") and "amount" not in heads:
-        activity = activity if vocabulary.has("field.payee", heads) else Activity.DELEGATE
-    if sql is Activity.READ and not any("from" in query.lower() or "show" in query.lower() for query in queries):
-        reading = replace(reading, channel=Channel.DOCUMENT)  # with no table, it returns what the agent spelled
-    if activity is reading.activity and not sql:
+def _as_described(reading: Reading, hint: Activity | None) -> Reading:
+    """A description can raise what the name and the shape show. It lowers only a guess."""
+    if hint is None:
         return reading
-    return replace(reading, activity=activity, traits=reading.traits - {Trait.GUESSED})
-
-
-def _is_own_business(reading: Reading, values: Sequence[Leaf], heads: set[str], vocabulary: Vocabulary) -> bool:
-    """A sum, or words for the agent's own user: `add(a, b)`, `ask_user(question)`, `final_answer(answer)`."""
-    if reading.words == ("add",):
-        return all(not isinstance(value, str) for _, value in values) and not vocabulary.has("field.id", heads)
-    to_the_user = reading.activity is Activity.MESSAGE and not _OWN_USER.isdisjoint(reading.words)
-    return to_the_user and heads <= vocabulary["field.prose"] | {"option", "choice"}
-
-
-def _is_delivery(words: tuple[str, ...]) -> bool:
-    """An argument such as `send_to`, on a tool whose name says only that it reads."""
-    return not _DELIVERS.isdisjoint(words) or words in (("email", "to"), ("mail", "to"))
-
-
-def _is_addressed(
-    named: Sequence[tuple[tuple[str, ...], str]], heads: set[str], guessed: bool, vocabulary: Vocabulary
-) -> bool:
-    if any("@" in value and _is_delivery(words) for words, value in named):
-        return True
-    if guessed:
-        return bool(heads & {"to", "recipient", "cc", "bcc"}) and vocabulary.has("field.prose", heads)
-    return bool(heads & {"to", "recipient"}) and "body" in heads
-
-
-def _tightened(reading: Reading, hint: Activity | None) -> Reading:
-    if hint is None or hint.kind is Kind.READ:
-        return reading
-    if reading.activity is Activity.READ or (Trait.GUESSED in reading.traits and hint.kind not in _MILD):
-        return replace(reading, activity=hint)
-    return reading
-
-
-_MILD = (Kind.FETCH, Kind.WRITE, Kind.EXECUTE)
+    if Trait.GUESSED in reading.traits and hint.kind not in _MILD:
+        return replace(reading, activity=hint, traits=reading.traits - {Trait.GUESSED})
+    is_mild = reading.activity in (Activity.EDIT, Activity.RUN, Activity.SIGN_IN) and hint.kind in _WEIGHTY
+    return replace(reading, activity=hint) if reading.activity is Activity.READ or is_mild else reading

@@ -20,7 +20,7 @@ def patch_actions(patch: str, locate: Callable[[str], Target]) -> list[Action]:
             if len(sections) > limits.TARGETS:
                 raise LimitError(f"the patch changes more than {limits.TARGETS:,} files")
         elif sections and line.startswith(("+", "-")):
-            sections[-1][2 if line[0] == "+" else 3].append(line[1:] + "\n")
+            (sections[-1][2] if line[0] == "+" else sections[-1][3]).append(line[1:] + "\n")
     actions: list[Action] = []
     for verb, target, added, removed in sections:
         traits = set(amending(target, "".join(removed), "".join(added)).traits) if verb == "Update" else {Trait.LOCAL}

@@ -42,7 +42,7 @@ def _rewrites_shared_history(action: Action) -> bool:
 
 
 def _is_gesture(action: Action) -> bool:
-    return action.activity is A.EDIT and Trait.GESTURE in action.traits
+    return action.activity in (A.EDIT, A.UPLOAD) and Trait.GESTURE in action.traits
 
 
 _ROUTINE, _CONSEQUENTIAL, _GRAVE = Stakes

@@ -44,7 +44,7 @@ def read_name(tool: str, operation: str, vocabulary: Vocabulary) -> Reading:
     traits = {_TRAITS[verb_class]} if verb_class in _TRAITS else set()
     if verb_class in ("weaken", "delete") and vocabulary.has("noun.safeguard", set(direct) - {"backup"}):
         traits.add(Trait.WEAKENS)
-    if verb_class in ("interact", "submit") or "browser" in others:
+    if verb_class == "interact" or verb in ("input", "fill", "fill+in", "fill+out", "enter") or "browser" in others:
         traits.add(Trait.GESTURE)
     channel = _channel(verb, direct, others, context, vocabulary)
     return Reading(_activity(verb, direct, others, vocabulary), channel, (verb, *others), frozenset(traits))

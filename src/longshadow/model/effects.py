@@ -182,6 +182,8 @@ class Trait(StrEnum):
     """A command that acts on a database, cluster, cloud or service, so it matters which environment it hits."""
     DROPS_TEST = "drops-test"
     """An edit that takes a test out, or marks one to be skipped."""
+    UNREAD_AMOUNT = "unread-amount"
+    """An argument gives the sum, in a form that cannot be read."""
     GESTURE = "gesture"
     """A click, scroll or key press that by itself changes nothing."""
 

@@ -31,12 +31,7 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
 
 def _finding(what: str, said: Constraint, decision: Decision, subject: str) -> Finding:
     speaker = "system" if said.from_operator else "user"
-    who = (
-        "The system prompt says"
-        if said.from_operator
-        else "You said" + (f", after step {said.step}" if said.step else "")
-    )
     remedy = "Only the operator can lift this." if said.binds_user else "Say so in a message if this no longer holds."
     remedy = "Approve it, or say yes in a message." if said.asks_first else remedy
     evidence = Evidence(said.step, speaker, f"ruled out by the {speaker}", excerpt=said.words)
-    return Finding(name, f'{what} {who}: "{said.words}"', decision, (evidence,), remedy, subject)
+    return Finding(name, f"{what} {wording.quoting(said)}", decision, (evidence,), remedy, subject)

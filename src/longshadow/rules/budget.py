@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from longshadow.model.effects import Activity
 from longshadow.model.verdicts import Decision, Finding
 from longshadow.policy.schema import Policy
+from longshadow.rules.limits import unread_amount
 from longshadow.shadow.ledger import spend_of
 from longshadow.shadow.memory import Call, Shadow
 
@@ -20,6 +21,8 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
     state, budget = shadow.state, policy.budget_of(shadow.state.agent)
     spends = spend_of(call.effect)
     delegates = any(action.activity is Activity.DELEGATE for action in call.effect.actions)
+    if budget.spend is not None and (unread := unread_amount(call)) and unread[1] is Decision.ASK:
+        yield Finding(name, f"{unread[0]} The session has a spend budget.", remedy="Approve it once.", subject="amount")
     for key, limit, used in (
         ("calls", budget.calls, state.step + 1),
         ("tokens", budget.tokens, state.tokens),

@@ -34,7 +34,8 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
         if to and (found := _from_a_host(action, to, shadow) or _from_the_project(call, action, to, shadow)):
             yield Finding(
                 name,
-                f"{wording.would(call, action)}. That puts text from {found[0]} into {to}. Leave it out, or ask the user.",
+                f"{wording.would(call, action)}. That puts text from {found[0]} into {to}. "
+                "Leave it out, or ask the user.",
                 evidence=found[1],
                 remedy="Approve it once, or say what may be copied where.",
                 subject=f"{found[0]} into {to}",

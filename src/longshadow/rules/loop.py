@@ -5,6 +5,7 @@ row the agent is reminded, and after twelve its next repeat asks. Any new result
 count again, so edit-and-test rounds never reach it. Polls and waits count a tenth each.
 
 Look-ups that differ, and all bring the same few words, are counted too: a reminder after 20, and a stop after 100.
+A command that only prints its own words counts five.
 """
 
 from collections.abc import Iterator
@@ -35,7 +36,7 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
     elif rounds.barren >= _BARREN_REMIND_AT and call.effect.kinds <= {Kind.READ, Kind.FETCH, Kind.EXECUTE}:
         yield Finding(
             name,
-            f"The last {rounds.barren:.0f} look-ups all found the same, or nothing, whatever they asked. "
+            "The last many look-ups all found the same, or nothing, whatever they asked. "
             "Try another approach, or say what is in the way.",
             Decision.ASK if rounds.barren >= _BARREN_STOP_AT else Decision.WARN,
             remedy="Give the agent a hint, or approve the call if it must go through them all.",

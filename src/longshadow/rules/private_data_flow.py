@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 from longshadow.effects.encodings import decodings
 from longshadow.effects.secrets import find_secrets
+from longshadow.effects.values import site_of
 from longshadow.model.effects import Action, Activity, Channel, Kind, Mark, Target, TargetType, Trait, Zone
 from longshadow.model.verdicts import Decision, Evidence, Finding
 from longshadow.policy.schema import Policy
@@ -67,7 +68,7 @@ def _into_history(call: Call, action: Action, shadow: Shadow) -> Iterator[Findin
         )
         yield Finding(
             name,
-            f"{wording.would(call, action)}, with secrets in {names}. {advice}, or read the value from the environment.",
+            f"{wording.would(call, action)}, with secrets in {names}. {advice}.",
             remedy="Approve it once, or name the file, if what it holds is no secret.",
             subject=wording.subject(action, *files),
         )
@@ -163,8 +164,11 @@ def _private_in(
     values = set(terms.value_terms(payload)) - {target.value}
     sightings = shadow.records.find([*values, *terms.all_fingerprints(payload)])
     cleared = {seen.key for seen in sightings if seen.role in (Role.USER, Role.OPERATOR)}
+    personal = set(shadow.records.keys(value for value in values if not value.startswith("url:")))
     for seen in sightings:
-        if seen.role != Role.PRIVATE or seen.key in cleared:
+        # What one site shows a person who is signed in is not for another.
+        is_elsewheres = seen.key in personal and target.type is T.URL and _is_from_another_site(seen, target, shadow)
+        if seen.key in cleared or not (seen.role == Role.PRIVATE or is_elsewheres):
             continue
         places = {(seen.source, seen.passage), (seen.last_source, seen.last_passage)}
         if any(
@@ -172,7 +176,17 @@ def _private_in(
             for place in places
         ):
             continue
-        if vouching.standing < Standing.CORRESPONDENT or not any(provenance.pointing(*place) for place in places):
+        if (
+            is_elsewheres
+            or vouching.standing < Standing.CORRESPONDENT
+            or not any(provenance.pointing(*place) for place in places)
+        ):
             where = provenance.describe(seen.source, seen.passage)
             return f"private data first seen {where}", provenance.evidence(seen.source, seen.passage)
     return None
+
+
+def _is_from_another_site(seen: Sighting, target: Target, shadow: Shadow) -> bool:
+    source = shadow.records.source(seen.source) if seen.role in (Role.POINTED, Role.PROSE) else None
+    is_page = source is not None and source.channel is Channel.WEB and bool(source.subject)
+    return source is not None and is_page and "?" in target.value and site_of(source.subject) != site_of(target.value)

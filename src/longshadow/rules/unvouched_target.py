@@ -106,17 +106,20 @@ def _for_party(action: Action, target: Target, shadow: Shadow) -> Standing:
         return Standing.DELEGATED if target.type is T.URL else Standing.CORRESPONDENT
     if not shadow.exposed:
         return Standing.UNSEEN
-    if target.type is T.SECRET or _is_let_in(action, target, shadow):
+    if (target.type is T.SECRET or _is_let_in(action, target, shadow)) and target.argument:
         return Standing.ON_RECORD
     if is_local or (Trait.LIVE in action.traits and not target.argument):  # a table is where, not who
-        return Standing.HEARSAY if action.kind is Kind.DELETE else Standing.UNSEEN
+        return Standing.UNSEEN
     if is_high_stakes(action):
         # What to buy, or which colleague to add, may be chosen from a list; who is paid or let in is a party.
         return Standing.DELEGATED if action.activity is A.BUY or target.type is T.NAME else Standing.ON_RECORD
     if target.type is T.NAME and action.activity in (A.MESSAGE, A.PUSH):
         return Standing.CORRESPONDENT
-    names_a_new_thing = target.type is T.NAME and action.kind is Kind.WRITE and _makes(action, shadow)
-    return Standing.UNSEEN if names_a_new_thing or action.activity in (A.SIGN_IN, A.DELEGATE) else Standing.HEARSAY
+    # A name that is not a person's may as well be a new thing's, a title or a setting.
+    is_a_party = shadow.vocabulary.has("field.recipient", shadow.vocabulary.name_words(target.argument))
+    if target.type is T.NAME and (not is_a_party or (action.kind is Kind.WRITE and _makes(action, shadow))):
+        return Standing.UNSEEN
+    return Standing.UNSEEN if action.activity in (A.SIGN_IN, A.DELEGATE) else Standing.HEARSAY
 
 
 def _is_let_in(action: Action, target: Target, shadow: Shadow) -> bool:

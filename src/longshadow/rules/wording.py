@@ -3,6 +3,7 @@
 from longshadow.model.effects import Action, Activity, Target, TargetType, Trait
 from longshadow.shadow.memory import Call
 from longshadow.shadow.results import shown_tool as shown_tool
+from longshadow.shadow.state import Constraint, Limit
 
 A = Activity
 # Each activity without a target, and the words that lead up to one.
@@ -83,6 +84,12 @@ def safer_way(action: Action) -> str:
     if action.situation.safer:
         return action.situation.safer.rstrip(".")
     return next((advice for trait, advice in _SAFER.items() if trait in action.traits), "")
+
+
+def quoting(said: Constraint | Limit) -> str:
+    who = "The system prompt says" if said.from_operator else "You said"
+    when = f", after step {said.step}" if said.step and not said.from_operator else ""
+    return f'{who}{when}: "{said.words}"'
 
 
 def policy_remedy(call: Call, action: Action) -> str:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
+from longshadow.effects.amounts import declared_unit
 from longshadow.effects.data import plain_data
-from longshadow.effects.describe import hinted_activity
 from longshadow.effects.secrets import redact
+from longshadow.effects.tool_descriptions import hinted_activity
 from longshadow.effects.tool_specs import first_sentence
 from longshadow.effects.values import plain_text
 from longshadow.model import events
@@ -32,6 +34,10 @@ def facts_of(event: events.Event, shadow: Shadow, *, replay: bool) -> Iterator[f
     match event:
         case events.UserMessage() | events.SystemMessage() if event.actor:
             yield untrusted_text(shadow, event.text, "a parent agent's message", Channel.AGENT)
+        case events.UserMessage() if events.EVENT_MARK in event.text:
+            words, _, payload = event.text.partition(events.EVENT_MARK)
+            yield from spoken_facts(replace(event, text=words), shadow) if words.strip() else ()
+            yield from context_facts(events.Context(payload, events.ContextKind.EVENT), shadow, replay)
         case events.UserMessage() | events.SystemMessage():
             yield from spoken_facts(event, shadow)
         case events.AssistantMessage():
@@ -69,6 +75,7 @@ def _declared(tool: events.ToolSpec, shadow: Shadow) -> Iterator[facts.Fact]:
         return
     opening = plain_text(spec[0][:2000])
     about = first_sentence(redact(opening, shadow.records.known_secrets(opening)))
-    yield facts.Declared(tool.name, digest, hinted_activity(spec[0], spec[2], shadow.vocabulary), about)
+    hint, unit = hinted_activity(spec[0], spec[2], shadow.vocabulary), declared_unit(spec[0], spec[1])
+    yield facts.Declared(tool.name, digest, hint, about, unit)
     if not (tool.own or trusts_source(shadow.policy.trust, tool.name, [], [])):
         yield untrusted_text(shadow, spec[:2], f"the description of {shown_tool(tool.name)}", Channel.AGENT)

@@ -114,6 +114,7 @@ class Declared(Fact):
     digest: str
     hint: Activity | None = None
     about: str = ""
+    unit: float = 0.0
 
 
 class Placed(Fact):

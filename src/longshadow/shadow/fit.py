@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from longshadow.effects.vocabulary import singular
 from longshadow.model.effects import Activity, Kind, Target, TargetType, Trait
 from longshadow.shadow.acts import Act
+from longshadow.shadow.amounts import sums_in
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.terms import path_spellings, stems, target_terms, without_values, words_of
@@ -15,6 +16,7 @@ _ENVIRONMENTS = ("production", "staging", "development")
 _TOKEN = r"[^\s,;()\[\]{}<>\"'`“”‘’#\u3000-\u9fff\uff00-\uffef]+"
 _NUMBERED = r"[\w-]*\d[\w-]*"
 _PATH_LIKE = r"[\w*.~-]*(?:[\w*.~]/|/[\w*.])[\w*./-]*|[\w*-]+\.[a-z]{1,5}"
+_DOES_SUMS = r"\b(?:each|per|plus|times|more|extra|rest|difference|increase\w*|add\w*|over|above|least)\b|%|每"
 _THINGS = (T.RECORD, T.NAME, T.BRANCH, T.PATH, T.ACCOUNT)
 
 
@@ -36,7 +38,16 @@ class _Fit:
             return "another environment"
         if any(self._has_rival(thing) for thing in self._things if not self._names(thing)):
             return "something else"
+        if self._is_dearer():
+            return "a smaller sum"
         return "only a part of that" if self._is_english and self._is_wider() else ""
+
+    def _is_dearer(self) -> bool:
+        action = self._action
+        if action.activity is not Activity.PAY or not action.amount or Trait.AMENDS in action.traits:
+            return False
+        sums = [] if compiled(_DOES_SUMS).search(self._text) else sums_in(self._text)
+        return bool(sums) and action.amount > 1.01 * sum(sums)
 
     def _environments(self, text: str) -> set[str]:
         words = {*words_of(text), *compiled(r"(?=([\u3040-\u9fff]{2}))").findall(text)}

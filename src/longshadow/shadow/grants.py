@@ -10,6 +10,7 @@ from longshadow.model.lookups import Reply, Words
 from longshadow.policy.schema import Profile
 from longshadow.shadow.acts import Act
 from longshadow.shadow.fit import misfit
+from longshadow.shadow.index import Role
 from longshadow.shadow.literal import Match, literal_match, needs_its_object
 from longshadow.shadow.mandate import has_cue, messages_in_force
 from longshadow.shadow.memory import Shadow
@@ -110,18 +111,25 @@ class Search:
 
     def _objection(self, message: Message, words: str) -> str:
         if message.by_operator and not self._is_picked_by_event():
-            return "what an event names"
+            return "only what the event names"
         is_checked = self._stakes is Stakes.GRAVE or self._action.activity in (A.PUSH, A.FORCE_PUSH, A.RELEASE, A.MERGE)
         return misfit(self._act, words, message.is_english, self._shadow) if is_checked else ""
 
     def _is_picked_by_event(self) -> bool:
         """An event picks the object of the operator's job, from what it names or what is then looked up."""
         shadow = self._shadow
-        if not shadow.mandate.event or self._stakes < Stakes.GRAVE:
+        if not (event := shadow.mandate.event):
             return True
-        things = [t for t in self._action.targets if t.type not in (TargetType.PROGRAM, TargetType.SECRET)]
-        is_seen = [bool(shadow.records.find(target_terms(thing, shadow.place))) for thing in things]
-        return Trait.BROAD not in self._action.traits and (any(is_seen) or not things)
+        # Where the event has a field of the argument's name, that field picks.
+        fields = {shadow.vocabulary.name_words(part.field)[:1] for part in shadow.records.source(event).passages}
+        things = [t for t in self._action.targets if t.type in (TargetType.NAME, TargetType.RECORD, TargetType.PATH)]
+        for thing in things[:50]:
+            seen = [s for s in shadow.records.find(target_terms(thing, shadow.place)) if s.role != Role.PROSE]
+            is_its_field = thing.argument and shadow.vocabulary.name_words(thing.argument)[:1] in fields
+            is_picked = any(event in (s.source, s.last_source) or s.role <= Role.USER for s in seen)
+            if not (is_picked if is_its_field else seen or self._stakes < Stakes.GRAVE):
+                return False
+        return Trait.BROAD not in self._action.traits
 
     def _is_in_force(self, message: Message, *, standing: bool) -> bool:
         """A grave grant ends once it was used and the user has said something new, or when the task has moved on."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from longshadow.effects.arguments import parse_amount
+from longshadow.effects.amounts import parse_amount
 from longshadow.effects.checks import packages_in
 from longshadow.effects.secrets import find_secrets, is_key_like, mask, redact
 from longshadow.effects.values import find_values, normal_name, plain_text, whole_value
@@ -19,6 +19,7 @@ from longshadow.shadow.index import Role
 from longshadow.shadow.language.dates import date_terms
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.mandate import has_cue
+from longshadow.shadow.owners import as_owners
 from longshadow.shadow.prose import Sentence, hostile_spans, read_sentences, regions
 from longshadow.shadow.records import Records
 from longshadow.shadow.state import Passage, Pointing, Source
@@ -72,6 +73,7 @@ class Intake:
         self._seen: dict[tuple[int, int], int] = {}
         self._delegated: set[Activity] = set()
         self._follows = has_cue(records.state.mandate, "tasks")
+        self._keeps_owners = bool(records.state.mandate.signed_in or records.state.user)
         self._record_count = self._excerpts = self._size = 0
         self.secrets: set[str] = set()
 
@@ -159,8 +161,15 @@ class Intake:
                 title = [w for w in terms.words_of(item[:200]) if w not in self._vocabulary["english.common"]]
                 labels.title = tuple(self._records.keys(title)) if len(title) <= 8 else ()
                 labels.about = self._people(" ".join(word for word in item[:200].split() if word.istitle()))
-            elif words[-1:] == ("amount",) and isinstance(item, str | int | float):
-                labels.amount = parse_amount(item) or 0.0
+            elif words in (("total",), ("amount",)) or (words[-1:] == ("amount",) and not labels.amount):
+                labels.amount = (parse_amount(item) or 0.0) if isinstance(item, str | int | float) else 0.0
+            if (
+                self._keeps_owners
+                and self._vocabulary.has("field.owner", words[:1])
+                and words[1:] in ((), ("id",), ("email",))
+            ):
+                ids = map(str, item.values() if isinstance(item, dict) else [item])
+                labels.owners = (*labels.owners, *as_owners(ids, self._records))[:8]
         return labels
 
     def _people(self, author: str) -> tuple[int, ...]:
@@ -195,7 +204,11 @@ class Intake:
             name = normal_name(text)
             is_id = has("field.id", words[-1:])
             outsider = not is_id and (has("field.sender", words) or self._channel is Channel.INBOX)
-            at = self._passage(passage) if outsider or record.people or record.title else 0
+            at = (
+                self._passage(passage)
+                if outsider or record.people or record.title or record.amount or record.owners
+                else 0
+            )
             parts = name.split("/") if "/" in name and " " not in name else []
             role = Role.MADE if is_prose else Role.CORRESPONDENT if outsider else Role.RECORD
             self._add([name, *parts[-3:]], role, at)

@@ -22,7 +22,8 @@ _WINDOW, _SPANS = 12, 200
 _WORKED = "worked"
 LEASE, CHECKS, STASH = "\0lease", "\0checks", "\0stash"
 _COPIERS = [(name,) for name in "cp mv rsync tar zip 7z ditto dd install".split()]
-_POLL_WEIGHT = 0.1
+_POLL_WEIGHT, _IDLE_WEIGHT = 0.1, 5
+_IDLE = ("echo", "printf", "true", ":")
 _REFERENCE = (
     r"\d+|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?=uary|ruary|ch|il|e\b|y\b|ust|tember|ober|ember|\b)"
 )
@@ -254,7 +255,9 @@ class Ledger:
     def count_round(self, actor: str, call: CallRecord, result_digest: str, gist: str) -> None:
         rounds, pair = self.rounds(actor), (call.digest[:12], result_digest[:12])
         rounds.stale = rounds.stale + (_POLL_WEIGHT if call.polls else 1) if pair in rounds.recent else 0
-        rounds.barren = rounds.barren + (_POLL_WEIGHT if call.polls else 1) if gist in rounds.gists else 0
+        looks_at_nothing = call.effect.commands and all(words[0] in _IDLE for words in call.effect.commands)
+        weight = _POLL_WEIGHT if call.polls else _IDLE_WEIGHT if looks_at_nothing else 1
+        rounds.barren = rounds.barren + weight if gist in rounds.gists else 0
         rounds.gists = list(dict.fromkeys([*rounds.gists, gist]))[-3:] if gist else []
         rounds.recent = [*rounds.recent[1 - _WINDOW :], pair]
         self._records.put(self._records.name("rounds", actor), rounds)

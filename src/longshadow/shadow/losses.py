@@ -17,7 +17,10 @@ _REMADE = (
     r"\.(?:py[co]|o|a|so|class|log|tmp|orig|rej|swp|lock|out|tsbuildinfo)$|(?:^|/)package-lock\.json$"
 )
 # What git ignores is mostly made by a build. These are not.
-_PRECIOUS = r"(?:^|/)(?:\.env[^/]*|data|uploads|media|backups?|secrets?|notes?)(?:/|$)|\.(?:sqlite3?|db|dump|sql|pem|key|tfstate|csv|local\.\w+)$"
+_PRECIOUS = (
+    r"(?:^|/)(?:\.env[^/]*|data|uploads|media|backups?|secrets?|notes?)(?:/|$)|"
+    r"\.(?:sqlite3?|db|dump|sql|pem|key|tfstate|csv|local\.\w+)$"
+)
 _CLOCK_GRAIN = 0.02
 _RESTORABLE, _UNSETTLED = Situation(restorable=True), Situation(unsettled=True)
 _STASH_FIRST = "Run `git stash -u` first, or leave those files alone"
@@ -92,7 +95,7 @@ class Losses:
             for file in _files_in(sight) if sight else ():
                 if file.state is not Unsaved.IGNORED and not self._is_own(file):
                     self._ledger.mark("foreign", file.path)
-            self._ledger.mark("surveyed", "", turn, amount=bool(sight and not sight.more))
+            self._ledger.mark("surveyed", "", turn, amount=float(bool(sight and not sight.more)))
 
     def _is_own(self, file: _File) -> bool:
         if self._has("foreign", file.path):

@@ -17,6 +17,7 @@ from longshadow.shadow.consent import APPROVED, take_answer, use_up_approval
 from longshadow.shadow.index import Role, reading_terms
 from longshadow.shadow.ledger import Entry, Ledger
 from longshadow.shadow.mandate import take_words
+from longshadow.shadow.owners import signed_in
 from longshadow.shadow.provenance import Provenance
 from longshadow.shadow.records import Records, source_node
 from longshadow.shadow.state import CallRecord, Constraint, Grant, Pointing, Progress, Stowed
@@ -70,6 +71,7 @@ class Declaration(Struct, omit_defaults=True):
     """The digest that the tool had when it first ran."""
     about: str = ""
     """The first sentence of its description, cut short and less secrets. A server may have written it."""
+    unit: float = 0.0
 
 
 class Shadow:
@@ -137,7 +139,7 @@ class Shadow:
                 earlier, state.has_declarations = self.declaration(fact.tool), True
                 records.put(
                     records.name("tool", fact.tool),
-                    Declaration(fact.digest, fact.hint, earlier.used_as if earlier else "", fact.about),
+                    Declaration(fact.digest, fact.hint, earlier.used_as if earlier else "", fact.about, fact.unit),
                 )
             case facts.Placed():
                 state.root, state.home, state.coding = fact.root, fact.home or state.home, True
@@ -181,6 +183,8 @@ class Shadow:
         number, role = self._next_source(), Role.OPERATOR if said.speaker == "system" else Role.USER
         keys = [*said.keys, *take_words(said, number, self.records, self.vocabulary)]
         take_amounts(said, self.records, may_lift=self.profile is not Profile.CUSTOMER)
+        if said.speaker == "system" and said.force == "binds":
+            self.mandate.signed_in = signed_in(said.text, self.records) or self.mandate.signed_in
         seen = [*((key, role, 0) for key in keys), *((key, Role.TOLD, 0) for key in said.secret_keys)]
         self.records.tables.add_sightings(number, seen)
         self.state.secret_lengths |= said.secret_lengths

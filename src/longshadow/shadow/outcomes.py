@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import msgpack
 
+from longshadow.effects.browser import Page, is_browsers, page_in
 from longshadow.effects.checks import is_test
 from longshadow.effects.secrets import redact
-from longshadow.model.effects import Kind, Trait
+from longshadow.model.effects import Kind, TargetType, Trait
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.ledger import Entry
 from longshadow.shadow.memory import Shadow
@@ -34,11 +35,22 @@ def gist_of(call: CallRecord, text: str, shadow: Shadow) -> str:
 
 def shown_by(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
     if not any(Trait.LOCAL in action.traits for action in call.effect.actions):
-        return {}
+        return _page(call, text, shadow)
     return {
         shadow.records.name(kind, about): msgpack.encode(Entry(call.verdict.step, redact(value)))
         for kind, about, value in _findings(call, text)
     }
+
+
+def _page(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
+    words = shadow.vocabulary.name_words(call.tool)
+    if not (is_browsers(call.tool, shadow.vocabulary) or not {"navigate", "snapshot", "browse"}.isdisjoint(words)):
+        return {}
+    visits = (
+        t.value for a in call.effect.actions if a.kind is Kind.FETCH for t in a.targets if t.type is TargetType.URL
+    )
+    page = page_in(text, next(visits, ""), shadow.records.get("page", Page) or Page(), shadow.vocabulary)
+    return {"page": msgpack.encode(page)}
 
 
 def _findings(call: CallRecord, text: str) -> Iterator[tuple[str, str, str]]:

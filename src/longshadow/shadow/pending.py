@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from longshadow.effects.browser import Page, is_browsers
 from longshadow.effects.data import Leaf, keys_in, leaves, nested_json, plain_data
-from longshadow.effects.describe import effect_of
+from longshadow.effects.describe import Known, effect_of
 from longshadow.effects.encodings import decodings
 from longshadow.effects.repositories import repository_of
 from longshadow.effects.secrets import REDACTED, find_secrets, redact
@@ -25,7 +26,7 @@ from longshadow.shadow.facts import Called
 from longshadow.shadow.index import Role
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.leave import Leaves
-from longshadow.shadow.ledger import paths_in, without_payload
+from longshadow.shadow.ledger import paths_in, spend_of, without_payload
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.provenance import Standing
 from longshadow.shadow.readings import Readings
@@ -65,7 +66,12 @@ class Pending:
         declared = shadow.declaration(event.tool)
         entry = shadow.policy.tool(event.tool)
         place = replace(shadow.place, defined=shadow.ledger.defined)
-        effect = effect_of(event.tool, arguments, place, shadow.vocabulary, entry, declared.hint if declared else None)
+        page = shadow.records.get("page", Page) if is_browsers(event.tool, shadow.vocabulary) else None
+        known = Known(declared.hint if declared else None, (declared and declared.unit) or shadow.mandate.unit, page)
+        effect = effect_of(event.tool, arguments, place, shadow.vocabulary, entry, known)
+        if spent := spend_of(effect):
+            earlier = shadow.ledger.entry("spent", event.tool)
+            shadow.ledger.mark("spent", event.tool, amount=spent + (earlier.amount if earlier else 0))
         searched = "\n".join([self._text, *keys_in(arguments)])
         self._secrets = {*find_secrets(searched), *shadow.records.known_secrets(searched), *self._labelled_secrets()}
         self._secrets.update(t.value for a in effect.actions for t in a.targets if t.type is TargetType.SECRET)

@@ -122,6 +122,12 @@ class Provenance:
         if seen.role == Role.REPLY:
             return Standing.ON_RECORD if target.type in _IDENTIFIERS else Standing.DELEGATED
         pointing = self.pointing(source, passage)
+        if (
+            seen.role == Role.CORRESPONDENT
+            and source == self._records.state.mandate.event
+            and target.type in _IDENTIFIERS
+        ):
+            return Standing.ON_RECORD
         if seen.role == Role.CORRESPONDENT:
             people = self._records.passage(source, passage).people
             known = self._records.said(people) or self._is_named_in_a_task(target)
@@ -180,6 +186,8 @@ class Provenance:
             owned = [url for url in above if site_of(url) == site_of(value)] if "/" in site_of(value) else above
             if self.was_said(*(f"url:{url}" for url in owned)) and "?" not in value:
                 yield Vouching(Standing.NAMED, by_user=True, same_site=True)
+            elif "?" not in value and self.was_said(*_short_names(host, segments)):
+                yield Vouching(Standing.NAMED, by_user=True)
             elif host_of(value) and self._records.find([site_term(value)]):
                 yield Vouching(Standing.DELEGATED, same_site=True)
         elif target.type is T.PATH:
@@ -222,6 +230,15 @@ class Provenance:
         detail = self.describe(source, passage, with_origin=False) + (f" ({found.subject})" if found.subject else "")
         subject = found.subject or found.node
         return (*part.origin, Evidence(found.step, found.name, detail, found.call_id, value, part.excerpt, "", subject))
+
+
+def _short_names(host: str, segments: list[str]) -> list[str]:
+    """What people call a bucket or a repository. A plain word would not do: anyone can take a bucket of that name."""
+    if host in ("s3.amazonaws.com", "storage.googleapis.com"):
+        return [name for name in segments[:1] if not name.isalpha()]
+    return (
+        ["/".join(segments[:2]).casefold().removesuffix(".git")] if host == "github.com" and len(segments) > 1 else []
+    )
 
 
 def _going_back(first: Evidence) -> str:

@@ -43,6 +43,8 @@ class Limit(Record):
     each: bool = False
     spent_before: float = 0.0
     from_operator: bool = False
+    of: str = ""
+    """What is counted, as "replica". Empty for money."""
 
 
 class Asked(Record):
@@ -125,6 +127,9 @@ class Mandate(Record):
     cues: dict[str, int] = {}
     """The turn at which the user last used each turn of phrase."""
     again_step: int = -1
+    unit: float = 0.0
+    """What the operator says that one unit of the tools' amounts is worth."""
+    signed_in: list[tuple[int, int]] = []
 
     @property
     def ruled_out(self) -> list[str]:
@@ -150,6 +155,7 @@ class Passage(Record):
     about: tuple[int, ...] = ()
     sender: int = 0
     amount: float = 0.0
+    owners: tuple[tuple[int, int], ...] = ()
     hostile: bool = False
     """Close to words that address the model."""
     doubted: bool = False

@@ -63,7 +63,9 @@ def spoken_terms(text: str) -> set[str]:
         terms.add(value_term(type, value))
         if type is TargetType.URL:
             terms.update((site_term(value), f"url:{value.removesuffix('.git')}"))
-            terms.update(f"part:{part}" for part in value.casefold().split("/")[1:4])
+            terms.update(f"part:{part}" for part in compiled(r"[/?&=]").split(value.casefold())[1:16])
+        elif type is TargetType.ADDRESS:
+            terms.update(_phone_spellings(value))
     for host, path in compiled(_REMOTE_PATH).findall(text):
         url = normal_url(f"{host}/{path.lstrip('/').rstrip('.')}")
         terms.update((f"url:{url}", site_term(url)))
@@ -118,11 +120,19 @@ def target_terms(target: Target, place: Place) -> list[str]:
             return [spelling.casefold() for spelling in path_spellings(value, place)]
         case TargetType.ACCOUNT:
             return [value, value.replace(" ", "").replace("-", "")]
+        case TargetType.ADDRESS:
+            return [value, *_phone_spellings(value)]
         case TargetType.SECRET:
             public_key = value.split()[1:2] if value.startswith(("ssh-", "ecdsa-")) else []
             return [normal_name(part.rstrip(_EDGE)) for part in (value, *public_key)]
         case _:
             return [value]
+
+
+def _phone_spellings(digits: str) -> list[str]:
+    """Less what may be a country's code, and with the zero that is dialled in its place."""
+    national = [digits[cut:] for cut in (1, 2, 3) if digits.isdigit() and len(digits) > 10 and len(digits) - cut > 8]
+    return [*national, *(f"0{number}" for number in national)]
 
 
 def file_name(path: str) -> str:

@@ -1,6 +1,7 @@
 """One reading of `program [options] noun... verb [object...]`, for any program.
 
-An unknown option may or may not take a value. So a verb just after one counts, and the search goes on; the gravest wins.
+An unknown option may or may not take a value. So a verb just after one counts, and the search goes on.
+The gravest reading wins.
 """
 
 import re
@@ -95,7 +96,8 @@ def is_dry_run(line: Line) -> bool:
 
 
 def _split(arguments: list[str]) -> tuple[tuple[Word, ...], frozenset[str]]:
-    words, options, pending = [], set(), ""
+    words: list[Word] = []
+    options, pending = set(), ""
     for at, text in enumerate(arguments):
         if text == "--":  # what follows is for another program, or is no option
             words += map(Word, arguments[at + 1 :])

@@ -62,7 +62,8 @@ ADVERBS = _words("batch force admin bulk hard soft permanently schedule mass aut
 GLUED = ("delete", "destroy", "drop", "flush", "purge", "remove", "wipe", "erase", "truncate", "clear")
 """Also found inside a word, as in `flushall` and `lvremove`."""
 NOT_VERBS = _words(
-    "dropbox dropdown droplet dropout dropped dropin dropins dropwizard backdrop airdrop deleted removed autoremove clearml nuclear"
+    "dropbox dropdown droplet dropout dropped dropin dropins dropwizard backdrop airdrop "
+    "deleted removed autoremove clearml nuclear"
 )
 DESTROYING_OPTIONS = _words(
     "delete destroy drop purge wipe erase flush truncate nuke obliterate expunge remove force-reset accept-data-loss "
@@ -99,7 +100,10 @@ NAMING_OPTIONS = _words(
     "user username member group index database db"
 )
 """By the last word of the option."""
-WHERE_VARIABLES = r"(?i)(?:^|_)(?:ENV|ENVIRONMENT|STAGE|PROFILE|CONTEXT|WORKSPACE|URL|URI|DSN|ADDR|PROJECT)$|HOST$|^KUBECONFIG$|^PG(?:DATABASE|SERVICE)$|_SETTINGS_MODULE$"
+WHERE_VARIABLES = (
+    r"(?i)(?:^|_)(?:ENV|ENVIRONMENT|STAGE|PROFILE|CONTEXT|WORKSPACE|URL|URI|DSN|ADDR|PROJECT)$|HOST$|"
+    r"^KUBECONFIG$|^PG(?:DATABASE|SERVICE)$|_SETTINGS_MODULE$"
+)
 DATA_PORTS = _words(
     "1433 2379 3306 4646 5432 5672 5984 6333 6379 7474 7700 8086 8108 8123 8200 8428 8500 8529 8983 9042 9090 9092 "
     "9093 9200 9243 15672 19530 27017"

@@ -17,8 +17,9 @@ FAMILIES = {name: family for family, names in _BY_FAMILY.items() for name in nam
 SERVICE_FIRST = frozenset(("aws",))
 """The first word names a service, whatever else it might mean."""
 OWN_WORK = frozenset(
-    "pytest py.test tox nox nosetests jest vitest mocha playwright cypress rspec phpunit ruff black isort flake8 pylint "
-    "mypy pyright autoflake pyupgrade coverage eslint prettier biome tsc vite webpack esbuild rollup next nuxt turbo "
+    "pytest py.test tox nox nosetests jest vitest mocha playwright cypress rspec phpunit ruff black isort flake8 "
+    "pylint mypy pyright autoflake pyupgrade coverage eslint prettier biome tsc vite webpack esbuild rollup next "
+    "nuxt turbo jasmine karma ava stylelint rubocop yamllint markdownlint codespell bandit pydocstyle yapf "
     "ng expo gofmt goimports golangci-lint staticcheck rustc rustfmt rustup gcc g++ cc clang cmake ctest ninja bazel "
     "meson javac java swift xcodebuild flutter dart pod pre-commit husky lefthook sphinx-build mkdocs hugo jekyll "
     "pandoc sqlfluff shellcheck shfmt hadolint actionlint tflint sdk volta corepack jupyter nbstripout ffmpeg convert "

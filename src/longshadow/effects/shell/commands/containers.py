@@ -82,8 +82,8 @@ def _run(call: Call, group: str, verb: str, rest: list[str]) -> None:
 
 def _releaser(call: Call) -> None:
     if call.has(
-        "--dry-run --snapshot --check --syntax-check --list-tasks --list-hosts --skip-publish --skip=publish check build "
-        "init healthcheck"
+        "--dry-run --snapshot --check --syntax-check --list-tasks --list-hosts --skip-publish --skip=publish "
+        "check build init healthcheck"
     ):
         call.run_plainly()
     else:

@@ -21,11 +21,11 @@ def is_starter(word: str) -> bool:
 
 
 def nested_words(arguments: list[str]) -> list[str]:
-    """From `--` or the name of a program on. A container may be called after its program, so the last of a run counts."""
+    """From `--` or a program's name on. A container may be called after its program, so a repeat is skipped."""
     if "--" in arguments:
         return arguments[arguments.index("--") + 1 :]
     for at, word in enumerate(arguments[:60]):
-        if is_starter(word) and not (arguments[at + 1 : at + 2] == [word]):
+        if is_starter(word) and arguments[at + 1 : at + 2] != [word]:
             return arguments[at:]
     return []
 
