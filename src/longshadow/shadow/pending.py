@@ -126,7 +126,11 @@ class Pending:
             self._event.tool,
             self.call.digest,
             verdict,
-            replace(effect, actions=tuple(without_payload(action, self._secrets) for action in effect.actions)),
+            replace(
+                effect,
+                actions=tuple(without_payload(action, self._secrets) for action in effect.actions),
+                commands=tuple(tuple(redact(word, self._secrets) for word in words) for words in effect.commands),
+            ),
             Progress.RUNNING if verdict.allowed else Progress.STOPPED,
             pointing=pointing,
             handles=shadow.state.handles if pointing in (Pointing.PART, Pointing.ONWARD) else self._handles(short),
