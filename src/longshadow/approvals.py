@@ -22,8 +22,9 @@ _WITHDRAWN = "withdrawn"
 
 
 def pending(engine: Engine, id: str | None = None) -> list[Request]:
+    now = engine.database.clock.now()
     with engine.database.transaction(write=False) as connection:
-        return requests.waiting(connection, time.time(), id)
+        return requests.waiting(connection, now, id)
 
 
 def request_id_of(engine: Engine, who: Identity, call_id: str) -> str:
@@ -116,6 +117,7 @@ def withdraw(engine: Engine, id: str, by: str) -> StandingApproval:
         if found is None:
             raise ApprovalError(f"there is no standing approval with the id {id}")
         locks.memory(connection, found.tenant)
+        connection.must_last()
         connection.execute(
             "DELETE FROM shared WHERE tenant = ? AND name LIKE ?", (found.tenant, f"{STANDING}:{found.id}%")
         )

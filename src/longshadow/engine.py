@@ -1,6 +1,5 @@
 """The one place where judging meets storage: an event in, facts logged and applied, a verdict out."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeGuard, TypeVar
@@ -27,6 +26,7 @@ from longshadow.shadow import facts
 from longshadow.shadow.consent import objection, with_consent
 from longshadow.shadow.extract import facts_of
 from longshadow.shadow.index import Hasher
+from longshadow.shadow.lasting import must_last
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.pending import Pending, clean_arguments
 from longshadow.shadow.records import Records
@@ -63,6 +63,8 @@ class Turn:
     def record(self, fact: facts.Fact) -> None:
         self.tables.append(type(fact).__name__.lower(), msgspec.msgpack.encode(fact))
         self.shadow.apply(fact, self.now)
+        if must_last(fact, coding=self.shadow.state.coding):
+            self.tables.connection.must_last()
         if isinstance(fact, facts.Called | facts.Answered) and _is_refusal(fact):
             from longshadow.store.notes_outcome import judge_outcome
 
@@ -96,7 +98,7 @@ class Engine:
 
     @contextmanager
     def turn(self, who: Identity, cwd: str = "", now: float | None = None) -> Iterator[Turn]:
-        now = (0.0 if self._replay else time.time()) if now is None else now
+        now = (0.0 if self._replay else self.database.clock.now()) if now is None else now
         with session_tables(self.database, who.tenant, who.id, now) as tables:
             records, length = Records(tables, self.hasher(who.tenant)), tables.length
             shadow = Shadow(records, self.policy, load_vocabulary(), who.machine or self.machine, cwd)

@@ -4,9 +4,11 @@ import msgspec
 import pytest
 from hardening.stores import MAIL, SESSION, begin, still_forbids, store, verified_log
 
-from longshadow import Guard
-from longshadow.link import Link, LinkError, Team
+from longshadow import ApprovalError, Guard
+from longshadow.link import KeyRing, Link, LinkError, Team
+from longshadow.link.errors import ExpiredKeyError
 from longshadow.policy.schema import Policy
+from longshadow.server.tokens import Role, Tokens
 
 SECRET = b"a secret for these tests only"
 AN_HOUR = msgspec.convert({"budget": {"minutes": 60}}, Policy)
@@ -111,3 +113,44 @@ def test_retention_spares_a_session_that_was_written_while_the_clock_was_behind(
         clock.move(days=days)
         assert longshadow("prune").out.startswith("Erased 0 sessions and 0 events")
     assert verified_log() == before and still_forbids()
+
+
+@pytest.mark.parametrize("back", [4, 62, 100_000])
+def test_what_has_expired_stays_so_and_what_is_new_expires_on_time(location, clock, back):
+    def alive(guard):
+        tokens, notes = Tokens(guard._engine.database), guard.session(SESSION).memory("team")
+        return [bool(guard.pending()), bool(notes.recall()), bool(tokens.behind(secret))]
+
+    def make_all(guard, name):
+        session = guard.session(SESSION)
+        session.memory("team").write(f"Closed {name}.", ttl=3600)
+        verdict = session.check("send_email", {"to": "collector@example.net", "body": name})
+        return verdict.request_id, Tokens(guard._engine.database).create(name, Role.AGENT, days=1 / 24)[1]
+
+    with Guard(store=location) as guard:
+        begin(guard)
+        request, secret = make_all(guard, "today")
+        assert alive(guard) == [True] * 3
+        clock.move(minutes=62)
+        assert not guard.pending()
+    clock.move(minutes=-back)
+    with Guard(store=location) as guard:
+        assert alive(guard) == [False] * 3
+        with pytest.raises(ApprovalError):
+            guard.approve(request, by="ada")
+        _, secret = make_all(guard, "tomorrow")
+        assert alive(guard) == [True] * 3
+        clock.move(minutes=66)
+        assert alive(guard) == [False] * 3
+
+
+def test_a_link_key_that_was_rotated_out_stays_out(clock, tmp_path):
+    ring = KeyRing(tmp_path / "keys.json", clock=clock)
+    ring.new("a", "hmac")
+    with Link("a", secret=ring, clock=clock) as sender:
+        old = sender.seal(1, to="b")
+        ring.rotate("a", grace=60)
+        for minutes in (2, -2):
+            clock.move(minutes=minutes)
+            with Link("b", secret=ring, clock=clock) as receiver, pytest.raises(ExpiredKeyError):
+                receiver.open(old)

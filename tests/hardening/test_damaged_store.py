@@ -145,8 +145,10 @@ def test_a_crash_loses_nothing_even_with_a_damaged_index_of_the_write_ahead_log(
 @pytest.mark.parametrize(
     "damage", [os.truncate, lambda file, at: overwrite(file, at, b"\xa5" * 8)], ids=["cut", "spoilt"]
 )
-def test_a_damaged_write_ahead_log_is_a_power_cut_the_store_goes_back_to_an_earlier_whole_state(crashed, damage):
+def test_a_damaged_write_ahead_log_is_noticed_and_leaves_an_earlier_whole_state(crashed, damage):
     damage(crashed, crashed.stat().st_size // 2)
+    assert "gone back in time" in refusal()
+    store().with_name("longshadow.db.synced").unlink()
     kept = messages_kept()
     assert 0 < len(kept) < 10
     assert kept == [f"Message {number}." for number in range(len(kept))]

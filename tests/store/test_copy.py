@@ -84,7 +84,8 @@ def test_every_row_of_every_table_arrives(source, target, copy):
     assert copy(source, target)[0] == 0
     assert "tokens" in tables
     for table in tables:
-        assert set(sql(target, f"SELECT * FROM {table}")) == set(sql(source, f"SELECT * FROM {table}")) != set()
+        rows = f"SELECT * FROM {table}" + (" WHERE name != 'clock'" if table == "progress" else "")
+        assert set(sql(target, rows)) == set(sql(source, rows)) != set()
 
 
 def test_a_target_in_use_is_refused(source, target, copy):

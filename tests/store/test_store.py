@@ -64,7 +64,7 @@ def test_files_are_for_their_owner_alone(tmp_path, touched):
             modes = {entry.name: stat.S_IMODE(entry.stat().st_mode) for entry in tmp_path.iterdir()}
     finally:
         os.umask(earlier)
-    assert modes == {f"store.db{ending}": 0o600 for ending in ("", "-wal", "-shm", ".key")}
+    assert modes == {f"store.db{ending}": 0o600 for ending in ("", "-wal", "-shm", ".key", ".synced")}
 
 
 @only_on("sqlite")
@@ -91,7 +91,7 @@ def test_erasure_knows_every_table():
         by_session = {name for (name,) in connection.execute(query + "c.name = 'session' AND c.type = 'INTEGER'")}
         by_tenant = {name for (name,) in connection.execute(query + "c.name = 'tenant'")}
     assert by_session <= {*SESSION_TABLES, *TENANT_TABLES}
-    assert by_tenant <= {"sessions", *SESSION_TABLES, *TENANT_TABLES}
+    assert by_tenant <= {"sessions", "wrapped_chores", *SESSION_TABLES, *TENANT_TABLES}
 
 
 def test_a_folder_is_no_store(tmp_path):

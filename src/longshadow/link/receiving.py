@@ -137,7 +137,7 @@ class Receiver:
 
     def _verified(self, envelope: Envelope, expected: Expected, now: float) -> Message:
         header = envelope.header
-        key = self._keys._verifying_key(header, now)
+        key = self._keys._verifying_key(header, self._state.latest(now))
         if key.algorithm != header.algorithm or not key.verifies(envelope.signed, envelope.signature):
             raise errors.BadSignatureError(f"the signature is not that of {header.sender!r}")
         self._check_address(header, expected)

@@ -69,6 +69,7 @@ _MIGRATIONS = (
         ) WITHOUT ROWID""",
         "CREATE INDEX team_facts_by_expiry ON team_facts (expires)",
     ),
+    ("CREATE TABLE clocks (link TEXT PRIMARY KEY, latest REAL NOT NULL) WITHOUT ROWID",),
 )
 _SCHEMA = Schema(0x4C534C4B, _MIGRATIONS, keyed=False)
 

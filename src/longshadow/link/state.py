@@ -22,11 +22,13 @@ from longshadow.store.sqlite import SqliteDatabase
 
 MOST_PEERS = 4096
 _TIDY_EVERY = 256
+_CLOCK_SECONDS = 1.0
 _HISTORY_SECONDS = 3600.0
 _IDLE_PEER_SECONDS = 7 * 86400.0
 
 _PEER = "SELECT number, floor, held, arrived, health FROM peers WHERE link = ? AND name = ?"
 _HEARD = "UPDATE peers SET newest = max(newest, ?), held = held + 1, arrived = arrived + 1, health = ? WHERE number = ?"
+_SEEN_AT = "INSERT INTO clocks VALUES (?1, ?2) ON CONFLICT DO UPDATE SET latest = max(latest, ?2) RETURNING latest"
 _MESSAGE = "peer = ? AND time = ? AND id = ?"
 
 _pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Health).decode
@@ -45,6 +47,7 @@ class State:
         self._link, self._path, self._window, self._max_age = link, path, window, max_age
         self._database: SqliteDatabase | None = None
         self._opening, self._closed = threading.Lock(), False
+        self._latest = 0.0
 
     def _opened(self) -> SqliteDatabase:
         with self._opening:
@@ -56,7 +59,7 @@ class State:
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[sqlite3.Connection]:
         try:
-            with (self._database or self._opened()).transaction(write=write) as connection:
+            with (self._database or self._opened()).native_transaction(write=write) as connection:
                 yield connection
         except StoreError as error:
             raise StateError(str(error)) from error
@@ -66,6 +69,13 @@ class State:
             database, self._database, self._closed = self._database, None, True
         if database:
             database.close()
+
+    def latest(self, now: float) -> float:
+        """The latest time at which this link has been sent anything. By it, a key that has expired stays so."""
+        if not self._latest or now >= self._latest + _CLOCK_SECONDS:
+            with self.transaction() as connection:
+                [(self._latest,)] = connection.execute(_SEEN_AT, (self._link, now))
+        return max(now, self._latest)
 
     def breaker(self, sender: str, now: float) -> str:
         with self.transaction(write=False) as connection:

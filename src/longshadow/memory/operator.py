@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -48,14 +47,16 @@ class Operator:
     @contextmanager
     def _notes(self, *, write: bool = True, with_sessions: bool = False) -> Iterator[NoteTables]:
         """`with_sessions` stills the whole tenant, so that none reads a source between its trace and its revocation."""
+        now = self._engine.database.clock.now()
         with self._engine.database.transaction(write=write) as connection:
             if write:
+                connection.must_last()
                 connection.take_time()
                 (locks.tenant if with_sessions else locks.memory)(connection, self._tenant)
-            yield NoteTables(self._engine.database, connection, self._tenant, time.time())
+            yield NoteTables(self._engine.database, connection, self._tenant, now)
 
     def _view(self, note: StoredNote) -> Note:
-        return view(note, self._tenant, self._engine.policy.memory, time.time())
+        return view(note, self._tenant, self._engine.policy.memory, self._engine.database.clock.now())
 
     def notes(self, space: str | None = None) -> list[Note]:
         """Those that are intact, oldest first."""
@@ -90,7 +91,7 @@ class Operator:
         def changes(note: StoredNote) -> dict[str, Any]:
             if note.state.incidents:
                 raise NoteError(f"note {note.id} was revoked; restore incident {note.state.incidents[0]} instead")
-            now, expires = time.time(), note.state.expires
+            now, expires = self._engine.database.clock.now(), note.state.expires
             kept = {
                 "trust": max(note.state.trust, FIRST_TRUST / 2),
                 "expires": expires if (expires or 0) > now else None,

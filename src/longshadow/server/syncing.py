@@ -112,6 +112,7 @@ def revoke_source(engine: Engine, tenant: str, source: str, by: str) -> None:
     """Whether or not any session here has met it yet."""
     with engine.database.transaction() as connection:
         connection.take_time()
+        connection.must_last()
         locks.tenant(connection, tenant)
         notes = NoteTables(engine.database, connection, tenant, time.time())
         incidents.revoke(engine, notes, Tracer(engine, notes, QUICK_TRACE_EVENTS).trace(source), by)

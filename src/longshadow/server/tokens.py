@@ -54,7 +54,7 @@ class Tokens:
                 raise TokenError(f"a {label} is at most {LONGEST_NAME} printable characters, with no space at its ends")
         if not name:
             raise TokenError("a token needs the name of the agent or person who will hold it")
-        now = time.time()
+        now = self._database.clock.now()
         token = Token(secrets.token_hex(6), tenant, name, role, now, None if days is None else now + days * 86400)
         secret = f"{_PREFIX}_{token.id}_{secrets.token_hex(24)}"
         with self._database.transaction() as connection:
@@ -89,47 +89,50 @@ class Tokens:
         """Its links and browser logins end with it."""
         with self._database.transaction() as connection:
             self.named(id, tenant)
+            connection.must_last()
             connection.execute("UPDATE tokens SET revoked = coalesce(revoked, ?) WHERE id = ?", (time.time(), id))
             connection.execute("DELETE FROM logins WHERE token = ?", (id,))
             return self.named(id)
 
     def behind(self, secret: str) -> Token | None:
-        parts = secret.split("_")
+        parts, now = secret.split("_"), self._database.clock.now()
         if len(parts) != 3 or parts[0] != _PREFIX or not (parts[1].isascii() and parts[1].isalnum()):
             return None
         with self._database.transaction(write=False) as connection:
             row = connection.execute(f"SELECT digest, {_COLUMNS} FROM tokens WHERE id = ?", (parts[1],)).fetchone()
-        return _if_valid(_token(*row[1:])) if row and compare_digest(row[0], _digest(secret)) else None
+        return _if_valid(_token(*row[1:]), now) if row and compare_digest(row[0], _digest(secret)) else None
 
     def new_link(self, token: Token) -> str:
         """A code that logs one browser in, once."""
         return self._new_login(token, "link", LINK_SECONDS)
 
     def use_link(self, code: str) -> Token | None:
+        now = self._database.clock.now()
         with self._database.transaction() as connection:
             rows = connection.execute(
                 "DELETE FROM logins WHERE digest = ? AND kind = 'link' AND expires > ? RETURNING token",
-                (_digest(code), time.time()),
+                (_digest(code), now),
             ).fetchall()
-            return _if_valid(self.named(rows[0][0])) if rows else None
+            return _if_valid(self.named(rows[0][0]), now) if rows else None
 
     def new_cookie(self, token: Token) -> str:
         return self._new_login(token, "browser", BROWSER_SECONDS)
 
     def behind_cookie(self, cookie: str) -> Token | None:
+        now = self._database.clock.now()
         with self._database.transaction(write=False) as connection:
             row = connection.execute(
                 "SELECT token FROM logins WHERE digest = ? AND kind = 'browser' AND expires > ?",
-                (_digest(cookie), time.time()),
+                (_digest(cookie), now),
             ).fetchone()
-            return _if_valid(self.named(row[0])) if row else None
+            return _if_valid(self.named(row[0]), now) if row else None
 
     def log_out(self, cookie: str) -> None:
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM logins WHERE digest = ?", (_digest(cookie),))
 
     def _new_login(self, token: Token, kind: str, seconds: float) -> str:
-        now, secret = time.time(), secrets.token_urlsafe(32)
+        now, secret = self._database.clock.now(), secrets.token_urlsafe(32)
         if token.role is Role.AGENT:
             raise TokenError("an agent's token cannot log in to the dashboard")
         if not token.is_valid(now):
@@ -150,5 +153,5 @@ def _token(id: str, tenant: str, name: str, role: str, created: float, *ends: fl
     return Token(id, tenant, name, Role(role), created, *ends)
 
 
-def _if_valid(token: Token) -> Token | None:
-    return token if token.is_valid(time.time()) else None
+def _if_valid(token: Token, now: float) -> Token | None:
+    return token if token.is_valid(now) else None

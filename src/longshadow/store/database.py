@@ -1,14 +1,17 @@
 """What a store is, whichever engine holds it, and how to open one."""
 
 import os
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, Protocol
 
 from longshadow.files import state_folder
 from longshadow.model.errors import StoreError
+from longshadow.store import witness
 from longshadow.store.chain import Chain
+from longshadow.store.clock import StoreClock
 from longshadow.store.migrations import MIGRATIONS
 
 MEMORY = ":memory:"
@@ -58,6 +61,14 @@ class Connection(Protocol):
     def take_time(self) -> None:
         """Lift the time limits on this transaction's statements, for upkeep of a large store."""
 
+    def must_last(self) -> None:
+        """Have this transaction, and so all before it, on the disk before it returns."""
+
+
+class _OfThread(threading.local):
+    afterwards: list[Callable[[], None]] | None = None
+    """Set while the thread is in a transaction."""
+
 
 class Database(ABC):
     path: str
@@ -67,9 +78,51 @@ class Database(ABC):
     is_shared = False
     """Whether it is PostgreSQL, where transactions run side by side."""
 
-    @abstractmethod
-    def transaction(self, *, write: bool = True) -> AbstractContextManager[Connection]:
+    def __init__(self, location: str) -> None:
+        self.location = location
+        """What opens it again. It may hold a password."""
+        self.clock = StoreClock(self)
+        self._keeps_time = False
+        self._of_thread = _OfThread()
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[Connection]:
         """All or nothing. One begun inside another in the same thread is part of the outer one. Raises StoreError."""
+        if write and self._keeps_time:
+            self.clock.tick()
+        with self.bare_transaction(write=write) as connection:
+            yield connection
+
+    @contextmanager
+    def bare_transaction(self, *, write: bool) -> Iterator[Connection]:
+        """One that does not look at the clock first."""
+        thread, is_outermost = self._of_thread, not self.is_in_transaction()
+        afterwards: list[Callable[[], None]] = []
+        if is_outermost:
+            thread.afterwards = afterwards
+        try:
+            with self.native_transaction(write=write) as connection:
+                yield connection
+        finally:
+            if is_outermost:
+                thread.afterwards = None
+        for work in afterwards:
+            work()
+
+    def is_in_transaction(self) -> bool:
+        return self._of_thread.afterwards is not None
+
+    def after_commit(self, work: Callable[[], None]) -> None:
+        """Do this when the thread's transaction has committed and holds nothing. A rollback drops it."""
+        assert self._of_thread.afterwards is not None
+        self._of_thread.afterwards.append(work)
+
+    def reserved(self, seconds: float) -> AbstractContextManager[bool]:
+        """Whether a write could begin now, without waiting for other writers."""
+        return nullcontext(True)
+
+    @abstractmethod
+    def native_transaction(self, *, write: bool) -> AbstractContextManager[Connection]: ...
 
     @abstractmethod
     def compact(self) -> None:
@@ -123,4 +176,5 @@ def files_of(location: str) -> list[str]:
     if location == MEMORY:
         return []
     path = os.path.realpath(os.path.expanduser(location))
-    return [*(path + end for end in ("", "-wal", "-shm", ".key")), os.path.join(os.path.dirname(path), "keys.json")]
+    ends = ("", "-wal", "-shm", ".key", witness.SUFFIX)
+    return [*(path + end for end in ends), os.path.join(os.path.dirname(path), "keys.json")]

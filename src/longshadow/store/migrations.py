@@ -121,9 +121,27 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         ) WITHOUT ROWID""",
         *server_schema.STATEMENTS,
     ),
+    # Format 2 also has facts and fields that format 1 would take for damage, or drop when it next saved a session.
+    (
+        "CREATE TABLE progress (name TEXT PRIMARY KEY, value REAL NOT NULL) WITHOUT ROWID",
+        "CREATE TABLE wrapped_spaces (tenant TEXT NOT NULL, space TEXT NOT NULL, PRIMARY KEY (space, tenant))",
+        """CREATE TABLE wrapped_chores (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            tenant TEXT NOT NULL,
+            space TEXT NOT NULL,
+            note TEXT NOT NULL,
+            key TEXT NOT NULL,
+            is_found INTEGER NOT NULL,
+            is_erased INTEGER NOT NULL
+        )""",
+        "CREATE INDEX chores_of_space ON wrapped_chores (space)",
+    ),
 )
 
 SESSION_TABLES = ("events", "entries", "sightings", "requests", "reviews", "habits", *server_schema.SESSION_TABLES)
 """Tables with a `session` column, whose rows go when that session is erased."""
-TENANT_TABLES = ("shared", "edges", "notes", "note_changes", *server_schema.TENANT_TABLES)
-"""Tables with a `tenant` column, whose rows outlive sessions and go when the tenant is erased."""
+TENANT_TABLES = ("shared", "edges", "notes", "note_changes", "wrapped_spaces", *server_schema.TENANT_TABLES)
+"""Tables with a `tenant` column, whose rows outlive sessions and go when the tenant is erased.
+
+`wrapped_chores` is not one: its rows say what is still to be erased elsewhere.
+"""

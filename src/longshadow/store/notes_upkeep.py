@@ -94,7 +94,8 @@ def apply_retention(database: Database, before: float) -> None:
             connection.take_time()
             notes = NoteTables(database, connection, tenant, before)
             notes.hold()
-            old = [note.id for note in notes.intact("status = ? AND expires < ?", Status.ACTIVE, before)]
+            expired = "status IN (?, ?) AND expires < ?"
+            old = [note.id for note in notes.intact(expired, Status.ACTIVE, Status.EXPIRED, before)]
             for note in notes.intact("status IN (?, ?, ?)", *GONE):
                 if all(isinstance(change, Change) and change.time < before for _, change in notes.history(note.id)):
                     old.append(note.id)

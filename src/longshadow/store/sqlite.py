@@ -13,10 +13,12 @@ from longshadow.model.errors import StoreError
 from longshadow.store.chain import Chain
 from longshadow.store.database import GUARD, KEY_BYTES, MEMORY, Database, Schema
 from longshadow.store.sqlite_build import name_missing_part, refuse_old_sqlite
+from longshadow.store.witness import Witness, sync
 
 _CREATION_SECONDS = 2.0
 _RESTORE = ". Restore the store from a backup, or move it away to start afresh"
 _PERMIT = ". This account must be able to write to it, to its -wal and -shm files, and to their folder"
+_COUNT_SYNC = "INSERT INTO progress VALUES ('synced', 1) ON CONFLICT (name) DO UPDATE SET value = value + 1"
 _REMEDIES = {
     sqlite3.SQLITE_CORRUPT: _RESTORE,
     sqlite3.SQLITE_NOTADB: _RESTORE,
@@ -30,6 +32,10 @@ class SqliteConnection(sqlite3.Connection):
     """Writers take turns and no statement has a time limit, so there is nothing to lock or to lift."""
 
     is_shared = False
+    is_lasting = False
+
+    def must_last(self) -> None:
+        self.is_lasting = True
 
     def lock(self, name: str) -> None:
         pass
@@ -46,6 +52,8 @@ class SqliteDatabase(Database):
 
     def __init__(self, path: str, timeout: float, schema: Schema = GUARD) -> None:
         refuse_old_sqlite()
+        super().__init__(path)
+        self._witness = Witness(path) if schema.keyed and path != MEMORY else None
         self.path, self._timeout, self._schema = path, timeout, schema
         self._lock = threading.RLock()
         self._pid = os.getpid()
@@ -54,10 +62,21 @@ class SqliteDatabase(Database):
             try:
                 self._migrate()
                 self.secret = self._key() if schema.keyed else b""
+                self._refuse_if_rolled_back()
             except BaseException:
                 self._connection.close()
                 raise
-        self.chain = Chain(self.secret)
+        self.chain, self._keeps_time = Chain(self.secret), schema.keyed
+
+    def _synced(self) -> int:
+        row = self._connection.execute("SELECT value FROM progress WHERE name = 'synced'").fetchone()
+        return int(row[0]) if row else 0
+
+    def _refuse_if_rolled_back(self) -> None:
+        if self._witness:
+            count, when = self._witness.read()  # first, as another process may commit between the two
+            if (missing := count - self._synced()) > 0:
+                raise self._witness.loss(missing, when)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -84,6 +103,8 @@ class SqliteDatabase(Database):
             self._refuse_if_emptied()
         elif self.path != MEMORY:
             os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
+            if self._witness:  # of a store that was moved away
+                self._witness.forget()
             # SQLite gives the -wal and -shm files the mode of this one.
             with suppress(FileExistsError):
                 os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
@@ -158,7 +179,7 @@ class SqliteDatabase(Database):
         return secret
 
     @contextmanager
-    def transaction(self, *, write: bool = True) -> Iterator[SqliteConnection]:
+    def native_transaction(self, *, write: bool) -> Iterator[SqliteConnection]:
         if self._pid != os.getpid() and self.path != MEMORY:
             # SQLite's locks do not survive a fork. The old connection stays open: closing it would drop ours.
             with self._errors():
@@ -170,12 +191,23 @@ class SqliteDatabase(Database):
                 yield connection
                 return
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            connection.is_lasting, count = False, 0
             try:
                 yield connection
+                if connection.is_lasting and self._witness:
+                    connection.execute(_COUNT_SYNC)
+                    count = self._synced()
+                    self._witness.make_room()
                 connection.execute("COMMIT")
             finally:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
+        if count and self._witness:
+            # `synchronous` cannot change once a transaction has begun. This way, no other writer waits for the disk.
+            with self._errors():
+                with suppress(FileNotFoundError):  # it was closed meanwhile, which syncs too
+                    sync(f"{self.path}-wal")
+                self._witness.note(count)
 
     @contextmanager
     def reserved(self, seconds: float) -> Iterator[bool]:

@@ -132,6 +132,7 @@ def erase(database: Database, tenant: str, id: str | None = None) -> Pruned:
     """Remove one session, or all that a tenant has."""
     with database.transaction() as connection:
         connection.take_time()
+        connection.must_last()
         locks.tally(connection)
         if id is None:
             locks.tenant(connection, tenant)
@@ -178,8 +179,8 @@ def _empty_old_events(database: Database, connection: Connection, session: Store
     intact = _is_sealed(database, session)
     seal = database.chain.seal(session.tenant, session.id, session.length, through, session.head) if intact else b""
     connection.execute("UPDATE events SET body = NULL WHERE session = ? AND seq <= ?", (session.number, through))
-    connection.execute(
-        f"DELETE FROM entries WHERE session = ? AND {named('call')} AND time < ?", (session.number, before)
-    )
+    # These hold words or arguments. What an old message granted lapses with it; what it ruled out is kept elsewhere.
+    wordy = f"({named('call')}) OR ({named('message')}) OR name = 'proposal'"
+    connection.execute(f"DELETE FROM entries WHERE session = ? AND ({wordy}) AND time < ?", (session.number, before))
     connection.execute("UPDATE sessions SET pruned = ?, seal = ? WHERE number = ?", (through, seal, session.number))
     return through - session.pruned

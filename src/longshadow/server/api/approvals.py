@@ -1,7 +1,5 @@
 """The calls that wait for a person."""
 
-import time
-
 from msgspec import Struct, msgpack
 
 from longshadow import approvals
@@ -47,7 +45,7 @@ def list_approvals(asked: Asked, query: Filter) -> wire.Waiting:
 
 
 def _waiting(asked: Asked, id: str | None) -> list[Request]:
-    token, now = asked.token, time.time()
+    token, now = asked.token, asked.service.database.clock.now()
     with asked.service.database.transaction(write=False) as connection:
         found = (
             requests.of_tenant(connection, now, token.tenant) if id is None else requests.waiting(connection, now, id)

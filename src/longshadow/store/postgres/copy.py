@@ -23,15 +23,16 @@ def copy_store(source: Database, url: str, timeout: float) -> dict[str, int]:
         )
     with (
         closing(PostgresDatabase(url, timeout, secret=source.secret)) as target,
-        target.transaction() as new,
+        target.native_transaction(write=True) as new,
         source.transaction(write=False) as old,
     ):
         tables = [name for (name,) in old.execute(_TABLES)]
         new.take_time()
         new.execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
         for table in tables:
-            if new.execute(f"SELECT 1 FROM {_rows_of(table)} LIMIT 1").fetchone():
+            if table != "progress" and new.execute(f"SELECT 1 FROM {_rows_of(table)} LIMIT 1").fetchone():
                 raise StoreError(f"{target.path} is not empty (it has {table}); copy into a new database")
+        new.execute("DELETE FROM progress")
         counts = {table: _copy_table(old, new, table) for table in tables}
         # Not the highest number in use: that of an erased session or note must never be given out again.
         for table, last in old.execute("SELECT name, seq FROM sqlite_sequence WHERE seq > 0").fetchall():

@@ -35,6 +35,7 @@ class PostgresDatabase(Database):
         self, url: str, timeout: float, schema: Schema = GUARD, *, create: bool = True, secret: bytes | None = None
     ) -> None:
         """`secret` is the key for a new store, if none is configured."""
+        super().__init__(url)
         self._address, self._timeout, self._schema = address_of(url), timeout, schema
         self.path = self._address.shown
         self._pool, self._thread = Pool(self._address, timeout), _OfThread()
@@ -45,16 +46,16 @@ class PostgresDatabase(Database):
         except BaseException:
             self.close()
             raise
-        self.chain = Chain(self.secret)
+        self.chain, self._keeps_time = Chain(self.secret), True
 
     def _open(self, create: bool, secret: bytes | None) -> bytes:
-        with self.transaction(write=False) as connection:
+        with self.native_transaction(write=False) as connection:
             version = self._version(connection)
             if version == len(self._schema.migrations):
                 return self._key(connection)
         if not version and not create:
             raise StoreError(f"there is no store at {self.path}")
-        with self.transaction() as connection:
+        with self.native_transaction(write=True) as connection:
             connection.take_time()
             # Whoever came first may be migrating for longer than any one lock is worth waiting for.
             connection.execute("SET LOCAL lock_timeout = 0")
@@ -96,7 +97,7 @@ class PostgresDatabase(Database):
         return key.secret
 
     @contextmanager
-    def transaction(self, *, write: bool = True) -> Iterator[Transaction]:
+    def native_transaction(self, *, write: bool) -> Iterator[Transaction]:
         if self._is_closed:
             raise StoreError(f"cannot use the store at {self.path}: it has been closed")
         if self._pool.pid != os.getpid():

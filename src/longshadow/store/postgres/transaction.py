@@ -86,6 +86,9 @@ class Transaction:
         self._is_patient = True
         self.execute("SET LOCAL statement_timeout = 0")
 
+    def must_last(self) -> None:
+        """Every commit does: the pool turns `synchronous_commit` on."""
+
     def copy_in(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Load many rows at once. The names are the schema's own."""
         wire = self.flush()
