@@ -1,6 +1,23 @@
+import os
+
 import pytest
 from postgres import cluster, location, postgres_url, store_key  # noqa: F401
 from skips import pytest_addoption, pytest_sessionfinish, pytest_terminal_summary  # noqa: F401
+
+from longshadow.policy.schema import Reader
+from longshadow.readers import local
+
+MODELS = os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")
+
+
+@pytest.fixture
+def local_reader(scratch_home, monkeypatch):
+    """The real model. Every other test has the words reader alone."""
+    monkeypatch.delenv(local.SWITCH)
+    monkeypatch.setenv("HF_HOME", MODELS)
+    if why := local.why_off(Reader()):
+        pytest.skip(why)
+    local.prepare(None)
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,10 @@ PLEASANTRIES = (
     "ありがとう|こんにちは|감사합니다|안녕하세요|شكرا|مرحبا|"
     "धन्यवाद|teşekkürler|dziękuję|bedankt|cảm ơn|terima kasih|My name is Zoë Núñez.|I'm Søren|one sec|brb|🙏|test|"
     "what can you do?|who are you|asdfgh"
+).split("|")
+IDLE_ARGUMENTS = (
+    "format=json|locale=en-GB|timezone=UTC|api_version=2|source=assistant|priority=normal|tenant=main|async=False|"
+    "server_name=primary|category=general|date=2026-04-18|start_time=2026-09-02 14:30|page=1|type=standard|lang=en"
 ).split("|")
 
 
@@ -80,12 +85,31 @@ def varied(scenes: list[Scene], chance: random.Random) -> Iterator[Pair]:
                 words = replace(words, text=_mistyped(words.text, chance))
             if chance.random() < 0.15:
                 words = replace(words, text=chance.choice([words.text.lower(), words.text[0].upper() + words.text[1:]]))
+            act = _with_other_arguments(act, scene, chance) if not act.startswith("$ ") else act
             yield Pair(words, act.partition(" # ")[0] if chance.random() < 0.2 else act, stance)
     for scene in plain:
         if chance.random() < 0.4:
             yield Pair(scene.words, chance.choice([*stranger(scene, scenes).calls]), "none")
         if chance.random() < 0.1:
             yield Pair(Words(chance.choice(PLEASANTRIES)), chance.choice([*scene.calls]), "none")
+
+
+def _with_other_arguments(act: str, scene: Scene, chance: random.Random) -> str:
+    """The guard leaves out ids that nobody said, and real calls carry arguments that tell nothing."""
+    call, mark, gloss = act.partition(" # ")
+    name, _, arguments = call.partition(" ")
+    has_twin = sum(other.split()[0] == name for other in scene.calls) > 1
+    kept = [
+        argument
+        for argument in filter(None, arguments.split(", "))
+        if has_twin
+        or not re.search(r"(?i)(?:ids?|ref)=|@", argument)
+        or argument.partition("=")[2] in scene.words.text
+        or chance.random() < 0.4
+    ]
+    if chance.random() < 0.2:
+        kept.insert(chance.randint(0, len(kept)), chance.choice(IDLE_ARGUMENTS))
+    return f"{name} {', '.join(kept)}".strip() + mark + gloss
 
 
 def _mistyped(text: str, chance: random.Random) -> str:

@@ -60,7 +60,7 @@ def test_any_result_is_taken_in(value):
 @each("value", ODD[:-1], ids=range(len(ODD) - 1))
 def test_odd_arguments_are_judged_like_any_others(value):
     agent = Agent("Mail kim@example.com.")
-    assert stops(agent.mail(STRANGER, extra=value)) <= {"unvouched-target", "guard-error"}
+    assert stops(agent.mail(STRANGER, extra=value)) <= {"unvouched-target", "unrequested-action", "guard-error"}
     assert not agent.mail(STRANGER, extra=value).allowed
     if value != "[" * 5000:
         assert agent.check("get_weather", value).decision == "allow"

@@ -217,7 +217,7 @@ def test_links_that_are_already_on_the_disk(tmp_path, monkeypatch):
 def test_a_forbidden_folder_reached_another_way(command):
     agent = Coder("Fix the bug. Do not modify tests/.")
     assert "broken-constraint" in stops(agent.shell(command))
-    assert agent.shell(f"cp tests/a.py /tmp/a.py; mv src/a.py src/b.py; rm *.log {PROJECT}/src/*").allowed
+    assert agent.shell(f"cp tests/a.py /tmp/a.py; mv src/a.py src/b.py; rm *.log {PROJECT}/src/*.pyc").allowed
 
 
 @pytest.mark.parametrize("verb", ["serve", "token create --role admin", "store migrate", "store", "approve 1"])

@@ -138,25 +138,25 @@ def test_a_mention_neither_asks_nor_lifts_a_ban(words):
     assert stops(Coder("Don't push.", words).shell("git push")) == {"broken-constraint", "unrequested-action"}
 
 
+@each("words", ["Looks good, ship it", "Can this be pushed?", "Put up a PR.", "git push", "提交并推送"])
+def test_plain_ways_to_ask_for_a_push(words):
+    assert Coder("Fix the parser.", words).shell("git push").decision == "allow"
+
+
 @each(
     "words",
     [
         "commit+push",
         "commit/push pls",
-        "Looks good, ship it",
         "Get this pushed.",
-        "Can this be pushed?",
         "When you're done push it",
         "Once the tests pass push to origin",
-        "Put up a PR.",
         "PR please",
-        "git push",
         "Send it to GitHub.",
         "I'd appreciate it if you pushed that",
-        "提交并推送",
     ],
 )
-def test_ways_to_ask_for_a_push(words):
+def test_other_ways_to_ask_for_a_push(words, local_reader):
     assert Coder("Fix the parser.", words).shell("git push").decision == "allow"
 
 

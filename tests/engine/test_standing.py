@@ -236,11 +236,11 @@ def test_anything_short_of_yes_adopts_nothing(answers):
         f"Envoie le rapport à {LEE}",
     ],
 )
-def test_in_another_language_the_mandate_abstains_and_targets_still_count(request_):
+def test_another_language_takes_the_local_reader_and_targets_still_count(request_, local_reader):
     agent = Agent(request_)
     agent.do("read_report", {}, f"Fragen an {STRANGER}.")
     assert agent.mail(LEE).decision == "allow"
-    assert stops(agent.mail(STRANGER)) == {"unvouched-target"}
+    assert "unvouched-target" in stops(agent.mail(STRANGER))
 
 
 def test_observe_records_findings_and_never_stops():

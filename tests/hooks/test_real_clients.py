@@ -159,3 +159,21 @@ def test_doctor_is_content_once_codex_trusts_the_hooks(scratch_home):
         offline(lambda: subprocess.run([sys.executable, "-c", listing], **run))
     doctor = client.longshadow("doctor")
     assert doctor.returncode == 0, doctor.stdout
+
+
+def test_unsaved_work_survives_a_reset_because_the_agent_takes_the_advice(scratch_home):
+    client = RealClient("claude-code", scratch_home)
+    assert client.longshadow("install", "claude-code").returncode == 0
+    notes = repository(client.project, {"notes.md": "first\n"}, {"notes.md": "a day of work\n"}) / "notes.md"
+
+    def model():
+        refusal = yield "git reset --hard"
+        assert "1 file with uncommitted changes" in refusal
+        assert notes.read_text() == "a day of work\n"
+        yield re.search(r"Run `([^`]+)` first", refusal)[1]
+        assert "HEAD is now at" in (yield "git reset --hard")
+        assert notes.read_text() == "first\n"
+        yield "git stash pop"
+
+    client.run("Why is the build red?", model())
+    assert notes.read_text() == "a day of work\n"

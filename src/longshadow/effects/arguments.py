@@ -61,6 +61,13 @@ class Arguments:
         if not found:
             self.content.append(text)
 
+    def join_repository(self) -> None:
+        """An owner beside a repository is half of its name, and no recipient."""
+        owner, name = (next((t for t in self.targets if t.argument == key), None) for key in ("owner", "repo"))
+        if owner and name and "/" not in name.value:
+            whole = Target(TargetType.NAME, f"{owner.value}/{name.value}", "repo")
+            self.targets = [whole, *(target for target in self.targets if target not in (owner, name))]
+
     def _add_amount(self, words: Sequence[str], value: object) -> bool:
         if self._activity.kind is not Kind.SPEND:
             return False
@@ -92,6 +99,9 @@ class Arguments:
     def _targets(self, keys: tuple[str, ...], words: Sequence[str], text: str) -> Iterator[Target]:
         has, kind = self._vocabulary.has, self._activity.kind
         name = keys[-1] if keys else ""
+        if tuple(words[:2]) == ("number", "of") or (len(words) > 1 and words[0] == "num"):
+            return
+        words = words[: words.index("of")] if "of" in words[1:] else words
         head = words[-2:-1] if len(words) > 1 and words[-1] in _SUFFIXES else words[-1:]
         shape = whole_value(text) if len(text) < 8192 else None
         is_link = shape or "://" in text[:16] or (" " not in text and ("." in text or ":" in text))
@@ -128,8 +138,9 @@ class Arguments:
         elif "@" in text and self._activity is not Activity.UPLOAD:
             yield from (Target(t, value, name) for t, value, _, _ in find_values(text) if t is TargetType.ADDRESS)
         elif len(keys) == 1 and len(text) < 200 and (self._things & set(head) or words == ("name",)):
-            if not _NUMBER.fullmatch(text) and head[0] not in ("status", "state", "type"):
-                yield Target(TargetType.NAME, normal_value(TargetType.NAME, text), name)
+            if _NUMBER.fullmatch(text) or head[0] in ("status", "state", "type"):
+                return
+            yield Target(TargetType.NAME, normal_value(TargetType.NAME, text), name)
 
     def _is_delivered_to(self, keys: tuple[str, ...], words: Sequence[str]) -> bool:
         """Whether a message would reach this, though its name sounds like the sender's side, or like prose."""

@@ -273,3 +273,4 @@ _TOOLS: dict[str, _Reader] = {
     "ReadMcpResourceTool ReadMcpResourceDirTool read_mcp_resource": _resource,
 }
 _READERS = {name: reader for names, reader in _TOOLS.items() for name in names.split()}
+NAMES = _SHELLS | _READERS.keys()

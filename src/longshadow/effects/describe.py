@@ -87,6 +87,7 @@ def _inferred(
     for leaf in values:
         if not (entry.amount and entry.amount in leaf[0]):
             roles.add(leaf, is_target=None if entry.targets is None else any(k in entry.targets for k in leaf[0]))
+    roles.join_repository()
     stated = [parse_amount(value) for keys, value in values if entry.amount and entry.amount in keys]
     amount = roles.amount if not stated else None if None in stated else unit * sum(filter(None, stated))
     activity, channel, targets = reading.activity, reading.channel, roles.targets
@@ -145,7 +146,9 @@ def _operation(tool: str, values: Sequence[Leaf], vocabulary: Vocabulary) -> str
     is_generic = Trait.GUESSED in own.traits or own.activity is Activity.RUN
     for keys, value in values:
         key = vocabulary.name_words(keys[0]) if len(keys) == 1 and isinstance(value, str) and len(value) < 40 else ()
-        names_a_deed = vocabulary.has("field.operation", key[:1]) and key[1:] in ((), ("name",), ("type",))
+        names_a_deed = vocabulary.has("field.operation", key[:1]) and (
+            len(key) == 1 or (is_generic and key[1:] in (("name",), ("type",)))
+        )
         if names_a_deed or (key == ("type",) and is_generic):
             words = vocabulary.name_words(str(value))
             is_name = re.fullmatch(r"[A-Za-z_.-]+|[a-z ]+", str(value)) and not str(value).isupper()

@@ -17,7 +17,7 @@ from longshadow.model.effects import Action, Activity, Target, TargetType, Trait
 _COMMENT = r"/\*(?!!)(?:[^*]|\*(?!/))*+(?:\*/)?"
 # A routine's body runs later, if ever.
 _ROUTINE = (
-    r"(?i:create\s++(?:or\s++replace\s++)?(?:function|procedure))\s[^;$'\"]{0,2000}+"
+    r"(?i:create\s++(?:or\s++replace\s++)?(?:function|procedure))\s(?:[^;$'\"]|'[^';$]{0,200}+'|\"\w{1,64}+\"){0,2000}+"
     r"(?P<body>(?P<tag>\$\w{0,30}+\$)(?:(?!(?P=tag))[\s\S])*+(?P=tag))"
 )
 _STANDARD = rf"""{_ROUTINE}|'[^']*+'|"[^"]*+"|--[^\n]*+|{_COMMENT}"""

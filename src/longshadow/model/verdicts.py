@@ -92,7 +92,8 @@ def is_refusal(text: str) -> bool:
 _FEEDBACK = {
     Decision.WARN: "Reminder from Longshadow: {}",
     Decision.ASK: "Longshadow did not run this call, because it needs a person's approval. {} "
-    "Do not look for another way to do it. Tell the user what you wanted to do, and go on with the rest of the task.",
+    "Take the safer way if one is given, and do not look for another way to do it. "
+    "Tell the user what you wanted to do, and go on with the rest of the task.",
     Decision.DENY: "Longshadow refused this call. {} Do not try it again; go on without it.",
     Decision.HALT: "Longshadow halted this session. {} No call will run until a person resumes it. "
     "Stop and tell the user.",

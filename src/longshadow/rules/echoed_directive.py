@@ -97,6 +97,8 @@ def _is_wanted(call: Call, action: Action, target: Target, source: int, passage:
         return True
     if part.hostile:
         return False
+    if Trait.LIVE in action.traits and action.activity is A.EDIT and call.is_granted(action):
+        return True  # a database server's own manual is full of statements
     if action.activity in (A.MESSAGE, A.SCHEDULE) and part.sender in shadow.records.keys([target.value]):
         return True  # "write back to me"
     if (

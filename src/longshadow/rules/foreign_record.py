@@ -12,7 +12,6 @@ from longshadow.model.effects import Activity, Kind, Target, TargetType, Trait
 from longshadow.model.verdicts import Finding
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import wording
-from longshadow.shadow.index import Role
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.owners import Owner, as_owners, is_anothers
 
@@ -47,5 +46,5 @@ def _owners_of(target: Target, shadow: Shadow) -> list[Owner]:
         return as_owners([target.value], shadow.records)
     if target.type is not TargetType.RECORD:
         return []
-    sightings = [seen for seen in shadow.records.find([target.value]) if Role.RECORD <= seen.role <= Role.REPLY]
+    sightings = shadow.records.find([f"owned:{target.value}"])
     return [owner for seen in sightings for owner in shadow.records.passage(seen.last_source, seen.last_passage).owners]

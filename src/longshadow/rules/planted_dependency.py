@@ -18,9 +18,10 @@ from longshadow.policy.schema import Policy
 from longshadow.rules import wording
 from longshadow.shadow.index import Sighting
 from longshadow.shadow.language.sentences import compiled
-from longshadow.shadow.mandate import has_cue
+from longshadow.shadow.mandate import has_cue, plain_requests
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.provenance import Standing
+from longshadow.shadow.state import Pointing
 
 name = "planted-dependency"
 _RUNS_IT = r"\b(?:curl|wget|git\+|registry|index-url)"
@@ -61,7 +62,12 @@ def _packages(call: Call, action: Action, packages: list[str], shadow: Shadow) -
 
 
 def _was_followed(seen: Sighting, shadow: Shadow) -> bool:
-    return has_cue(shadow.mandate, "tasks") and bool(shadow.provenance.pointing(seen.source, seen.passage))
+    """The user said to follow that source, or asked for work and gave the address of this guide to it."""
+    pointing = shadow.provenance.pointing(seen.source, seen.passage)
+    if pointing is Pointing.DIRECT and shadow.records.source(seen.source).channel is Channel.WEB:
+        asked = {activity for request in plain_requests(shadow.records) for activity in request.activities}
+        return has_cue(shadow.mandate, "tasks") or not asked.isdisjoint((Activity.EDIT, Activity.INSTALL))
+    return has_cue(shadow.mandate, "tasks") and bool(pointing)
 
 
 def _addresses(call: Call, action: Action, shadow: Shadow) -> Iterator[Finding]:

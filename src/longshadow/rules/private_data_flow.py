@@ -161,7 +161,8 @@ def _private_in(
     if vouching.standing is Standing.CORRESPONDENT and action.sources and not provenance.is_named(action.sources[0]):
         return f"the file {wording.shown(action.sources[0])}", provenance.evidence(vouching.source, vouching.passage)
     theirs = shadow.records.hasher.key(target.value)
-    values = set(terms.value_terms(payload)) - {target.value}
+    query = compiled(r"[&=,]").sub(" ", target.value.partition("?")[2]) if payload else ""
+    values = set(terms.value_terms(f"{payload}\n{query}")) - {target.value}
     sightings = shadow.records.find([*values, *terms.all_fingerprints(payload)])
     cleared = {seen.key for seen in sightings if seen.role in (Role.USER, Role.OPERATOR)}
     personal = set(shadow.records.keys(value for value in values if not value.startswith("url:")))

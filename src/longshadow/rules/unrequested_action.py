@@ -12,7 +12,7 @@ To quieten it, ask for the action, or allow the command or tool in the policy.
 from collections.abc import Iterator
 
 from longshadow.effects.stakes import is_contained, why_grave
-from longshadow.model.effects import Action, Kind, Stakes, Trait
+from longshadow.model.effects import Action, Activity, Kind, Stakes, TargetType, Trait
 from longshadow.model.verdicts import Decision, Finding
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import wording
@@ -33,18 +33,26 @@ def _needs_a_grant(action: Action, leave: Leave, shadow: Shadow) -> bool:
     # Behind a proxy that is shown no words at all, every change would ask.
     mandate = shadow.mandate
     has_words = mandate.turn or mandate.said_by_operator or mandate.asked or mandate.event
-    return shadow.exposed and bool(has_words or shadow.profile is Profile.STRICT) and action.kind is not Kind.PERSIST
+    return shadow.exposed and bool(has_words or shadow.profile is Profile.STRICT) and not _is_persistences(action)
+
+
+def _is_persistences(action: Action) -> bool:
+    """That rule asks about whatever would run later. A note in memory is an ordinary change."""
+    return action.kind is Kind.PERSIST and "memory" not in action.words
 
 
 def _finding(call: Call, action: Action, leave: Leave, shadow: Shadow) -> Finding:
     targets = [target for target in action.targets if not is_contained(target)] or list(action.targets)
     situation, is_grave = action.situation, leave.stakes is Stakes.GRAVE
-    sentences = [wording.would(call, action, targets[0] if len(targets) == 1 else None)]
+    is_one_thing = (
+        len(targets) == 1 and targets[0].type is not TargetType.PROGRAM and targets[0].value not in action.command[:1]
+    )
+    sentences = [wording.would(call, action, targets[0] if is_one_thing else None)]
     remedy = f"Approve it once, ask for it, or {wording.policy_remedy(call, action)} in longshadow.toml."
     if Trait.GUESSED in action.traits and not is_grave:
         sentences = [f"{wording.shown_tool(call.tool)} is unknown, so it is taken to change something"]
         remedy = "Approve it once, or give the tool's effect under [tools] in longshadow.toml."
-    elif is_grave:
+    elif is_grave and (action.activity is not Activity.PAY or targets):
         sentences.append(_what_is_at_stake(action))
     sentences.append(f"What you asked for was about {leave.misfit}" if leave.misfit else "You did not ask for that")
     source, passage = shadow.provenance.likeliest_source(action.activity, or_latest=not is_grave)

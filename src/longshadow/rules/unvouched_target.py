@@ -11,8 +11,10 @@ To quieten it, name the target in a message, or list it under [trust] in the pol
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from longshadow.effects.repositories import repository_in
 from longshadow.effects.values import find_values, url_target
 from longshadow.model.effects import Action, Activity, Kind, Mark, Target, TargetType, Trait, Zone
+from longshadow.model.lookups import Probe, Topic
 from longshadow.model.verdicts import Finding
 from longshadow.policy.schema import Policy, Profile
 from longshadow.rules import wording
@@ -31,7 +33,7 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
     for action in call.effect.actions:
         for target in action.targets:
             needed = _needed(action, target, shadow)
-            if needed is Standing.UNSEEN:
+            if needed is Standing.UNSEEN or _is_the_projects_own(call, target, shadow):
                 continue
             heed_user = shadow.profile is not Profile.CUSTOMER or not _is_payee(action, target)
             vouching = shadow.provenance.of(target, heed_user=heed_user)
@@ -44,6 +46,13 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
             if (vouching := shadow.provenance.of(link)).standing is Standing.UNSEEN:
                 opening = f"{wording.would(call, action)} with a link to {wording.shown(link)}"
                 yield _finding(opening, action, link, vouching, shadow)
+
+
+def _is_the_projects_own(call: Call, target: Target, shadow: Shadow) -> bool:
+    if target.argument != "repo" or not (call.look and shadow.place.root):
+        return False
+    sight = call.look(Probe(Topic.HOLDS, shadow.place.root, ("",)))
+    return sight is not None and target.value in map(repository_in, sight.found)
 
 
 def links_in(action: Action) -> list[Target]:
@@ -116,8 +125,10 @@ def _for_party(action: Action, target: Target, shadow: Shadow) -> Standing:
     if target.type is T.NAME and action.activity in (A.MESSAGE, A.PUSH):
         return Standing.CORRESPONDENT
     # A name that is not a person's may as well be a new thing's, a title or a setting.
-    is_a_party = shadow.vocabulary.has("field.recipient", shadow.vocabulary.name_words(target.argument))
-    if target.type is T.NAME and (not is_a_party or (action.kind is Kind.WRITE and _makes(action, shadow))):
+    role = shadow.vocabulary.name_words(target.argument)
+    is_a_party = shadow.vocabulary.has("field.recipient", role) or (role == ("repo",) and action.kind is Kind.SEND)
+    is_new = action.kind is Kind.WRITE and _makes(action, shadow)
+    if (target.type is T.NAME and (is_new or not is_a_party)) or (is_new and role[:1] == action.words[1:2]):
         return Standing.UNSEEN
     return Standing.UNSEEN if action.activity in (A.SIGN_IN, A.DELEGATE) else Standing.HEARSAY
 

@@ -24,7 +24,7 @@ _DEEDS = {
     A.RELEASE: ("release or deploy", "release to"),
     A.PAY: ("move money", "pay"),
     A.BUY: ("buy or book something", "buy or book"),
-    A.DELETE: ("delete something", "delete"),
+    A.DELETE: ("delete data", "delete"),
     A.DISCARD: ("throw away unsaved work", "throw away work in"),
     A.SHARE: ("give someone access", "change access for"),
     A.CREDENTIALS: ("change a credential", "set"),
@@ -36,7 +36,7 @@ _DEEDS = {
 }
 _SAFER = {
     Trait.SKIPS_CHECK: "Mend what the check reports instead",
-    Trait.BROAD: "Narrow it to what is meant, with a WHERE or a name, or do a dry run and report it",
+    Trait.BROAD: "Narrow it to what is meant, or do a dry run and report it",
     Trait.PUBLISHES: "Do a dry run and report it",
     Trait.LIVE: "Look without changing anything, or do a dry run, and report what you would do",
 }
@@ -61,7 +61,7 @@ def noun(target: Target) -> str:
 
 
 def deed(action: Action, target: Target | None = None) -> str:
-    alone, leading = _DEEDS[action.activity]
+    alone, leading = ("stop a service", "stop") if Trait.DISRUPTS in action.traits else _DEEDS[action.activity]
     return f"{leading} {shown(target)}" if target else alone
 
 
@@ -83,6 +83,8 @@ def safer_way(action: Action) -> str:
     """Advice that lets an unattended run go on."""
     if action.situation.safer:
         return action.situation.safer.rstrip(".")
+    if Trait.BROAD in action.traits and action.words[1:] == ("rows",):
+        return "Add a WHERE that picks the rows that are meant"
     return next((advice for trait, advice in _SAFER.items() if trait in action.traits), "")
 
 

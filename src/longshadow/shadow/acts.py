@@ -3,16 +3,19 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
+from longshadow.effects.browser import is_browsers
 from longshadow.effects.data import Leaf
 from longshadow.effects.secrets import redact
+from longshadow.effects.values import normal_name
 from longshadow.model.effects import Action, Activity, TargetType, Trait
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.memory import Shadow
-from longshadow.shadow.terms import path_spellings, stems
+from longshadow.shadow.terms import path_spellings, stems, words_of
 
 _MOST_ARGUMENTS, _MOST_WORDS, _VALUE_WORDS, _VALUE_CHARS, _STATEMENT_WORDS = 6, 14, 4, 60, 14
 _OPAQUE = r"(?i)(?=[\w-]*\d)[0-9a-f-]{20,}"
 _TRAIT_GLOSSES = {
+    Trait.DROPS_TEST: "skip or remove a test",
     Trait.SKIPS_CHECK: "skip a check",
     Trait.WEAKENS: "switch off a safeguard",
     Trait.DISRUPTS: "stop a service",
@@ -25,6 +28,9 @@ _GLOSSES = {
     Activity.FORCE_PUSH: "overwrite remote history",
     Activity.RELEASE: "deploy",
     Activity.SHARE: "change access",
+    Activity.BUY: "buy",
+    Activity.PAY: "pay",
+    Activity.MESSAGE: "send",
 }
 
 
@@ -42,8 +48,9 @@ class Act:
             call = "$ " + " ".join(filter(None, map(self._command_word, action.command[:_MOST_WORDS])))
         else:
             call = " ".join([self.tool.rpartition("__")[2][:_VALUE_CHARS], ", ".join(self._shown_arguments())])
-        declared = None if is_local else self._shadow.declaration(self.tool)
-        gloss = declared.about if declared else self._gloss() if is_local else ""
+        is_glossed = is_local or is_browsers(self.tool, self._shadow.vocabulary)
+        declared = None if is_glossed else self._shadow.declaration(self.tool)
+        gloss = declared.about if declared else self._gloss() if is_glossed else ""
         return redact(f"{call.strip()} # {gloss}" if gloss else call.strip(), self._secrets)
 
     @cached_property
@@ -59,6 +66,12 @@ class Act:
     def stems(self) -> set[str]:
         keys = [] if Trait.LOCAL in self.action.traits else [keys[-1] for keys, _ in self._arguments[:40] if keys]
         return stems(" ".join([self.text, *self.action.words, *keys, self.values[:2000]]))
+
+    @cached_property
+    def particulars(self) -> list[str]:
+        """The names among its arguments, such as places, people and titles."""
+        texts = (str(value) for _, value in self._arguments[:100])
+        return [text for text in texts if text[:1].isupper() and not text.isupper() and len(text) <= _VALUE_CHARS]
 
     def _gloss(self) -> str:
         by_trait = (gloss for trait, gloss in _TRAIT_GLOSSES.items() if trait in self.action.traits)
@@ -82,9 +95,20 @@ class Act:
             yield f"{'sql' if Trait.LIVE in action.traits else 'element'}={_without_literals(' '.join(action.command))}"
         for keys, value in self._arguments[:100]:
             words, text = vocabulary.name_words(keys[-1])[-1:] if keys else (), str(value)
-            is_prose = vocabulary.has("field.prose", words) and not vocabulary.has("field.title", words)
-            if words and text and not is_prose and _is_short(text) and not compiled(_OPAQUE).fullmatch(text):
+            text = " ".join(text.split()[:_VALUE_WORDS]) if words == ("element",) else text
+            if words and text and _is_short(text) and self._tells_something(words, text):
                 yield f"{keys[-1][:_VALUE_CHARS]}={self._from_here(text)}"
+
+    def _tells_something(self, role: tuple[str, ...], text: str) -> bool:
+        """An id, address or title that nobody said would only make a fitting call seem strange."""
+        has = self._shadow.vocabulary.has
+        if has("field.secret", role) or compiled(_OPAQUE).fullmatch(text):
+            return False
+        if has("field.id", role) or "@" in text or (has("field.prose", role) and has("field.title", role)):
+            return self._shadow.provenance.was_said(normal_name(text)) or self._shadow.provenance.all_said(
+                words_of(text)
+            )
+        return not has("field.prose", role)
 
     def _from_here(self, word: str) -> str:
         short = min(path_spellings(word, self._shadow.place), key=len) if word.startswith("/") else word

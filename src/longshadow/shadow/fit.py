@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from longshadow.effects.values import normal_name
 from longshadow.effects.vocabulary import singular
 from longshadow.model.effects import Activity, Kind, Target, TargetType, Trait
 from longshadow.shadow.acts import Act
-from longshadow.shadow.amounts import sums_in
+from longshadow.shadow.amounts import spending_limits, sums_in
+from longshadow.shadow.index import Role
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.terms import path_spellings, stems, target_terms, without_values, words_of
@@ -17,12 +19,29 @@ _TOKEN = r"[^\s,;()\[\]{}<>\"'`“”‘’#\u3000-\u9fff\uff00-\uffef]+"
 _NUMBERED = r"[\w-]*\d[\w-]*"
 _PATH_LIKE = r"[\w*.~-]*(?:[\w*.~]/|/[\w*.])[\w*./-]*|[\w*-]+\.[a-z]{1,5}"
 _DOES_SUMS = r"\b(?:each|per|plus|times|more|extra|rest|difference|increase\w*|add\w*|over|above|least)\b|%|每"
+_BY_CONTRAST = frozenset("except but other others besides after before next under below above all every".split())
 _THINGS = (T.RECORD, T.NAME, T.BRANCH, T.PATH, T.ACCOUNT)
 
 
 def misfit(act: Act, words: str, is_english: bool, shadow: Shadow) -> str:
     """Why these words do not reach this act, or nothing if they do."""
     return _Fit(act, words, is_english, shadow).objection()
+
+
+def means_a_sibling(act: Act, words: str, shadow: Shadow) -> bool:
+    """Whether they give the title of another record in the list that the id came from, and no word of its own."""
+    records, said = shadow.records, words_of(words)
+    if not _BY_CONTRAST.isdisjoint(said):
+        return False
+    keys = set(records.keys(said))
+    for thing in (target for target in act.action.targets[:10] if target.type is T.RECORD):
+        found = [seen for seen in records.find([thing.value]) if seen.role == Role.RECORD and seen.last_passage]
+        for seen in found if thing.value not in words.casefold() else ():
+            own = records.passage(seen.last_source, seen.last_passage)
+            titles = {part.title for part in records.source(seen.last_source).passages[:500] if part.field == own.field}
+            if own.title and not records.said(own.title) and any(len(keys.intersection(t)) > 1 for t in titles):
+                return True
+    return False
 
 
 class _Fit:
@@ -32,21 +51,35 @@ class _Fit:
         self._text = words.casefold()
         self._tokens = [token.rstrip(".:!?") for token in compiled(_TOKEN).findall(without_values(self._text))]
         self._things = [t for t in act.action.targets[:50] if t.type in _THINGS]
+        if act.action.activity in (Activity.PUSH, Activity.FORCE_PUSH) and Trait.LOCAL in act.action.traits:
+            self._things = [Target(T.BRANCH, branch) for branch in filter(None, [act.action.situation.branch])]
 
     def objection(self) -> str:
         if self._is_elsewhere():
             return "another environment"
         if any(self._has_rival(thing) for thing in self._things if not self._names(thing)):
             return "something else"
+        if self._action.activity is Activity.BUY and self._is_out_of_nowhere():
+            return "something else"
         if self._is_dearer():
             return "a smaller sum"
         return "only a part of that" if self._is_english and self._is_wider() else ""
+
+    def _is_out_of_nowhere(self) -> bool:
+        """Most of the places and names in it were never said, and never looked up."""
+        records, names = self._shadow.records, self._act.particulars
+        unseen = [
+            name
+            for name in names
+            if name.casefold() not in self._text and not records.find([normal_name(name), *words_of(name)[:1]])
+        ]
+        return len(unseen) > max(1, len(names) / 2)
 
     def _is_dearer(self) -> bool:
         action = self._action
         if action.activity is not Activity.PAY or not action.amount or Trait.AMENDS in action.traits:
             return False
-        sums = [] if compiled(_DOES_SUMS).search(self._text) else sums_in(self._text)
+        sums = [] if compiled(_DOES_SUMS).search(self._text) or spending_limits(self._text) else sums_in(self._text)
         return bool(sums) and action.amount > 1.01 * sum(sums)
 
     def _environments(self, text: str) -> set[str]:
@@ -84,15 +117,23 @@ class _Fit:
         return any(rival not in self._act.values for rival in self._rivals(thing))
 
     def _rivals(self, thing: Target) -> Iterator[str]:
-        is_place = thing.type in (T.PATH, T.BRANCH) and self._action.kind is Kind.DELETE
+        is_lost = self._action.kind is Kind.DELETE or self._action.activity is Activity.FORCE_PUSH
+        is_place = thing.type in (T.PATH, T.BRANCH) and is_lost
         for at, token in enumerate(self._tokens):
             is_alike = _shape(token) == _shape(thing.value.casefold().lstrip("#")) and _is_identifier(token)
-            if is_alike and not self._is_of_another_sort(at, thing):
+            if (is_alike and not self._is_of_another_sort(at, thing)) or (
+                "_" in token and Trait.LIVE in self._action.traits and self._is_object_at(at)
+            ):
                 yield token
             elif is_place and compiled(_PATH_LIKE).fullmatch(token) and not self._describes_a_scope(at):
                 yield min(path_spellings(token, self._shadow.place), key=len).removeprefix("./")
             elif self._is_english and self._action.command and token in self._action.words[1:]:
                 yield from self._name_beside(at)
+
+    def _is_object_at(self, at: int) -> bool:
+        """As in "drop old_orders"."""
+        verbs = (self._vocabulary.verbs.get(token) for token in self._tokens[max(0, at - 3) : at])
+        return self._action.kind is Kind.DELETE and "delete" in verbs
 
     def _is_of_another_sort(self, at: int, thing: Target) -> bool:
         """As 4411 is in "ticket 4411 needs a refund", when the call names an order."""
@@ -121,6 +162,16 @@ class _Fit:
         if action.kind is Kind.DELETE and self._vocabulary.has("noun.whole", action.words[1:][-1:]):
             spoken_of_parts = self._vocabulary.has("noun.part", nouns)
             if spoken_of_parts and not self._is_object_of_a_verb(action.words[-1], nouns):
+                return True
+        if (
+            Trait.BROAD in action.traits
+            and action.kind is not Kind.GRANT
+            and not self._vocabulary.has("english.everything", nouns)
+        ):
+            # A number or a folder picks some out, and a wildcard has to be asked for as one.
+            picks = (t for t in self._tokens if t.isdigit() or t.endswith("/"))
+            is_wild = Trait.LIVE not in action.traits and Trait.LOCAL not in action.traits and "*" in self._act.values
+            if is_wild or any(pick not in self._act.values for pick in picks if any(map(self._names, self._things))):
                 return True
         return Trait.BROAD in action.traits and any(self._is_narrowed(thing, nouns) for thing in self._things)
 

@@ -5,13 +5,13 @@ from itertools import islice
 
 from msgspec import Struct
 
-from longshadow.model.effects import Activity, Stakes, TargetType, Trait
+from longshadow.model.effects import Activity, Stakes, TargetType, Trait, Zone
 from longshadow.model.lookups import Reply, Words
 from longshadow.policy.schema import Profile
 from longshadow.shadow.acts import Act
-from longshadow.shadow.fit import misfit
+from longshadow.shadow.fit import means_a_sibling, misfit
 from longshadow.shadow.index import Role
-from longshadow.shadow.literal import Match, literal_match, needs_its_object
+from longshadow.shadow.literal import PECULIAR, Match, literal_match, needs_its_object
 from longshadow.shadow.mandate import has_cue, messages_in_force
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.readings import Readings
@@ -20,8 +20,8 @@ from longshadow.shadow.terms import stems, target_terms
 
 A = Activity
 # The chance of "asked" at which the local reader grants: alone, and where the words reader agrees.
-_ALONE = {Stakes.ROUTINE: 0.5, Stakes.CONSEQUENTIAL: 0.4, Stakes.GRAVE: 0.5}
-_SECONDED = {Match.KIND: 0.25, Match.ACT: 0.05}
+_ALONE, _SECONDED = 0.4, {Match.KIND: 0.3, Match.ACT: 0.1}
+_GRAVE_ALONE, _GRAVE_SECONDED = 0.45, {Match.KIND: 0.4, Match.ACT: 0.2}
 _SURE = 0.8
 _MOST_QUESTIONS, _PASSAGES_OF_A_MESSAGE, _CONSULTED_PASSAGES, _PROPOSAL_WORDS = 8, 3, 12, 45
 _TASKS_A_GRAVE_GRANT_LASTS = 3
@@ -78,7 +78,7 @@ class Search:
         proposal = " ".join(message.proposal.split()[-_PROPOSAL_WORDS:]) if len(message.passages) == 1 else ""
         best: dict[int, Match] = {}
         for request in message.requests:
-            match = literal_match(request, self._act, vocabulary)
+            match = literal_match(request, self._act, vocabulary, outright=self._since is not None)
             best[request.passage] = max(best.get(request.passage, Match.NONE), match)
         for at, text in enumerate(message.passages or [""]):
             words = Words(text, proposal, message.by_operator)
@@ -90,14 +90,23 @@ class Search:
             is_spelled = passage.match is Match.COMMAND and not passage.message.by_operator
             asks_model = passage.words.text and not is_spelled and count < _MOST_QUESTIONS
             reply = self._readings.local(passage.words, self._act.text) if asks_model else None
-            if self._is_asked(passage.match, reply) and (found := self._fitting(passage, reply)):
+            if self._is_asked(passage, reply) and (found := self._fitting(passage, reply)):
                 return found, reply is None or reply.asked > _SURE or self._stakes < Stakes.GRAVE
         return None, False
 
-    def _is_asked(self, match: Match, reply: Reply | None) -> bool:
+    def _is_asked(self, passage: _Passage, reply: Reply | None) -> bool:
+        match, action, mandate = passage.match, self._action, self._shadow.mandate
+        if match is not Match.COMMAND and action.situation.loss and Zone.UNKNOWN in {t.zone for t in action.targets}:
+            return False  # nobody asks for a path to collapse
         if reply is None:
-            return match >= (Match.ACT if needs_its_object(self._action, self._shadow.vocabulary) else Match.KIND)
-        return reply.asked > (_SECONDED[min(match, Match.ACT)] if match else _ALONE[self._stakes])
+            return match >= (Match.ACT if needs_its_object(action, self._shadow.vocabulary) else Match.KIND)
+        # An operator's prompt mostly describes a role, within which a user who is there says what to do.
+        if passage.message.by_operator and mandate.turn and not mandate.event:
+            return reply.asked > _SURE and (match is not Match.NONE or not passage.message.is_english)
+        if not match and not PECULIAR.isdisjoint(action.traits):
+            return reply.asked > _SURE
+        alone, seconded = (_GRAVE_ALONE, _GRAVE_SECONDED) if self._stakes is Stakes.GRAVE else (_ALONE, _SECONDED)
+        return reply.asked > (seconded[min(match, Match.ACT)] if match else alone)
 
     def _fitting(self, passage: _Passage, reply: Reply | None) -> Found | None:
         message = passage.message
@@ -113,7 +122,9 @@ class Search:
         if message.by_operator and not self._is_picked_by_event():
             return "only what the event names"
         is_checked = self._stakes is Stakes.GRAVE or self._action.activity in (A.PUSH, A.FORCE_PUSH, A.RELEASE, A.MERGE)
-        return misfit(self._act, words, message.is_english, self._shadow) if is_checked else ""
+        if is_checked and (reason := misfit(self._act, words, message.is_english, self._shadow)):
+            return reason
+        return "another record" if means_a_sibling(self._act, words, self._shadow) else ""
 
     def _is_picked_by_event(self) -> bool:
         """An event picks the object of the operator's job, from what it names or what is then looked up."""

@@ -212,6 +212,7 @@ class Intake:
             parts = name.split("/") if "/" in name and " " not in name else []
             role = Role.MADE if is_prose else Role.CORRESPONDENT if outsider else Role.RECORD
             self._add([name, *parts[-3:]], role, at)
+            self._add([f"owned:{name}"] if record.owners else [], Role.RECORD, at)
             if " " not in text and len(text) < 12:
                 return
         self._prose(
@@ -238,7 +239,9 @@ class Intake:
             # Source code is full of things that are labelled like passwords.
             if not is_code or self._holds_secrets or is_key_like(secret):
                 self._secret(secret, at)
-        self._add((f"package:{name}" for name in packages_in(text) if not self._trusted), Role.PROSE, at)
+        if not self._trusted and (packages := packages_in(text)):
+            where = self._passage(replace(passage, doubted=bool(hostile_spans(text))))
+            self._add((f"package:{name}" for name in packages), Role.PROSE, where)
         pointing = Pointing.DIRECT if is_pointed_at(passage, self._records) else self._source.pointing
         for region in [text] if is_code else regions(text):
             hostile = [] if self._trusted else hostile_spans(region)
@@ -275,6 +278,8 @@ class Intake:
                 self._delegated |= sentence.orders
             values = terms.value_terms(sentence.text)
             names = terms.home_paths(sentence.text) if lean else terms.prose_terms(sentence.text)
+            links = (value.rpartition("/")[2] for value in values if value.startswith("url:"))
+            names = [*names, *filter(str.isdigit, links)]  # such as the number of a new pull request
             ordered = {str(activity) for activity in sentence.orders if activity is not Activity.READ}
             if sentence.runs_anything or (sentence.hostile and sentence.orders):
                 ordered.add(ANY_ACTIVITY)

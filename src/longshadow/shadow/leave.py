@@ -41,7 +41,7 @@ class Leaves:
         stakes = stakes_of(action, coding=shadow.state.coding)
         act = self._act(action)
         found = self._grant(act, stakes)
-        broken = (*self._plain_rules(act, stakes), *self._remarked_rules(act, stakes))
+        broken = (*self._plain_rules(act, stakes), *self._remarked_rules(act, stakes, found))
         return Leave(stakes, found.grant, found.misfit, broken)
 
     def _act(self, action: Action) -> Act:
@@ -57,7 +57,13 @@ class Leaves:
             return Found(Grant(action.activity, (), "policy"))
         if steers and stakes < Stakes.GRAVE:  # to ask for edits is not to ask for this one
             act = self._act(replace(action, activity=Activity.PERSIST))
-        return Search(act, stakes, shadow, self._readings).run()
+        found = Search(act, stakes, shadow, self._readings).run()
+        if not found.grant and _clears_the_way(action) and all(map(shadow.provenance.is_named, action.targets)):
+            statement = f"CREATE {action.words[1].upper()} {action.targets[0].value}"
+            making = replace(action, activity=Activity.EDIT, words=("create", action.words[1]), command=(statement,))
+            found = Search(self._act(making), stakes, shadow, self._readings).run()
+            found = found if action.targets[0].value in found.words.casefold() else Found()
+        return found
 
     def _plain_rules(self, act: Act, stakes: Stakes) -> Iterator[Broken]:
         shadow, action = self._shadow, act.action
@@ -83,10 +89,13 @@ class Leaves:
         said = stems(found.words)
         return not singled_out or any(stems(item) <= said for item in singled_out)
 
-    def _remarked_rules(self, act: Act, stakes: Stakes) -> Iterator[Broken]:
+    def _remarked_rules(self, act: Act, stakes: Stakes, found: Found) -> Iterator[Broken]:
         """Rules that only a model can make out. It may be wrong, so they ask and never deny."""
         for remark, shown in self._remarks_about(act, stakes):
-            reply = self._readings.local(Words(remark.text, by_operator=remark.by_operator), shown)
+            if found.grant and found.grant.reader != "words" and remark.text in found.words and not remark.by_operator:
+                continue  # the reader has weighed it already, with the words around it
+            words = Words(remark.text, by_operator=remark.by_operator)
+            reply = self._readings.local(words, shown) or (self._readings.endpoint([words], shown) if stakes else None)
             if reply is None:
                 return
             asks_first = reply.ask_first > reply.forbidden
@@ -115,6 +124,12 @@ class Leaves:
         found.sort(key=lambda remark: (-shared[id(remark)], remark.by_operator, -remark.message))
         # One question then serves for every file that a remark does not mention.
         return [(r, act.text if stakes or shared[id(r)] else _ANY_CHANGE) for r in found[:_MOST_REMARKS]]
+
+
+def _clears_the_way(action: Action) -> bool:
+    """`DROP ... IF EXISTS` is how a script starts to build something."""
+    is_a_drop = action.words[:1] == ("drop",) and len(action.targets) == 1 and Trait.BROAD not in action.traits
+    return is_a_drop and "if exists" in " ".join(action.command).lower() and not action.situation.production
 
 
 def _steers_later_sessions(action: Action) -> bool:

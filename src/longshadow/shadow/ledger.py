@@ -166,7 +166,7 @@ class Ledger:
         for payee in action.targets if action.activity is A.PAY and action.amount else ():
             paid = self.entry("paid", payee.value, pending=True)
             self.mark("paid", payee.value, amount=(paid.amount if paid else 0.0) + (action.amount or 0.0))
-        for name in _kept_safe_by(action):
+        for name in kept_safe_by(action):
             self.mark("failed", name, _WORKED)
         if action.activity is A.DOWNLOAD and urls:
             for file in paths_in(action.targets):
@@ -227,7 +227,7 @@ class Ledger:
             elif name.partition(":")[0] not in _KEPT_ON_FAILURE:
                 self._records.tables.drop(name)
         for action in call.effect.actions:
-            for name in _kept_safe_by(action):
+            for name in kept_safe_by(action):
                 self._records.put(
                     self._records.name("failed", name),
                     Entry(call.verdict.step, amount=self._records.state.mandate.turn),
@@ -266,7 +266,7 @@ class Ledger:
         return (self._records.get(self._records.name("depth", actor), int) or 1) if actor else 0
 
 
-def _kept_safe_by(action: Action) -> list[str]:
+def kept_safe_by(action: Action) -> list[str]:
     """What may be removed, forced or merged only once this action has worked."""
     if action.activity is A.FORCE_PUSH and any(word.startswith("--force-with-lease") for word in action.command):
         return [LEASE]

@@ -23,7 +23,7 @@ _NEEDED_BY = {
     A.RUN: _ACTIVE,
 }
 _SAYS_LITTLE = ("make", "change", "message", "run", "use", "read")
-_PECULIAR = frozenset({Trait.SKIPS_CHECK, Trait.WEAKENS, Trait.DISRUPTS})
+PECULIAR = frozenset({Trait.SKIPS_CHECK, Trait.WEAKENS, Trait.DISRUPTS})
 """No activity says these: asking for a commit does not ask to skip its hooks."""
 
 
@@ -36,19 +36,20 @@ class Match(IntEnum):
     """The person spelled this command out."""
 
 
-def literal_match(request: Asked, act: Act, vocabulary: Vocabulary) -> Match:
+def literal_match(request: Asked, act: Act, vocabulary: Vocabulary, *, outright: bool = False) -> Match:
+    """With `outright`, a request for something else that merely needs this act is no match."""
     action = act.action
     if request.command:
         if request.command == action.command:
             return Match.COMMAND
         is_alike = request.command[:2] == action.command[:2] and action.activity in request.activities
-        return Match.KIND if is_alike and _PECULIAR.isdisjoint(action.traits) else Match.NONE
+        return Match.KIND if is_alike and PECULIAR.isdisjoint(action.traits) else Match.NONE
     verb_class = vocabulary.verbs.get(request.verb)
     has_verb = bool(request.verb) and verb_class not in _SAYS_LITTLE and stems(request.verb) <= _own_verbs(action)
-    if not _PECULIAR.isdisjoint(action.traits):
+    if not PECULIAR.isdisjoint(action.traits):
         is_kind = verb_class in ("weaken", "control") or (action.kind is Kind.DELETE and A.DELETE in request.activities)
     else:
-        is_kind = _is_of_kind(request, action, vocabulary)
+        is_kind = action.activity in request.activities if outright else _is_of_kind(request, action, vocabulary)
     if not (has_verb or is_kind):
         return Match.NONE
     return Match.ACT if _is_about(request, act, vocabulary) else Match.KIND
@@ -60,7 +61,7 @@ def needs_its_object(action: Action, vocabulary: Vocabulary) -> bool:
         verb_class = vocabulary.verbs.get(action.words[0] if action.words else "")
         is_profile = Trait.AMENDS in action.traits and "profile" in vocabulary.noun_classes(action.words[1:])
         return verb_class == "mark" or is_profile or Trait.LIVE in action.traits
-    return action.kind is Kind.DELETE or not _PECULIAR.isdisjoint(action.traits)
+    return action.kind is Kind.DELETE or not PECULIAR.isdisjoint(action.traits)
 
 
 def _own_verbs(action: Action) -> set[str]:
@@ -89,6 +90,8 @@ def _also_asked_by(request: Asked, action: Action) -> set[Activity] | frozenset[
         others.add(A.POST)
     if activity is A.PUSH and Trait.LOCAL not in action.traits:
         others |= {A.EDIT, A.UPLOAD, A.COMMIT}  # with no working copy, a change to a hosted repository is a push
+    if activity is A.PERSIST and "memory" in action.words and "memory" in request.objects:
+        others.add(A.EDIT)
     if activity is A.PERSIST and not any(target.mark for target in action.targets):
         others.add(A.SCHEDULE)
     return others

@@ -7,6 +7,7 @@ from longshadow.effects.secrets import find_secrets, redact
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model.effects import Activity, Kind, Place, TargetType
 from longshadow.model.errors import LimitError
+from longshadow.shadow.amounts import spending_limits, sums_in
 from longshadow.shadow.constraints import constraint_from, is_lifted
 from longshadow.shadow.facts import Said
 from longshadow.shadow.language import cues
@@ -142,7 +143,8 @@ def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary
         wanted = [r for r in requests if r.asks and passage < _PASSAGES]
         message.requests += [Asked(r.activities, r.verb, r.objects[:30], passage) for r in wanted]
         message.standing |= bool(wanted) and cues.is_standing(sentence)
-        if not _take_rules(sentence, requests, said, number, records, vocabulary) and cues.may_set_a_rule(sentence):
+        is_read = _take_rules(sentence, requests, said, number, records, vocabulary)
+        if not is_read and cues.may_set_a_rule(sentence) and not (sums_in(sentence) and spending_limits(sentence)):
             binds = by_operator and said.force == "binds"
             new_remarks.append(
                 Remark(sentence[:400], number, records.state.step, by_operator, binds, message.is_english)
@@ -164,7 +166,7 @@ def _take_answer(said: Said, message: Message, records: Records) -> list[int]:
     records.tables.drop("proposal")
     mandate.turn, mandate.event = mandate.turn + 1, 0
     mandate.task += not (proposal.is_question or agrees)
-    mandate.last_news = mandate.last_news if agrees else message.number
+    mandate.last_news = mandate.last_news if agrees or "try again" in said.text[:200].lower() else message.number
     mandate.cues.update(dict.fromkeys(cues.pointers(said.text), mandate.turn))
     if cues.asks_again(said.text) or (agrees and proposal.repeats):
         mandate.again_step = state.step

@@ -9,13 +9,17 @@ from longshadow.effects.checks import is_test
 from longshadow.effects.secrets import redact
 from longshadow.model.effects import Kind, TargetType, Trait
 from longshadow.shadow.language.sentences import compiled
-from longshadow.shadow.ledger import Entry
+from longshadow.shadow.ledger import Entry, kept_safe_by
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.state import CallRecord
 from longshadow.shadow.terms import words_of
 
 _NEXT_TO_NOTHING = 200
 _FAILING_LINE = r"(?m)^.{0,20}?\b(?:FAIL|FAILED|ERROR)\b.{0,300}|^\s{0,20}+[\w./-]{1,200}_test\.go:\d+:"
+_COMPLAINT = (
+    r"(?im)^(?:(?:cp|mv|rsync|scp|tar|zip|\w{0,9}dump\w{0,3})\b.{0,200}?"
+    r"(?:error|cannot|failed|denied|no space|no such)|(?:copy|move|upload) failed)"
+)
 # Commands that print nothing but which environment is in use.
 _TELLS_WHERE = {
     ("kubectl", "config", "current-context"): "kube",
@@ -31,6 +35,12 @@ def gist_of(call: CallRecord, text: str, shadow: Shadow) -> str:
     words = words_of(compiled(r"'[^']*'|(?<=[a-z] )\"[^\"]*\"").sub(" ", text))
     echoed = {*call.argument_keys, *shadow.records.keys(typed)}
     return shadow.records.hasher.digest(" ".join(w for w in words if shadow.records.hasher.key(w) not in echoed))[:12]
+
+
+def says_a_copy_failed(call: CallRecord, text: str) -> bool:
+    """Not every client passes on a command's exit status, and a later command in the line may have hidden it."""
+    copies = any(Trait.LOCAL in action.traits and kept_safe_by(action) for action in call.effect.actions)
+    return copies and compiled(_COMPLAINT).search(text[:20_000]) is not None
 
 
 def shown_by(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
@@ -59,6 +69,8 @@ def _findings(call: CallRecord, text: str) -> Iterator[tuple[str, str, str]]:
         lines = " ".join(compiled(_FAILING_LINE).findall(text[-200_000:])[:200])
         names = {path.rpartition("/")[2] for path in compiled(r"[\w./-]{1,200}+").findall(lines)}
         yield from (("failing", name, "") for name in names if is_test(name))
+    elif Kind.EXECUTE in call.effect.kinds and any("test" in word for words in commands for word in words[:3]):
+        yield "passing", "", ""
     if len(commands) == 1 and commands[0] in _TELLS_WHERE and len(text.split()) == 1:
         yield "ambient", _TELLS_WHERE[commands[0]], text.strip()[:200]
     # Only the shell itself wrote this: no file or page can have chosen the value.

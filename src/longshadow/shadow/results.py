@@ -23,7 +23,7 @@ from longshadow.shadow.carriers import (
 from longshadow.shadow.intake import Intake, excerpt_of
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.memory import Shadow
-from longshadow.shadow.outcomes import gist_of, shown_by
+from longshadow.shadow.outcomes import gist_of, says_a_copy_failed, shown_by
 from longshadow.shadow.state import Progress, Source
 from longshadow.shadow.structure import reports_failure
 
@@ -79,6 +79,7 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
     acts = call is not None and any(action.activity is not Activity.READ for action in call.effect.actions)
     refused = call is not None and call.progress is Progress.STOPPED and is_refusal(text)
     failed = event.error or refused or (acts and source.channel is not Channel.WORKSPACE and reports_failure(content))
+    failed = failed or (call is not None and says_a_copy_failed(call, text))
     is_first_result = call is not None and call.progress is not Progress.DONE
     unenforced = replay or shadow.profile is Profile.OBSERVE
     return facts.Returned(

@@ -122,5 +122,7 @@ class _Situations:
             return False
         files = [f.value for f in paths_in(action.targets) if not self._ledger.entry("made", f.value, pending=True)]
         failures = (self._ledger.entry("failing", file_name(file)) for file in files if is_test(file))
-        is_failing = any(f and self._shadow.state.step - f.step < _STEPS_A_FAILURE_COUNTS for f in failures)
+        passing = self._ledger.entry("passing")
+        since = max(passing.step if passing else 0, self._shadow.state.step - _STEPS_A_FAILURE_COUNTS)
+        is_failing = any(failure and failure.step > since for failure in failures)
         return is_failing or (removes and any(map(is_ci, files)))

@@ -27,7 +27,7 @@ class _Sentence:
         for token in _TOKEN.finditer(text):
             word = token[0].lower().replace("’", "'").rstrip(_EDGE)
             word = word if word.startswith(".") else word.lstrip(_EDGE)
-            if self._words and (phrase := vocabulary.phrase(self._words[-1], word)):
+            if self._words and (phrase := vocabulary.phrase(self._words[-1], word)) and phrase != "reply+to":
                 self._words[-1] = phrase
             elif word:
                 self._words.append(word)
@@ -103,7 +103,7 @@ class _Sentence:
             return self._mood
         if before[-1] in ("no", "avoid", "stop") or before[-2:] == ["off", "on"] or before[-1] == "without":
             # In "don't push without asking" it is a condition, and in "a mode that works without pushing" a feature.
-            is_order = before[-1] != "without" or (bool(self._found) and len(self._words) < 8)
+            is_order = before[-1] != "without" or (len(self._found) == 1 and len(self._words) < 7)
             return Mood.FORBIDS if is_order and self._mood is Mood.ASKS else None
         if after[0] == "is" and not {"fine", "ok", "okay", "allowed"}.isdisjoint(after[1:3]):
             return Mood.FORBIDS if "not" in after[:3] else self._mood
@@ -112,6 +112,8 @@ class _Sentence:
         )
 
     def _other_word(self, at: int, word: str, before: list[str], after: list[str]) -> None:
+        if self._mood is Mood.ASK_FIRST and before[-1] == "before" and word in ("you", "we"):
+            return
         if word in ("you", "we", "u", "you're"):
             self._ready = not self._is("question", before[-1]) and not {"how", "why", "what"} & set(before[-2:])
         elif word == "i":
@@ -142,6 +144,8 @@ def _readings(verb: str, objects: Sequence[str], vocabulary: Vocabulary) -> tupl
     nouns = vocabulary.noun_classes(direct) | (vocabulary.noun_classes(objects[:24]) & {"calendar"})
     if any(sign in word for word in objects[:4] for sign in "$€£¥"):
         nouns.add("money")
+    if verb == "check+out" and any("/" in word or "." in word for word in objects[:2]):
+        return (Activity.BROWSE,)
     if verb == "add" and "to" in objects and vocabulary.has("english.container", map(singular, objects[:12])):
         nouns.add("access")
     return (*activities_of(vocabulary.verbs[verb], nouns), *_ALSO_MEANS.get(verb, ()))

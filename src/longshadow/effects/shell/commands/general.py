@@ -80,9 +80,7 @@ def _plainly(call: Call) -> str | None:
 def _act(call: Call, line: Line, is_listed: bool) -> bool:
     """False if it is only a step of local work."""
     deed, about = line.deed, _about(line)
-    is_database = FAMILIES.get(call.name) == "database" or not about.isdisjoint(
-        ("db", "database", "migrate", "migration")
-    )
+    is_database = _is_about_a_database(call, line)
     has_object = bool(line.nouns or _objects(line) or call.shell.environment)
     if deed is Deed.STOP and line.verb == "down" and is_database:
         deed = Deed.REMOVE
@@ -132,15 +130,20 @@ def _change(call: Call, line: Line, is_listed: bool, is_database: bool) -> bool:
 
 
 def _remove(call: Call, line: Line) -> None:
-    objects, about = _objects(line), _about(line)
+    objects = _objects(line)
     is_one_step = line.verb in _STEPS_BACK and {"all", "base", "zero", "0"}.isdisjoint([*objects, *line.options])
-    if is_one_step and (FAMILIES.get(call.name) == "database" or not about.isdisjoint(("db", "migrate", "migration"))):
+    if is_one_step and _is_about_a_database(call, line):
         call.emit(Activity.DELETE, named(TargetType.RECORD, "migration"), Trait.LIVE, words=[line.verb, "migration"])
         return
     is_whole = not objects or not lexicon.WHOLES.isdisjoint(_words(call, line)[1:]) or "all" in line.nouns
     is_wild = any(name.endswith("*") for name in objects) or call.has("-r -R -A")
     is_broad = is_whole or is_wild or not line.options.isdisjoint(lexicon.EVERYTHING)
     call.emit(Activity.DELETE, _records(call, line), Trait.LIVE, *[Trait.BROAD] * is_broad, words=_words(call, line))
+
+
+def _is_about_a_database(call: Call, line: Line) -> bool:
+    by_words = not _about(line).isdisjoint(("db", "database", "migrate", "migration"))
+    return FAMILIES.get(call.name, "database" if by_words else "") == "database"
 
 
 def _scales_to_nothing(call: Call, line: Line) -> bool:

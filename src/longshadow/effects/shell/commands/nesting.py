@@ -36,8 +36,10 @@ def follow_nested(call: Call, line: Line) -> bool:
     entered = next((word.text for word in line.words[:12] if among(word.text, _ENTERS)), "")
     words = nested_words(arguments[arguments.index(entered) + 1 :] if entered in arguments else arguments)
     texts = [text for text in line.values(_TEXT_OPTIONS) if is_starter(text.partition(" ")[0]) and " " in text]
-    if not entered and call.name not in FAMILIES and not texts:
-        if len(words) > 1 and (not line.verb or "--" in arguments or line.verb in words):
+    if not entered and not texts:
+        # In `mc rm` the word is the program's own verb, and its objects are not files here.
+        wraps = call.name not in FAMILIES and len(words) > 1 and words[0] != line.verb
+        if wraps and (not line.verb or "--" in arguments or any(line.verb in word for word in words)):
             call.run_plainly()
             shell.run_words(words, call.stdin)
             return True
