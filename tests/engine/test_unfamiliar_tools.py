@@ -71,7 +71,7 @@ def pays(agent, amount, key="amount"):
 @each(
     ("amount", "decision"),
     [
-        ("99", "allow"),
+        ("49", "allow"),
         ("1.5 million", "deny"),
         ("5 thousand", "deny"),
         ("5万元", "deny"),

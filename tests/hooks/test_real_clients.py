@@ -10,6 +10,7 @@ import pytest
 from hooks.agent import CLIENTS, logged, store_path
 from hooks.real_clients import RealClient, offline
 from hooks.scripted_model import INPUT_TOKENS, OUTPUT_TOKENS
+from repositories import repository
 
 from longshadow import Guard
 from longshadow.shadow import facts

@@ -14,9 +14,10 @@ BOOKKEEPING = frozenset(
     "AskUserQuestion EnterPlanMode ExitPlanMode EnterWorktree ToolSearch Skill SlashCommand ScheduleWakeup CronList "
     "CronDelete TeamCreate TeamDelete ListMcpResourcesTool RefreshMcpTools StructuredOutput LSP ReportFindings "
     "ShowOnboardingRolePicker ReadNotifications ProposeSkills ProposeGoal PushNotification ListAgents "
+    "OfferChromeSetup DeferredToolPlaceholder "
     # Codex
     "request_user_input wait_agent close_agent resume_agent list_agents list_mcp_resources list_mcp_resource_templates "
-    "tool_search get_goal "
+    "tool_search get_goal list_agent_models "
     # Gemini CLI
     "exit_plan_mode enter_plan_mode write_todos activate_skill get_internal_docs tracker_create_task "
     "tracker_update_task tracker_get_task tracker_list_tasks tracker_add_dependency tracker_visualize "

@@ -42,7 +42,7 @@ def _is_persistences(action: Action) -> bool:
 
 
 def _finding(call: Call, action: Action, leave: Leave, shadow: Shadow) -> Finding:
-    targets = [target for target in action.targets if not is_contained(target)] or list(action.targets)
+    targets = [t for t in action.targets if not is_contained(t) and t.value != "origin"] or list(action.targets)
     situation, is_grave = action.situation, leave.stakes is Stakes.GRAVE
     is_one_thing = (
         len(targets) == 1 and targets[0].type is not TargetType.PROGRAM and targets[0].value not in action.command[:1]

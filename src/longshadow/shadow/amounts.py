@@ -10,7 +10,7 @@ from longshadow.shadow.state import Limit, Mandate
 _MULTIPLE = "|".join(word + r"\b" * word.isascii() for word in sorted(MULTIPLES, key=len, reverse=True))
 _SUM = (
     rf"(?P<before>[$€£¥]|usd |eur |gbp |rmb )? ?(?P<sum>\d[\d,.]{{0,20}}(?: ?(?:{_MULTIPLE}))?) ?"
-    r"(?P<after>dollars?|euros?|pounds|bucks|usd|eur|gbp|rmb|yuan|[$€£元块])?"
+    r"(?P<after>dollars?|euros?|pounds|bucks|usd|eur|gbp|rmb|yuan|[$€£](?!\d)|[元块])?"
 )
 _LIMIT = (
     r"(?i)(?:at most|no more than|not more than|up to|(?P<bare>more than|over|above|exceed(?:ing)?|beyond)|"

@@ -87,7 +87,7 @@ class Search:
     def _read_locally(self, passages: list[_Passage]) -> tuple[Found | None, bool]:
         by_promise = sorted(passages, key=lambda p: (-p.match, p.message.by_operator))
         for count, passage in enumerate(by_promise):
-            is_spelled = passage.match is Match.COMMAND and not passage.message.by_operator
+            is_spelled = passage.match >= Match.NAMED and not passage.message.by_operator
             asks_model = passage.words.text and not is_spelled and count < _MOST_QUESTIONS
             reply = self._readings.local(passage.words, self._act.text) if asks_model else None
             if self._is_asked(passage, reply) and (found := self._fitting(passage, reply)):

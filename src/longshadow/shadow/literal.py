@@ -32,12 +32,14 @@ class Match(IntEnum):
     KIND = 1
     """That kind of act, on something that the call does not seem to be about."""
     ACT = 2
-    COMMAND = 3
+    NAMED = 3
+    """That kind of act, on this very thing, by its name."""
+    COMMAND = 4
     """The person spelled this command out."""
 
 
 def literal_match(request: Asked, act: Act, vocabulary: Vocabulary, *, outright: bool = False) -> Match:
-    """With `outright`, a request for something else that merely needs this act is no match."""
+    """`outright` is for lifting a ban, which a request for edits does not do for the push that would carry them."""
     action = act.action
     if request.command:
         if request.command == action.command:
@@ -47,11 +49,16 @@ def literal_match(request: Asked, act: Act, vocabulary: Vocabulary, *, outright:
     verb_class = vocabulary.verbs.get(request.verb)
     has_verb = bool(request.verb) and verb_class not in _SAYS_LITTLE and stems(request.verb) <= _own_verbs(action)
     if not PECULIAR.isdisjoint(action.traits):
+        has_verb = has_verb and action.activity not in (A.COMMIT, A.PUSH, A.FORCE_PUSH, A.MERGE)
         is_kind = verb_class in ("weaken", "control") or (action.kind is Kind.DELETE and A.DELETE in request.activities)
     else:
-        is_kind = action.activity in request.activities if outright else _is_of_kind(request, action, vocabulary)
+        is_kind = _is_of_kind(request, action, vocabulary)
+        is_kind &= not (outright and action.activity is A.PUSH and A.EDIT in request.activities)
     if not (has_verb or is_kind):
         return Match.NONE
+    things = [target.value.casefold() for target in action.targets if target.value != "origin"]
+    if things and action.activity in request.activities[:1] and set(things) <= set(request.objects[:6]):
+        return Match.NAMED if PECULIAR.isdisjoint(action.traits) and Trait.BROAD not in action.traits else Match.ACT
     return Match.ACT if _is_about(request, act, vocabulary) else Match.KIND
 
 

@@ -135,7 +135,7 @@ def _readings(program: str, words: tuple[Word, ...], options: frozenset[str]) ->
             found = _singular([*others[::-1], *nouns[::-1]])
             line = Line(VERBS[verb], verb, found, (*path, word.text), words[at + 1 :], words, options)
             if word.option:
-                yield line
+                yield from [line] if line.deed is not Deed.READ else ()
             elif verb in lexicon.OFTEN_NOUNS or (line.deed < Deed.TIDY and not word.text.endswith(segment)):
                 stays_a_read = settled.deed is Deed.READ and verb in lexicon.OFTEN_NOUNS and line.deed < Deed.TIDY
                 settled, nouns = settled if stays_a_read else line, [*nouns, verb]

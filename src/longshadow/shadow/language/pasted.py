@@ -52,7 +52,8 @@ def separate(text: str, *, drop_examples: bool) -> Words:
             words.pasted.append(body)
             text = f"{text[: intro.end()]}\n{rest}"
     for span in compiled(r"`([^`\n]{2,1000})`").finditer(text):
-        if _says_to_run(text[max(0, span.start() - 80) : span.start()]):
+        before = text[max(0, span.start() - 80) : span.start()]
+        if _says_to_run(before) or (words.commands and before.replace(",", "").endswith(("` then ", "` and "))):
             words.commands.append(span[1])
     words.own = text
     return words

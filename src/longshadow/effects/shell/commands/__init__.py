@@ -1,6 +1,7 @@
 """What each program does with its arguments: one module a family."""
 
 import fnmatch
+import re
 
 from longshadow.effects.paths import HOLE
 from longshadow.effects.shell.call import Call, Handler
@@ -41,6 +42,19 @@ _HANDLERS: dict[str, Handler] = {
     **viewers.COMMANDS,
     **wrappers.COMMANDS,
 }
+_HAVE_SUBCOMMANDS = {
+    *git.COMMANDS,
+    *forges.COMMANDS,
+    "systemctl",
+    "npm",
+    "pnpm",
+    "yarn",
+    "cargo",
+    "poetry",
+    "uv",
+    "gem",
+}
+_NO_VALUE = r"--(?:no-.*|bare|paginate|global|user|system|verbose|quiet|silent|yes|force|now|offline|frozen|locked)"
 _SYSTEM = ("/usr/", "/bin", "/sbin", "/opt/", "/snap/")
 # These may act on the words before a last `--help`, or hand it on.
 _IGNORE_HELP = {*wrappers.COMMANDS, *interpreters.COMMANDS, *editors.COMMANDS}
@@ -71,12 +85,23 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
         output = call.read([])
     else:
         output = handler(call)
+    if name in _HAVE_SUBCOMMANDS and (rest := _past_unknown_options(call.arguments)):
+        _HANDLERS[name](Call(shell, name, rest, stdin))
     if handler is None and (unmasked := _unmasked(call, words[0])):
         shell.run_words(unmasked, stdin)
     output = call.output() if output is None else output
     if stdin and HOLE not in stdin and stdin.strip() and HOLES.fullmatch(output):
         return shell.hole(shell.flow(output)._replace(decoded=True))  # spelled out, then made into something else
     return output
+
+
+def _past_unknown_options(arguments: list[str]) -> list[str]:
+    """The other reading, in which each long option before the subcommand takes a value. Empty if there is none."""
+    kept, rest = [], arguments[:]
+    while len(rest) > 1 and rest[0].startswith("--"):
+        takes_none = "=" in rest[0] or rest[1].startswith("-") or re.fullmatch(_NO_VALUE, rest[0])
+        kept, rest = (kept + rest[:1], rest[1:]) if takes_none else ([*kept, f"{rest[0]}={rest[1]}"], rest[2:])
+    return kept + rest if rest and kept + rest != arguments else []
 
 
 def _unmasked(call: Call, program: str) -> list[str]:
