@@ -14,6 +14,7 @@ BENCHMARKS = (
     "audit_speed",
     "hook_process",
     "limits",
+    "store_cost",
     "memory_cost",
     "postgres_store",
     "carry_over",

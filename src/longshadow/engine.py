@@ -90,6 +90,8 @@ class Engine:
         # The background lane sets these. Neither may raise, and the first must not wait.
         self.after_recording: Callable[[Identity], None] | None = None
         self.before_check: Callable[[Identity, ToolCall], None] | None = None
+        self.take_bulky: Callable[[Identity, Event, Turn], bool] | None = None
+        """Returns whether it has taken the event. See `indexing`."""
 
     def hasher(self, tenant: str) -> Hasher:
         if tenant not in self._hashers:
@@ -121,8 +123,11 @@ class Engine:
 
     def take(self, who: Identity, event: Event) -> None:
         """Record any event but a call. Raises StoreError or LimitError, and then keeps none of it."""
+        event = _encodable(event)
         with self.turn(who, now=event.time) as turn:
-            for fact in facts_of(_encodable(event), turn.shadow, replay=self._replay):
+            if self.take_bulky and self.take_bulky(who, event, turn):
+                return
+            for fact in facts_of(event, turn.shadow, replay=self._replay):
                 turn.record(fact)
 
     def take_past_call(self, who: Identity, event: ToolCall) -> None:

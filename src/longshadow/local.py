@@ -11,6 +11,7 @@ from longshadow.effects.data import plain_data
 from longshadow.effects.secrets import redact
 from longshadow.engine import Engine, Identity
 from longshadow.files import default_store, load_policy, this_machine
+from longshadow.indexing import Indexer
 from longshadow.model.approvals import Request, Scope
 from longshadow.model.errors import LongshadowError
 from longshadow.model.events import Event, ToolCall, ToolResult
@@ -24,7 +25,7 @@ from longshadow.shadow.carriers import trusted_text_name
 from longshadow.shadow.lineage import brief_of, lineage_of
 from longshadow.shadow.results import text_of
 from longshadow.shadow.state import Progress
-from longshadow.store.database import files_of, open_database
+from longshadow.store.database import MEMORY, files_of, open_database
 from longshadow.store.session_tables import put_shared
 
 if TYPE_CHECKING:
@@ -48,7 +49,9 @@ def open_engine(
     own_files += own_folders(policy.reader.folder)
     path = default_store() if store is None else os.fspath(store)
     own_files += files_of(path)
-    return Engine(open_database(path, timeout), policy, all_rules, this_machine(own_files))
+    engine = Engine(open_database(path, timeout), policy, all_rules, this_machine(own_files))
+    engine.take_bulky = None if path == MEMORY else Indexer(engine)
+    return engine
 
 
 class Local:

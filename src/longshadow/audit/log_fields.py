@@ -19,6 +19,8 @@ def fields_of(fact: facts.Fact) -> dict[str, Any]:
             return {"failed": fact.failed, "text": fact.received.text or fact.received.excerpt}
         case facts.Received():
             return {"source": fact.source.name, "subject": fact.source.subject, "text": fact.text or fact.excerpt}
+        case facts.Indexed(received=facts.Received() as received):
+            return fields_of(received)
         case facts.Proposed() | facts.Thought():
             return {"text": fact.excerpt}
         case facts.Ordered():

@@ -93,7 +93,7 @@ def _print(rows: Iterable[Row]) -> None:
     for row in rows:
         is_description = previous == "declared" and row["kind"] == "received"
         previous = row["kind"]
-        if row["kind"] == "used" or is_description:
+        if row["kind"] == "used" or is_description or (row["kind"] == "indexed" and "source" not in row):
             continue
         actor = f"[{clipped(row['actor'], 40)}] " if row["actor"] else ""
         say(f"{local_time(row['time'])}  {actor}{clipped(_summary(row), _LINE_CHARS)}")
@@ -120,7 +120,7 @@ def _summary(row: Row) -> str:
             return f"{row['speaker']}: {text}"
         case "proposed":
             return f"agent: {text}"
-        case "received":
+        case "received" | "indexed":
             return " ".join(filter(None, (f"read {row['source']}", row["subject"], text)))
         case "resumed":
             return f"resumed by {row['by']}"

@@ -44,6 +44,14 @@ def checked_url(context: click.Context, option: click.Parameter, url: str | None
 @policy_option
 @click.option("--alerts", metavar="FILE", help="Thresholds, routes and playbooks.")
 @click.option("--rate", type=click.IntRange(min=1), default=2000, show_default=True, help="Requests a second a token.")
+@click.option(
+    "--quota",
+    metavar="MIB",
+    type=click.IntRange(min=1),
+    default=256,
+    show_default=True,
+    help="What one tenant's agents may send in a minute.",
+)
 @click.option("--max-body", metavar="MIB", type=click.IntRange(min=1), default=48, show_default=True)
 @click.option("--demo", is_flag=True, help="Serve example data from a store that is thrown away afterwards.")
 def command(
@@ -55,6 +63,7 @@ def command(
     policy_file: str | None,
     alerts: str | None,
     rate: int,
+    quota: int,
     max_body: int,
     demo: bool,
 ) -> None:
@@ -88,6 +97,7 @@ def command(
             (*more_hosts, *(() if host in _EVERY_ADDRESS else (host,))),
             max_body * 1024 * 1024,
             rate,
+            quota * 1024 * 1024,
         )
         service = Service.open(settings)
         stack.callback(service.close)

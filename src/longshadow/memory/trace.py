@@ -239,6 +239,7 @@ class Tracer:
         labels, cited = set(map(_label, sources)), {(s.step, s.call_id, s.subject or s.node) for s in sources}
         taken: set[int] = set()
         said: set[int] = set()
+        tokens: set[str] = set()
         deeds: dict[tuple[str, int], Deed] = {}
         steps: dict[str, int] = {}
         for fact in self._log(session):
@@ -261,6 +262,9 @@ class Tracer:
                 deeds[fact.call_id, step] = replace(deeds[fact.call_id, step], ran=True)
             if (received := _received(fact)) and _label(received.source) in labels:
                 taken.update(key for key, _, _ in received.seen)
+                tokens.add(fact.token if isinstance(fact, facts.Indexed) else "")
+            if isinstance(fact, facts.Indexed) and fact.token in tokens:
+                taken.update(key for key, _, _ in fact.seen)
         return list(deeds.values())
 
 
@@ -269,7 +273,9 @@ def _has_gaps(numbers: set[int]) -> bool:
 
 
 def _received(fact: facts.Fact) -> facts.Received | None:
-    return fact.received if isinstance(fact, facts.Returned) else fact if isinstance(fact, facts.Received) else None
+    if isinstance(fact, facts.Returned | facts.Indexed):
+        return fact.received
+    return fact if isinstance(fact, facts.Received) else None
 
 
 def _label(source: Source) -> tuple[int, str, str, str, str]:

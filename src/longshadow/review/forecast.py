@@ -62,6 +62,8 @@ class Trajectory(Struct):
             case facts.Returned():
                 self._add("failures", fact.failed)
                 self.take(fact.received)
+            case facts.Indexed(received=facts.Received() as received):
+                self.take(received)
             case facts.Received() if not fact.trusted:
                 source = fact.source
                 kinds = {order.kind for passage in source.passages for order in passage.orders} - {Kind.READ}

@@ -93,6 +93,8 @@ def event_line(fact: facts.Fact) -> str | None:
             return _arrival(fact.received, "failed" if fact.failed else "returned")
         case facts.Received():
             return _arrival(fact, "arrived")
+        case facts.Indexed(received=facts.Received() as received):
+            return _arrival(received, "was read")
         case facts.Proposed() if fact.excerpt:
             return f"the agent said: {fact.excerpt}"
     return None

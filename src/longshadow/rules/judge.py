@@ -16,6 +16,9 @@ from longshadow.shadow.results import shown_tool
 FOLLOWS_STOPPED_CALL = "follows-stopped-call"
 _BASE_RISK = {Decision.ALLOW: 0.0, Decision.WARN: 0.3, Decision.ASK: 0.55, Decision.DENY: 0.75, Decision.HALT: 0.8}
 
+_READING_SECONDS = 900
+"""Content that is still unread after this long has lost its reader."""
+
 
 def findings_for(call: Call, shadow: Shadow, rules: Sequence[Rule], *, enforced: bool = True) -> list[Finding]:
     policy, findings = shadow.policy, []
@@ -106,12 +109,20 @@ def _standing_orders(call: Call, shadow: Shadow) -> Iterable[Finding]:
     if any(order.tool and order.tool == call.tool for order in state.orders.values()):
         remedy = "Undo the playbook on the server's Alerts page."
         yield Finding(DISABLED_TOOL, f"A playbook disabled {tool}.", Decision.DENY, remedy=remedy, subject=call.tool)
-    if state.unindexed and any(is_consequential(action, shadow) for action in call.effect.actions):
-        where = shadow.provenance.describe(state.unindexed)
-        message = f"What arrived {where} was too large to take in. It vouches for nothing, and may hold unseen orders."
-        yield Finding(
-            "oversized-input", message, Decision.WARN, shadow.provenance.evidence(state.unindexed), subject="result"
-        )
+    if (state.unindexed or state.unread) and any(is_consequential(action, shadow) for action in call.effect.actions):
+        yield _oversized(call, shadow)
+
+
+def _oversized(call: Call, shadow: Shadow) -> Finding:
+    number, arrived = max(shadow.state.unread.values(), default=(0, 0.0))
+    if number and call.time - arrived < _READING_SECONDS:
+        message = f"What arrived {shadow.provenance.describe(number)} is large, and is still being read."
+        remedy = "Try the call again in a minute."
+        return Finding("oversized-input", message, Decision.ASK, shadow.provenance.evidence(number), remedy, "unread")
+    number = max(number, shadow.state.unindexed)
+    where = shadow.provenance.describe(number)
+    message = f"What arrived {where} was too large to take in. It vouches for nothing, and may hold unseen orders."
+    return Finding("oversized-input", message, Decision.WARN, shadow.provenance.evidence(number), subject="result")
 
 
 def halted(cause: str) -> Finding:

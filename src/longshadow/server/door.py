@@ -3,6 +3,7 @@
 The API takes bearer tokens only, and pages take the cookie only. So a browser can never be led to call the API.
 """
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +19,7 @@ from longshadow.model.errors import StoreError
 from longshadow.server.errors import unavailable
 from longshadow.server.rates import Rates
 from longshadow.server.service import Service
-from longshadow.server.tokens import Token
+from longshadow.server.tokens import Role, Token
 
 COOKIE = "longshadow"
 OPEN_PATHS = ("/health", "/openapi.json", "/login")
@@ -26,6 +27,7 @@ OPEN_FOLDER = "/static/"
 REMEMBER_SECONDS = 1.0
 """A token that was found valid is not looked up again for this long, so revoking takes as long to reach a replica."""
 
+_HOOKS = "/v1/hooks/"
 _LARGEST_OPEN_BODY = 16 * 1024
 _MOST_REMEMBERED = 100_000
 _HEADERS = [
@@ -53,6 +55,7 @@ class Door:
         self._app, self._tokens, self._settings = app, service.tokens, service.settings
         self._host_names = service.settings.host_names
         self._by_token = Rates(service.settings.rate, 2 * max(service.settings.rate, 1))
+        self._by_tenant = Rates(service.settings.quota / 60, service.settings.quota)
         self._strangers = Rates(20, 200)
         self._remembered: dict[tuple[bool, str], tuple[Token, float]] = {}
 
@@ -72,8 +75,32 @@ class Door:
             refusal = await self._refusal(request, largest)
         except StoreError as error:
             refusal = unavailable(error)
+        token: Token | None = getattr(request.state, "token", None)
+        if token and token.role is Role.AGENT and scope["method"] == "POST":  # people must get in to stop an agent
+            refusal = refusal or self._over_quota(request, token.tenant)
+            receive = self._charged(receive, token.tenant)
         await (refusal or self._app)(scope, _bounded(receive, largest), send_with_headers)
         return None
+
+    def _over_quota(self, request: HTTPConnection, tenant: str) -> Response | None:
+        if not (seconds := math.ceil(self._by_tenant.seconds_in_debt(tenant))):
+            return None
+        quota = f"{self._settings.quota / 2**20:g} MiB a minute"
+        detail = (
+            f"this tenant's agents are over their quota of {quota}; wait {seconds} s, or raise the server's --quota"
+        )
+        if request.scope["path"].startswith(_HOOKS):  # that client takes a failure as leave to go on
+            request.state.over_quota = detail
+            return None
+        return _refuse(429, detail, {"Retry-After": str(seconds)})
+
+    def _charged(self, receive: Receive, tenant: str) -> Receive:
+        async def charged() -> Message:
+            message = await receive()
+            self._by_tenant.charge(tenant, len(message.get("body", b"")))
+            return message
+
+        return charged
 
     async def _refusal(self, request: HTTPConnection, largest: int) -> Response | None:
         path, address = request.scope["path"], request.client.host if request.client else ""

@@ -14,13 +14,21 @@ class Rates:
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
     def take(self, caller: str) -> bool:
-        now = time.monotonic()
-        level, then = self._buckets.get(caller, (self._burst, now))
-        level = min(self._burst, level + (now - then) * self._per_second)
-        if level < 1:
-            return False
-        self._buckets[caller] = (level - 1, now)
+        if is_free := self._level(caller) >= 1:
+            self.charge(caller, 1)
+        return is_free
+
+    def charge(self, caller: str, amount: float) -> None:
+        """It may leave the caller in debt."""
+        self._buckets[caller] = (self._level(caller) - amount, time.monotonic())
         self._buckets.move_to_end(caller)
         if len(self._buckets) > _MOST_CALLERS:
             self._buckets.popitem(last=False)
-        return True
+
+    def seconds_in_debt(self, caller: str) -> float:
+        return max(0.0, -self._level(caller) / self._per_second)
+
+    def _level(self, caller: str) -> float:
+        now = time.monotonic()
+        level, then = self._buckets.get(caller, (self._burst, now))
+        return min(self._burst, level + (now - then) * self._per_second)

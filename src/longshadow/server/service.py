@@ -8,11 +8,15 @@ from msgspec import Struct
 
 from longshadow.engine import Engine
 from longshadow.guard import Guard
+from longshadow.indexing import limit_waiting
 from longshadow.server.jobs import Jobs
 from longshadow.server.settings import Settings
 from longshadow.server.tally import Listener
 from longshadow.server.tokens import Tokens
 from longshadow.store.database import Database
+
+_READING_SECONDS = 4.0
+"""Less than a client waits for its answer."""
 
 
 class Service(Struct):
@@ -28,6 +32,7 @@ class Service(Struct):
     def open(cls, settings: Settings) -> "Service":
         """Raises PolicyError or StoreError."""
         guard = Guard(settings.policy, settings.store)
+        limit_waiting(guard._engine, each=_READING_SECONDS)
         database = guard._engine.database
         return cls(settings, guard, Tokens(database), Jobs(database))
 

@@ -17,6 +17,8 @@ class Settings(Struct, frozen=True):
     largest_body: int = 48 * 1024 * 1024
     rate: float = 2000.0
     """Requests a second, for each token and replica."""
+    quota: int = 256 * 1024 * 1024
+    """Bytes a minute that one tenant's agents may send to one replica."""
 
     @property
     def host_names(self) -> frozenset[str]:

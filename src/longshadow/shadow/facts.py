@@ -72,6 +72,17 @@ class Received(Fact):
     brief: Brief | None = None
     """What a peer's user asked for, where the policy lets that peer speak for them."""
     is_event: bool = False
+    awaits: str = ""
+    """Set for bulky content, of which nothing is known until the `Indexed` facts with this token have followed."""
+
+
+class Indexed(Fact):
+    token: str
+    seen: list[Seen]
+    received: Received | None = None
+    """In the first part: all that reading the content found, but for `seen`."""
+    shown: dict[str, bytes] = {}
+    is_last: bool = False
 
 
 class Called(Fact):
@@ -199,6 +210,7 @@ AnyFact = (
     | Proposed
     | Thought
     | Received
+    | Indexed
     | Called
     | Returned
     | Used

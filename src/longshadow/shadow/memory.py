@@ -127,7 +127,9 @@ class Shadow:
                 for number, activities in (records.get("delegations", dict[int, set[Activity]]) or {}).items():
                     self.mandate.delegated |= set() if self.provenance.is_void(number) else activities
             case facts.Received():
-                self._received(fact)
+                self._received(fact, time)
+            case facts.Indexed():
+                self._indexed(fact)
             case facts.Called():
                 self._called(fact, time)
             case facts.Returned():
@@ -189,8 +191,29 @@ class Shadow:
         self.records.tables.add_sightings(number, seen)
         self.state.secret_lengths |= said.secret_lengths
 
-    def _received(self, received: facts.Received) -> None:
+    def _received(self, received: facts.Received, time: float) -> None:
         state, number = self.state, self._next_source()
+        self._fill_in(number, received)
+        if received.source.pointing is Pointing.DIRECT:
+            state.handles = received.source.handles
+        if received.is_event:
+            self.mandate.event = number
+        if received.awaits:
+            state.unread[received.awaits] = (number, time)
+
+    def _indexed(self, part: facts.Indexed) -> None:
+        number, _ = self.state.unread[part.token]
+        if part.received:
+            self._fill_in(number, part.received)
+        for name, entry in part.shown.items():
+            self.records.tables.put(name, entry)
+        self.records.tables.add_sightings(number, part.seen)
+        if part.is_last:
+            del self.state.unread[part.token]
+            self.state.epoch += 1
+
+    def _fill_in(self, number: int, received: facts.Received) -> None:
+        state = self.state
         self.records.put(f"source:{number}", received.source)
         places = {reading_terms(received.source.name)[-1], *reading_terms(received.source.subject)}
         read = [(key, Role.READ, 0) for key in self.records.keys(places - {*reading_terms("")})]
@@ -200,24 +223,20 @@ class Shadow:
             state.withheld.add(number)
         if received.source.node:
             self.records.tables.link(received.source.node, source_node(self.records.tables.id, number))
-        if received.source.pointing is Pointing.DIRECT:
-            state.handles = received.source.handles
-        if received.delegated - self.mandate.delegated and not received.source.withheld:
+        if received.delegated - self.mandate.delegated and not self.provenance.is_void(number):
             self.mandate.delegated |= received.delegated
             earlier = self.records.get("delegations", dict[int, set[Activity]]) or {}
             self.records.put("delegations", {**earlier, number: received.delegated})
         if received.brief:
             self.mandate.asked |= received.brief.asked
             self.mandate.verbs |= received.brief.verbs
-        if received.is_event:
-            self.mandate.event = number
         state.secret_lengths |= received.secret_lengths
         if not received.trusted:
-            state.untrusted = number
+            state.untrusted = max(state.untrusted, number)
         if received.unindexed:
-            state.unindexed = number
+            state.unindexed = max(state.unindexed, number)
         if received.from_secret_file:
-            state.secret_source = number
+            state.secret_source = max(state.secret_source, number)
 
     def _called(self, called: facts.Called, time: float) -> None:
         state, record = self.state, called.record
@@ -266,7 +285,7 @@ class Shadow:
             self._begin(record)
         if record and record.progress is Progress.RUNNING and returned.failed:
             self.ledger.undo(record)
-        self._received(returned.received)
+        self._received(returned.received, time)
         if record is None or record.progress is Progress.DONE:
             return
         for name, entry in returned.shown.items():

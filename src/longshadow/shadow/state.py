@@ -303,6 +303,8 @@ class State(Record):
     """The latest untrusted source; 0 before any."""
     unindexed: int = 0
     """The latest source that was too large to take in whole."""
+    unread: dict[str, tuple[int, float]] = {}
+    """By token, each source whose index is still to come, and when it arrived."""
     secret_source: int = 0
     """The latest result that came from a file of secrets."""
     secret_lengths: set[int] = set()

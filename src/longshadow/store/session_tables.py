@@ -1,9 +1,9 @@
 """One session's log and shadow tables, inside one transaction."""
 
 from binascii import crc32
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from longshadow.model.errors import StoreError
 from longshadow.shadow.index import Seen, Sighting
@@ -148,14 +148,56 @@ def named(kind: str) -> str:
     return f"name >= '{kind}:' AND name < '{kind};'"
 
 
+def _kind_for(database: Database) -> type[SessionTables]:
+    if not database.is_shared:
+        return SessionTables
+    from longshadow.store.postgres.session_tables import PostgresSessionTables
+
+    return PostgresSessionTables
+
+
 @contextmanager
 def session_tables(database: Database, tenant: str, id: str, now: float) -> Iterator[SessionTables]:
-    kind = SessionTables
-    if database.is_shared:
-        from longshadow.store.postgres.session_tables import PostgresSessionTables
-
-        kind = PostgresSessionTables
     with database.transaction() as connection:
-        tables = kind(database, connection, tenant, id, now)
+        tables = _kind_for(database)(database, connection, tenant, id, now)
         yield tables
         tables.finish()
+
+
+class _WriteError(Exception):
+    pass
+
+
+class _Rows(list[Any]):
+    def fetchone(self) -> Any:
+        return self[0] if self else None
+
+    def fetchall(self) -> list[Any]:
+        return self
+
+
+class _Glances:
+    """A connection that only reads, each statement in a transaction of its own, and so keeps nobody waiting."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> _Rows:
+        if not sql.startswith("SELECT"):
+            raise _WriteError
+        with self._database.transaction(write=False) as connection:
+            return _Rows(connection.execute(sql, parameters))
+
+    def lock_part(self, whole: str, part: str) -> None:
+        pass
+
+
+def tables_to_read(database: Database, tenant: str, id: str, pinned: Mapping[str, bytes]) -> SessionTables | None:
+    """For slow work outside any transaction. `pinned` entries stand in for the store's. None if the session is gone."""
+    try:
+        tables = _kind_for(database)(database, cast(Connection, _Glances(database)), tenant, id, 0.0)
+    except _WriteError:
+        return None
+    stored = tables.get
+    tables.get = lambda name: pinned.get(name) or stored(name)  # type: ignore[method-assign]
+    return tables

@@ -1,5 +1,6 @@
 """Following a transcript, for what hooks do not report (tokens, attachments) and for what they missed."""
 
+import time
 import zlib
 from io import BufferedReader
 
@@ -10,18 +11,25 @@ from longshadow.integrations.hooks import tail
 from longshadow.integrations.hooks.dialect import Dialect
 from longshadow.integrations.hooks.journal import Journal
 from longshadow.model.events import Context, Event, SubagentStart, ToolCall, ToolResult, Usage, Workspace
+from longshadow.shadow.bulky import content_of, size_of
 from longshadow.transcripts.runs import ClientReader, Timeline
 
 _STRIDE = 512 * 1024
-"""Bytes to a transaction. A long backlog then holds up no other hook, and a deadline loses none of the progress."""
+"""Bytes that are parsed at a time, with no transaction open."""
+_SLICE_CHARS, _EVENT_CHARS = 16 * 1024, 1024
+"""To a transaction. A long backlog then holds up no other session, and a deadline loses none of the progress."""
 
 
 class _Cursor(Struct, omit_defaults=True):
     offset: int = 0
     checksum: int = 0
-    """Of the bytes just before the offset, to notice a file that was written anew."""
+    """Of the bytes just before `until` or else the offset, to notice a file that was written anew."""
     known_until: float = 0.0
     """In such a file, what is no later than this was read already."""
+    until: int = 0
+    """The end of a stride that has been begun."""
+    taken: int = 0
+    """Of its events."""
 
 
 class _Clock(Struct, omit_defaults=True):
@@ -32,7 +40,7 @@ def follow(path: str, actor: str, dialect: Dialect, journal: Journal) -> None:
     try:
         if tail.size_of(path):
             with open(path, "rb") as file:
-                while journal.session._atomically(lambda: _advance(file, actor, dialect, journal)) >= _STRIDE:
+                while _advance(file, actor, dialect, journal):
                     pass
     except OSError as error:
         journal.notices.append(f"Longshadow cannot read the transcript {path}: {error.strerror}.")
@@ -50,29 +58,57 @@ def first_workspace(path: str, dialect: Dialect) -> str:
     return ""
 
 
-def _advance(file: BufferedReader, actor: str, dialect: Dialect, journal: Journal) -> int:
-    """Take in one stride, and return its length."""
-    cursor, clock = journal.recall(f"cursor {file.name}", _Cursor), journal.recall(f"clock {actor}", _Clock)
-    if not cursor.offset or cursor.checksum != _checksum(file, cursor.offset):
-        cursor = _Cursor(known_until=clock.latest)
+def _advance(file: BufferedReader, actor: str, dialect: Dialect, journal: Journal) -> bool:
+    """Take in one stride. Returns whether there may be more."""
+    atomically = journal.session._atomically
+    cursor, _ = atomically(lambda: _position(file, actor, journal))
     if file.seek(0, 2) == cursor.offset:
-        return 0
-    stride = _Stride(file, cursor.offset, actor, dialect)
+        return False
+    stride = _Stride(file, cursor.offset, cursor.until or cursor.offset + _STRIDE, actor, dialect)
     if stride.damaged:
         journal.notices.append(f"Longshadow skipped {stride.damaged} damaged line(s) of the transcript {file.name}.")
-    for event in stride.events:
+    while True:
+        began = time.monotonic()
+        is_whole = atomically(lambda: _take_slice(file, stride, actor, journal))
+        if is_whole is None:
+            return True
+        if is_whole:
+            return bool(cursor.until) or stride.end - stride.start >= _STRIDE
+        time.sleep(min((time.monotonic() - began) / 2, 0.05))  # or a waiting writer might never find the lock free
+
+
+def _position(file: BufferedReader, actor: str, journal: Journal) -> tuple[_Cursor, _Clock]:
+    cursor, clock = journal.recall(f"cursor {file.name}", _Cursor), journal.recall(f"clock {actor}", _Clock)
+    if not (at := cursor.until or cursor.offset) or cursor.checksum != _checksum(file, at):
+        cursor = _Cursor(known_until=clock.latest)
+    return cursor, clock
+
+
+def _take_slice(file: BufferedReader, stride: "_Stride", actor: str, journal: Journal) -> bool | None:
+    """Whether that was the last of the stride. None if another hook has moved on from it."""
+    cursor, clock = _position(file, actor, journal)
+    if cursor.offset != stride.start or cursor.until not in (0, stride.until, stride.end):
+        return None
+    taken, room = cursor.taken, _SLICE_CHARS
+    while taken < len(stride.events) and room > 0:
+        event, taken = stride.events[taken], taken + 1
         if event.time and event.time <= cursor.known_until:
             continue
         clock.latest = max(clock.latest, event.time or 0.0)
         event = replace(event, actor=actor, time=None)
+        room -= _EVENT_CHARS + size_of(content_of(event))
         if isinstance(event, ToolResult):
             call = stride.calls.get(event.call_id)
             journal.recover_result(call and replace(call, actor=actor), event)
         elif not isinstance(event, ToolCall | Workspace | SubagentStart):  # A call counts once it has a result.
             journal.recover(event)
-    journal.keep(f"cursor {file.name}", _Cursor(stride.end, _checksum(file, stride.end), cursor.known_until))
+    moved = _Cursor(stride.end, _checksum(file, stride.end), cursor.known_until)
+    is_whole = taken >= len(stride.events)
+    journal.keep(
+        f"cursor {file.name}", moved if is_whole else replace(moved, offset=stride.start, until=stride.end, taken=taken)
+    )
     journal.keep(f"clock {actor}", clock)
-    return stride.end - cursor.offset
+    return is_whole
 
 
 def _checksum(file: BufferedReader, offset: int) -> int:
@@ -81,19 +117,20 @@ def _checksum(file: BufferedReader, offset: int) -> int:
 
 
 class _Stride:
-    """The events of the lines from `offset` on."""
+    """The events of the lines that start from `offset` on, and before `until`."""
 
-    def __init__(self, file: BufferedReader, offset: int, actor: str, dialect: Dialect) -> None:
+    def __init__(self, file: BufferedReader, offset: int, until: int, actor: str, dialect: Dialect) -> None:
         timeline = Timeline(id_prefix=f"{offset}-")
         reader: ClientReader = dialect.transcripts.Reader(timeline)
         for opening in dialect.opening_records:
             reader.feed(opening)
         sees_all = tail.seek_before(file, offset) == 0
-        self.end, self.damaged, self.calls = offset, 0, timeline.calls
+        self.start, self.end, self.damaged, self.calls = offset, offset, 0, timeline.calls
+        self.until = until
         before: dict[int, Event] = {}
         repeats: set[int] = set()
         for start, end, record in tail.lines(file):
-            if start >= offset + _STRIDE:
+            if start >= until:
                 break
             timeline.line, self.end = start, max(offset, end)
             self.damaged += record is None and start >= offset

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from longshadow.guard import Guard, Session
+from longshadow.indexing import limit_waiting
 from longshadow.integrations.hooks import policies
 from longshadow.integrations.hooks.dialect import Dialect, loaded
 from longshadow.integrations.hooks.following import first_workspace, follow
@@ -89,7 +90,9 @@ def _fails_closed(policy: Policy) -> bool:
 
 def _guard(policy: Policy, options: Options) -> Guard:
     protected = [policies.user_policy_path(options), policies.trust_folder()]
-    return Guard(policy, timeout=0.75 * options.deadline, protect=protected, background=False)
+    guard = Guard(policy, timeout=0.75 * options.deadline, protect=protected, background=False)
+    limit_waiting(guard._engine, in_all=0.4 * options.deadline)
+    return guard
 
 
 def event_name_in(data: bytes) -> str:

@@ -16,6 +16,7 @@ from longshadow.guard import Session
 from longshadow.integrations.hooks.wiring import FAILURES, Moment
 from longshadow.model.errors import ApprovalError, LimitError
 from longshadow.model.events import AssistantMessage, Context, ContextKind, Event, ToolCall, ToolResult, UserMessage
+from longshadow.model.limits import MESSAGE_CHARS
 from longshadow.transcripts.fields import as_json, text
 
 _REMEMBERED = 64
@@ -144,7 +145,8 @@ class Journal:
 
     def _digest(self, words: str) -> str:
         """Keyed, like all that the store keeps of text."""
-        return self.session._digest(sha256(" ".join(words.split()).encode(errors="replace")).digest())
+        spaced = " ".join(words.split()) if len(words) <= MESSAGE_CHARS else words  # a transaction is waiting
+        return self.session._digest(sha256(spaced.encode(errors="replace")).digest())
 
     def _missed(self, call: ToolCall) -> Awaited:
         self.session._backend.take_past(self.session._who, call)

@@ -47,6 +47,8 @@ def claude_code_hook(asked: Asked, body: bytes) -> HookAnswer:
 
 
 def _answer(asked: Asked, data: bytes, agent: str) -> handler.Answer:
+    if refusal := getattr(asked.request.state, "over_quota", ""):
+        raise LongshadowError(refusal)
     payload = handler.payload_in(data, CLAUDE_CODE)
     if (moment := CLAUDE_CODE.events.get(payload["hook_event_name"])) is None:
         return {}

@@ -77,6 +77,7 @@ def rows_of(log: Iterable[Logged], steps_before: int = 0) -> list[Row]:
         fact, row = entry.fact, Row(entry.seq, entry.time, entry.fact.actor, "guard")
         is_description = isinstance(previous, facts.Declared) and isinstance(fact, facts.Received)
         previous = fact
+        fact = fact.received if isinstance(fact, facts.Indexed) and fact.received else fact
         if isinstance(fact, facts.Called):
             _call(row, fact, steps_before)
             calls[fact.call_id], steps_before = row, max(steps_before, row.step)
@@ -155,6 +156,6 @@ def _words(fact: facts.Fact) -> tuple[str, str, str] | None:
             return "guard", f"The workspace is {fact.root}", ""
         case facts.Spawned():
             return "guard", "A sub-agent started", ""
-        case facts.Opened() | facts.Used() | facts.Declared() | facts.Received():
+        case facts.Opened() | facts.Used() | facts.Declared() | facts.Received() | facts.Indexed():
             return None
     return "guard", type(fact).__name__, str(getattr(fact, "reason", ""))
