@@ -60,6 +60,7 @@ def main():
     parser.add_argument("--start", type=Path, help="go on from these weights")
     parser.add_argument("--steps", type=int, default=3600)
     parser.add_argument("--rates", type=float, nargs=2, default=[7e-4, 0.0], help="the first and last learning rates")
+    parser.add_argument("--twice", nargs="*", default=[], metavar="TOPIC", help="show these files' scenes twice a pass")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     torch.set_num_threads(1)
@@ -71,6 +72,7 @@ def main():
         network.tuned[name].data = value.float()
     optimizer = torch.optim.AdamW(network.tuned.values(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
     training, held_out = split(options.scenes)
+    training += [scene for scene in training if scene.topic in options.twice]
     (first, last), step, losses = options.rates, 0, []
     while step < options.steps:
         for ids, stances in batches(varied(training, chance), tokenizer, chance):

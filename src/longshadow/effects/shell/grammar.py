@@ -98,10 +98,10 @@ def is_dry_run(line: Line) -> bool:
 def _split(arguments: list[str]) -> tuple[tuple[Word, ...], frozenset[str]]:
     words: list[Word] = []
     options, pending = set(), ""
-    for at, text in enumerate(arguments):
-        if text == "--":  # what follows is for another program, or is no option
-            words += map(Word, arguments[at + 1 :])
-            break
+    for text in arguments:
+        if text == "--":
+            pending = ""
+            continue
         if text.startswith("-") and text[1:2] not in ("", *"0123456789"):
             name, equals, value = text.lstrip("-").partition("=")
             if text.startswith("-X") and name[1:].isupper():
