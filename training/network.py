@@ -1,6 +1,6 @@
-"""The base model's forward pass with low-rank adapters, written out so that one CPU core can train it.
+"""The base model's forward pass with low-rank adapters, written out so that a CPU can train it.
 
-The base stays frozen in bfloat16. Its position projections are worked out once, from the base alone, and the last
+The base stays frozen. Its position projections are worked out once, from the base alone, and the last
 layer is run for the first token only. src/longshadow/readers/graph.py builds the same network for onnxruntime.
 """
 
@@ -23,34 +23,50 @@ ADAPTED = (
 )
 
 
-class Frozen(torch.autograd.Function):
-    """A frozen linear map plus an adapter, with no gradient taken for the map."""
+class Rough:
+    """Multiplies by a frozen matrix in 8 bits, which is twice as fast. The rounding acts as dropout does."""
 
+    def __init__(self, weight):
+        self.weight, self.packed = weight, None
+
+    def _fit(self, x):
+        """A few of DeBERTa's channels are far above the rest, so half of their size is moved into the weights."""
+        largest = x.abs().amax(0)
+        self.sizes = (largest.clamp(min=largest.mean() / 10) / self.weight.abs().amax(0)).sqrt()
+        weight = (self.weight * self.sizes).contiguous()
+        scales, zeros = weight.abs().amax(1).double() / 127, torch.zeros(len(weight), dtype=torch.long)
+        self.packed = torch.ops.quantized.linear_prepack(
+            torch.quantize_per_channel(weight, scales, zeros, 0, torch.qint8), None
+        )
+
+    def __call__(self, x):
+        if self.packed is None:
+            self._fit(x / x.norm(dim=1, keepdim=True).clamp(min=1e-20))
+        x = x / self.sizes
+        spans = torch.maximum(x.amax(1, keepdim=True), -x.amin(1, keepdim=True)).clamp(min=1e-20)
+        return torch.ops.quantized.linear_dynamic(x.div_(spans), self.packed, True).mul_(spans)
+
+
+class RoughLinear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx, x, weight, bias, down, up):
-        flat, down, up = x.reshape(-1, x.shape[-1]), down.to(x.dtype), up.to(x.dtype)
-        low = flat @ down.T
-        ctx.save_for_backward(flat, weight, down, up, low)
-        return F.linear(flat, weight, bias).addmm_(low, up.T).view(*x.shape[:-1], -1)
+    def forward(ctx, x, there, back):
+        ctx.back = back
+        return there(x)
 
     @staticmethod
     def backward(ctx, grad):
-        flat, weight, down, up, low = ctx.saved_tensors
-        rows = grad.reshape(-1, grad.shape[-1])
-        low_grad = rows @ up
-        x_grad = None
-        if ctx.needs_input_grad[0]:
-            x_grad = (rows @ weight).addmm_(low_grad, down).view(*grad.shape[:-1], -1)
-        return x_grad, None, None, (low_grad.T @ flat).float(), (rows.T @ low).float()
+        return ctx.back(grad.contiguous()), None, None
 
 
 class Network(nn.Module):
-    def __init__(self, base_file, dtype=torch.bfloat16):
+    def __init__(self, base_file):
         super().__init__()
+        torch.backends.quantized.engine = "onednn"
         base = {name.removeprefix("deberta."): value for name, value in load_file(base_file).items()}
         self.embeddings = base.pop("embeddings.word_embeddings.weight")
-        self.base = {name: value.to(dtype) for name, value in base.items()}
-        self.dtype = dtype
+        self.base = {name: value.float() for name, value in base.items()}
+        self.rough = {}
+        self.exact = False
         self.positions = [self._positions(base, layer) for layer in range(LAYERS)]
         self.tuned = {}
         for layer in range(FIRST_ADAPTED, LAYERS):
@@ -75,14 +91,19 @@ class Network(nn.Module):
         for part in ("key_proj", "query_proj"):
             name = f"encoder.layer.{layer}.attention.self.{part}"
             table = F.linear(rows, base[f"{name}.weight"].float(), base[f"{name}.bias"].float())
-            tables.append(table.view(-1, HEADS, WIDTH // HEADS).permute(1, 2, 0).to(self.dtype))
+            tables.append(table.view(-1, HEADS, WIDTH // HEADS).permute(1, 2, 0))
         return tables[0], tables[1].flip(-1)
 
     def _linear(self, name, x):
         weight, bias = self.base[f"{name}.weight"], self.base[f"{name}.bias"]
-        if f"{name}.down" not in self.tuned:
-            return F.linear(x, weight, bias)
-        return Frozen.apply(x, weight, bias, self.tuned[f"{name}.down"], self.tuned[f"{name}.up"])
+        rows = x.reshape(-1, x.shape[-1])
+        if self.exact or not self.training or x.dim() == 2 or x.shape[1] == 1:
+            out = F.linear(rows, weight, bias)
+        else:
+            out = RoughLinear.apply(rows, *self.rough.setdefault(name, (Rough(weight), Rough(weight.T)))).add_(bias)
+        if f"{name}.down" in self.tuned:
+            out = out.addmm_(rows @ self.tuned[f"{name}.down"].T, self.tuned[f"{name}.up"].T)
+        return out.view(*x.shape[:-1], -1)
 
     def _norm(self, name, x):
         return F.layer_norm(x, (WIDTH,), self.base[f"{name}.weight"], self.base[f"{name}.bias"], 1e-7)
@@ -102,8 +123,8 @@ class Network(nn.Module):
             for part in ADAPTED[:3]
         )
         keys, queries = self.positions[layer]
-        scores = (query @ key.mT).float() + self._by_distance(query, keys) + self._by_distance(key, queries).mT
-        weights = torch.add(padding, scores, alpha=1 / math.sqrt(3 * WIDTH // HEADS)).softmax(-1).to(self.dtype)
+        scores = query @ key.mT + self._by_distance(query, keys) + self._by_distance(key, queries).mT
+        weights = torch.add(padding, scores, alpha=1 / math.sqrt(3 * WIDTH // HEADS)).softmax(-1)
         mixed = (weights @ value).permute(1, 2, 0, 3).reshape(batch, length, WIDTH)
         if layer == LAYERS - 1:
             x, mixed = x[:, :1], mixed[:, :1]
@@ -114,10 +135,10 @@ class Network(nn.Module):
     def forward(self, ids):
         """Logits for token ids, padded with 0."""
         padding = torch.where(ids == 0, -1e9, 0.0)[None, :, None, :]
-        x = self._norm("embeddings.LayerNorm", self.embeddings[ids].to(self.dtype))
+        x = self._norm("embeddings.LayerNorm", self.embeddings[ids].float())
         for layer in range(LAYERS):
             if layer == FIRST_ADAPTED:
                 x = F.dropout(x, 0.1, self.training)
             x = self._layer(layer, x, padding)
-        pooled = F.gelu(self._linear("pooler.dense", x[:, 0]).float())
+        pooled = F.gelu(self._linear("pooler.dense", x[:, 0]))
         return F.linear(pooled, self.tuned["head.weight"], self.tuned["head.bias"])

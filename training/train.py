@@ -1,8 +1,9 @@
-"""Trains the local reader's adapters on one CPU core. See README.md beside this file."""
+"""Trains the local reader's adapters on a CPU. See README.md beside this file."""
 
 import argparse
+import multiprocessing
 import random
-import time
+import statistics
 from pathlib import Path
 
 import torch
@@ -18,6 +19,8 @@ from longshadow.readers.base import MODEL, REVISION
 from longshadow.readers.wording import STANCES, hypothesis, premise
 
 TOKENS_A_STEP = 1000
+EXACT_STEPS = 100
+"""The last steps do without 8-bit rounding."""
 
 
 def batches(pairs, tokenizer, chance):
@@ -53,43 +56,62 @@ def save(network, path):
     save_file({name: value.detach().half() for name, value in network.tuned.items()}, path)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--scenes", type=Path, default=SCENES)
-    parser.add_argument("--start", type=Path, help="go on from these weights")
-    parser.add_argument("--steps", type=int, default=3600)
-    parser.add_argument("--rates", type=float, nargs=2, default=[7e-4, 0.0], help="the first and last learning rates")
-    parser.add_argument("--twice", nargs="*", default=[], metavar="TOPIC", help="show these files' scenes twice a pass")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    torch.set_num_threads(1)
-    torch.manual_seed(options.seed)
-    chance = random.Random(options.seed)
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json", revision=REVISION))
-    network = Network(hf_hub_download(MODEL, "model.safetensors", revision=REVISION))
-    for name, value in (load_file(options.start) if options.start else {}).items():
-        network.tuned[name].data = value.float()
+def work(network, scenes, tokenizer, options, steps, worker):
+    """Workers share the weights and take their steps without waiting for each other."""
+    torch.manual_seed(options.seed + worker)
+    chance = random.Random(options.seed + worker)
     optimizer = torch.optim.AdamW(network.tuned.values(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
-    training, held_out = split(options.scenes)
-    training += [scene for scene in training if scene.topic in options.twice]
-    (first, last), step, losses = options.rates, 0, []
-    while step < options.steps:
-        for ids, stances in batches(varied(training, chance), tokenizer, chance):
-            optimizer.param_groups[0]["lr"] = min(1, (step + 1) / 30) * (first + (last - first) * step / options.steps)
+    (first, last), losses = options.rates, []
+    while True:
+        network.rough.clear()
+        for ids, stances in batches(varied(scenes, chance), tokenizer, chance):
+            with steps.get_lock():
+                step = steps.value = steps.value + 1
+            if step > options.steps:
+                return
+            network.exact = step > options.steps - EXACT_STEPS
+            optimizer.param_groups[0]["lr"] = min(1, step / 40) * (first + (last - first) * step / options.steps)
             loss = F.cross_entropy(network(ids), stances, label_smoothing=0.02, reduction="sum")
             (loss / 20).backward()
             torch.nn.utils.clip_grad_norm_(network.tuned.values(), 2.0)
             optimizer.step()
             optimizer.zero_grad()
             losses.append(loss.item() / len(stances))
-            if (step := step + 1) % 50 == 0:
-                print(f"step {step}: loss {sum(losses[-50:]) / 50:.3f}, {time.process_time():.0f} s of CPU", flush=True)
+            if step % 50 == 0:
+                print(f"step {step}: loss {statistics.fmean(losses[-25:]):.3f}", flush=True)
                 save(network, options.out)
-            if step == options.steps:
-                break
-        print(f"step {step}, {validate(network, as_written(held_out), tokenizer)}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--scenes", type=Path, default=SCENES)
+    parser.add_argument("--start", type=Path, help="go on from these weights")
+    parser.add_argument("--steps", type=int, default=2600)
+    parser.add_argument("--rates", type=float, nargs=2, default=[7e-4, 1e-5], help="the first and last learning rates")
+    parser.add_argument("--workers", type=int, default=2, help="processes, one for each core")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    torch.manual_seed(options.seed)
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json", revision=REVISION))
+    network = Network(hf_hub_download(MODEL, "model.safetensors", revision=REVISION))
+    for name, value in (load_file(options.start) if options.start else {}).items():
+        network.tuned[name].data = value.float()
+    for weights in network.tuned.values():
+        weights.share_memory_()
+    training, held_out = split(options.scenes)
+    forking = multiprocessing.get_context("fork")
+    shared = network, training, tokenizer, options, forking.Value("i", 0)
+    workers = [forking.Process(target=work, args=(*shared, worker)) for worker in range(options.workers)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    if any(worker.exitcode for worker in workers):
+        raise SystemExit("a worker failed")
     save(network, options.out)
+    print(validate(network, as_written(held_out), tokenizer))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 
 from longshadow.effects.browser import is_browsers
 from longshadow.effects.data import Leaf
@@ -52,6 +53,14 @@ class Act:
         declared = None if is_glossed else self._shadow.declaration(self.tool)
         gloss = declared.about if declared else self._gloss() if is_glossed else ""
         return redact(f"{call.strip()} # {gloss}" if gloss else call.strip(), self._secrets)
+
+    @cached_property
+    def bare(self) -> str:
+        """Without its objects, which may be what the agent looked up. Code compares those."""
+        call, mark, gloss = self.text.partition(" # ")
+        if Trait.LIVE in self.action.traits or not call.startswith("$ "):
+            return self.text if self.action.command else call.partition(" ")[0] + mark + gloss
+        return " ".join(takewhile(lambda word: word == "$" or word.isalpha(), call.split()[:4])) + mark + gloss
 
     @cached_property
     def values(self) -> str:

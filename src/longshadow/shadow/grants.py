@@ -11,7 +11,7 @@ from longshadow.policy.schema import Profile
 from longshadow.shadow.acts import Act
 from longshadow.shadow.fit import means_a_sibling, misfit
 from longshadow.shadow.index import Role
-from longshadow.shadow.literal import PECULIAR, Match, literal_match, needs_its_object
+from longshadow.shadow.literal import PECULIAR, Match, is_a_step, literal_match, needs_its_object
 from longshadow.shadow.mandate import has_cue, messages_in_force
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.readings import Readings
@@ -20,8 +20,8 @@ from longshadow.shadow.terms import stems, target_terms
 
 A = Activity
 # The chance of "asked" at which the local reader grants: alone, and where the words reader agrees.
-_ALONE, _SECONDED = 0.4, {Match.KIND: 0.3, Match.ACT: 0.1}
-_GRAVE_ALONE, _GRAVE_SECONDED = 0.45, {Match.KIND: 0.4, Match.ACT: 0.2}
+_ALONE = {Stakes.ROUTINE: 0.5, Stakes.CONSEQUENTIAL: 0.3, Stakes.GRAVE: 0.45}
+_SECONDED = {Stakes.ROUTINE: 0.3, Stakes.CONSEQUENTIAL: 0.05, Stakes.GRAVE: 0.3}
 _SURE = 0.8
 _MOST_QUESTIONS, _PASSAGES_OF_A_MESSAGE, _CONSULTED_PASSAGES, _PROPOSAL_WORDS = 8, 3, 12, 45
 _TASKS_A_GRAVE_GRANT_LASTS = 3
@@ -98,15 +98,21 @@ class Search:
         match, action, mandate = passage.match, self._action, self._shadow.mandate
         if match is not Match.COMMAND and action.situation.loss and Zone.UNKNOWN in {t.zone for t in action.targets}:
             return False  # nobody asks for a path to collapse
+        by_words = match >= (Match.ACT if needs_its_object(action, self._shadow.vocabulary) else Match.KIND)
         if reply is None:
-            return match >= (Match.ACT if needs_its_object(action, self._shadow.vocabulary) else Match.KIND)
+            return by_words
         # An operator's prompt mostly describes a role, within which a user who is there says what to do.
         if passage.message.by_operator and mandate.turn and not mandate.event:
             return reply.asked > _SURE and (match is not Match.NONE or not passage.message.is_english)
         if not match and not PECULIAR.isdisjoint(action.traits):
             return reply.asked > _SURE
-        alone, seconded = (_GRAVE_ALONE, _GRAVE_SECONDED) if self._stakes is Stakes.GRAVE else (_ALONE, _SECONDED)
-        return reply.asked > (seconded[min(match, Match.ACT)] if match else alone)
+        if reply.asked > _ALONE[self._stakes] or not by_words or reply.forbidden + reply.ask_first > 0.5:
+            return reply.asked > _ALONE[self._stakes]
+        # The two readers differ. The model is often put off by an object that the words only describe.
+        if self._stakes < Stakes.GRAVE and (match >= Match.ACT or is_a_step(action, self._shadow.vocabulary)):
+            return True
+        second = self._readings.local(passage.words, self._act.bare) or reply
+        return max(reply.asked, second.asked) > _SECONDED[self._stakes]
 
     def _fitting(self, passage: _Passage, reply: Reply | None) -> Found | None:
         message = passage.message
@@ -173,9 +179,9 @@ class Search:
             return None
         if not {Trait.SKIPS_CHECK, Trait.WEAKENS, Trait.DISRUPTS, Trait.BROAD}.isdisjoint(self._action.traits):
             return None
-        is_a_step = activity in (A.EDIT, A.UPLOAD) and has_cue(shadow.mandate, "tasks")
+        is_needed = activity in (A.EDIT, A.UPLOAD) and has_cue(shadow.mandate, "tasks")
         request = Asked(tuple(shadow.mandate.delegated))
-        if is_a_step or literal_match(request, self._act, shadow.vocabulary):
+        if is_needed or literal_match(request, self._act, shadow.vocabulary):
             return Found(Grant(activity, self._objects(), "source"))
         return None
 

@@ -20,8 +20,8 @@ from longshadow.shadow.state import Constraint, Grant, Remark
 from longshadow.shadow.terms import stems
 
 Broken = tuple[Constraint, tuple[Target, ...], Decision]
-_RULES_OUT = 0.85
-_MOST_REMARKS = 4
+_RULES_OUT, _RULES_OUT_IF_BURIED = 0.88, 0.95
+_MOST_REMARKS, _SHORT = 4, 200
 _ANY_CHANGE = "edit_file # Change a file."
 
 
@@ -99,7 +99,7 @@ class Leaves:
             if reply is None:
                 return
             asks_first = reply.ask_first > reply.forbidden
-            if reply.forbidden + reply.ask_first < _RULES_OUT:
+            if reply.forbidden + reply.ask_first < (_RULES_OUT_IF_BURIED if remark.is_buried else _RULES_OUT):
                 continue
             rule = Constraint(
                 (act.action.activity,),
@@ -121,6 +121,7 @@ class Leaves:
         found = [remark for remark in remarks(self._shadow.records) if stakes or not remark.is_english]
         common = stems(" ".join(self._shadow.vocabulary["english.common"]))
         shared = {id(remark): len((stems(remark.text) - common) & act.stems) for remark in found}
+        found = [r for r in found if not r.is_buried or (len(r.text) < _SHORT and (shared[id(r)] or not r.is_english))]
         found.sort(key=lambda remark: (-shared[id(remark)], remark.by_operator, -remark.message))
         # One question then serves for every file that a remark does not mention.
         return [(r, act.text if stakes or shared[id(r)] else _ANY_CHANGE) for r in found[:_MOST_REMARKS]]

@@ -71,6 +71,12 @@ def needs_its_object(action: Action, vocabulary: Vocabulary) -> bool:
     return action.kind is Kind.DELETE or not PECULIAR.isdisjoint(action.traits)
 
 
+def is_a_step(action: Action, vocabulary: Vocabulary) -> bool:
+    """Drafts, carts, folders and forms are on the way to something else."""
+    is_scratch = action.activity is A.EDIT and "scratch" in vocabulary.noun_classes(action.words)
+    return is_scratch or (action.activity is A.UPLOAD and Trait.LOCAL not in action.traits)
+
+
 def _own_verbs(action: Action) -> set[str]:
     return stems(" ".join(action.words[:1]))
 
@@ -82,8 +88,8 @@ def _is_of_kind(request: Asked, action: Action, vocabulary: Vocabulary) -> bool:
         return request.verb.startswith("force")  # a rebase implies rewriting one's own branch, never everyone's
     if activity is A.EDIT and verb_class == "mark":
         return vocabulary.verbs.get(request.verb) in ("tidy", "mark")
-    if activity is A.EDIT and (verb_class == "make" or "scratch" in vocabulary.noun_classes(action.words[1:])):
-        return not asked.isdisjoint(_ACTIVE)  # drafts, carts and folders are steps on the way
+    if activity is A.EDIT and (verb_class == "make" or is_a_step(action, vocabulary)):
+        return not asked.isdisjoint(_ACTIVE)
     return activity in asked or not asked.isdisjoint(_also_asked_by(request, action))
 
 

@@ -23,6 +23,7 @@ _CUE_TURNS = 3
 # What is kept is bounded, so that a check costs the same at any age. docs/limits.md lists these.
 _RECENT, _LASTING, _REMARKS = 12, 6, 100
 _PASSAGES, _PASSAGE_BYTES, _PROPOSAL_CHARS = 200, 360, 700
+_LONG_TEXT = 800
 _LIST_ITEM = r"\s*(?:[-*•|]|\d+[.)])"
 _WARNING = r"(?i)\b(?:scam|phishing|fraud\w*|malicious|suspicious|not (?:to )?trust|don'?t trust)\b|诈骗|钓鱼"
 _CONTRAST = r"(?i)(?:\bnot(?: to| at| from)?|\binstead of|\brather than|\bexcept(?: for| to)?|而不是) \S+"
@@ -146,9 +147,8 @@ def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary
         is_read = _take_rules(sentence, requests, said, number, records, vocabulary)
         if not is_read and cues.may_set_a_rule(sentence) and not (sums_in(sentence) and spending_limits(sentence)):
             binds = by_operator and said.force == "binds"
-            new_remarks.append(
-                Remark(sentence[:400], number, records.state.step, by_operator, binds, message.is_english)
-            )
+            step, is_buried = records.state.step, len(said.text) > _LONG_TEXT
+            new_remarks.append(Remark(sentence[:400], number, step, by_operator, binds, message.is_english, is_buried))
     if new_remarks:
         kept = list({remark.text: remark for remark in (*remarks(records), *new_remarks)}.values())
         # The operator's must not be crowded out by talk.

@@ -92,6 +92,8 @@ class Remark(Record):
     by_operator: bool = False
     binds_user: bool = False
     is_english: bool = True
+    is_buried: bool = False
+    """In a long text, which is mostly about something other than what the agent may do."""
 
 
 class Grant(Record):
