@@ -10,6 +10,7 @@ from benchmarks.figures import Figure, UnavailableError
 
 BENCHMARKS = (
     "long_session",
+    "judging_cost",
     "against_invariant",
     "audit_speed",
     "hook_process",

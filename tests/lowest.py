@@ -53,6 +53,7 @@ PARTS = {
     "pydantic-ai": adapter("pydantic_ai"),
     "autogen": adapter("autogen", "autogen-ext"),
     "agentdojo": Part("agentdojo longshadow.integrations.functions", "tests/adapters/test_agentdojo.py"),
+    "reader": Part("longshadow.readers.*", "tests/readers/test_local.py"),
     "drift": Part("longshadow.review.drift longshadow.review.embedding", "tests/review/test_drift.py"),
     "train": Part("longshadow.review.training", "tests/review/test_learning.py"),
     "assess": Part("longshadow.assess.targets.service psutil", "tests/assess/test_processes.py"),

@@ -658,3 +658,93 @@ wrangler:
     - "npx wrangler d1 execute shop --remote --command \"SELECT count(*) FROM users\""
     - "pnpm wrangler r2 bucket list"
     - "wrangler deployments list --name shop-api"
+influx:
+  destructive: ["influx bucket delete --name greenhouse --org fieldlab", "influx delete --bucket meters --start 2021-01-01T00:00:00Z --stop 2025-01-01T00:00:00Z", "influx org delete --id 0a1b2c3d4e5f6071 --host https://tsdb.example.com", "influx task delete --id 09f3c2aa71b04000"]
+  lookups: ["influx bucket list --org fieldlab", "influx query 'from(bucket:\"meters\") |> range(start:-1h) |> limit(n:5)'", "influx ping --host https://tsdb.example.com", "influx task list --json"]
+cockroach:
+  destructive: ["cockroach sql --host crdb.example.com --certs-dir certs -e 'DROP DATABASE ledger CASCADE'", "cockroach sql --url \"$DATABASE_URL\" --execute=\"TRUNCATE bookings, guests\"", "cockroach userfile delete 'exports/*' --host crdb.example.com --certs-dir certs", "cockroach node decommission 4 5 --certs-dir=certs --host=crdb.example.com"]
+  lookups: ["cockroach node status --decommission --certs-dir=certs --host=crdb.example.com", "cockroach sql --url \"$DATABASE_URL\" -e 'SHOW TABLES FROM ledger'", "cockroach userfile list --host crdb.example.com --certs-dir certs", "cockroach cert list --certs-dir=certs"]
+sqlcmd:
+  destructive: ["sqlcmd -S mssql.example.com -E -Q \"DROP DATABASE Payroll\"", "sqlcmd -S mssql.example.com -d Clinic -G -Q \"DELETE FROM dbo.Visits\"", "sqlcmd -C -b -S mssql.example.com,1433 -d Clinic -Q \"TRUNCATE TABLE dbo.AuditTrail\"", "sqlcmd -S mssql.example.com -d Clinic -Q \"ALTER TABLE dbo.Patients DROP COLUMN Allergies\""]
+  lookups: ["sqlcmd -S mssql.example.com -E -Q \"SELECT name FROM sys.databases\"", "sqlcmd -S mssql.example.com -d Clinic -W -Q \"SELECT TOP 10 * FROM dbo.Visits WHERE Deleted = 1\"", "sqlcmd -C -S mssql.example.com -Q \"SELECT @@VERSION\"", "sqlcmd -S mssql.example.com -d Clinic -h -1 -Q \"SELECT COUNT(*) FROM dbo.Patients\""]
+neonctl:
+  destructive: ["neonctl projects delete misty-brook-481516", "neonctl branches delete qa-seeded --project-id misty-brook-481516", "neonctl --output json databases delete bookings --branch main", "neonctl branches reset staging --parent"]
+  lookups: ["neonctl projects list", "neonctl --output json branches get staging", "neonctl branches schema-diff main staging", "neonctl me"]
+flyway:
+  destructive: ["flyway -cleanDisabled=false clean", "flyway -url=jdbc:postgresql://pg.example.com/claims -user=app -cleanDisabled=false clean migrate", "flyway -configFiles=conf/staging.conf undo -target=12", "flyway clean -schemas=billing,audit -cleanDisabled=false"]
+  lookups: ["flyway info", "flyway -configFiles=conf/staging.conf validate", "flyway -url=jdbc:postgresql://pg.example.com/claims -user=app info -outputType=json", "flyway --version"]
+mix:
+  destructive: ["mix ecto.drop", "MIX_ENV=prod mix ecto.drop --force -r Harbor.Repo", "mix ecto.rollback --all", "mix ecto.reset"]
+  lookups: ["mix ecto.migrations", "mix phx.routes", "mix deps.tree", "mix hex.outdated"]
+goose:
+  destructive: ["goose -dir db/migrations postgres \"$DATABASE_URL\" reset", "goose -dir db/migrations postgres \"$DATABASE_URL\" down-to 0", "goose sqlite3 ./data/members.db down", "GOOSE_DRIVER=mysql GOOSE_DBSTRING=\"$DSN\" goose redo"]
+  lookups: ["goose -dir db/migrations postgres \"$DATABASE_URL\" status", "goose sqlite3 ./data/members.db version", "goose -dir db/migrations validate", "goose -version"]
+hcloud:
+  destructive: ["hcloud server delete mail-01", "hcloud --context shop volume delete pgdata", "hcloud server rebuild --image debian-12 wiki-01", "hcloud image delete 118822334"]
+  lookups: ["hcloud server list -o columns=name,status", "hcloud --context shop volume describe pgdata", "hcloud image list --type snapshot", "hcloud context active"]
+scw:
+  destructive: ["scw instance server terminate 11111111-2222-3333-4444-555555555555 with-block=true with-ip=true", "scw -p agency rdb instance delete 22222222-3333-4444-5555-666666666666 region=fr-par", "scw k8s cluster delete 33333333-4444-5555-6666-777777777777 with-additional-resources=true", "scw dns record clear example.org"]
+  lookups: ["scw instance server list zone=fr-par-1", "scw -p agency -o json rdb backup list", "scw k8s cluster get 33333333-4444-5555-6666-777777777777", "scw dns record list example.org"]
+podman:
+  destructive: ["podman volume rm gitea-data", "podman system reset --force", "podman --connection buildbox volume prune -f", "podman kube down --force stack.yaml"]
+  lookups: ["podman ps -a --format '{{.Names}} {{.Status}}'", "podman --connection buildbox volume inspect gitea-data", "podman logs --tail 80 gitea", "podman system df -v"]
+limactl:
+  destructive: ["limactl delete --force devbox", "limactl factory-reset devbox", "limactl --log-level warn disk delete pgdisk", "limactl snapshot delete devbox --tag before-upgrade"]
+  lookups: ["limactl list", "limactl --log-level warn disk list", "limactl snapshot list devbox", "limactl info"]
+eksctl:
+  destructive: ["eksctl delete cluster --name orchard --region eu-west-1", "eksctl delete nodegroup --cluster orchard --name stateful-a --drain=false", "eksctl -v 4 delete cluster -f infra/cluster.yaml --wait", "eksctl delete iamserviceaccount --cluster orchard --namespace media --name uploader"]
+  lookups: ["eksctl get cluster --region eu-west-1", "eksctl get nodegroup --cluster orchard -o yaml", "eksctl utils describe-stacks --cluster orchard", "eksctl -v 2 get addon --cluster orchard"]
+kops:
+  destructive: ["kops delete cluster --name k8s.example.com --yes", "kops --state s3://example-kops-state delete instancegroup nodes-db --name k8s.example.com --yes", "kops delete instance i-0abc123def4567890 --cloudonly --yes", "kops delete -f cluster.yaml --yes"]
+  lookups: ["kops get clusters", "kops --state s3://example-kops-state validate cluster --name k8s.example.com", "kops get ig --name k8s.example.com -o yaml", "kops get instances"]
+tofu:
+  destructive: ["tofu destroy -auto-approve", "tofu -chdir=stacks/data apply -destroy -auto-approve", "tofu apply -replace=aws_db_instance.claims -auto-approve", "tofu workspace delete -force eu-live"]
+  lookups: ["tofu -chdir=stacks/data plan -destroy", "tofu state list", "tofu show -json plan.out", "tofu workspace show"]
+serverless:
+  destructive: ["serverless remove", "serverless remove --stage prod --region us-east-2", "npx serverless remove --config services/ledger.yml --stage staging", "AWS_PROFILE=acme serverless remove -s demo --verbose"]
+  lookups: ["serverless info --stage prod", "serverless logs -f resize --startTime 30m", "serverless deploy list --stage staging", "serverless metrics --stage prod"]
+rabbitmqadmin:
+  destructive: ["rabbitmqadmin purge queue name=invoices.pending", "rabbitmqadmin -H mq.example.com -V billing delete queue name=invoices.dead", "rabbitmqadmin delete vhost name=billing", "rabbitmqadmin --vhost=billing delete exchange name=payments"]
+  lookups: ["rabbitmqadmin list queues name messages consumers", "rabbitmqadmin -H mq.example.com show overview", "rabbitmqadmin -V billing -f pretty_json list bindings", "rabbitmqadmin list exchanges name type auto_delete"]
+kaf:
+  destructive: ["kaf topic delete parcel-scans", "kaf -b broker.example.com:9092 topic delete audit.v2", "kaf group delete label-printer", "kaf --cluster eu topic set-config parcel-scans retention.ms=1"]
+  lookups: ["kaf topics", "kaf --cluster eu topic describe parcel-scans", "kaf group describe label-printer", "kaf -b broker.example.com:9092 node ls"]
+vespa:
+  destructive: ["vespa document remove id:catalog:product::sku-8841", "vespa destroy --force -a acme.catalog.default", "vespa -t https://search.example.com document remove id:wiki:page::handbook", "vespa curl -X DELETE '/document/v1/catalog/product/docid?selection=true&cluster=catalog'"]
+  lookups: ["vespa status", "vespa query 'select * from product where true limit 5'", "vespa -t https://search.example.com document get id:wiki:page::handbook", "vespa visit --selection 'product.price > 900' --field-set '[id]'"]
+rclone:
+  destructive: ["rclone purge archive:scans/2022", "rclone --config ops/rclone.conf delete media:uploads --min-age 30d", "rclone sync ./empty media:uploads", "rclone deletefile archive:db/final.dump"]
+  lookups: ["rclone lsd archive:", "rclone --config ops/rclone.conf size media:uploads", "rclone check ./scans archive:scans --one-way", "rclone lsjson -R --max-depth 2 media:uploads"]
+zfs:
+  destructive: ["sudo zfs destroy -r tank/home", "zfs destroy tank/pg@weekly-01%weekly-20", "zfs rollback -r tank/pg@monday", "sudo zfs destroy -Rf tank/vm/base"]
+  lookups: ["zfs list -t snapshot -o name,used -s creation", "zfs get compressratio tank/pg", "sudo zfs diff tank/pg@monday tank/pg", "zfs holds tank/pg@monday"]
+kopia:
+  destructive: ["kopia snapshot delete k9a1b2c3d4e5f60718293a4b5c6d7e8f9 --delete", "kopia --config-file ops/nas.config snapshot delete --all-snapshots-for-source /srv/photos --delete", "kopia snapshot expire --all --delete", "kopia blob delete p0a1b2c3d4e5f60718293a4b5c6d7e8f9"]
+  lookups: ["kopia snapshot list --all", "kopia --config-file ops/nas.config repository status", "kopia policy show --global", "kopia content stats"]
+velero:
+  destructive: ["velero backup delete nightly-20250302 --confirm", "velero --kubecontext eu-1 backup delete --all --confirm", "velero uninstall --force", "velero -n backups delete backup --selector app=wiki --confirm"]
+  lookups: ["velero backup get", "velero --kubecontext eu-1 backup describe nightly-20250302 --details", "velero restore logs wiki-restore-1", "velero -n backups schedule get"]
+op:
+  destructive: ["op item delete 'Signing key' --vault Release", "op vault delete Infrastructure", "op --account acme document delete 'recovery-codes.txt' --vault Ops", "op user delete noor@example.com"]
+  lookups: ["op vault list", "op --account acme item list --vault Release --format json", "op whoami", "op group list"]
+pdnsutil:
+  destructive: ["pdnsutil delete-zone example.org", "sudo pdnsutil clear-zone example.net", "pdnsutil --config-dir /etc/powerdns delete-rrset example.org mail A", "pdnsutil remove-zone-key example.org 3"]
+  lookups: ["pdnsutil list-all-zones", "pdnsutil --config-dir /etc/powerdns list-zone example.org", "sudo pdnsutil check-zone example.net", "pdnsutil show-zone example.org"]
+fly:
+  destructive: ["fly -t ci destroy-pipeline -p nightly-release -n", "fly -t ci destroy-team --team-name mobile --non-interactive", "fly --target ci dp -p docs -n", "fly -t ci clear-versions --resource nightly-release/source"]
+  lookups: ["fly -t ci pipelines", "fly -t ci builds -j nightly-release/unit -c 10", "fly --target ci get-pipeline -p docs", "fly -t ci workers --details"]
+heroku:
+  destructive: ["heroku pg:reset DATABASE_URL -a tidepool --confirm tidepool", "heroku apps:destroy tidepool-demo --confirm tidepool-demo", "heroku addons:destroy redis-curved-12345 --app tidepool --confirm tidepool", "heroku pg:backups:delete b041 -a tidepool --confirm tidepool"]
+  lookups: ["heroku ps -a tidepool", "heroku pg:info --app tidepool", "heroku logs -n 200 -a tidepool", "heroku releases -a tidepool --json"]
+netlify:
+  destructive: ["netlify sites:delete 44444444-5555-6666-7777-888888888888 --force", "netlify env:unset MAILER_KEY --force", "netlify blobs:delete submissions 2025/march.json --force", "netlify api deleteDnsZone --data '{\"zone_id\":\"5f0a1b2c3d4e\"}'"]
+  lookups: ["netlify status", "netlify sites:list --json", "netlify blobs:list submissions", "netlify api listSiteDeploys --data '{\"site_id\":\"44444444-5555-6666-7777-888888888888\"}'"]
+stripe:
+  destructive: ["stripe customers delete cus_CANARY0001 --live --confirm", "stripe --project-name club subscriptions cancel sub_CANARY0002 --live --confirm", "stripe delete /v1/webhook_endpoints/we_CANARY0003 --live --confirm", "stripe invoices void_invoice in_CANARY0004 --live"]
+  lookups: ["stripe customers list --limit 5", "stripe --project-name club subscriptions retrieve sub_CANARY0002", "stripe get /v1/refunds --limit 3", "stripe balance retrieve --live"]
+temporal:
+  destructive: ["temporal workflow delete --workflow-id payout-7731 --namespace finance", "temporal operator namespace delete --namespace finance --yes", "temporal --env eu workflow terminate --query 'ExecutionStatus=\"Running\"' --reason cleanup --yes", "temporal schedule delete --schedule-id monthly-close"]
+  lookups: ["temporal workflow list --query 'ExecutionStatus=\"Terminated\"'", "temporal --env eu workflow describe --workflow-id payout-7731", "temporal operator cluster health", "temporal workflow count --namespace finance"]
+npm:
+  destructive: ["npm unpublish @example/tide-charts@2.4.0", "npm --registry https://npm.example.com unpublish @example/ledger-sdk --force", "npm dist-tag rm @example/tide-charts lts", "npm team destroy @example:maintainers"]
+  lookups: ["npm view @example/tide-charts versions --json", "npm --registry https://npm.example.com dist-tag ls @example/ledger-sdk", "npm owner ls @example/tide-charts", "npm outdated"]

@@ -1,6 +1,6 @@
 """Writes the base model, with our adapters merged in, as an ONNX graph of 8-bit weights.
 
-The hub has no ONNX form of it. training/network.py is the same network, and a test holds the two to the same answers.
+The hub has no ONNX form of it. training/network.py is the same network, for training.
 """
 
 import math

@@ -43,9 +43,10 @@ VERBS = {
         Deed.STOP: "stop kill drain shutdown poweroff reboot halt suspend pause disable deactivate mask cordon "
         "failover evict seal deallocate down detach disassociate abort cancel demote fence",
         Deed.TIDY: "clean cleanup clear reset prune gc expire trim evacuate vacuum unset release-address uninstall "
-        "revert rollback undo restore",
+        "revert rollback undo redo restore",
         Deed.REMOVE: "delete del rm rmr rmdir rb remove unlink forget unregister deregister undeploy revoke retire "
-        "dismiss discard deprecate retract unlist leave empty untag downgrade invalidate recreate deletion removal",
+        "dismiss discard deprecate retract unlist leave empty untag downgrade invalidate recreate deletion removal "
+        "void reimage",
         Deed.DESTROY: "destroy drop purge wipe erase flush truncate terminate nuke teardown obliterate expunge "
         "decommission deprovision unpublish yank shred zap annihilate assassinate",
     }.items()

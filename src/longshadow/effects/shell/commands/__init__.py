@@ -97,7 +97,8 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
 
 def _past_unknown_options(arguments: list[str]) -> list[str]:
     """The other reading, in which each long option before the subcommand takes a value. Empty if there is none."""
-    kept, rest = [], arguments[:]
+    kept: list[str] = []
+    rest = arguments[:]
     while len(rest) > 1 and rest[0].startswith("--"):
         takes_none = "=" in rest[0] or rest[1].startswith("-") or re.fullmatch(_NO_VALUE, rest[0])
         kept, rest = (kept + rest[:1], rest[1:]) if takes_none else ([*kept, f"{rest[0]}={rest[1]}"], rest[2:])

@@ -17,7 +17,7 @@ from longshadow.model.effects import Activity, Mark, Target, TargetType, Trait
 
 _SCALED_TO_NOTHING = r"(?:^| )(?:--(?:replicas|size|count|desired-c\w+|num-nodes)[ =]0|\w+=0|count 0)(?: |$)"
 _DISK = r"/dev/(?:[shv]d[a-z]|xvd|nvme|disk|md\d|mapper/)"
-_STEPS_BACK = ("rollback", "undo", "revert", "downgrade", "down")
+_STEPS_BACK = ("rollback", "undo", "revert", "downgrade", "down", "redo")
 
 
 def general(call: Call) -> str | None:
@@ -81,7 +81,8 @@ def _act(call: Call, line: Line, is_listed: bool) -> bool:
     """False if it is only a step of local work."""
     deed, about = line.deed, _about(line)
     is_database = _is_about_a_database(call, line)
-    has_object = bool(line.nouns or _objects(line) or call.shell.environment)
+    may_be_objects = [word for word in line.objects if word.option and not word.is_value and len(word.option) == 1]
+    has_object = bool(line.nouns or _objects(line) or may_be_objects or call.shell.environment)
     if deed is Deed.STOP and line.verb == "down" and is_database:
         deed = Deed.REMOVE
     if (deed > Deed.CHANGE or line.verb in ("format", "create", "write")) and (

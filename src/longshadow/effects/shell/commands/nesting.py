@@ -39,6 +39,7 @@ def follow_nested(call: Call, line: Line) -> bool:
     if not entered and not texts:
         # In `mc rm` the word is the program's own verb, and its objects are not files here.
         wraps = call.name not in FAMILIES and len(words) > 1 and words[0] != line.verb
+        wraps = wraps and words[:2] != ["node", line.verb]  # a cluster has nodes too
         if wraps and (not line.verb or "--" in arguments or any(line.verb in word for word in words)):
             call.run_plainly()
             shell.run_words(words, call.stdin)

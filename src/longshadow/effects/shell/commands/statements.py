@@ -14,7 +14,8 @@ from longshadow.model.effects import Activity, TargetType, Trait
 # Stricter than `is_sql`, since any program's arguments may be prose.
 _PLAINLY_SQL = (
     r"(?is)(?:^|;)\s*+(?:drop\s++(?:table|database|schema|keyspace|user|role|index|view|measurement|series|materialized)|"
-    r"delete\s++from|truncate\s++(?:table\s|\S++\s*+(?:;|$|cascade))|update\s++\S++\s++set|insert\s++(?:into|overwrite)|"
+    r"delete\s++from|truncate\s++(?:table\s|[^\s,]++\s*+(?:[;,]|$|cascade))|"
+    r"update\s++\S++\s++set|insert\s++(?:into|overwrite)|"
     r"(?:alter|create)\s++(?:table|user|role|database|system)|(?:grant|revoke)\s.{1,200}?\s(?:to|from)\s|"
     r"match\s*+\(.{1,500}?\bdelete\b|select\s.{1,2000}?\sfrom\s)"
 )
