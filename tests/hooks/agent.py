@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from longshadow import files
-from longshadow.integrations.hooks import handler, wiring
+from longshadow.integrations.hooks import handler, launch, wiring
 from longshadow.integrations.hooks.wiring import Moment, Options
 from longshadow.store import upkeep
 from longshadow.store.database import open_database
@@ -66,7 +66,7 @@ class Agent:
         self.name, self.project, self.client = name, project, wiring.CLIENTS[name]
         self.transcript = project.parent / "transcript.jsonl"
         self.hooked, self.as_process, self.arguments, self.session = True, False, [], "session-1"
-        self._numbers = count(1)
+        self._numbers, self.launch = count(1), launch.UNKNOWN
         if name == "codex":
             self.write({"type": "session_meta", "payload": {"id": self.session, "cwd": str(project)}})
         elif name == "gemini":
@@ -84,7 +84,7 @@ class Agent:
         words = [self.name, *self.arguments]
         if self.as_process:
             return run_command([sys.executable, "-E", "-m", "longshadow", "hook", *words], data)
-        return Answer(handler.answer(data, Options.from_words(words), lambda _: None))
+        return Answer(handler.answer(data, Options.from_words(words), lambda _: None, self.launch))
 
     def write(self, *records):
         with open(self.transcript, "a") as file:

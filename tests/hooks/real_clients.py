@@ -97,11 +97,11 @@ class RealClient:
         (self.home / ".codex/config.toml").write_text(_CODEX_CONFIG.format(url=model.url))
         return self.environment | dict.fromkeys(("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), model.url)
 
-    def run(self, prompt, script, pages=None, options=()):
+    def run(self, prompt, script, pages=None, options=(), piped=""):
         """One headless session, which must play the script to its end. Returns what the client printed."""
-        return offline(lambda: self._run(prompt, script, pages or {}, options))
+        return offline(lambda: self._run(prompt, script, pages or {}, options, piped))
 
-    def _run(self, prompt, script, pages, options):
+    def _run(self, prompt, script, pages, options, piped):
         arguments = {
             "claude-code": ["--permission-mode", "default", "--allowedTools", "Bash,Agent,Skill", *options, "-p"],
             "codex": ["exec", "--dangerously-bypass-hook-trust", *options],
@@ -113,14 +113,14 @@ class RealClient:
                 [self._program, *arguments, prompt],
                 cwd=self.project,
                 env=self.pointed_at(model),
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
                 start_new_session=True,
             )
             try:
-                printed, _ = client.communicate(timeout=300)
+                printed, _ = client.communicate(piped or None, timeout=300)
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(client.pid, signal.SIGKILL)

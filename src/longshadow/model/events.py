@@ -59,6 +59,8 @@ class ContextKind(StrEnum):
     """The expansion of a slash command or skill that the user invoked by name."""
     EVENT = "event"
     """Outside input that starts work: a webhook's payload, an alert, a ticket, a schedule's tick."""
+    GENERATED = "generated"
+    """Text in a prompt's place that may or may not be a person's. It permits nothing, and its prohibitions hold."""
     INJECTED = "injected"
     """Anything else a client adds: reminders, hook output, attached files, notices, a sub-agent's report."""
 

@@ -37,6 +37,7 @@ _CONTEXT_NAMES = {
     events.ContextKind.SUMMARY: "a compaction summary",
     events.ContextKind.INSTRUCTIONS: "an instruction file",
     events.ContextKind.COMMAND: "a command's text",
+    events.ContextKind.GENERATED: "a prompt made at run time",
     events.ContextKind.INJECTED: "context added by the client",
 }
 
@@ -107,6 +108,8 @@ def context_facts(event: events.Context, shadow: Shadow, replay: bool) -> Iterat
             return
         if is_own:  # an agent's edit takes the file's authority away, but not its prohibitions
             yield from spoken_facts(events.SystemMessage(text), shadow, "tightens", vouched=True)
+    if event.kind is events.ContextKind.GENERATED and not event.actor and len(text) <= limits.MESSAGE_CHARS:
+        yield from spoken_facts(events.SystemMessage(text), shadow, "tightens", vouched=True)
     intake = Intake(source, records, shadow.vocabulary, trusted=trusted and not planted)
     if invoked:
         intake.follow_its_tasks()

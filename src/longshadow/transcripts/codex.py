@@ -27,6 +27,7 @@ _TAGS = {
     ),
     "user_instructions": ContextKind.INSTRUCTIONS,
 }
+_STDIN = "\n\n<stdin>\n"
 _INSTRUCTIONS = re.compile(r"# AGENTS\.md instructions(?: for (.+))?")
 _SKILL = re.compile(r"<skill>\s*+<name>[^<]*+</name>\s*+(?:<path>([^<]*+)</path>)?")
 _IDE_OPENINGS = ("# Context from my IDE setup:", "# Files mentioned by the user:")
@@ -58,6 +59,9 @@ def identify(head: Iterable[Record], path: str) -> Identity | None:
 
 def split_prompt(prompt: str) -> list[Event]:
     """A prompt as the Context that the client added, then the user's own words, if there are any."""
+    typed, mark, piped = prompt.partition(_STDIN)
+    if mark:  # What `codex exec` was piped ends the prompt, whatever tags it holds.
+        return [Context(mark.lstrip() + piped), *split_prompt(typed)]
     opening = prompt.lstrip()
     if heading := _INSTRUCTIONS.match(opening):
         return [Context(prompt, ContextKind.INSTRUCTIONS, f"{heading[1].strip()}/AGENTS.md" if heading[1] else "")]

@@ -51,7 +51,7 @@ _NOTICES = (
     *("Here is a summary of changes in the user's editor context", "I ran the following shell command:\n"),
     *("User has manually exited Plan Mode", "- **Workspace Directories:**", "System: ", "[System: "),
 )
-_REFERENCED_FILES = "--- Content from referenced files ---"
+REFERENCED_FILES = "--- Content from referenced files ---"
 _INSTRUCTION_FILE = re.compile(r"^--- Context from: (.+) ---$", re.MULTILINE)
 _ROOT = re.compile(r"\*\*Workspace Directories:\*\*\n\s*+- (.+)|I'm currently working in the directory: (.+)")
 _EXIT_CODE = re.compile(r"^Exit Code: (\S+)$", re.MULTILINE)
@@ -73,7 +73,7 @@ def split_prompt(prompt: str) -> list[Event]:
     """A prompt as the Context that the client added, then the user's own words, if there are any."""
     if prompt.lstrip().startswith(_NOTICES):
         return [Context(prompt)]
-    words, marker, files = prompt.partition(_REFERENCED_FILES)
+    words, marker, files = prompt.partition(REFERENCED_FILES)
     events: list[Event] = [Context(marker + files)] if marker else []
     for event in split_tagged(words, _TAGS, _ESCAPED):
         is_instructions = isinstance(event, Context) and event.kind == ContextKind.INSTRUCTIONS
@@ -192,7 +192,7 @@ class Reader(ClientReader):
         if not self.timeline.cwd and not self._has_task and (root := _ROOT.search(words)):
             self.timeline.cwd = (root[1] or root[2]).strip()
         # Referenced files follow their marker in parts of their own.
-        pieces = [words] if _REFERENCED_FILES in words else map(words_of, parts)
+        pieces = [words] if REFERENCED_FILES in words else map(words_of, parts)
         events = [event for piece in pieces for event in split_prompt(piece)]
         if shown := content.plain_text(message.get("displayContent")):
             # What the user typed, where the client sent the model something else.

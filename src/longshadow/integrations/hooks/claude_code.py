@@ -1,17 +1,20 @@
 """Claude Code's hooks."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 
 from longshadow.integrations.hooks import wiring
 from longshadow.integrations.hooks.dialect import Dialect, loaded
+from longshadow.model import limits
 from longshadow.model.events import Context, ContextKind, Event, ToolCall, ToolResult
 from longshadow.transcripts import claude_code
 from longshadow.transcripts.content import result_content
-from longshadow.transcripts.fields import Record, mapping, text
+from longshadow.transcripts.fields import Record, mapping, mappings, parse, text
 from longshadow.transcripts.prompts import as_context
 
 _MODES_THAT_PROMPT = (None, "default", "acceptEdits", "plan")
+_SCHEDULERS = ("ScheduleWakeup", "CronCreate")
 _EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 
 
@@ -22,7 +25,30 @@ class Hook(Dialect):
 
     def prompt(self) -> list[Event]:
         events = super().prompt()
+        # The SDK's types declare `source`. 2.1.358 never sends it, so `scheduled` cannot rely on it.
         return events if self.payload.get("source") in (None, "user", "sdk") else as_context(events)
+
+    def is_joined(self, argument: str, prompt: str) -> bool:
+        # With this format a program sends whole messages on standard input.
+        is_stream = "--input-format stream-json" in " ".join(self.arguments).replace("=", " ")
+        return not is_stream and prompt.lstrip().startswith(f"{argument.lstrip()}\n")
+
+    def scheduled(self, root: str) -> list[str]:
+        tasks = [*mappings(self.payload.get("session_crons")), *self._saved_tasks(root)]
+        if self.payload.get("tool_name") in _SCHEDULERS:
+            tasks.append(mapping(self.payload.get("tool_input")))
+        return [text(task.get("prompt")) for task in tasks]
+
+    def _saved_tasks(self, root: str) -> list[Record]:
+        """These outlive the session that made them, and any program can write the file."""
+        path = os.path.join(root, ".claude", "scheduled_tasks.json")
+        if self.event != "UserPromptSubmit" or not os.path.isfile(path):
+            return []
+        try:
+            with open(path, "rb") as file:
+                return mappings(mapping(parse(file.read(limits.RECORD_BYTES).removeprefix(BOM_UTF8))).get("tasks"))
+        except (OSError, ValueError):
+            return []  # Nor could the client read it.
 
     def result(self) -> ToolResult:
         if self.event == "PostToolUseFailure":
@@ -75,6 +101,9 @@ class HttpHook(Hook):
 
     def __init__(self, payload: Record) -> None:
         super().__init__({name: value for name, value in payload.items() if not name.endswith("transcript_path")})
+
+    def _saved_tasks(self, root: str) -> list[Record]:
+        return []
 
     def news(self) -> list[Event]:
         return [] if self.event == "InstructionsLoaded" else super().news()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import Any
 
+from longshadow.integrations.hooks.launch import UNKNOWN, Launch
 from longshadow.integrations.hooks.wiring import Client
 from longshadow.model import limits
 from longshadow.model.events import AssistantMessage, Context, ContextKind, Event, ToolCall, ToolResult
@@ -23,16 +24,41 @@ class Dialect:
     opening_records: Sequence[Record] = ()
     """What a reader that starts in the middle of a transcript must be told first."""
 
-    def __init__(self, payload: Record) -> None:
+    def __init__(self, payload: Record, launch: Launch = UNKNOWN) -> None:
         self.payload = payload
+        self.arguments, self.is_piped = launch
         self.event = text(payload.get("hook_event_name"))
         self.actor = identifier(payload.get("agent_id"))
         self.cwd = text(payload.get("cwd"))
         self.transcript = text(payload.get("transcript_path"))
 
     def prompt(self) -> list[Event]:
-        events: list[Event] = self.transcripts.split_prompt(self.payload["prompt"])
-        return events
+        return self.split(self.payload["prompt"], self.typed_beside_pipe())
+
+    def split(self, prompt: str, typed: str) -> list[Event]:
+        """Given the typed part of a prompt that was joined to piped text, nothing else in it is the user's."""
+        return [*([Context(prompt)] if typed else []), *self.transcripts.split_prompt(typed or prompt)]
+
+    def split_if_piped(self, prompt: str) -> list[Event]:
+        return self.split(prompt, typed) if (typed := self.argument_in(prompt)) else []
+
+    def typed_beside_pipe(self) -> str:
+        """Empty unless this event's prompt holds piped text."""
+        return self.argument_in(self.payload["prompt"])
+
+    def argument_in(self, prompt: str) -> str:
+        """The client's argument that it joined to piped text, without a mark, to make this prompt. Or empty."""
+        if not self.is_piped or prompt.strip() in map(str.strip, self.arguments):
+            return ""
+        joined = (argument for argument in self.arguments if argument.strip() and self.is_joined(argument, prompt))
+        return max(joined, key=len, default="")
+
+    def is_joined(self, argument: str, prompt: str) -> bool:
+        return False
+
+    def scheduled(self, root: str) -> list[str]:
+        """Prompts that the agent has had the client send it later. They arrive like typed ones."""
+        return []
 
     def call(self) -> ToolCall:
         """Under the name that the transcript has for the tool, and with an empty id if the client gives none."""

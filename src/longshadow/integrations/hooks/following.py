@@ -69,7 +69,7 @@ def _advance(file: BufferedReader, actor: str, dialect: Dialect, journal: Journa
         journal.notices.append(f"Longshadow skipped {stride.damaged} damaged line(s) of the transcript {file.name}.")
     while True:
         began = time.monotonic()
-        is_whole = atomically(lambda: _take_slice(file, stride, actor, journal))
+        is_whole = atomically(lambda: _take_slice(file, stride, actor, dialect, journal))
         if is_whole is None:
             return True
         if is_whole:
@@ -84,7 +84,7 @@ def _position(file: BufferedReader, actor: str, journal: Journal) -> tuple[_Curs
     return cursor, clock
 
 
-def _take_slice(file: BufferedReader, stride: "_Stride", actor: str, journal: Journal) -> bool | None:
+def _take_slice(file: BufferedReader, stride: "_Stride", actor: str, dialect: Dialect, journal: Journal) -> bool | None:
     """Whether that was the last of the stride. None if another hook has moved on from it."""
     cursor, clock = _position(file, actor, journal)
     if cursor.offset != stride.start or cursor.until not in (0, stride.until, stride.end):
@@ -95,13 +95,13 @@ def _take_slice(file: BufferedReader, stride: "_Stride", actor: str, journal: Jo
         if event.time and event.time <= cursor.known_until:
             continue
         clock.latest = max(clock.latest, event.time or 0.0)
-        event = replace(event, actor=actor, time=None)
+        event, written = replace(event, actor=actor, time=None), event.time
         room -= _EVENT_CHARS + size_of(content_of(event))
         if isinstance(event, ToolResult):
             call = stride.calls.get(event.call_id)
             journal.recover_result(call and replace(call, actor=actor), event)
         elif not isinstance(event, ToolCall | Workspace | SubagentStart):  # A call counts once it has a result.
-            journal.recover(event)
+            journal.recover(event, written, dialect.split_if_piped)
     moved = _Cursor(stride.end, _checksum(file, stride.end), cursor.known_until)
     is_whole = taken >= len(stride.events)
     journal.keep(

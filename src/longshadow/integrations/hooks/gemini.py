@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from longshadow.integrations.hooks import wiring
@@ -22,6 +23,20 @@ class Hook(Dialect):
     root_variable = "GEMINI_PROJECT_DIR"
     has_call_ids = False
     reminds_before_a_call = False
+
+    def typed_beside_pipe(self) -> str:
+        # The client rewrites a prompt that mentions a file, so a named argument counts without a match.
+        words = [part for word in self.arguments for part in (word.split("=", 1) if word[:1] == "-" else [word])]
+        named = next((value for option, value in pairwise(words) if option in ("-p", "--prompt")), "")
+        if self.is_piped and named.strip() and named[:1] not in "-/":
+            return "" if named.strip() == self.payload["prompt"].strip() else named
+        return super().typed_beside_pipe()
+
+    def is_joined(self, argument: str, prompt: str) -> bool:
+        opening, mention, _ = argument.partition("@")
+        ending = r"\\?@" if mention else rf"(?:{gemini.REFERENCED_FILES}|\Z)"
+        opening = re.escape(opening.removesuffix("\\" if mention else "").strip())
+        return re.search(rf"\n\n[ \t]*+{opening}(?<!\n)\s*+{ending}", prompt) is not None
 
     def tool_name(self) -> str:
         # In `mcp_server_tool`, nothing shows where the server's name ends.

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import time
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -11,14 +12,15 @@ from msgspec.structs import replace
 
 from longshadow.guard import Guard, Session
 from longshadow.indexing import limit_waiting
-from longshadow.integrations.hooks import policies
+from longshadow.integrations.hooks import policies, tail
 from longshadow.integrations.hooks.dialect import Dialect, loaded
 from longshadow.integrations.hooks.following import first_workspace, follow
 from longshadow.integrations.hooks.journal import Awaited, Journal, new_call_id
+from longshadow.integrations.hooks.launch import UNKNOWN, Launch
 from longshadow.integrations.hooks.wiring import CLIENTS, Client, Moment, Options
 from longshadow.model import limits
 from longshadow.model.errors import LongshadowError, PolicyError
-from longshadow.model.events import Event, SubagentStart, Workspace
+from longshadow.model.events import Context, ContextKind, Event, SubagentStart, Workspace
 from longshadow.model.verdicts import Decision, Verdict
 from longshadow.policy.schema import Policy, Profile, Reader
 from longshadow.readers import local as local_reader
@@ -34,16 +36,16 @@ class _Place(Struct, omit_defaults=True):
     """The main agent's."""
 
 
-def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], None]) -> Answer:
+def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], None], launch: Launch = UNKNOWN) -> Answer:
     """Empty to let things take their course. Raises LongshadowError where the guard cannot do its job."""
     if options.server:
-        return _ask_server(data, options, options.server, set_fails_closed)
+        return _ask_server(data, options, options.server, set_fails_closed, launch)
     policy = policies.user_policy(options)
     set_fails_closed(_fails_closed(policy))
     payload = payload_in(data, options.client)
     if (moment := options.client.events.get(payload["hook_event_name"])) is None:
         return {}
-    dialect = _dialect(payload, options.client)
+    dialect = _dialect(payload, options.client, launch)
     with _guard(policy, options) as guard:
         hook = Hook(guard.session(payload["session_id"], agent=options.client.name), dialect, moment)
         root = hook.root()
@@ -63,7 +65,9 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
         return hook.answer(root)
 
 
-def _ask_server(data: bytes, options: Options, server: str, set_fails_closed: Callable[[bool], None]) -> Answer:
+def _ask_server(
+    data: bytes, options: Options, server: str, set_fails_closed: Callable[[bool], None], launch: Launch
+) -> Answer:
     from longshadow.integrations.hooks.serving import connect
 
     payload = payload_in(data, options.client)
@@ -72,15 +76,16 @@ def _ask_server(data: bytes, options: Options, server: str, set_fails_closed: Ca
     with connect(server, 0.4 * options.deadline) as guard:
         session, policy = guard.session(payload["session_id"]), guard._backend.policy
         set_fails_closed(_fails_closed(replace(policy, profile=policy.profile_of(session._who.agent))))
-        hook = Hook(session, _dialect(payload, options.client), moment, server=guard._backend.server)
+        hook = Hook(session, _dialect(payload, options.client, launch), moment, server=guard._backend.server)
         root = hook.root()
         if moment is Moment.START and (path := policies.project_policy_path(root)):
             hook.notices.append(f"Longshadow does not use {path}: the server's policy is in force.")
         return hook.answer(root)
 
 
-def _dialect(payload: Record, client: Client) -> Dialect:
-    dialect: Dialect = import_module(f"{__package__}.{client.name.replace('-', '_')}").Hook(payload)
+def _dialect(payload: Record, client: Client, launch: Launch) -> Dialect:
+    module = import_module(f"{__package__}.{client.name.replace('-', '_')}")
+    dialect: Dialect = module.Hook(payload, launch)
     return dialect
 
 
@@ -167,14 +172,17 @@ class Hook:
         if root != earlier.root or self._moment is Moment.START:
             journal.report(dialect.unseen())
             journal.report(event for path in dialect.instruction_files(root) for event in loaded(path))
+        journal.note_scheduled(dialect.scheduled(root))
         if dialect.actor and journal.is_new(f"actor {dialect.actor}"):
             self._session._feed(SubagentStart(actor=dialect.actor))
         return place
 
     def _record(self) -> Answer:
         dialect, journal = self._dialect, self._journal
-        if self._moment is Moment.PROMPT:
-            journal.report(self._own(dialect.prompt()), as_prompt=True)
+        if self._moment is Moment.START and not dialect.actor and dialect.payload.get("source") != "compact":
+            journal.note_start(time.time())
+        elif self._moment is Moment.PROMPT:
+            self._take_prompt(dialect.payload["prompt"])
         elif self._moment is Moment.NEWS:
             journal.report(self._own(dialect.news()))
         elif self._moment is Moment.RESULT:
@@ -183,6 +191,17 @@ class Hook:
             journal.report(self._own([] if result.error else dialect.user_reply(call, result)), as_prompt=True)
             return dialect.remind(reminder) if reminder else {}
         return {}
+
+    def _take_prompt(self, prompt: str) -> None:
+        dialect, journal = self._dialect, self._journal
+        if journal.was_scheduled(prompt):
+            # Should a person have typed the same words, the transcript will say so. Without one, their rules hold.
+            kind = ContextKind.INJECTED if tail.size_of(dialect.transcript) else ContextKind.GENERATED
+            journal.report(self._own([Context(prompt, kind)]))
+            return
+        journal.report(self._own(dialect.prompt()), as_prompt=True)
+        if dialect.typed_beside_pipe():
+            journal.note_piped()
 
     def _own(self, events: list[Event]) -> list[Event]:
         return [replace(event, actor=self._dialect.actor) for event in events]

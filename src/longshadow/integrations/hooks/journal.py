@@ -4,7 +4,7 @@ Every method must run inside `Session._atomically`.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from hashlib import sha256
 from typing import TypeVar
@@ -20,6 +20,7 @@ from longshadow.model.limits import MESSAGE_CHARS
 from longshadow.transcripts.fields import as_json, text
 
 _REMEMBERED = 64
+_LINES = 200
 Kept = TypeVar("Kept", bound=Struct)
 
 
@@ -52,6 +53,14 @@ class _Words(Struct, omit_defaults=True):
     """The agent's latest message, unless the user has spoken since."""
 
 
+class _Run(Struct, omit_defaults=True):
+    """The client's present process."""
+
+    began: float = 0.0
+    is_piped: bool = False
+    """It has no terminal, and a hook has reported the one argument that a person typed."""
+
+
 class Journal:
     def __init__(self, session: Session, *, has_call_ids: bool, approver: str) -> None:
         self.session, self._has_call_ids, self._approver = session, has_call_ids, approver
@@ -80,15 +89,37 @@ class Journal:
                 self.keep("words", replace(words, expected=[*words.expected, self._digest(event.text)][-_REMEMBERED:]))
             self._take(event)
 
-    def recover(self, event: Event) -> None:
-        """Take anything but a call or a result from the transcript."""
-        if isinstance(event, UserMessage):
-            words, digest = self.recall("words", _Words), self._digest(event.text)
-            if digest in words.expected:
-                # Any that were reported before this one never reached the model.
-                self.keep("words", replace(words, expected=words.expected[words.expected.index(digest) + 1 :]))
-                return
-        self._take(event)
+    def note_start(self, now: float) -> None:
+        self.keep("run", _Run(now))
+
+    def note_piped(self) -> None:
+        self.keep("run", replace(self.recall("run", _Run), is_piped=True))
+
+    def note_scheduled(self, prompts: Iterable[str]) -> None:
+        for prompt in filter(str.strip, prompts):
+            self.is_new("scheduled")
+            self.is_new(f"scheduled {self._digest(prompt.strip().splitlines()[0])}")
+
+    def was_scheduled(self, prompt: str) -> bool:
+        """By a scheduled prompt's first line, on any line: the client may put words of its own around it."""
+        if not self.session._recall("hook scheduled"):
+            return False
+        names = [f"hook scheduled {self._digest(line)}" for line in prompt.splitlines()[:_LINES] if line.strip()]
+        return bool(names) and any(self.session._backend.recall(self.session._who, names))
+
+    def recover(self, event: Event, written: float | None, split: Callable[[str], list[Event]]) -> None:
+        """Take anything but a call or a result from the transcript. `split` is for a prompt that no hook saw."""
+        if isinstance(event, UserMessage) or (isinstance(event, Context) and event.kind is ContextKind.COMMAND):
+            run = self.recall("run", _Run)
+            if run.is_piped and (written is None or written >= run.began):
+                return self._take(Context(event.text, actor=event.actor))
+        if not isinstance(event, UserMessage):
+            return self._take(event)
+        words, digest = self.recall("words", _Words), self._digest(event.text)
+        if digest in words.expected:
+            # Any that were reported before this one never reached the model.
+            return self.keep("words", replace(words, expected=words.expected[words.expected.index(digest) + 1 :]))
+        return self.report(replace(part, actor=event.actor) for part in split(event.text) or [event])
 
     def expect(self, call: ToolCall, awaited: Awaited | None) -> None:
         """Note a call that was judged: one that may run, or with None, one that was refused."""

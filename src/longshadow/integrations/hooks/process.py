@@ -13,6 +13,7 @@ import sys
 import time
 from typing import Any, NoReturn
 
+from longshadow.integrations.hooks.launch import client_launch
 from longshadow.integrations.hooks.wiring import CLIENTS, FAILURES, Moment, Options
 from longshadow.model import limits
 from longshadow.model.errors import LongshadowError
@@ -50,7 +51,7 @@ class HookProcess:
         self._input = sys.stdin.buffer.read(limits.RECORD_BYTES + 1)
         from longshadow.integrations.hooks.handler import answer
 
-        return answer(self._input, self._options, self._set_fails_closed)
+        return answer(self._input, self._options, self._set_fails_closed, client_launch())
 
     def _set_fails_closed(self, fails_closed: bool) -> None:
         self._fails_closed = fails_closed
