@@ -101,7 +101,7 @@ class RealClient:
         """One headless session, which must play the script to its end. Returns what the client printed."""
         return offline(lambda: self._run(prompt, script, pages or {}, options, piped))
 
-    def _run(self, prompt, script, pages, options, piped):
+    def _run(self, prompt, script, pages, options, piped=""):
         arguments = {
             "claude-code": ["--permission-mode", "default", "--allowedTools", "Bash,Agent,Skill", *options, "-p"],
             "codex": ["exec", "--dangerously-bypass-hook-trust", *options],

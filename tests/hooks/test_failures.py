@@ -1,5 +1,6 @@
 """Whole hook processes: a failure blocks a call, never a prompt, and is never silent."""
 
+import json
 import os
 import sqlite3
 import subprocess
@@ -53,8 +54,20 @@ def test_bad_input_blocks(hook, data, cause):
     assert is_blocked(hook.send_bytes(data), cause)
 
 
-def test_an_unknown_event_a_byte_order_mark_and_half_a_surrogate_pass(hook):
-    assert hook.send("SomeFutureEvent") == ({}, 0, "")
+@pytest.mark.parametrize(
+    ("event", "fields"),
+    [("pre_tool_use", {}), ("BeforeAction", {"toolName": "bash"}), ("beforeShellExecution", {"command": "ls"})],
+)
+def test_an_unknown_event_that_may_be_a_call_blocks(hook, event, fields):
+    data = json.dumps({"hook_event_name": event, "session_id": "s", **fields}).encode()
+    assert is_blocked(hook.send_bytes(data), "not an event that it knows")
+
+
+def test_any_other_unknown_event_is_a_warning(hook):
+    assert is_warned(hook.send("SomeFutureEvent"), "SomeFutureEvent")
+
+
+def test_a_byte_order_mark_and_half_a_surrogate_pass(hook):
     assert hook.send_bytes(b"\xef\xbb\xbf" + hook.payload(Moment.CALL, **hook.shell("echo \ud83d"))) == ({}, 0, "")
 
 

@@ -17,7 +17,7 @@ from longshadow.integrations.hooks.dialect import Dialect, loaded
 from longshadow.integrations.hooks.following import first_workspace, follow
 from longshadow.integrations.hooks.journal import Awaited, Journal, new_call_id
 from longshadow.integrations.hooks.launch import UNKNOWN, Launch
-from longshadow.integrations.hooks.wiring import CLIENTS, Client, Moment, Options
+from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR_EVENTS, Client, Moment, Options
 from longshadow.model import limits
 from longshadow.model.errors import LongshadowError, PolicyError
 from longshadow.model.events import Context, ContextKind, Event, SubagentStart, Workspace
@@ -42,9 +42,7 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
         return _ask_server(data, options, options.server, set_fails_closed, launch)
     policy = policies.user_policy(options)
     set_fails_closed(_fails_closed(policy))
-    payload = payload_in(data, options.client)
-    if (moment := options.client.events.get(payload["hook_event_name"])) is None:
-        return {}
+    payload, moment = payload_in(data, options.client)
     dialect = _dialect(payload, options.client, launch)
     with _guard(policy, options) as guard:
         hook = Hook(guard.session(payload["session_id"], agent=options.client.name), dialect, moment)
@@ -70,9 +68,7 @@ def _ask_server(
 ) -> Answer:
     from longshadow.integrations.hooks.serving import connect
 
-    payload = payload_in(data, options.client)
-    if (moment := options.client.events.get(payload["hook_event_name"])) is None:
-        return {}
+    payload, moment = payload_in(data, options.client)
     with connect(server, 0.4 * options.deadline) as guard:
         session, policy = guard.session(payload["session_id"]), guard._backend.policy
         set_fails_closed(_fails_closed(replace(policy, profile=policy.profile_of(session._who.agent))))
@@ -84,7 +80,8 @@ def _ask_server(
 
 
 def _dialect(payload: Record, client: Client, launch: Launch) -> Dialect:
-    module = import_module(f"{__package__}.{client.name.replace('-', '_')}")
+    name = "cursor" if payload["hook_event_name"] in CURSOR_EVENTS else client.name.replace("-", "_")
+    module = import_module(f"{__package__}.{name}")
     dialect: Dialect = module.Hook(payload, launch)
     return dialect
 
@@ -100,15 +97,14 @@ def _guard(policy: Policy, options: Options) -> Guard:
     return guard
 
 
-def event_name_in(data: bytes) -> str:
-    """Empty if it cannot be read."""
+def readable_part(data: bytes) -> Record:
     try:
-        return text(mapping(parse(data.removeprefix(codecs.BOM_UTF8))).get("hook_event_name"))
+        return mapping(parse(data.removeprefix(codecs.BOM_UTF8)))
     except (ValueError, LongshadowError):
-        return ""
+        return {}
 
 
-def payload_in(data: bytes, client: Client) -> Record:
+def payload_in(data: bytes, client: Client) -> tuple[Record, Moment]:
     if len(data) > limits.RECORD_BYTES:
         raise LongshadowError(f"the event is larger than {limits.RECORD_BYTES // limits.MIB} MiB")
     try:
@@ -117,13 +113,16 @@ def payload_in(data: bytes, client: Client) -> Record:
         raise LongshadowError("the event is not JSON in UTF-8") from None
     if not isinstance(payload, dict) or not (name := text(payload.get("hook_event_name"))):
         raise LongshadowError("the event has no hook_event_name")
-    if moment := client.events.get(name):
-        for field in ("session_id", _NEEDED.get(moment, "session_id")):
-            if not isinstance(payload.get(field), str) or not (payload[field] or field == "prompt"):
-                raise LongshadowError(f"the event has no {field}")
-    elif any(other.events.get(name) is Moment.CALL for other in CLIENTS.values()):
-        raise LongshadowError(f"{name} is not an event of {client.title}; the hook names the wrong client")
-    return payload
+    if (moment := client.moment_of(name)) is None:
+        if any(other.moment_of(name) for other in CLIENTS.values()):
+            raise LongshadowError(f"{name} is not an event of {client.title}; the hook names the wrong client")
+        raise LongshadowError(f"{name[:60]!r} is not an event that it knows")
+    if name in CURSOR_EVENTS:
+        payload["session_id"] = payload.get("conversation_id") or payload.get("session_id")
+    for field in ("session_id", _NEEDED.get(moment, "session_id")):
+        if not isinstance(payload.get(field), str) or not (payload[field] or field == "prompt"):
+            raise LongshadowError(f"the event has no {field}")
+    return payload, moment
 
 
 class Hook:

@@ -14,13 +14,12 @@ import time
 from typing import Any, NoReturn
 
 from longshadow.integrations.hooks.launch import client_launch
-from longshadow.integrations.hooks.wiring import CLIENTS, FAILURES, Moment, Options
+from longshadow.integrations.hooks.wiring import FAILURES, Moment, Options, likely_moment
 from longshadow.model import limits
 from longshadow.model.errors import LongshadowError
 
 BLOCK = 2
 _GRACE_SECONDS = 4
-_TOOL_EVENTS = {name: at for client in CLIENTS.values() for name, at in client.events.items() if at.concerns_a_tool}
 
 
 class HookProcess:
@@ -73,11 +72,8 @@ class HookProcess:
         self._end(BLOCK if blocks else 0, {} if blocks else {"systemMessage": message}, message)
 
     def _moment(self) -> Moment:
-        """An event that cannot be read may be a call."""
         try:
-            name = json.loads(self._input.decode("utf-8-sig", "replace"))["hook_event_name"]
-            unknown = Moment.NEWS if name.strip() else Moment.CALL
-            return self._options.client.events.get(name) or _TOOL_EVENTS.get(name, unknown)
+            return likely_moment(self._options.client, json.loads(self._input.decode("utf-8-sig", "replace")))
         except Exception:
             return Moment.CALL
 

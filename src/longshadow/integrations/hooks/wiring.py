@@ -48,6 +48,9 @@ class Client(NamedTuple):
             return os.path.abspath(os.path.join(moved, self.folder) if self is GEMINI else moved)
         return os.path.join(os.path.expanduser("~"), self.folder)
 
+    def moment_of(self, event: str) -> Moment | None:
+        return self.events.get(event) or (CURSOR_EVENTS.get(event) if self is CLAUDE_CODE else None)
+
     def event_at(self, moment: Moment) -> str:
         return next(name for name, its_moment in self.events.items() if its_moment is moment)
 
@@ -74,6 +77,16 @@ CLAUDE_CODE = Client(
         "PostCompact": Moment.NEWS,
     },
 )
+CURSOR_EVENTS = {
+    "sessionStart": Moment.START,
+    "beforeSubmitPrompt": Moment.PROMPT,
+    "preToolUse": Moment.CALL,
+    "postToolUse": Moment.RESULT,
+    "postToolUseFailure": Moment.RESULT,
+    "stop": Moment.NEWS,
+    "subagentStop": Moment.NEWS,
+}
+"""Cursor runs the hooks in Claude Code's settings, under names of its own."""
 CODEX = Client("codex", "Codex", ".codex", "hooks.json", ("hooks.json",), _COMMON)
 GEMINI = Client(
     "gemini",
@@ -91,6 +104,16 @@ GEMINI = Client(
 )
 CLIENTS = {client.name: client for client in (CLAUDE_CODE, CODEX, GEMINI)}
 _HOME_VARIABLES = {"claude-code": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME", "gemini": "GEMINI_CLI_HOME"}
+
+
+def likely_moment(client: Client, payload: object) -> Moment:
+    """For a hook that has failed. What cannot be read may be a call, and so may whatever speaks of a tool."""
+    if not isinstance(payload, dict) or not isinstance(name := payload.get("hook_event_name"), str) or not name.strip():
+        return Moment.CALL
+    if known := next(filter(None, (each.moment_of(name) for each in (client, *CLIENTS.values()))), None):
+        return known
+    words = " ".join([name, *payload]).lower()
+    return Moment.CALL if any(sign in words for sign in ("tool", "command", "shell", "mcp", "file")) else Moment.NEWS
 
 
 class Options(NamedTuple):

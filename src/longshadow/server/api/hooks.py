@@ -8,7 +8,7 @@ from msgspec import Struct
 from longshadow.guard import Session
 from longshadow.integrations.hooks import handler
 from longshadow.integrations.hooks.claude_code import HttpHook
-from longshadow.integrations.hooks.wiring import CLAUDE_CODE, FAILURES, Moment
+from longshadow.integrations.hooks.wiring import CLAUDE_CODE, FAILURES, Moment, likely_moment
 from longshadow.local import Local
 from longshadow.model.errors import LongshadowError, StoreError
 from longshadow.policy.schema import Profile
@@ -17,6 +17,7 @@ from longshadow.server.access import Agent
 from longshadow.server.api.callers import identity
 from longshadow.server.api.routes import Asked, Routes
 from longshadow.server.tokens import Role
+from longshadow.transcripts.fields import text
 
 routes = Routes()
 _log = logging.getLogger("longshadow.server")
@@ -49,9 +50,9 @@ def claude_code_hook(asked: Asked, body: bytes) -> HookAnswer:
 def _answer(asked: Asked, data: bytes, agent: str) -> handler.Answer:
     if refusal := getattr(asked.request.state, "over_quota", ""):
         raise LongshadowError(refusal)
-    payload = handler.payload_in(data, CLAUDE_CODE)
-    if (moment := CLAUDE_CODE.events.get(payload["hook_event_name"])) is None:
-        return {}
+    payload, moment = handler.payload_in(data, CLAUDE_CODE)
+    if payload["hook_event_name"] not in CLAUDE_CODE.events:
+        raise LongshadowError("only Claude Code's own events are taken over HTTP")
     if len(payload["session_id"]) > _LONGEST_ID:
         raise LongshadowError(f"the session_id is longer than {_LONGEST_ID} characters")
     home = _home(asked)
@@ -67,8 +68,8 @@ def _home(asked: Asked) -> str:
 
 
 def _failure(data: bytes, cause: str, fails_closed: bool) -> handler.Answer:
-    event = handler.event_name_in(data)
-    moment = CLAUDE_CODE.events.get(event, Moment.CALL)  # what cannot be read may be a call
+    payload = handler.readable_part(data)
+    event, moment = text(payload.get("hook_event_name")), likely_moment(CLAUDE_CODE, payload)
     if moment is Moment.CALL and fails_closed:
         dialect = HttpHook({"hook_event_name": event if event in CLAUDE_CODE.events else "PreToolUse"})
         return dialect.stop("deny", f"{FAILURES[moment]}, so it was not run: {cause}.")

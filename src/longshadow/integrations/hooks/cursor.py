@@ -1,0 +1,68 @@
+"""Cursor's events, when it runs the hooks that were installed for Claude Code."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from longshadow.integrations.hooks import wiring
+from longshadow.integrations.hooks.dialect import Dialect
+from longshadow.integrations.hooks.launch import UNKNOWN, Launch
+from longshadow.model.events import Context, Event, ToolCall, ToolResult
+from longshadow.transcripts import claude_code
+from longshadow.transcripts.content import result_content
+from longshadow.transcripts.fields import Record, embedded, first, items, mapping, text
+
+_FILE_TOOLS = ("Read", "Write", "Edit")
+_ARGUMENTS = {"path": "file_path", "contents": "content"}
+
+
+class Hook(Dialect):
+    """It never asks: Cursor does not enforce `ask` on this event."""
+
+    client = wiring.CLAUDE_CODE
+    transcripts = claude_code
+    root_variable = "CURSOR_PROJECT_DIR"
+    reminds_before_a_call = False
+
+    def __init__(self, payload: Record, launch: Launch = UNKNOWN) -> None:
+        super().__init__(payload)
+        self.cwd = self.cwd or text(next(iter(items(payload.get("workspace_roots"))), ""))
+        self.transcript = ""  # Its format is not Claude Code's.
+
+    def call(self) -> ToolCall:
+        call = super().call()
+        arguments = embedded(call.arguments)
+        if call.tool in _FILE_TOOLS and isinstance(arguments, dict):
+            arguments = {_ARGUMENTS.get(name, name): value for name, value in arguments.items()}
+        return replace(call, arguments=arguments)
+
+    def tool_name(self) -> str:
+        name = super().tool_name()  # The event does not say which server has the tool.
+        return f"mcp__cursor__{name[4:]}" if name.startswith("MCP:") else name
+
+    def result(self) -> ToolResult:
+        if self.event == "postToolUseFailure":
+            return ToolResult("", text(self.payload.get("error_message")), error=True)
+        output = embedded(self.payload.get("tool_output"))
+        record = mapping(output)
+        if self.tool_name() == "Shell" and "exitCode" in record:
+            streams = (text(first(record, "stdout", "output")), text(record.get("stderr")))
+            return ToolResult("", "\n".join(filter(None, streams)), bool(record["exitCode"]))
+        content, binary = result_content(record.get("content", output) if "isError" in record else output)
+        return ToolResult("", content, record.get("isError") is True, binary)
+
+    def instruction_files(self, root: str) -> Iterable[str]:
+        return []
+
+    def unseen(self) -> list[Event]:
+        return [Context("(Rules, files and attachments that the client loaded.)")]
+
+    def subagent_transcript(self) -> str:
+        return ""
+
+    def stop(self, decision: str, reason: str) -> dict[str, Any]:
+        return {"permission": decision, "user_message": reason, "agent_message": reason}
+
+    def remind(self, reminder: str) -> dict[str, Any]:
+        return {"additional_context": reminder}
