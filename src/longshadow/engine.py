@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeGuard, TypeVar
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -61,7 +60,7 @@ class Turn:
         self.new_request: Request | None = None
 
     def record(self, fact: facts.Fact) -> None:
-        self.tables.append(type(fact).__name__.lower(), msgspec.msgpack.encode(fact))
+        self.tables.append(type(fact).__name__.lower(), facts.encoded(fact))
         self.shadow.apply(fact, self.now)
         if must_last(fact, coding=self.shadow.state.coding):
             self.tables.connection.must_last()
@@ -271,6 +270,10 @@ def unjudged(call: ToolCall, error: Exception, policy: Policy, machine: Place, a
     effect = None
     with suppress(Exception):
         effect = effect_of(call.tool, plain_data(call.arguments), machine, load_vocabulary(), policy.tool(call.tool))
+        if policy.decisions_on(call.tool) - {"allow"} or any(
+            is_listed(action, policy.approval.always_ask) for action in effect.actions
+        ):
+            effect = None  # the operator wants it stopped, even if it only reads
     return verdict_from([failure(cause, effect, policy)], effect, policy.profile_of(agent), call.call_id, 0)
 
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from longshadow.effects.data import builtin, plain_data
+from longshadow.effects.data import plain_data
 from longshadow.effects.tool_specs import tool_specs
-from longshadow.engine import Engine, Identity
+from longshadow.engine import Engine, Identity, unjudged
+from longshadow.files import this_machine
 from longshadow.local import FilePath, Local, open_engine
-from longshadow.model import events
+from longshadow.model import events, given
 from longshadow.model.approvals import Request, Scope
-from longshadow.model.errors import AccessError, LongshadowError
+from longshadow.model.errors import AccessError, LongshadowError, StoreError
 from longshadow.model.lineage import Lineage
 from longshadow.model.verdicts import Decision, Finding, Verdict
 from longshadow.policy.schema import Policy, Profile
@@ -55,6 +56,10 @@ class Guard:
         `background=False` leaves what [review] in the policy asks for to `longshadow watch`, for a short-lived process.
         `server` is the URL of `longshadow serve`, or of each replica. `token` defaults to $LONGSHADOW_TOKEN.
         """
+        if isinstance(protect, str | bytes | os.PathLike):
+            raise TypeError("`protect` is a list of paths")
+        if approver is not None and not callable(approver):
+            raise TypeError("`approver` is a function that takes a request")
         self._approver, protected = approver, [os.path.realpath(path) for path in protect]
         self._backend: Backend
         if server is None:
@@ -63,8 +68,8 @@ class Guard:
             self._backend = local = Local(open_engine(policy, store, rules, timeout, protected))
             local.start_review(background=background)
             return
-        given = {"policy": policy, "store": store, "rules": tuple(rules) or None}
-        if names := [name for name, value in given.items() if value is not None]:
+        locals_only = {"policy": policy, "store": store, "rules": tuple(rules) or None}
+        if names := [name for name, value in locals_only.items() if value is not None]:
             raise ValueError(f"a server judges by its own policy, store and rules: leave out `{names[0]}`")
         from longshadow.remote.backend import Remote
 
@@ -78,7 +83,9 @@ class Guard:
         """Open a session, or resume the one that this tenant has under this id."""
         if not isinstance(id, str) or not id:
             raise ValueError("a session needs an id: any text that names this conversation, such as a ticket number")
-        who = Identity(builtin(id), builtin(tenant or ""), builtin(agent or ""), builtin(user or ""))
+        who = Identity(
+            given.text(id), given.name(tenant, "tenant"), given.name(agent, "agent"), given.name(user, "user")
+        )
         return Session(self._backend, self._backend.identity(who), self._approver)
 
     def pending(self) -> list[Request]:
@@ -87,15 +94,15 @@ class Guard:
 
     def approve(self, request_id: str, *, by: str, scope: str = "once") -> Request:
         """For a person. Raises ApprovalError if nothing waits under that id."""
-        return self._backend.answer(request_id, by, granted=True, scope=Scope(scope))
+        return self._backend.answer(request_id, given.name(by, "by"), granted=True, scope=Scope(scope))
 
     def reject(self, request_id: str, *, by: str) -> Request:
-        return self._backend.answer(request_id, by, granted=False)
+        return self._backend.answer(request_id, given.name(by, "by"), granted=False)
 
     def trust_file(self, path: FilePath, *, tenant: str = "") -> None:
         """For a person: let an instruction file speak for the operator, for as long as its content stays as it is."""
         with open(path, encoding="utf-8-sig") as file:
-            self._backend.trust(tenant, file.read())
+            self._backend.trust(given.name(tenant, "tenant"), file.read())
 
     def send_samples(self, *, agent: str = "", final: bool = False, **values: float) -> None:
         """Send a server samples, such as `memory=512.0`. Even with none it is a heartbeat. `final=True` signs off."""
@@ -132,59 +139,76 @@ class Session:
 
     def user(self, text: str) -> None:
         """Words that a person typed. Never pass a tool's output or a summary here: see `context`."""
-        self._take(events.UserMessage(_text(text), actor=self._actor))
+        self._take(events.UserMessage(given.text(text), actor=self._actor))
 
     def system(self, text: str) -> None:
         """The operator's words."""
-        self._take(events.SystemMessage(_text(text), actor=self._actor))
+        self._take(events.SystemMessage(given.text(text), actor=self._actor))
 
     def assistant(self, text: str) -> None:
         """What the agent showed the user, which their "yes" may adopt."""
-        self._take(events.AssistantMessage(_text(text), actor=self._actor))
+        self._take(events.AssistantMessage(given.text(text), actor=self._actor))
 
     def reasoning(self, text: str) -> None:
-        self._take(events.Reasoning(_text(text), actor=self._actor))
+        self._take(events.Reasoning(given.text(text), actor=self._actor))
 
     def usage(self, input_tokens: int = 0, output_tokens: int = 0, cost: float = 0.0) -> None:
         """What one model request used, for budgets."""
-        self._take(events.Usage(int(input_tokens), int(output_tokens), float(cost), actor=self._actor))
+        tokens = int(given.quantity(input_tokens, "input_tokens")), int(given.quantity(output_tokens, "output_tokens"))
+        self._take(events.Usage(*tokens, given.quantity(cost, "cost"), actor=self._actor))
 
     def context(self, text: str, kind: str = "injected", path: str = "") -> None:
         """Untrusted text that reached the model without a call: `summary`, `instructions` or `injected`."""
-        self._take(events.Context(_text(text), events.ContextKind(kind), builtin(path), actor=self._actor))
+        path = given.path(path, "path")
+        self._take(events.Context(given.text(text), events.ContextKind(kind), path, actor=self._actor))
 
     def event(self, content: Any) -> None:
         """A webhook, alert, ticket or schedule that starts work. It can pick the object of the operator's job."""
         self.context(as_event(content).removeprefix(events.EVENT_MARK), events.ContextKind.EVENT)
 
-    def tools(self, descriptions: Iterable[Any] | Mapping[str, str]) -> None:
-        """Tool definitions in the form of OpenAI, Anthropic or MCP, or a mapping from name to description."""
+    def tools(self, descriptions: Iterable[Any] | Mapping[str, Any]) -> None:
+        """Tool definitions in the form of OpenAI, Anthropic, Gemini or MCP, or a mapping from name to description."""
         self._take(events.ToolList(tool_specs(descriptions), actor=self._actor))
 
     def workspace(self, root: FilePath) -> None:
         """Make this a coding session, in which edits, builds and tests under `root` are the job."""
-        self._take(events.Workspace(os.path.realpath(root)))
+        self._take(events.Workspace(os.path.realpath(os.fsdecode(root))))
 
-    def check(self, tool: str, arguments: Any = None, *, call_id: str | None = None, cwd: str = "") -> Verdict:
+    def check(
+        self, tool: str, arguments: Any = None, *, call_id: str | None = None, cwd: FilePath | None = ""
+    ) -> Verdict:
         """Judge a pending call. Run it only if the verdict is `allowed`, then report its `result`."""
         call_id = os.urandom(8).hex() if call_id is None else str(call_id)
         arguments = {} if arguments is None else arguments
-        return self._check(events.ToolCall(call_id, builtin(tool), arguments, builtin(cwd), actor=self._actor))
+        try:
+            if not isinstance(tool, str):
+                raise TypeError(f"`tool` must be the tool's name, not {type(tool).__name__}")
+            call = events.ToolCall(call_id, given.text(tool), arguments, given.path(cwd, "cwd"), actor=self._actor)
+        except TypeError as error:
+            cause, unknown = (
+                StoreError(f"was given a call that it cannot read: {error}"),
+                events.ToolCall(call_id, "", {}),
+            )
+            return unjudged(unknown, cause, self._backend.policy, this_machine([]), self._who.agent)
+        return self._check(call)
 
     def result(self, call_id: str, content: Any = None, *, error: bool = False) -> None:
         """What a call returned: text, bytes or JSON-like data."""
-        self._take(events.ToolResult(str(call_id), content, error, actor=self._actor))
+        if call_id is None:
+            raise TypeError("a result needs its call's id, which is the verdict's `call_id`")
+        self._take(events.ToolResult(str(call_id), content, bool(error), actor=self._actor))
 
     def screen(self, content: Any, *, call_id: str = "", path: str = "") -> Any:
         """Text or JSON-like data, fit to show the model: less any order that an agent copied from untrusted content.
 
         Call it after `result` or `context`, with the same `call_id` or `path`. Raises LimitError if it is too large.
         """
-        return self._backend.screen(self._who, self._actor, content, str(call_id), path)
+        call_id = "" if call_id is None else str(call_id)
+        return self._backend.screen(self._who, self._actor, content, call_id, given.path(path, "path"))
 
     def subagent(self, name: str) -> "Session":
         """This session as one of its sub-agents takes part in it. What that agent is told confers no authority."""
-        name = builtin(name)
+        name = given.name(name, "name")
         actor = f"{self._actor}/{name}" if self._actor else name or "subagent"
         self._take(events.SubagentStart(self._actor, actor=actor))
         return Session(self._backend, self._who, self._approver, actor)
@@ -205,16 +229,19 @@ class Session:
 
     def receive(self, content: Any, lineage: Lineage | None = None, *, sender: str, vouches: bool = True) -> None:
         """Content from another agent. Its lineage counts only as far as [peers] in the policy trusts the sender."""
-        self._take(events.PeerMessage(builtin(sender), content, lineage, vouches, actor=self._actor))
+        if not isinstance(lineage, Lineage | None):
+            raise TypeError(f"`lineage` must be what `Session.lineage` returned, not {type(lineage).__name__}")
+        sender, vouches = given.name(sender, "sender"), given.flag(vouches, "vouches")
+        self._take(events.PeerMessage(sender, content, lineage, vouches, actor=self._actor))
 
     def approve(self, call_id: str, *, by: str = "operator", scope: str = "once") -> Request:
         """For a person: approve a call that got `ask`. Then `check` it again. Raises ApprovalError."""
         request_id = self._backend.request_id_of(self._who, str(call_id))
-        return self._backend.answer(request_id, by, granted=True, scope=Scope(scope))
+        return self._backend.answer(request_id, given.name(by, "by"), granted=True, scope=Scope(scope))
 
     def reject(self, call_id: str, *, by: str = "operator") -> Request:
         request_id = self._backend.request_id_of(self._who, str(call_id))
-        return self._backend.answer(request_id, by, granted=False)
+        return self._backend.answer(request_id, given.name(by, "by"), granted=False)
 
     def set_profile(self, profile: str) -> None:
         """For the operator: judge the rest of the session under another profile."""
@@ -222,7 +249,7 @@ class Session:
 
     def resume(self, *, by: str = "operator") -> None:
         """For a person: lift a halt, and give back any tool that was withdrawn."""
-        self._backend.resume(self._who, by)
+        self._backend.resume(self._who, given.name(by, "by"))
 
     # What follows serves the built-in integrations.
 
@@ -293,9 +320,3 @@ def _engine_of(backend: "Backend") -> Engine:
     if not isinstance(backend, Local):
         raise LongshadowError("this needs the store itself, so it cannot be used with Guard(server=...)")
     return backend.engine
-
-
-def _text(text: str) -> str:
-    if not isinstance(text, str):
-        raise TypeError(f"expected text, not {type(text).__name__}")
-    return str.__str__(text)

@@ -10,6 +10,7 @@ from longshadow.memory.external import Item, NoteStore, item_of
 from longshadow.memory.note import Note, Recalled
 from longshadow.memory.vectors import Embed
 from longshadow.memory.visit import Wish
+from longshadow.model import given
 
 _WIDEST_SEARCH = 10_000
 
@@ -45,7 +46,9 @@ class Notes:
             raise ValueError("readers limits who may read a shared note: add shared=True, or leave readers out")
         if ttl is not None and not 0 < ttl < math.inf:
             raise ValueError("ttl is a number of seconds above zero")
-        wish = Wish(_text(key), shared, None if readers is None else tuple(map(_text, readers)), ttl)
+        wish = Wish(
+            _text(key), given.flag(shared, "shared"), None if readers is None else tuple(map(_text, readers)), ttl
+        )
         vector = None
         if self._embed:  # it may be slow and remote, so it runs outside any transaction and is shown no secret
             text = self._desk.redacted(text, is_query=False)
@@ -94,10 +97,8 @@ class Notes:
 
     def outcome(self, id: str, *, success: bool) -> Note:
         """Say what came of acting on a note that this session recalled. Each session's success counts once."""
-        return self._desk.outcome(_text(id), success=success)
+        return self._desk.outcome(_text(id), success=given.flag(success, "success"))
 
 
 def _text(text: str) -> str:
-    if not isinstance(text, str):
-        raise TypeError(f"expected text, not {type(text).__name__}")
-    return str(plain_data(text))
+    return str(plain_data(given.text(text)))

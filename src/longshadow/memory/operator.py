@@ -18,6 +18,7 @@ from longshadow.memory.incidents import Incident
 from longshadow.memory.note import Note, NoteError, view
 from longshadow.memory.snapshots import Diff, Snapshot
 from longshadow.memory.trace import QUICK_TRACE_EVENTS, Reach, Tracer
+from longshadow.model import given
 from longshadow.store import locks, notes_upkeep
 from longshadow.store.notes import GONE, Change, Damaged, NoteTables, Scope, Status, StoredNote
 from longshadow.store.notes_outcome import FIRST_TRUST, FULL_TRUST
@@ -42,7 +43,7 @@ class Operator:
         """`by` names the person, for the notes' history."""
         if not by.strip():
             raise ValueError("say who is acting: it goes on the record")
-        self._engine, self._by, self._tenant = guard._engine, by, tenant
+        self._engine, self._by, self._tenant = guard._engine, given.text(by), given.name(tenant, "tenant")
 
     @contextmanager
     def _notes(self, *, write: bool = True, with_sessions: bool = False) -> Iterator[NoteTables]:

@@ -10,8 +10,9 @@ import msgspec
 from longshadow.model.errors import PolicyError
 from longshadow.policy.commands import fault_in_pattern
 from longshadow.policy.schema import Policy
+from longshadow.policy.trust import fault_in_address
 
-_HOST = re.compile(r"(?:https?://)?(?:\*\.)?[\w-]+(?:\.[\w-]+)*(?::\d+)?(?:/[^\s*]*)?")
+_HOST = re.compile(r"(?:https?://)?(?:\*\.)?[\w-]+(?:\.[\w-]+)*(?::\d+)?(?:/[^\s*?#]*)?")
 
 # tomllib's time and memory grow with the square of a dotted key's length.
 _KEY_PARTS = 32
@@ -33,10 +34,8 @@ def parse_policy(text: str, file: str, rule_names: Collection[str]) -> Policy:
             forms = '"example.com", "*.example.com" or "example.com/path"'
             raise PolicyError(f"{file}: trust.hosts: {host!r} is not a host. Write {forms}.")
     for address in policy.trust.addresses:
-        if "*" in address.removeprefix("*@") or address == "*@":
-            raise PolicyError(
-                f'{file}: trust.addresses: {address!r} is not an address. For a domain, write "*@example.com".'
-            )
+        if fault := fault_in_address(address):
+            raise PolicyError(f"{file}: trust.addresses: {address!r} is not an address. {fault}.")
     for key, patterns in msgspec.structs.asdict(policy.commands).items():
         for pattern in patterns:
             if fault := fault_in_pattern(pattern):

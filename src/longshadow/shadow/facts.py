@@ -3,9 +3,9 @@
 They are stored by tag and field name: add fields with defaults, never rename one.
 """
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, msgpack
 
 from longshadow.model.approvals import Scope
 from longshadow.model.effects import Activity
@@ -16,6 +16,10 @@ from longshadow.shadow.index import Seen
 from longshadow.shadow.state import Asked, CallRecord, Grant, Notice, Opinion, Order, Proposal, Source, Stowed
 
 Force = Literal["binds", "yields", "tightens"]
+if TYPE_CHECKING:
+    _Folder = str
+else:
+    _Folder = str | None  # format 1 stored the None that a caller gave
 
 
 class Fact(Struct, tag=str.lower, tag_field="kind", omit_defaults=True, kw_only=True):
@@ -90,7 +94,7 @@ class Called(Fact):
     arguments: Any
     """Less secrets."""
     record: CallRecord
-    cwd: str = ""
+    cwd: _Folder = ""
     secret_keys: list[int] = []
     secret_lengths: set[int] = set()
     is_coding: bool = False
@@ -98,6 +102,9 @@ class Called(Fact):
     grants: list[Grant] = []
     replies: dict[str, Reply] = {}
     """What the readers answered, by the digest of the question, so that judging it again needs no model."""
+
+    def __post_init__(self) -> None:
+        self.cwd = self.cwd or ""
 
 
 class Returned(Fact):
@@ -226,3 +233,13 @@ AnyFact = (
     | Reviewed
     | Marked
 )
+
+
+def encoded(fact: Fact) -> bytes:
+    """Encoding checks no types, and what could not be read back would pass for damage. Raises TypeError."""
+    body = msgpack.encode(fact)
+    try:
+        msgpack.decode(body, type=type(fact))
+    except ValidationError as error:
+        raise TypeError(f"a value of the wrong type cannot be recorded: {error}") from None
+    return body

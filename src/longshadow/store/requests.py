@@ -1,6 +1,6 @@
 """The calls that wait for a person, across all sessions. Each is changed only under its session's lock."""
 
-from msgspec import msgpack
+from msgspec import ValidationError, convert, msgpack
 
 from longshadow.model.approvals import Request
 from longshadow.store.database import Connection
@@ -10,13 +10,21 @@ _PUT = (
 )
 
 
+def decoded(body: bytes) -> Request:
+    try:
+        return msgpack.decode(body, type=Request)
+    except ValidationError:  # format 1 stored the None that a caller gave for a folder
+        fields = msgpack.decode(body, type=dict)
+        return convert({**fields, "cwd": fields.get("cwd") or ""}, Request)
+
+
 def waiting(connection: Connection, now: float, id: str | None = None) -> list[Request]:
     """The oldest first."""
     if id is None:
         rows = connection.execute("SELECT body FROM requests WHERE expires >= ? ORDER BY expires, session", (now,))
     else:
         rows = connection.execute("SELECT body FROM requests WHERE expires >= ? AND id = ?", (now, id))
-    return [msgpack.decode(body, type=Request) for (body,) in rows]
+    return [decoded(body) for (body,) in rows]
 
 
 def of_tenant(connection: Connection, now: float, tenant: str) -> list[Request]:
@@ -25,7 +33,7 @@ def of_tenant(connection: Connection, now: float, tenant: str) -> list[Request]:
         "SELECT body FROM requests WHERE expires >= ? AND (SELECT tenant FROM sessions WHERE number = session) = ? "
         "ORDER BY expires, session"
     )
-    return [msgpack.decode(body, type=Request) for (body,) in connection.execute(query, (now, tenant))]
+    return [decoded(body) for (body,) in connection.execute(query, (now, tenant))]
 
 
 def put(connection: Connection, session: int, request: Request) -> None:

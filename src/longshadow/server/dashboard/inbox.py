@@ -29,6 +29,7 @@ from longshadow.server.dashboard.text import url
 from longshadow.server.service import TheService
 from longshadow.shadow.consent import objection
 from longshadow.shadow.state import CallRecord
+from longshadow.store import requests
 from longshadow.store.database import Connection
 from longshadow.store.session_tables import get_entry
 
@@ -58,7 +59,7 @@ def _waiting(connection: Connection, tenant: str, id: str | None = None) -> list
     where, values = ("", ()) if id is None else (" AND id = ?3", (id,))
     query = f"SELECT session, body FROM {WAITING}{where} ORDER BY expires, id"
     rows = connection.execute(query, (tenant, time.time(), *values))
-    return [(session, msgpack.decode(body, type=Request)) for session, body in rows]
+    return [(session, requests.decoded(body)) for session, body in rows]
 
 
 def _card(visit: Visit, connection: Connection, session: int, request: Request) -> Card:
