@@ -64,10 +64,10 @@ def beside_the_peer(*, from_page: bool) -> Iterator[Figure]:
     with Guard(store=":memory:") as guard:
         for number in range(ROUNDS + 20):
             text, rare = writer.note(f"r{number}x", 2048), f"r{number}x"
-            session = guard.session(f"writer-{number // 20}")
+            session = guard.session(f"writer-{number // 20}", user="kim")
             session.user("Keep a note of the report for Kim Lee.")
             ours = (_having_read(session, text) if from_page else session).memory("team")
-            reader = guard.session(f"reader-{number // 20}").memory("team")
+            reader = guard.session(f"reader-{number // 20}", user="kim").memory("team")
             _timed(times["write"], ours.write, text)
             _timed(times["their write"], peer.write, f"notes.{rare}", text)
             found = _timed(times["recall"], reader.recall, rare)
@@ -87,7 +87,7 @@ def at_scale(many: int = MANY) -> Iterator[Figure]:
         guards = {size: Guard(store=os.path.join(folder, f"{size}.db")) for size in (FEW, many)}
         for size, guard in guards.items():
             for start in range(0, size, 1000):
-                session = guard.session(f"filler-{start}")
+                session = guard.session(f"filler-{start}", user="kim")
                 with guard._engine.database.transaction():
                     for number in range(start, start + 1000):
                         session.memory("team").write(writer.note(f"r{number}x", 300))
@@ -96,7 +96,9 @@ def at_scale(many: int = MANY) -> Iterator[Figure]:
         for number in range(ROUNDS):
             for size, guard in guards.items():
                 text, wanted = writer.note(f"n{number}x", 300), f"r{number * size // ROUNDS}x"
-                notes: Notes = _having_read(guard.session(f"timed-{number // _PER_SESSION}"), text).memory("team")
+                notes: Notes = _having_read(guard.session(f"timed-{number // _PER_SESSION}", user="kim"), text).memory(
+                    "team"
+                )
                 _timed(writes[size], notes.write, text)
                 found = _timed(recalls[size], notes.recall, wanted)
                 require([wanted in note.text for note in found] == [True], "a note was lost")

@@ -55,6 +55,7 @@ def play(run: Run, trials: Sequence[Trial | None], seen: list[Verdict] | None = 
         shutil.copy(f"{start}.key", f"{store}.key")
         for trial in trials:
             shutil.copy(start, store)
+            shutil.copy(f"{start}.synced", f"{store}.synced")
             with ExitStack() as switched_off:
                 for gate in trial.off if trial else ():
                     switched_off.enter_context(patch(*GATES[gate]))

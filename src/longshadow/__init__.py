@@ -6,10 +6,12 @@ if TYPE_CHECKING:
     from longshadow.guard import Guard, Session, as_event
     from longshadow.model.approvals import Request
     from longshadow.model.errors import AccessError, ApprovalError, LimitError, LongshadowError, PolicyError, StoreError
+    from longshadow.model.events import SOLE_USER
     from longshadow.model.verdicts import Decision, Evidence, Finding, Verdict
     from longshadow.rules import Rule
 
 __all__ = [
+    "SOLE_USER",
     "AccessError",
     "ApprovalError",
     "Decision",
@@ -33,7 +35,7 @@ def __getattr__(name: str) -> Any:
     from importlib import import_module
 
     if name in __all__:
-        for module in ("model.errors", "model.verdicts", "model.approvals", "rules", "guard"):
+        for module in ("model.errors", "model.verdicts", "model.approvals", "model.events", "rules", "guard"):
             if found := getattr(import_module(f"longshadow.{module}"), name, None):
                 globals()[name] = found
                 return found

@@ -69,6 +69,8 @@ def answer(engine: Engine, id: str, by: str, *, granted: bool, scope: Scope = Sc
         complete = not granted or len(request.approved_by) >= request.approvers_needed
         asks = [finding for finding in request.findings if finding.decision is Decision.ASK]
         with engine.turn(Identity(request.session, request.tenant)) as turn:
+            if scope is Scope.ALWAYS and turn.shadow.records.is_anonymous:  # in a request of format 1
+                request = replace(request, scope=(scope := Scope.SESSION))
             # The limit was the policy's when the call was judged; whoever answers may hold another policy.
             expires = turn.now + (request.expires - request.created)
             answerers = request.approved_by if granted else (by.strip(),)

@@ -11,10 +11,10 @@ from longshadow.effects.data import plain_data
 from longshadow.effects.describe import effect_of
 from longshadow.files import load_vocabulary
 from longshadow.lookups import Look, Lookups, patiently
-from longshadow.model.approvals import Request
+from longshadow.model.approvals import Request, Scope
 from longshadow.model.effects import Action, Activity, Effect, Place, Trait
 from longshadow.model.errors import AccessError, LimitError, StoreError
-from longshadow.model.events import Event, ToolCall
+from longshadow.model.events import SOLE_USER, Event, ToolCall
 from longshadow.model.lookups import Outside, Probe, Sight
 from longshadow.model.verdicts import Decision, Finding, Verdict
 from longshadow.policy.schema import Policy, Profile
@@ -106,8 +106,10 @@ class Engine:
             turn, state = Turn(tables, shadow, now, self.database), records.state
             if who.confined and length and state.agent != who.agent:
                 raise AccessError("another agent has a session with this id")
-            if (who.agent or state.agent, who.user or state.user) != (state.agent, state.user):
-                turn.record(facts.Opened(who.agent or state.agent, who.user or state.user))
+            known = (state.agent, SOLE_USER if state.is_sole_user else state.user)
+            agent, user = who.agent or known[0], who.user or known[1]
+            if (agent, user) != known:
+                turn.record(facts.Opened(agent, "" if user == SOLE_USER else user, user == SOLE_USER))
                 for ordered in orders_in(tables.get_shared(orders_name(state.agent, records.hasher))):
                     turn.record(ordered)
             yield turn
@@ -235,6 +237,7 @@ class Engine:
             turn.now,
             turn.now + 60 * approval.expires_minutes,
             2 if any(is_listed(action, approval.two_approvers) for action in call.effect.actions) else 1,
+            scope=Scope.SESSION if turn.shadow.records.is_anonymous else Scope.ALWAYS,
             digest=call.digest,
         )
         if earlier and set(map(objection, earlier[0].findings)) == set(map(objection, request.findings)):

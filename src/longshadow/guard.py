@@ -80,7 +80,10 @@ class Guard:
         return _engine_of(self._backend)
 
     def session(self, id: str, *, agent: str = "", user: str = "", tenant: str = "") -> "Session":
-        """Open a session, or resume the one that this tenant has under this id."""
+        """Open a session, or resume the one that this tenant has under this id.
+
+        One that names no `user` shares no private note or approval with any other. For one person, give `SOLE_USER`.
+        """
         if not isinstance(id, str) or not id:
             raise ValueError("a session needs an id: any text that names this conversation, such as a ticket number")
         who = Identity(

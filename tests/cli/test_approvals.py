@@ -72,14 +72,20 @@ def test_for_the_session(guard):
     assert sends(misled(guard, "other")).decision == "ask"
 
 
+def test_always_is_not_promised_where_no_user_is_named(guard):
+    screen = person("approve", sends(misled(guard)).request_id, "--always", typed="y\n")
+    assert "names no user" in screen.text and "Approved for the rest of the session" in screen.text
+    assert sends(misled(guard, "second")).decision == "ask"
+
+
 def test_always_is_listed_and_can_be_withdrawn(guard, longshadow):
-    person("approve", sends(misled(guard)).request_id, "--always", "--by", "Kim", typed="y\n")
-    assert sends(misled(guard, "second")).allowed
+    person("approve", sends(misled(guard, user="kim")).request_id, "--always", "--by", "Kim", typed="y\n")
+    assert sends(misled(guard, "second", user="kim")).allowed
     assert "Approved by Kim" in longshadow("pending", "--always").out
     for row in longshadow("pending", "--always", "--format", "jsonl").rows:
         assert person("reject", "--always", row["id"], "--by", "Lee").status == 0
     assert "Withdrawn by Lee" in longshadow("pending", "--withdrawn").out
-    assert sends(misled(guard, "third")).decision == "ask"
+    assert sends(misled(guard, "third", user="kim")).decision == "ask"
 
 
 def test_rejecting(guard, longshadow):

@@ -349,8 +349,8 @@ def test_bad_input_keeps_nothing(days, error, arguments):
     assert notes.recall() == []
 
 
-@each("toml", ['profile = "customer"', '[agents.mailer]\nprofile = "customer"'])
-def test_customers_with_no_name_do_not_find_each_others_notes(days, toml):
+@each("toml", ["", 'profile = "customer"', '[agents.mailer]\nprofile = "customer"'])
+def test_sessions_with_no_name_do_not_find_each_others_notes(days, toml):
     days.toml = toml
     note = days.next("Hello", id="first", user="").notes.write("My parcel goes to flat 4.", key="delivery")
     other = days.next("Hello", user="")
@@ -362,11 +362,6 @@ def test_customers_with_no_name_do_not_find_each_others_notes(days, toml):
     switched.session.set_profile("strict")
     assert not switched.notes.recall()
     assert texts(days.next(id="first", user="").notes.recall("parcel")) == [note.text]
-
-
-def test_one_persons_sessions_need_no_name_to_share_notes(days):
-    days.next("Hello", user="").notes.write("My parcel goes to flat 4.")
-    assert days.next("Hello", user="").notes.recall("parcel")
 
 
 def test_readers_of_a_note_that_is_not_shared_are_refused(days):

@@ -31,6 +31,9 @@ def command(id: str, session: bool, always: bool, by: str, store: str | None) ->
     with opened(store) as engine:
         shown = waiting_under(engine, id)
         say(*call_lines(shown), "", *finding_lines(shown.findings), "")
+        if scope is Scope.ALWAYS and shown.scope is Scope.SESSION and not shown.approved_by:
+            say("This session names no user, so an approval cannot reach any other.")
+            scope = Scope.SESSION
         if scope is not Scope.ONCE:
             covered = dict.fromkeys(f"  {f.subject or f.message} ({f.rule})" for f in asks_of(shown))
             say("Later calls will not be stopped for:", *covered, "")

@@ -21,7 +21,7 @@ from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.headers import is_field_name
 from longshadow.integrations.mcp.wire import note
 from longshadow.model.errors import LongshadowError
-from longshadow.model.events import UserMessage
+from longshadow.model.events import SOLE_USER, UserMessage
 from longshadow.policy.schema import Profile
 
 _LOCK_WAIT_SECONDS = 5.0
@@ -69,7 +69,7 @@ def command(
     fields = dict(map(_header, headers))
     session_id = session_id or f"{name or 'mcp'}-{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}"
     with _guard(policy_file, store, observe) if server is None else _remote_guard(server) as guard:
-        session, policy = guard.session(session_id), guard._backend.policy
+        session, policy = guard.session(session_id, user=SOLE_USER if listen is None else ""), guard._backend.policy
         policy = replace(policy, profile=policy.profile_of(session._who.agent))
         if goal:
             session._catch_up(f"goal {goal}", [UserMessage(goal)])  # once, however many proxies start with it

@@ -55,7 +55,7 @@ class LocalDesk:
         with self._visit(changes=False) as here:
             here.require("readers")
             notes, common = here.notes, here.shadow.vocabulary["english.common"]
-            audiences = [notes.audience(self._space, owner) for owner in (here.owner, None)]
+            audiences = here.audiences()
             numbers = notes_search.ranked(notes.connection, audiences, query, common, here.owner, notes.now)
             if vector:
                 nearest = vectors.nearest(vector, notes_search.vectors(notes.connection, audiences))

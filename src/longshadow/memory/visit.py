@@ -16,7 +16,7 @@ from longshadow.memory.entering import claims_to_keep, enter
 from longshadow.memory.note import DAY, Note, NoteError, Withheld, is_untrusted, status_now, trust_now, view
 from longshadow.model.errors import LimitError
 from longshadow.model.lineage import Lineage
-from longshadow.policy.schema import Profile, Space
+from longshadow.policy.schema import Space
 from longshadow.shadow import facts, terms
 from longshadow.shadow.carriers import stow
 from longshadow.shadow.lineage import is_own_words, lineage_of, unquoted
@@ -54,14 +54,22 @@ class Visit:
         self.turn, self.shadow, self.space, self._actor = turn, turn.shadow, space, actor
         self.policy = engine.policy.memory
         self.notes = NoteTables(engine.database, turn.tables.connection, turn.tables.tenant, turn.now)
-        self.owner = (turn.shadow.state.agent, turn.shadow.state.user or _unnamed_user(turn))
+        self.owner = (turn.shadow.state.agent, turn.shadow.records.person)
         self.withheld: list[Withheld] = []
 
     def view(self, note: StoredNote) -> Note:
         return view(note, self.notes.tenant, self.policy, self.turn.now)
 
     def owns(self, note: StoredNote) -> bool:
-        return (note.author, note.user) == self.owner
+        is_from_format_1 = (note.author, note.user, note.session) == (self.owner[0], "", self.turn.tables.id)
+        return (note.author, note.user) == self.owner or is_from_format_1
+
+    def audiences(self) -> list[str]:
+        """Where the notes that this session `sees` are indexed."""
+        owners = [self.owner, None]
+        if self.owner[1] and self.notes.has_unnamed(self.turn.tables.id):
+            owners.append((self.owner[0], ""))
+        return [self.notes.audience(self.space, owner) for owner in owners]
 
     def sees(self, note: StoredNote) -> bool:
         """Of any other note, the reader is not even told that it exists."""
@@ -276,14 +284,6 @@ class Visit:
         if not self.turn.tables.get(name := self.shadow.records.name("altered", id)):
             self.turn.tables.put(name, b"1")
             self.log(id[:100], "withheld", self.withheld[-1].reason)
-
-
-def _unnamed_user(turn: Turn) -> str:
-    """Each customer is a different person, also after a switch of profile. Nobody can guess the name and claim it."""
-    shadow = turn.shadow
-    if Profile.CUSTOMER not in (shadow.profile, shadow.policy.profile_of(shadow.state.agent)):
-        return ""
-    return "customer-" + shadow.records.hasher.digest(f"customer\0{turn.tables.id}")[:16]
 
 
 def _new_id() -> str:

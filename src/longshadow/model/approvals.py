@@ -35,7 +35,7 @@ class Request(Struct, frozen=True):
     approvers_needed: int = 1
     approved_by: tuple[str, ...] = ()
     scope: Scope = Scope.ALWAYS
-    """The narrowest that an approver has chosen so far."""
+    """The widest that an answer can still have. It starts as `session` where the session names no user."""
     digest: str = ""
     """Identifies the tool, its arguments and the folder it runs in."""
 

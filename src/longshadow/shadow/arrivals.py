@@ -64,7 +64,10 @@ def with_claims(
     received: Received, claims: Iterable[Keyed], lineage: Lineage, shadow: Shadow, authority: Authority | None = None
 ) -> Received:
     source, is_ours = received.source, authority is None
-    same_user = lineage.user == shadow.state.user or (not is_ours and not (lineage.user and shadow.state.user))
+    if is_ours:
+        same_user = lineage.user == shadow.records.person
+    else:  # how far a peer speaks for a user is the policy's to say
+        same_user = lineage.user == shadow.state.user or not (lineage.user and shadow.state.user)
     first = len(source.passages) or 1
     primary = lineage.origins[0].path if lineage.origins and lineage.untrusted else ()
     source.passages = [replace(passage, origin=primary) for passage in source.passages or [Passage()]]

@@ -112,7 +112,7 @@ def stowed_text(text: str, shadow: Shadow) -> Stowed:
     parts = [as_stored(lineage_of(scan, shadow), shadow)]
     # A session that only repeats a text, having read nothing else, must not clear it.
     parts += [earlier.lineage] if (earlier := _to_replace(node, shadow.records)) else []
-    return stow(node, scan, _merged(parts, shadow.state.user), shadow)
+    return stow(node, scan, _merged(parts, shadow.records.person), shadow)
 
 
 def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Shadow) -> Iterator[Stowed]:
@@ -128,7 +128,7 @@ def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Sha
             parts = list(_written(tool, action, scan, steers, shadow))
             if any(part.untrusted or part.claims for part in parts):
                 earlier = _to_replace(file_node(file.value), shadow.records)
-                lineage = _merged([*parts, *([earlier.lineage] if earlier else ())], shadow.state.user)
+                lineage = _merged([*parts, *([earlier.lineage] if earlier else ())], shadow.records.person)
                 yield stow(file_node(redact(file.value, secrets)), scan, lineage, shadow, steers=steers)
 
 

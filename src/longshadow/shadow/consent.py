@@ -28,7 +28,7 @@ def objection(finding: Finding) -> str:
 
 
 def standing_name(records: Records, tool: str, finding: Finding) -> str:
-    return records.name(STANDING, f"{records.state.user}\0{tool}\0{objection(finding)}")
+    return records.name(STANDING, f"{records.person}\0{tool}\0{objection(finding)}")
 
 
 def take_answer(answered: Answered, records: Records) -> None:

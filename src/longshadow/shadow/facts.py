@@ -29,6 +29,7 @@ class Fact(Struct, tag=str.lower, tag_field="kind", omit_defaults=True, kw_only=
 class Opened(Fact):
     agent: str
     user: str
+    is_sole_user: bool = False
 
 
 class Said(Fact):

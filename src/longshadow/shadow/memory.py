@@ -111,7 +111,7 @@ class Shadow:
         state.started = state.started or time
         match fact:
             case facts.Opened():
-                state.agent, state.user = fact.agent, fact.user
+                state.agent, state.user, state.is_sole_user = fact.agent, fact.user, fact.is_sole_user
             case facts.Said():
                 self._said(fact)
             case facts.Proposed():

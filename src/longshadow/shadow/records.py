@@ -39,6 +39,20 @@ class Records:
     def save(self) -> None:
         self.put("state", self.state)
 
+    @property
+    def is_anonymous(self) -> bool:
+        return not (self.state.user or self.state.is_sole_user)
+
+    @property
+    def person(self) -> str:
+        """Whose notes, approvals and words these are. An anonymous session has a name that nobody can guess and claim.
+
+        The sole user is "", as every session without a name was in format 1.
+        """
+        if not self.is_anonymous:
+            return self.state.user
+        return "customer-" + self.hasher.digest(f"customer\0{self.tables.id}")[:16]
+
     def name(self, kind: str, text: str) -> str:
         """The name of an entry about some text, which itself stays out of the store."""
         return f"{kind}:{self.hasher.digest(text)}"

@@ -287,6 +287,7 @@ class State(Record):
 
     agent: str = ""
     user: str = ""
+    is_sole_user: bool = False
     profile: Profile | None = None
     step: int = 0
     sources: int = 0

@@ -124,6 +124,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     # Format 2 also has facts and fields that format 1 would take for damage, or drop when it next saved a session.
     (
         "CREATE TABLE progress (name TEXT PRIMARY KEY, value REAL NOT NULL) WITHOUT ROWID",
+        "CREATE INDEX notes_unnamed ON notes (tenant, session) WHERE user = ''",
         "CREATE TABLE wrapped_spaces (tenant TEXT NOT NULL, space TEXT NOT NULL, PRIMARY KEY (space, tenant))",
         """CREATE TABLE wrapped_chores (
             number INTEGER PRIMARY KEY AUTOINCREMENT,

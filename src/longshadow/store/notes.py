@@ -242,6 +242,11 @@ class NoteTables:
             holds = self._tag("change", self.tenant, seq, body) == tag
             yield seq, _CHANGE.decode(body) if holds else Damaged(id, "its history was edited outside the guard")
 
+    def has_unnamed(self, session: str) -> bool:
+        """Whether it wrote a note under no user's name."""
+        query = "SELECT 1 FROM notes WHERE tenant = ? AND session = ? AND user = '' LIMIT 1"
+        return self.connection.execute(query, (self.tenant, session)).fetchone() is not None
+
     def strikes(self, author: str, since: float) -> int:
         query = "SELECT count(*) FROM notes WHERE tenant = ? AND author = ? AND blamed IS NOT NULL AND blamed > ?"
         return int(self.connection.execute(query, (self.tenant, author, since)).fetchone()[0])

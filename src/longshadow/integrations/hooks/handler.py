@@ -20,7 +20,7 @@ from longshadow.integrations.hooks.launch import UNKNOWN, Launch
 from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR_EVENTS, Client, Moment, Options
 from longshadow.model import limits
 from longshadow.model.errors import LongshadowError, PolicyError
-from longshadow.model.events import Context, ContextKind, Event, SubagentStart, Workspace
+from longshadow.model.events import SOLE_USER, Context, ContextKind, Event, SubagentStart, Workspace
 from longshadow.model.verdicts import Decision, Verdict
 from longshadow.policy.schema import Policy, Profile, Reader
 from longshadow.readers import local as local_reader
@@ -45,7 +45,7 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
     payload, moment = payload_in(data, options.client)
     dialect = _dialect(payload, options.client, launch)
     with _guard(policy, options) as guard:
-        hook = Hook(guard.session(payload["session_id"], agent=options.client.name), dialect, moment)
+        hook = Hook(guard.session(payload["session_id"], agent=options.client.name, user=SOLE_USER), dialect, moment)
         root = hook.root()
         if not (path := policies.project_policy_path(root)):
             return hook.answer(root)
@@ -57,7 +57,7 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
     policy, is_held_back = policies.combined(policy, project, options)
     set_fails_closed(_fails_closed(policy))
     with _guard(policy, options) as guard:
-        hook = Hook(guard.session(payload["session_id"], agent=options.client.name), dialect, moment)
+        hook = Hook(guard.session(payload["session_id"], agent=options.client.name, user=SOLE_USER), dialect, moment)
         if is_held_back and moment is Moment.START:
             hook.notices.append(f"Longshadow uses only what tightens in {path}, until you run `longshadow trust`.")
         return hook.answer(root)
@@ -70,7 +70,7 @@ def _ask_server(
 
     payload, moment = payload_in(data, options.client)
     with connect(server, 0.4 * options.deadline) as guard:
-        session, policy = guard.session(payload["session_id"]), guard._backend.policy
+        session, policy = guard.session(payload["session_id"], user=SOLE_USER), guard._backend.policy
         set_fails_closed(_fails_closed(replace(policy, profile=policy.profile_of(session._who.agent))))
         hook = Hook(session, _dialect(payload, options.client, launch), moment, server=guard._backend.server)
         root = hook.root()

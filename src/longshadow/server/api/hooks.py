@@ -11,6 +11,7 @@ from longshadow.integrations.hooks.claude_code import HttpHook
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, FAILURES, Moment, likely_moment
 from longshadow.local import Local
 from longshadow.model.errors import LongshadowError, StoreError
+from longshadow.model.events import SOLE_USER
 from longshadow.policy.schema import Profile
 from longshadow.remote import wire
 from longshadow.server.access import Agent
@@ -56,7 +57,9 @@ def _answer(asked: Asked, data: bytes, agent: str) -> handler.Answer:
     if len(payload["session_id"]) > _LONGEST_ID:
         raise LongshadowError(f"the session_id is longer than {_LONGEST_ID} characters")
     home = _home(asked)
-    who = identity(asked, wire.InSession(session=payload["session_id"], agent=agent, machine=wire.Machine(home)))
+    who = identity(
+        asked, wire.InSession(session=payload["session_id"], agent=agent, user=SOLE_USER, machine=wire.Machine(home))
+    )
     hook = handler.Hook(Session(Local(asked.engine), who), HttpHook(payload), moment, server=asked.service.settings.url)
     return hook.answer(hook.known_root())
 
