@@ -4,6 +4,7 @@ import argparse
 import multiprocessing
 import random
 import statistics
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -59,12 +60,12 @@ def save(network, path):
 def work(network, scenes, tokenizer, options, steps, worker):
     """Workers share the weights and take their steps without waiting for each other."""
     torch.manual_seed(options.seed + worker)
-    chance = random.Random(options.seed + worker)
+    chance = random.Random(options.seed)
     optimizer = torch.optim.AdamW(network.tuned.values(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
     (first, last), losses = options.rates, []
     while True:
         network.rough.clear()
-        for ids, stances in batches(varied(scenes, chance), tokenizer, chance):
+        for ids, stances in islice(batches(varied(scenes, chance), tokenizer, chance), worker, None, options.workers):
             with steps.get_lock():
                 step = steps.value = steps.value + 1
             if step > options.steps:
