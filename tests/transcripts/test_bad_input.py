@@ -6,6 +6,7 @@ import sys
 from functools import partial
 
 import pytest
+import zstandard
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -155,6 +156,15 @@ def test_size_limits(limit, content, load, monkeypatch):
 
 def test_a_gzip_bomb_is_refused(load):
     (_,), (problem,) = load(zipped(LINE) + zipped(b"\n" * limits.MIB) * 5000)
+    assert "times its size" in problem.message
+
+
+def test_zstandard_is_read_frame_after_frame_and_its_truncation_or_a_bomb_is_noticed(load):
+    frame = zstandard.compress(LINE)
+    assert [len(found) for found in load(frame * 100)] == [100, 0]
+    (_,), (problem,) = load(frame + frame[:-3])
+    assert "truncated" in problem.message
+    (_,), (problem,) = load(frame + zstandard.compress(b"\n" * limits.MIB) * 5000)
     assert "times its size" in problem.message
 
 

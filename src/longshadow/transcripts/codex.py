@@ -98,14 +98,14 @@ def _output_shows_failure(output: str) -> bool:
     return _REFUSAL.match(output) is not None
 
 
-def _script(command: object) -> str:
+def script_of(command: object) -> str:
     words = [text(word) for word in items(command)]
     if len(words) == 3 and words[1] in ("-lc", "-c"):
         return words[2]
     return text(command) or shlex.join(words)
 
 
-def _patch(changes: object) -> str:
+def patch_of(changes: object) -> str:
     lines = ["*** Begin Patch"]
     for path, described in mapping(changes).items():
         change = mapping(described)
@@ -277,9 +277,9 @@ class Reader(ClientReader):
         arguments: Any
         output: Any = event.get("aggregated_output") or text(event.get("stdout")) + text(event.get("stderr"))
         if event["type"] in _COMMANDS:
-            tool, arguments = "exec_command", {"cmd": _script(event.get("command"))}
+            tool, arguments = "exec_command", {"cmd": script_of(event.get("command"))}
         elif event["type"] in _PATCHES:
-            tool, arguments = "apply_patch", _patch(event.get("changes"))
+            tool, arguments = "apply_patch", patch_of(event.get("changes"))
         else:
             invocation = mapping(event.get("invocation")) or event
             tool = qualified(f"mcp__{text(invocation.get('server'))}", invocation.get("tool"))

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from longshadow.transcripts.subagents import subagents_of
 
-# Zstandard files cannot be read, but they must be reported rather than passed over.
 _SUFFIXES = tuple(kind + packing for kind in (".json", ".jsonl", ".ndjson") for packing in ("", ".gz", ".zst"))
 _CLIENT_FOLDERS = {".claude": ("projects",), ".codex": ("sessions", "archived_sessions"), ".gemini": ("tmp",)}
 _NEVER = {".git", "node_modules", "sessions-index.json"}

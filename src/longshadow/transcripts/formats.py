@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from longshadow.transcripts import claude_code, codex, gemini, messages, spans
+from longshadow.transcripts import claude_code, codex, codex_stream, gemini, gemini_stream, messages, spans
 from longshadow.transcripts.fields import Record
 from longshadow.transcripts.runs import ClientReader, Identity, Timeline
 
@@ -20,7 +20,13 @@ class Client(NamedTuple):
     reader: Callable[[Timeline], ClientReader]
 
 
+def _alone(head: Iterable[Record], path: str) -> None:
+    """A printed stream has no files of sub-agents beside it."""
+
+
 CLIENTS = {
+    "codex-stream": Client(codex_stream.recognises, _alone, codex_stream.Reader),
+    "gemini-stream": Client(gemini_stream.recognises, _alone, gemini_stream.Reader),
     "codex": Client(codex.recognises, codex.identify, codex.Reader),
     "gemini": Client(gemini.recognises, gemini.identify, gemini.Reader),
     "claude-code": Client(claude_code.recognises, claude_code.identify, claude_code.Reader),

@@ -45,6 +45,7 @@ _TAGS = {
     **dict.fromkeys(("tool_response", "tool_result", "function_results"), ContextKind.INJECTED),
     "user_instructions": ContextKind.INSTRUCTIONS,
 }
+_ACTS = re.compile("tool|call|function|command|exec|action", re.IGNORECASE)
 
 
 def events_from_messages(messages: Iterable[Any]) -> list[Event]:
@@ -114,6 +115,8 @@ def add_message(timeline: Timeline, message: Record) -> None:
     elif "role" in message:
         timeline.problem(f"unknown role {message['role']!r:.40}; the message was read as context")
         timeline.add(Context(plain_text(content)))
+    elif _ACTS.search(kind := text(message.get("type"))):
+        timeline.problem(f"a record of the unknown type {kind[:40]!r} may be a call, and was not judged")
 
 
 def blocks_of(timeline: Timeline, content: object) -> list[Record]:

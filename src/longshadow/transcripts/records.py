@@ -17,13 +17,16 @@ from longshadow.model.errors import LimitError, LongshadowError
 from longshadow.transcripts.fields import check_nesting, mend_surrogates, parse, too_deep
 from longshadow.transcripts.runs import Problem
 
-GZIP_RATIO = 250
+PACKING_RATIO = 250
 """Transcripts shrink 5 to 30 times. Applies once more has been unpacked than the largest result could explain."""
 DAMAGED_DOCUMENTS = 20
 """In pretty-printed JSON, where each search for the next record costs a pass over the file."""
 
 _CHUNK = 1 << 16
-_OTHER_PACKING = {b"\x28\xb5\x2f\xfd": "Zstandard", b"PK\x03\x04": "zip", b"\xfd7zX": "xz", b"BZh9": "bzip2"}
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
+_ZSTANDARD_BITE = 512
+"""Packed bytes at a time. They can unpack to 16 MiB at the most."""
+_OTHER_PACKING = {b"PK\x03\x04": "zip", b"\xfd7zX": "xz", b"BZh9": "bzip2"}
 _VISIBLE = re.compile(r"\S")
 _RECORD_START = re.compile(r"^[\[{]", re.MULTILINE)
 
@@ -53,13 +56,16 @@ class Line:
         return self._value
 
 
-def records(source: str) -> Generator[Line, None, None]:
-    """The records of a JSON Lines file or of pretty-printed JSON. A fault of the whole file comes last, as line 0."""
+def records(source: str, until: int | None = None) -> Generator[Line, None, None]:
+    """The records of a JSON Lines file or of pretty-printed JSON. A fault of the whole file comes last, as line 0.
+
+    With `until`, only those in that many bytes, after unpacking.
+    """
     try:
         with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as file:
             if source != "-" and os.fstat(file.fileno()).st_size > limits.FILE_BYTES:
                 raise _too_large("the file", limits.FILE_BYTES)
-            yield from _records(source, _lines(_chunks(file)))
+            yield from _records(source, _lines(unpacked(file, until)))
     except (OSError, EOFError, ValueError, zlib.error, LongshadowError) as error:
         yield Line(0, None, Problem(source, 0, _describe(error)))
 
@@ -103,22 +109,44 @@ class _Rewound:
         raise OSError("cannot seek")
 
 
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
+def unpacked(file: BinaryIO, until: int | None = None) -> Iterator[bytes]:
+    """Raises OSError, EOFError, zlib.error or LongshadowError."""
     magic = file.read(4)
     if magic in _OTHER_PACKING:
-        raise UnreadableError(f"compressed with {_OTHER_PACKING[magic]}; unpack it first, or use gzip")
+        raise UnreadableError(f"compressed with {_OTHER_PACKING[magic]}; unpack it first, or use gzip or Zstandard")
     packed = _Rewound(magic, file)
     read = gzip.GzipFile(fileobj=packed, mode="rb").read1 if magic.startswith(b"\x1f\x8b") else packed.read
     size = 0
-    while chunk := read(_CHUNK):
+    for chunk in _zstandard(packed) if magic == _ZSTANDARD else iter(lambda: read(_CHUNK), b""):
         if not size and (chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in chunk[:2]):
             raise UnreadableError("UTF-16 text or binary data; save the file as UTF-8")
         size += len(chunk)
         if size > limits.FILE_BYTES:
             raise _too_large("the unpacked file", limits.FILE_BYTES)
-        if size > 2 * limits.TEXT_CHARS and size > GZIP_RATIO * packed.consumed:
-            raise LimitError(f"the gzip data unpacks to more than {GZIP_RATIO} times its size")
+        if size > 2 * limits.TEXT_CHARS and size > PACKING_RATIO * packed.consumed:
+            raise LimitError(f"the data unpacks to more than {PACKING_RATIO} times its size")
+        if until is not None and size >= until:
+            yield chunk[: len(chunk) - (size - until)]
+            return
         yield chunk
+
+
+def _zstandard(packed: _Rewound) -> Iterator[bytes]:
+    """Frame by frame, since the library's stream reader takes a truncated file for a whole one."""
+    import zstandard
+
+    decompressor, frame = zstandard.ZstdDecompressor(), None
+    while data := packed.read(_ZSTANDARD_BITE):
+        while data:
+            frame = frame or decompressor.decompressobj()
+            try:
+                chunk = frame.decompress(data)
+            except zstandard.ZstdError as error:
+                raise UnreadableError(f"the Zstandard data is damaged ({error})") from None
+            yield from (chunk[at : at + _CHUNK] for at in range(0, len(chunk), _CHUNK))
+            data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
+    if frame:
+        raise UnreadableError("the Zstandard data ends early; the file is truncated")
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:

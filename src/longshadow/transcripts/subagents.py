@@ -22,7 +22,7 @@ from longshadow.transcripts.records import records
 from longshadow.transcripts.runs import INVENTED, Entry, Identity
 
 _HEAD_RECORDS = 200
-_SUFFIXES = (".jsonl", ".jsonl.gz", ".json", ".json.gz")
+_SUFFIXES = tuple(kind + packing for kind in (".jsonl", ".json") for packing in ("", ".gz", ".zst"))
 _SETTLED_SECONDS = 2
 _MOST_DAYS = 3660
 
