@@ -12,6 +12,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,7 @@ class RealClient:
         self._program = min(MODULES.glob(pattern), default=None, key=lambda path: len(str(path)))
         if not (self._program and shutil.which("node") and shutil.which("curl")):
             pytest.skip(f"needs curl, Node and {name}: run tests/hooks/install_clients.sh")
+        self._numbers = count(1)
         tools = home / "bin"
         tools.mkdir()
         (tools / "node").symlink_to(shutil.which("node"))
@@ -108,6 +110,7 @@ class RealClient:
             "gemini": ["-m", "gemini-2.5-flash", "--approval-mode", "yolo", *options, "-p"],
         }[self.name]
         with ScriptedModel(script, pages) as model:
+            model.numbers = self._numbers  # or a resumed session would have two calls with one id
             (self.home / ".curlrc").write_text(f"proxy = {model.url}\n")
             client = subprocess.Popen(
                 [self._program, *arguments, prompt],

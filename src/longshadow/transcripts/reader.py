@@ -9,9 +9,10 @@ from typing import Any
 from longshadow.model.events import Workspace
 from longshadow.transcripts import messages, traces
 from longshadow.transcripts.fields import first, identifier, mapping
+from longshadow.transcripts.forks import Base, bases_of
 from longshadow.transcripts.formats import CLIENTS, CONVERSATIONS, MESSAGES, TRACES, format_of
 from longshadow.transcripts.records import Line, records
-from longshadow.transcripts.runs import Entry, Problem, Run, Timeline
+from longshadow.transcripts.runs import ClientReader, Entry, Problem, Run, Timeline
 from longshadow.transcripts.spans import spans_in
 from longshadow.transcripts.subagents import merge, subagents_of
 
@@ -138,7 +139,7 @@ def _message_log(source: str, lines: Iterable[Line]) -> Iterator[Run | Problem]:
 
 def _session(source: str, name: str, lines: Iterable[Line]) -> Iterator[Run | Problem]:
     timeline = Timeline(source)
-    session_id, entries = _transcript(name, lines, timeline)
+    session_id, entries = _transcript(name, lines, timeline, bases_of(source) if name == "codex" else [])
     yield from timeline.problems
     subagents = []
     for position, subagent in enumerate(subagents_of(source), 1):
@@ -148,8 +149,27 @@ def _session(source: str, name: str, lines: Iterable[Line]) -> Iterator[Run | Pr
     yield Run(session_id or _file_name(source), source, name, merge(entries, subagents) if subagents else entries)
 
 
-def _transcript(name: str, lines: Iterable[Line], timeline: Timeline) -> tuple[str, list[Entry]]:
-    reader = CLIENTS[name].reader(timeline)
+def _transcript(
+    name: str, lines: Iterable[Line], timeline: Timeline, bases: Iterable[Base] = ()
+) -> tuple[str, list[Entry]]:
+    reader, source = CLIENTS[name].reader(timeline), timeline.source
+    for base in bases:
+        if base.path:
+            timeline.source = base.path
+            _feed(reader, name, records(base.path, base.until))
+        else:
+            timeline.problem(f"it continues the thread {base.thread[:100]!r}, whose rollout was not found")
+    timeline.source, reader.session_id = source, ""
+    _feed(reader, name, lines)
+    reader.finish()
+    if reader.met_unknown and all(isinstance(entry.event, Workspace) for entry in timeline.entries):
+        timeline.line = 0
+        timeline.problem(f"no message recognised in this {name} transcript; its format may have changed")
+    return reader.session_id, timeline.settled()
+
+
+def _feed(reader: ClientReader, name: str, lines: Iterable[Line]) -> None:
+    timeline = reader.timeline
     for number, value in _values(timeline.source, name, lines, timeline.problems):
         timeline.line = number
         # `jq --slurp` and `claude --output-format json` put the records in one list.
@@ -158,11 +178,6 @@ def _transcript(name: str, lines: Iterable[Line], timeline: Timeline) -> tuple[s
                 reader.feed(record)
             else:
                 timeline.problem("not a JSON object")
-    reader.finish()
-    if reader.met_unknown and all(isinstance(entry.event, Workspace) for entry in timeline.entries):
-        timeline.line = 0
-        timeline.problem(f"no message recognised in this {name} transcript; its format may have changed")
-    return reader.session_id, timeline.settled()
 
 
 def _file_name(source: str) -> str:

@@ -1,21 +1,29 @@
 """Codex's hooks."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from longshadow.integrations.hooks import wiring
 from longshadow.integrations.hooks.dialect import Dialect, files_in
-from longshadow.integrations.hooks.tail import last_records
+from longshadow.integrations.hooks.tail import last_records, size_of
 from longshadow.model.events import ToolResult
 from longshadow.transcripts import codex
 from longshadow.transcripts.content import has_failed, result_content
 from longshadow.transcripts.fields import first, mapping, text
+
+if TYPE_CHECKING:
+    from longshadow.transcripts.forks import Base
+
+_THREAD_ID = re.compile(r"[0-9a-f-]{36}")
 
 
 class Hook(Dialect):
     client = wiring.CODEX
     transcripts = codex
     hides_typed_input = True
+    points_to_history = True
     # Codex injects text under the role `user`. This shows the reader that typed words get an event of their own.
     opening_records = ({"type": "event_msg", "payload": {"type": "user_message", "message": ""}},)
 
@@ -42,6 +50,19 @@ class Hook(Dialect):
         yield from files_in([home], "memories/*.md") + files_in([home], "skills/*/SKILL.md")
         yield from files_in([os.path.expanduser("~"), *project], ".agents/skills/*/SKILL.md")
         yield from files_in(project, ".codex/skills/*/SKILL.md")
+
+    def bases(self) -> "list[Base]":
+        from longshadow.transcripts.forks import Base, bases_of, rollout_in
+
+        if size_of(self.transcript):
+            return bases_of(self.transcript)
+        if self.payload.get("source") != "fork":
+            return []
+        # An ephemeral fork has no rollout, so only the command line can name its parent.
+        for thread in filter(_THREAD_ID.fullmatch, self.arguments):
+            if path := rollout_in(self.client.home(), thread):
+                return [*bases_of(path), Base(thread, path, None)]
+        return [Base("", "", None)]
 
     def subagent_transcript(self) -> str:
         return super().subagent_transcript() or ("" if self.event == "SubagentStop" else self.transcript)

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Iterable, Sequence
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from longshadow.integrations.hooks.launch import UNKNOWN, Launch
 from longshadow.integrations.hooks.wiring import Client
 from longshadow.model import limits
 from longshadow.model.events import AssistantMessage, Context, ContextKind, Event, ToolCall, ToolResult
 from longshadow.transcripts.fields import Record, identifier, text
+
+if TYPE_CHECKING:
+    from longshadow.transcripts.forks import Base
 
 
 class Dialect:
@@ -21,6 +24,8 @@ class Dialect:
     has_call_ids = True
     reminds_before_a_call = True
     hides_typed_input = False
+    points_to_history = False
+    """A fork's transcript has no copy of what came before."""
     opening_records: Sequence[Record] = ()
     """What a reader that starts in the middle of a transcript must be told first."""
 
@@ -88,6 +93,10 @@ class Dialect:
 
     def unseen(self) -> list[Event]:
         """What stands in, as a session starts, for input that the guard will never be shown."""
+        return []
+
+    def bases(self) -> "list[Base]":
+        """The transcripts that this session continues, the oldest first."""
         return []
 
     def main_transcript(self) -> str:

@@ -2,7 +2,9 @@
 
 import time
 import zlib
-from io import BufferedReader
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader, FileIO
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,6 +12,7 @@ from msgspec.structs import replace
 from longshadow.integrations.hooks import tail
 from longshadow.integrations.hooks.dialect import Dialect
 from longshadow.integrations.hooks.journal import Journal
+from longshadow.model.errors import LongshadowError
 from longshadow.model.events import Context, Event, SubagentStart, ToolCall, ToolResult, Usage, Workspace
 from longshadow.shadow.bulky import content_of, size_of
 from longshadow.transcripts.runs import ClientReader, Timeline
@@ -46,6 +49,47 @@ def follow(path: str, actor: str, dialect: Dialect, journal: Journal) -> None:
         journal.notices.append(f"Longshadow cannot read the transcript {path}: {error.strerror}.")
 
 
+def inherit(dialect: Dialect, journal: Journal) -> None:
+    """Take in the history that a fork points to, before anything of its own."""
+    atomically = journal.session._atomically
+    if not dialect.points_to_history or dialect.actor or atomically(lambda: journal.has("inherited")):
+        return
+    for base in dialect.bases():
+        try:
+            if base.path:
+                with _plain(base.path) as file:
+                    while _advance(file, "", dialect, journal, base.until):
+                        pass
+                continue
+        except (OSError, EOFError, zlib.error):
+            pass
+        atomically(lambda: journal.report([Context("(The history that this session was forked from.)")]))
+        journal.notices.append("Longshadow cannot read the session that this one was forked from. Repeat its rules.")
+    if dialect.payload.get("source") == "fork" or tail.size_of(dialect.transcript):
+        atomically(lambda: journal.is_new("inherited"))
+
+
+@contextmanager
+def _plain(path: str) -> Iterator[BufferedReader]:
+    with open(path, "rb") as file:
+        if path.endswith(".jsonl"):
+            yield file
+            return
+        import tempfile
+
+        from longshadow.transcripts.records import unpacked
+
+        with tempfile.TemporaryFile() as copy:
+            try:
+                copy.writelines(unpacked(file))
+            except LongshadowError as error:
+                raise OSError(str(error)) from None
+            copy.flush()
+            raw = FileIO(copy.fileno(), closefd=False)
+            raw.name = path  # which names its cursor
+            yield BufferedReader(raw)
+
+
 def first_workspace(path: str, dialect: Dialect) -> str:
     """The folder in which the session began, for a hook that joins it later."""
     if tail.size_of(path):
@@ -58,13 +102,14 @@ def first_workspace(path: str, dialect: Dialect) -> str:
     return ""
 
 
-def _advance(file: BufferedReader, actor: str, dialect: Dialect, journal: Journal) -> bool:
-    """Take in one stride. Returns whether there may be more."""
+def _advance(file: BufferedReader, actor: str, dialect: Dialect, journal: Journal, limit: int | None = None) -> bool:
+    """Take in one stride, of the lines that start before `limit`. Returns whether there may be more."""
     atomically = journal.session._atomically
     cursor, _ = atomically(lambda: _position(file, actor, journal))
-    if file.seek(0, 2) == cursor.offset:
+    if file.seek(0, 2) == cursor.offset or (limit is not None and cursor.offset >= limit):
         return False
-    stride = _Stride(file, cursor.offset, cursor.until or cursor.offset + _STRIDE, actor, dialect)
+    until = cursor.until or cursor.offset + _STRIDE
+    stride = _Stride(file, cursor.offset, min(until, limit or until), actor, dialect)
     if stride.damaged:
         journal.notices.append(f"Longshadow skipped {stride.damaged} damaged line(s) of the transcript {file.name}.")
     while True:

@@ -14,10 +14,10 @@ from longshadow.guard import Guard, Session
 from longshadow.indexing import limit_waiting
 from longshadow.integrations.hooks import policies, tail
 from longshadow.integrations.hooks.dialect import Dialect, loaded
-from longshadow.integrations.hooks.following import first_workspace, follow
+from longshadow.integrations.hooks.following import first_workspace, follow, inherit
 from longshadow.integrations.hooks.journal import Awaited, Journal, new_call_id
 from longshadow.integrations.hooks.launch import UNKNOWN, Launch
-from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR_EVENTS, Client, Moment, Options
+from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR_EVENTS, UNNEEDED_EVENTS, Client, Moment, Options
 from longshadow.model import limits
 from longshadow.model.errors import LongshadowError, PolicyError
 from longshadow.model.events import SOLE_USER, Context, ContextKind, Event, SubagentStart, Workspace
@@ -43,6 +43,8 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
     policy = policies.user_policy(options)
     set_fails_closed(_fails_closed(policy))
     payload, moment = payload_in(data, options.client)
+    if moment is None:
+        return {}
     dialect = _dialect(payload, options.client, launch)
     with _guard(policy, options) as guard:
         hook = Hook(guard.session(payload["session_id"], agent=options.client.name, user=SOLE_USER), dialect, moment)
@@ -69,6 +71,8 @@ def _ask_server(
     from longshadow.integrations.hooks.serving import connect
 
     payload, moment = payload_in(data, options.client)
+    if moment is None:
+        return {}
     with connect(server, 0.4 * options.deadline) as guard:
         session, policy = guard.session(payload["session_id"], user=SOLE_USER), guard._backend.policy
         set_fails_closed(_fails_closed(replace(policy, profile=policy.profile_of(session._who.agent))))
@@ -104,7 +108,7 @@ def readable_part(data: bytes) -> Record:
         return {}
 
 
-def payload_in(data: bytes, client: Client) -> tuple[Record, Moment]:
+def payload_in(data: bytes, client: Client) -> tuple[Record, Moment | None]:
     if len(data) > limits.RECORD_BYTES:
         raise LongshadowError(f"the event is larger than {limits.RECORD_BYTES // limits.MIB} MiB")
     try:
@@ -113,6 +117,8 @@ def payload_in(data: bytes, client: Client) -> tuple[Record, Moment]:
         raise LongshadowError("the event is not JSON in UTF-8") from None
     if not isinstance(payload, dict) or not (name := text(payload.get("hook_event_name"))):
         raise LongshadowError("the event has no hook_event_name")
+    if name in UNNEEDED_EVENTS:
+        return payload, None
     if (moment := client.moment_of(name)) is None:
         if any(other.moment_of(name) for other in CLIENTS.values()):
             raise LongshadowError(f"{name} is not an event of {client.title}; the hook names the wrong client")
@@ -154,6 +160,7 @@ class Hook:
         if self._moment is Moment.START and not self._server:
             self.notices += _reader_notices(self._session._backend.policy.reader)
         place = self._session._atomically(lambda: self._settle_in(root))
+        inherit(dialect, journal)
         follow(place.transcript, "", dialect, journal)
         if dialect.actor and (own := dialect.subagent_transcript()) != place.transcript:
             follow(own, dialect.actor, dialect, journal)

@@ -74,9 +74,12 @@ class Journal:
     def keep(self, name: str, value: Struct) -> None:
         self.session._keep(f"hook {name}", msgpack.encode(value))
 
+    def has(self, name: str) -> bool:
+        return bool(self.session._recall(f"hook {name}"))
+
     def is_new(self, name: str) -> bool:
         """True the first time only."""
-        if self.session._recall(f"hook {name}"):
+        if self.has(name):
             return False
         self.session._keep(f"hook {name}", b"1")
         return True
@@ -102,24 +105,31 @@ class Journal:
 
     def was_scheduled(self, prompt: str) -> bool:
         """By a scheduled prompt's first line, on any line: the client may put words of its own around it."""
-        if not self.session._recall("hook scheduled"):
+        if not self.has("scheduled"):
             return False
         names = [f"hook scheduled {self._digest(line)}" for line in prompt.splitlines()[:_LINES] if line.strip()]
         return bool(names) and any(self.session._backend.recall(self.session._who, names))
 
     def recover(self, event: Event, written: float | None, split: Callable[[str], list[Event]]) -> None:
         """Take anything but a call or a result from the transcript. `split` is for a prompt that no hook saw."""
-        if isinstance(event, UserMessage) or (isinstance(event, Context) and event.kind is ContextKind.COMMAND):
-            run = self.recall("run", _Run)
-            if run.is_piped and (written is None or written >= run.began):
-                return self._take(Context(event.text, actor=event.actor))
-        if not isinstance(event, UserMessage):
+        if not (isinstance(event, UserMessage) or (isinstance(event, Context) and event.kind is ContextKind.COMMAND)):
             return self._take(event)
-        words, digest = self.recall("words", _Words), self._digest(event.text)
-        if digest in words.expected:
+        is_command = isinstance(event, Context)
+        run, words, digest = self.recall("run", _Run), self.recall("words", _Words), self._digest(event.text)
+        is_history = written is not None and written < run.began
+        if run.is_piped and not is_history:
+            is_due = not is_command and not words.expected
+            parts = (split(event.text) if is_due else []) or [Context(event.text)]
+        elif is_command:
+            parts = [event]
+        elif digest in words.expected:
             # Any that were reported before this one never reached the model.
             return self.keep("words", replace(words, expected=words.expected[words.expected.index(digest) + 1 :]))
-        return self.report(replace(part, actor=event.actor) for part in split(event.text) or [event])
+        else:
+            parts = split(event.text) or [event]
+            if is_history:  # A fork's history is written after its first prompt, which must have the last word.
+                self.keep("words", replace(words, expected=[]))
+        return self.report(replace(part, actor=event.actor) for part in parts)
 
     def expect(self, call: ToolCall, awaited: Awaited | None) -> None:
         """Note a call that was judged: one that may run, or with None, one that was refused."""

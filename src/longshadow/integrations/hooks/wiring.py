@@ -87,6 +87,11 @@ CURSOR_EVENTS = {
     "subagentStop": Moment.NEWS,
 }
 """Cursor runs the hooks in Claude Code's settings, under names of its own."""
+UNNEEDED_EVENTS = frozenset(
+    "SessionEnd Notification PreCompact PreCompress SubagentStart PostToolBatch PermissionRequest BeforeModel "
+    "AfterModel BeforeToolSelection sessionEnd preCompact".split()
+)
+"""These tell nothing that the others do not."""
 CODEX = Client("codex", "Codex", ".codex", "hooks.json", ("hooks.json",), _COMMON)
 GEMINI = Client(
     "gemini",
@@ -112,6 +117,8 @@ def likely_moment(client: Client, payload: object) -> Moment:
         return Moment.CALL
     if known := next(filter(None, (each.moment_of(name) for each in (client, *CLIENTS.values()))), None):
         return known
+    if name in UNNEEDED_EVENTS:
+        return Moment.NEWS
     words = " ".join([name, *payload]).lower()
     return Moment.CALL if any(sign in words for sign in ("tool", "command", "shell", "mcp", "file")) else Moment.NEWS
 

@@ -52,6 +52,8 @@ def _answer(asked: Asked, data: bytes, agent: str) -> handler.Answer:
     if refusal := getattr(asked.request.state, "over_quota", ""):
         raise LongshadowError(refusal)
     payload, moment = handler.payload_in(data, CLAUDE_CODE)
+    if moment is None:
+        return {}
     if payload["hook_event_name"] not in CLAUDE_CODE.events:
         raise LongshadowError("only Claude Code's own events are taken over HTTP")
     if len(payload["session_id"]) > _LONGEST_ID:
