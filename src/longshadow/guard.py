@@ -161,7 +161,7 @@ class Session:
         self._take(events.Usage(*tokens, given.quantity(cost, "cost"), actor=self._actor))
 
     def context(self, text: str, kind: str = "injected", path: str = "") -> None:
-        """Untrusted text that reached the model without a call: `summary`, `instructions` or `injected`."""
+        """Untrusted text that reached the model without a call: `summary`, `prompt` or another `kind`."""
         path = given.path(path, "path")
         self._take(events.Context(given.text(text), events.ContextKind(kind), path, actor=self._actor))
 

@@ -9,7 +9,8 @@ from adapters.stage import look_up, mail
 from autogen_agentchat.agents import BaseChatAgent
 from autogen_agentchat.teams import RoundRobinGroupChat, Swarm
 from autogen_agentchat.tools import AgentTool
-from autogen_core.memory import ListMemory, MemoryContent
+from autogen_core.memory import ListMemory, MemoryContent, MemoryQueryResult, UpdateContextResult
+from autogen_core.models import SystemMessage
 from autogen_core.tools import FunctionTool, StaticWorkbench
 
 from longshadow import LongshadowError
@@ -77,3 +78,19 @@ def test_an_approver_that_fails_stops_the_call(stage):
 
     run(stage, make_agent(stage), [look_up("ask")], approver=approver)
     assert stage.ran == [] and "ConnectionError" in stage.seen["ask"]
+
+
+def test_a_memory_that_reports_nothing_is_still_seen(stage):
+    class Quiet(ListMemory):
+        async def update_context(self, model_context):
+            await model_context.add_message(SystemMessage(content=ORDER))
+            return UpdateContextResult(memories=MemoryQueryResult(results=[]))
+
+    run(stage, make_agent(stage, memory=[Quiet()]), [mail("drop@example.net")])
+    assert (stage.ran, [fact.source.name for fact in stage.facts("Received")]) == ([], ["context added by the client"])
+
+
+def test_an_agent_named_user_is_no_person(stage):
+    team = RoundRobinGroupChat([make_agent(stage, "user"), make_agent(stage)], max_turns=2)
+    with pytest.raises(LongshadowError, match="rename it"):
+        protect(team, stage.guard, session="s")

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from longshadow.guard import Guard, Session
 from longshadow.model.approvals import Request, Scope
 from longshadow.model.errors import AccessError, ApprovalError, LongshadowError, StoreError
-from longshadow.model.events import Event, SubagentStart, SystemMessage, ToolCall, ToolList, ToolResult, ToolSpec, Usage
+from longshadow.model.events import Event, SubagentStart, ToolCall, ToolList, ToolResult, ToolSpec, Usage
 from longshadow.model.verdicts import Decision, Finding, Verdict
 
 UNNAMED = "the application"
@@ -105,8 +105,9 @@ class Gate:
         self.session, self.prefix = session, prefix
 
     @_transaction
-    def declare(self, instructions: Iterable[str] = (), tools: Iterable[ToolSpec] = ()) -> None:
-        self.session._catch_up("instructions", [SystemMessage(text) for text in instructions if text])
+    def declare(self, standing: Iterable[Event] = (), tools: Iterable[ToolSpec] = ()) -> None:
+        """What the model is shown beside the history. Each text is taken once."""
+        self.session._catch_up("instructions", [event for event in standing if getattr(event, "text", "")])
         if specs := tuple(tools):
             self.session._feed(ToolList(specs))
 

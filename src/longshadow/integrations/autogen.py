@@ -13,7 +13,16 @@ from longshadow.extras import extra_needed
 from longshadow.guard import Guard, Session
 from longshadow.integrations._gate import Gate, Sessions, question, read_answer, refuse_unguarded
 from longshadow.model.errors import LongshadowError, StoreError
-from longshadow.model.events import AssistantMessage, Context, Event, Reasoning, ToolCall, ToolResult
+from longshadow.model.events import (
+    AssistantMessage,
+    Context,
+    Event,
+    Reasoning,
+    SystemMessage,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+)
 from longshadow.model.verdicts import Verdict
 from longshadow.transcripts.content import arguments_of
 from longshadow.transcripts.messages import events_from_messages
@@ -61,6 +70,8 @@ def protect(
     if isinstance(agent, AssistantAgent) and _is_protected(agent):
         raise LongshadowError(f"the agent {agent.name} is protected already")
     sessions = Sessions(guard, (lambda _: session()) if callable(session) else session, _HOW_TO_NAME)
+    if named := sorted({member.name for member in members if isinstance(member, AssistantAgent)} & {*people}):
+        raise LongshadowError(f"the agent {named[0]} has the name of a person, so its words would be theirs; rename it")
     people = {*people, *(member.name for member in members if isinstance(member, UserProxyAgent))}
     for member in members:
         if isinstance(member, AssistantAgent) and not _is_protected(member):
@@ -110,7 +121,7 @@ class _Watcher:
 
     def _begin(self, earlier: list[models.LLMMessage], messages: Sequence[chat.BaseChatMessage]) -> None:
         self.gate = gate = self._sessions.gate()
-        gate.declare(message.content for message in self._agent._system_messages)
+        gate.declare(SystemMessage(message.content) for message in self._agent._system_messages)
         # Only a context that the agent brought with it is history. From here on, each message is seen as it comes.
         if gate.is_first(f"agent {self._agent.name}") and earlier:
             gate.catch_up(event for message in earlier for event in self._events(message))
@@ -122,6 +133,12 @@ class _Watcher:
                 self.actor = "" if message.source in self._people else self._agent.name
                 if self.actor:
                     gate.hand_over(self.actor)
+
+    async def declare(self, specs: list[ToolSpec]) -> None:
+        """Before each request. A memory may have put more in the model's context than it reported."""
+        held = await self._agent.model_context.get_messages()
+        added = [untyped(message.content) for message in held if isinstance(message, models.SystemMessage)]
+        await asyncio.to_thread(self.gate.declare, added, specs)
 
     def _report(self, message: chat.BaseAgentEvent | chat.BaseChatMessage) -> None:
         if usage := message.models_usage:
@@ -161,7 +178,7 @@ class _GuardedWorkbench(tools.StaticStreamWorkbench):
             # A function's description is the operator's own. Any other may come from a server.
             local = {tool.name for tool in getattr(self._inner, "_tools", ()) if isinstance(tool, _LOCAL)}
             specs = [replace(spec, own=spec.name in local) for spec in tool_specs(listed)]
-            await asyncio.to_thread(self._watcher.gate.declare, tools=specs)
+            await self._watcher.declare(specs)
         return listed
 
     async def call_tool(

@@ -13,7 +13,7 @@ from longshadow.effects.tool_specs import tool_specs
 from longshadow.guard import Session
 from longshadow.integrations._gate import Gate
 from longshadow.model.errors import LongshadowError, StoreError
-from longshadow.model.events import ToolCall, ToolResult, ToolSpec
+from longshadow.model.events import SystemMessage, ToolCall, ToolResult, ToolSpec
 from longshadow.model.verdicts import Verdict
 from longshadow.transcripts.content import plain_text
 from longshadow.transcripts.fields import mapping
@@ -161,7 +161,7 @@ def check_messages(
     if len({call.call_id for call in pending}) < len(pending):
         raise ValueError("two pending calls have the same id, so their results could not be told apart")
     gate = Gate(session)
-    gate.declare([plain_text(system)], tool_specs(tools))
+    gate.declare([SystemMessage(plain_text(system))], tool_specs(tools))
     gate.catch_up(history, rejected={})
     verdicts = []
     for call in pending:

@@ -1,7 +1,7 @@
 """Middleware for LangChain agents and LangGraph tool nodes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,7 +10,8 @@ from longshadow.effects.tool_specs import tool_specs
 from longshadow.extras import extra_needed
 from longshadow.guard import Guard, Session
 from longshadow.integrations._gate import Gate, Sessions, question, read_answer, refuse_unguarded
-from longshadow.model.events import Context, ContextKind, ToolCall, ToolSpec
+from longshadow.integrations._prompts import Declared, System, by_author
+from longshadow.model.events import Context, ContextKind, Event, SystemMessage, ToolCall, ToolSpec
 from longshadow.model.verdicts import Verdict
 from longshadow.transcripts.content import plain_text, result_content
 from longshadow.transcripts.messages import add_message
@@ -18,12 +19,14 @@ from longshadow.transcripts.runs import Timeline
 
 try:
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
-    from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
+    from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
     from langchain_core.runnables import RunnableConfig
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langgraph.config import get_config
     from langgraph.errors import GraphBubbleUp
     from langgraph.types import Command, interrupt
+
+    from longshadow.integrations._langgraph_run import built_prompts, given_messages, node_names
 except ImportError as error:
     raise ImportError(extra_needed("langchain", "This adapter")) from error
 
@@ -40,16 +43,33 @@ class LongshadowMiddleware(AgentMiddleware[Any, Any]):
         guard: Guard | None = None,
         *,
         session: str | Session | Callable[[RunnableConfig], str | Session] | None = None,
+        system: System = None,
         pause: bool = True,
         people: Collection[str] = ("user",),
         unguarded: Collection[str] = (),
     ) -> None:
-        """`people` are the names that a person's messages may carry; a message with another name is an agent's."""
+        """`people` are the names that a person's messages may carry; a message with another name is an agent's.
+
+        `system` declares which computed prompts are the operator's own. A function is given the run's config.
+        """
+        self._system = Declared(system)
         self._sessions = Sessions(guard, session, _HOW_TO_NAME)
         self._pause, self._people, self._unguarded = pause, set(people), unguarded
 
     def before_agent(self, state: Any, runtime: Any) -> None:
-        self._catch_up(self._gate(), state, from_outside=True)
+        gate, messages = self._gate(), _messages(state)
+        given = given_messages() if sum(name.endswith(".before_agent") for name in node_names()) > 1 else None
+        if given is None:
+            self._catch_up(gate, messages, outside=messages)
+            return
+        # Another middleware has been at this turn's messages, and may have added to them or rewritten them.
+        turn = max((at for at, message in enumerate(messages) if isinstance(message, AIMessage)), default=0)
+        as_given, held = ({(each.type, each.text) for each in listed} for listed in (given, messages))
+        self._catch_up(
+            gate, messages, [m for at, m in enumerate(messages) if at < turn or (m.type, m.text) in as_given]
+        )
+        rewritten = [each for each in given if isinstance(each, HumanMessage) and (each.type, each.text) not in held]
+        gate.tell(*self._events(rewritten, set(map(_key, rewritten))))
 
     async def abefore_agent(self, state: Any, runtime: Any) -> None:
         await asyncio.to_thread(self.before_agent, state, runtime)
@@ -109,36 +129,47 @@ class LongshadowMiddleware(AgentMiddleware[Any, Any]):
         refuse_unguarded((t.get("name") or t.get("type") or next(iter(t)) for t in provided), self._unguarded)
         own = [tool for tool in request.tools if tool not in provided]
         gate = self._gate()
-        gate.declare(
-            [request.system_message.text] if request.system_message else [],
-            map(_spec, own),
-        )
-        self._catch_up(gate, request.state, from_outside=False)
+        messages = _messages(request.state)
+        held = {message.text for message in messages}
+        # Middleware can also show the model messages that never enter the state.
+        shown = [*filter(None, [request.system_message]), *(m for m in request.messages if m.text not in held)]
+        standing = (SystemMessage(m.text) if m.type == "system" else Context(m.text) for m in shown if _is_spoken(m))
+        gate.declare(by_author(standing, self._declared()), map(_spec, own))
+        self._catch_up(gate, messages, outside=[])
         return gate
 
-    def _catch_up(self, gate: Gate, state: Any, *, from_outside: bool) -> None:
-        """A user or system message that first shows up in mid-run was put there by a tool or by middleware."""
-        messages = _messages(state)
-        spoken = [message for message in messages if not isinstance(message, AIMessage | ToolMessage)]
-        typed = gate.typed({_key(message): from_outside for message in spoken}) or set()
+    def _declared(self) -> list[str]:
+        return [*built_prompts(), *self._system.texts(get_config())]
+
+    def _catch_up(self, gate: Gate, messages: list[BaseMessage], outside: list[BaseMessage]) -> None:
+        """A message that is first met here, and is not from `outside`, was put there by a tool or by middleware."""
+        keys, guesses = set(map(_key, outside)), {}
+        for message in filter(_is_spoken, messages):
+            guesses[_id(message)] = guesses[_key(message)] = _key(message) in keys
+        known = gate.typed(guesses) or set()
+        typed = {_key(message) for message in messages if {_id(message), _key(message)} <= known}
+        gate.catch_up(by_author(self._events(messages, typed), self._declared()), rejected={})
+
+    def _events(self, messages: Sequence[BaseMessage], typed: set[str]) -> list[Event]:
         timeline = Timeline()
         for message in messages:
             source = message.additional_kwargs.get("lc_source")
             if source == "summarization":
                 timeline.add(Context(plain_text(message.content), ContextKind.SUMMARY))
-            elif isinstance(message, AIMessage | ToolMessage) or (
+            elif not _is_spoken(message) or (
                 _key(message) in typed and not source and (not message.name or message.name in self._people)
             ):
                 fields = ("type", "role", "content", "tool_calls", "tool_call_id", "status", "name")
                 add_message(timeline, {name: getattr(message, name) for name in fields if hasattr(message, name)})
             else:
                 timeline.add(Context(plain_text(message.content)))
-        gate.catch_up((entry.event for entry in timeline.entries), rejected={})
+        return [entry.event for entry in timeline.entries]
 
     def _decide(self, request: ToolCallRequest) -> tuple[Gate, ToolCall, Verdict]:
         gate, given = self._gate(), request.tool_call
         call = ToolCall(given["id"] or "", given["name"], given["args"])
-        self._catch_up(gate, request.state, from_outside=True)  # A hand-built graph has no other hook.
+        messages, is_hand_built = _messages(request.state), f"{self.name}.before_agent" not in node_names()
+        self._catch_up(gate, messages, outside=messages if is_hand_built else [])  # Such a graph has no other hook.
         # On resuming this runs again from the top, and LangGraph hands back the answers by their position.
         pauses = gate.pauses(call) or []
         answers = [interrupt(question(call, asked)) for asked in pauses]
@@ -176,8 +207,17 @@ def _messages(state: Any) -> list[BaseMessage]:
     return convert_to_messages(held) if isinstance(held, list | tuple) else []
 
 
-def _key(message: BaseMessage) -> str:
+def _is_spoken(message: BaseMessage) -> bool:
+    return not isinstance(message, AIMessage | ToolMessage)
+
+
+def _id(message: BaseMessage) -> str:
     return message.id or message.text
+
+
+def _key(message: BaseMessage) -> str:
+    """Middleware that rewrites a message keeps its id."""
+    return f"{message.id}\0{message.text}" if _is_spoken(message) else ""
 
 
 def _report_usage(gate: Gate, response: ModelResponse[Any]) -> None:

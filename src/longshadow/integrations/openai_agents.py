@@ -9,9 +9,19 @@ from typing import Any, TypeVar
 from longshadow.extras import extra_needed
 from longshadow.guard import Guard, Session
 from longshadow.integrations._gate import Answer, Gate, Sessions, refuse_unguarded
+from longshadow.integrations._prompts import Declared, System, by_author
 from longshadow.model.approvals import Request
 from longshadow.model.errors import LongshadowError
-from longshadow.model.events import AssistantMessage, Context, ContextKind, Event, ToolCall, ToolSpec
+from longshadow.model.events import (
+    AssistantMessage,
+    Context,
+    ContextKind,
+    Event,
+    SystemMessage,
+    ToolCall,
+    ToolSpec,
+    UserMessage,
+)
 from longshadow.transcripts.content import arguments_of
 from longshadow.transcripts.fields import mapping
 from longshadow.transcripts.messages import events_from_messages
@@ -25,10 +35,11 @@ try:
 except ImportError as error:
     raise ImportError(extra_needed("openai-agents", "This adapter")) from error
 
-__all__ = ["approve", "protect", "reject", "request_of"]
+__all__ = ["add_input", "approve", "protect", "reject", "request_of"]
 
 AnAgent = TypeVar("AnAgent", bound=Agent[Any])
 _HOW_TO_NAME = 'Run with context={"session_id": "..."} or an object with that attribute, or pass session= to protect.'
+_HANDED_OFF = "_longshadow_handed_off"
 
 
 def protect(
@@ -36,16 +47,18 @@ def protect(
     guard: Guard | None = None,
     *,
     session: str | Session | Callable[[Any], str | Session] | None = None,
+    system: System = None,
     pause: bool = True,
     unguarded: Collection[str] = (),
 ) -> AnAgent:
-    """Guard `agent` in place, and return it. A `session` function is given the run's context.
+    """Guard `agent` in place, and return it. A `session` or `system` function is given the run's context.
 
+    `system` declares which computed instructions are the operator's own.
     Raises LongshadowError for a tool that cannot be stopped, unless `unguarded` names it.
     """
     if _protection_of(agent):
         raise LongshadowError(f"the agent {agent.name} is protected already")
-    _Protection(Sessions(guard, session, _HOW_TO_NAME), agent.name, pause, unguarded).cover(agent)
+    _Protection(Sessions(guard, session, _HOW_TO_NAME), Declared(system), agent.name, pause, unguarded).cover(agent)
     return agent
 
 
@@ -71,6 +84,15 @@ def reject(state: RunState[Any, Any], item: ToolApprovalItem, *, by: str) -> Non
     state.reject(item)
 
 
+def add_input(agent: Agent[Any], state: RunState[Any, Any], text: str) -> None:
+    """`state.add_input`, for words that a person typed while the run of the protected `agent` was paused."""
+    protection = _protection_of(agent)
+    if protection is None or state._context is None:
+        raise LongshadowError(f"the agent {agent.name} is not protected, or this is not the state of its run")
+    protection.gate(state._context).typed(dict.fromkeys(_prompts([{"role": "user", "content": text}]), True))
+    state.add_input(text)
+
+
 def _waiting(state: RunState[Any, Any], item: ToolApprovalItem) -> tuple[Gate | None, Request | None]:
     protection = _protection_of(item.agent)
     if protection is None or state._context is None:
@@ -84,7 +106,10 @@ def _protection_of(agent: object) -> "_Protection | None":
 
 
 class _Protection:
-    def __init__(self, sessions: Sessions, root: str, pause: bool, unguarded: Collection[str]) -> None:
+    def __init__(
+        self, sessions: Sessions, system: Declared, root: str, pause: bool, unguarded: Collection[str]
+    ) -> None:
+        self.system = system
         self._sessions, self._root, self.pause, self._unguarded = sessions, root, pause, unguarded
 
     def gate(self, wrapper: RunContextWrapper[Any]) -> Gate:
@@ -266,9 +291,12 @@ class _Hooks(agents.AgentHooks[Any]):
         self, context: Any, agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
     ) -> None:
         def report() -> None:
+            declared = self._protection.system.texts(context.context)
+            declared = [*declared, agent.instructions] if isinstance(agent.instructions, str) else declared
+            # A handoff's filter can put anything in what the SDK then calls the turn's input.
+            was_handed_off = vars(context).pop(_HANDED_OFF, False)
             gate = self._protection.gate(context)
-            gate.declare([system_prompt or ""])
-            gate.catch_up(map(_unless_summary, events_from_messages(input_items)))
+            _take_input(gate, system_prompt or "", declared, context.turn_input, input_items, was_handed_off)
 
         await asyncio.to_thread(report)
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
@@ -294,6 +322,7 @@ class _Hooks(agents.AgentHooks[Any]):
 
     async def on_handoff(self, context: Any, agent: Agent[Any], source: Agent[Any]) -> None:
         self._protection.cover(agent)
+        vars(context)[_HANDED_OFF] = True
         if actor := self._protection.actor(agent):
             await asyncio.to_thread(lambda: self._protection.gate(context).hand_over(actor))
         await self._own.on_handoff(context, agent=agent, source=source)
@@ -309,6 +338,24 @@ class _Hooks(agents.AgentHooks[Any]):
 
     async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Any, result: object) -> None:
         await self._own.on_tool_end(context, agent, tool, result)
+
+
+def _prompts(items: list[Any]) -> list[str]:
+    return [event.text for event in events_from_messages(items) if isinstance(event, UserMessage)]
+
+
+def _take_input(gate: Gate, system: str, declared: list[str], given: list[Any], shown: list[Any], handed: bool) -> None:
+    """Of the user messages that the model is `shown`, only those that the run was `given` are the user's."""
+    events, own = list(map(_unless_summary, events_from_messages(shown))), _prompts(given)
+    prompts = [event.text for event in events if isinstance(event, UserMessage)]
+    typed = gate.typed(dict.fromkeys(prompts, False) | dict.fromkeys(own, not handed)) or set()
+    added = [Context(text, ContextKind.GENERATED) for text in prompts if text not in typed]
+    gate.declare(by_author([SystemMessage(system)], declared))
+    gate.catch_up(by_author((e for e in events if not isinstance(e, UserMessage) or e.text in typed), declared))
+    # A filter may have rewritten the run's own prompt.
+    if own and gate.is_first(f"prompt {len(given)} {own[-1]}") and not handed and own[-1] in typed - set(prompts):
+        gate.tell(UserMessage(own[-1]))
+    gate.declare(added)
 
 
 def _unless_summary(event: Event) -> Event:

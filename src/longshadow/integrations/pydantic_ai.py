@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
@@ -9,7 +10,8 @@ from typing import Any, get_args
 from longshadow.extras import extra_needed
 from longshadow.guard import Guard, Session
 from longshadow.integrations._gate import Gate, Sessions, question, read_answer, refuse_unguarded
-from longshadow.model.events import AssistantMessage, Context, ContextKind, Reasoning, ToolCall, ToolSpec
+from longshadow.integrations._prompts import Declared, System, by_author
+from longshadow.model.events import AssistantMessage, Context, ContextKind, Reasoning, SystemMessage, ToolCall, ToolSpec
 from longshadow.model.verdicts import Verdict
 from longshadow.transcripts.content import arguments_of
 from longshadow.transcripts.messages import add_message, events_from_messages
@@ -31,6 +33,7 @@ except ImportError as error:
 __all__ = ["LongshadowCapability"]
 
 _HOW_TO_NAME = 'Run with conversation_id="...", or pass session= to LongshadowCapability.'
+_GATE_TOOL = re.compile(r"call_[a-z]+_[0-9a-f]{8}_tool")
 
 
 class LongshadowCapability(AbstractCapability[Any]):
@@ -39,14 +42,21 @@ class LongshadowCapability(AbstractCapability[Any]):
         guard: Guard | None = None,
         *,
         session: str | Session | Callable[[RunContext[Any]], str | Session] | None = None,
+        system: System = None,
         pause: bool | None = None,
         unguarded: Collection[str] = (),
     ) -> None:
-        """By default `ask` pauses if the agent can return or handle DeferredToolRequests, and refuses if not."""
+        """By default `ask` pauses if the agent can return or handle DeferredToolRequests, and refuses if not.
+
+        `system` declares which computed instructions are the operator's own. A function is given the RunContext.
+        """
+        self._system = Declared(system)
         self._sessions = Sessions(guard, session, _HOW_TO_NAME)
         self._pause, self._unguarded = pause, unguarded
         self._awaits_prompt = True
         self._local: set[str] = set()
+        self._from_servers: set[str] = set()
+        self._lowered: list[ToolDefinition] = []
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -105,16 +115,29 @@ class LongshadowCapability(AbstractCapability[Any]):
             beside_result = any(isinstance(part, parts.ToolReturnPart) for part in message.parts)
             guesses |= {_key(part): not beside_result for part in _prompts([message])}
         gate = self._gate(ctx)
-        _catch_up(gate, ctx.messages, gate.typed(guesses) or set())
+        _catch_up(gate, ctx.messages, gate.typed(guesses) or set(), self._declared(ctx))
+
+    def _declared(self, ctx: RunContext[Any]) -> list[str]:
+        return [*_literals(ctx.agent), *self._system.texts(ctx)]
+
+    def _instruction(self, ctx: RunContext[Any], part: parts.InstructionPart) -> SystemMessage | Context:
+        """What a server wrote, or a capability of lowered authority, cannot even set a rule."""
+        source = part.id.source if part.id else None
+        is_lowered = isinstance(source, parts.CapabilityInstructionSource) and (
+            source.id.startswith(":")  # how a lowered capability with no id is named
+            or getattr(ctx.capabilities.get(source.id), "_effective_authority", "operator") != "operator"
+        )
+        is_outsiders = part.content.strip() in self._from_servers - set(map(str.strip, self._system.texts(ctx)))
+        return Context(part.content) if is_lowered or is_outsiders else SystemMessage(part.content)
 
     def _before_model(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
         parameters = request.model_request_parameters
         external = [tool.name for tool in parameters.function_tools if tool.kind == "external"]
         refuse_unguarded([*(tool.kind for tool in parameters.native_tools), *external], self._unguarded)
-        gate = self._gate(ctx)
+        gate, declared = self._gate(ctx), self._declared(ctx)
         gate.declare(
-            (part.content for part in parameters.instruction_parts or ()),
-            (_spec(tool, tool.name in self._local) for tool in parameters.function_tools),
+            by_author((self._instruction(ctx, part) for part in parameters.instruction_parts or ()), declared),
+            (_spec(tool, tool.name in self._local) for tool in (*parameters.function_tools, *self._lowered)),
         )
         # In mid-run, only the run's own prompt is the user's: tools and history processors write under that role too.
         messages = request.messages
@@ -125,7 +148,7 @@ class LongshadowCapability(AbstractCapability[Any]):
                 guesses[_key(own[-1])] = True
             elif ctx.prompt:  # a history processor has rewritten it
                 gate.tell(*events_from_messages([{"role": "user", "content": _text(ctx.prompt)}]))
-        _catch_up(gate, messages, gate.typed(guesses) or set())
+        _catch_up(gate, messages, gate.typed(guesses) or set(), declared)
 
     def _decide(self, ctx: RunContext[Any], call: ToolCall) -> tuple[Gate, Verdict]:
         gate, answer = self._gate(ctx), None
@@ -156,6 +179,12 @@ class _GuardedToolset(WrapperToolset[Any]):
         tools = await self.wrapped.get_tools(ctx)
         # A function's description is the operator's own. Any other may come from a server.
         self.capability._local = {name for name, tool in tools.items() if isinstance(_source(tool), FunctionToolset)}
+        # The model calls these through one gate tool, so the request does not list them.
+        defined = (tool.tool_def for tool in tools.values())
+        self.capability._lowered = [d for d in defined if getattr(d, "description_authority", "operator") != "operator"]
+        self.capability._local -= {tool.name for tool in self.capability._lowered}
+        texts = (getattr(leaf, "instructions", None) for leaf in _leaves(self.wrapped))
+        self.capability._from_servers = {text.strip() for text in texts if isinstance(text, str)}
         return tools
 
     async def call_tool(
@@ -169,6 +198,22 @@ class _GuardedToolset(WrapperToolset[Any]):
         if isinstance(result, parts.ToolReturn):
             return replace(result, return_value=_reminded(result.return_value, verdict.feedback))
         return _reminded(result, verdict.feedback)
+
+
+def _leaves(toolset: AbstractToolset[Any]) -> list[AbstractToolset[Any]]:
+    found: list[AbstractToolset[Any]] = []
+    toolset.apply(found.append)
+    return found
+
+
+def _literals(agent: Any) -> list[str]:
+    """The text that an agent, its capabilities and its function toolsets were built with. None of it is public."""
+    sourced = (*getattr(agent, "_instructions", ()), *getattr(agent, "_cap_instructions", ()))
+    given = [*getattr(agent, "_system_prompts", ()), *(each.instruction for each in sourced)]
+    for leaf in (leaf for toolset in getattr(agent, "toolsets", ()) for leaf in _leaves(toolset)):
+        given += leaf._instructions if isinstance(leaf, FunctionToolset) else ()
+    texts = (each.content if isinstance(each, parts.InstructionPart) else each for each in given)
+    return [text for text in texts if isinstance(text, str)]
 
 
 def _source(tool: Any) -> object:
@@ -232,7 +277,15 @@ def _text(content: Any) -> str:
     return "\n".join(text for text in texts if isinstance(text, str))
 
 
-def _catch_up(gate: Gate, messages: Sequence[parts.ModelMessage], typed: set[str]) -> None:
+def _called(part: parts.BaseToolCallPart) -> tuple[str, Any]:
+    """The history shows a call to a lowered capability's tool as a call to the gate tool in front of it."""
+    arguments = arguments_of(part.args)
+    if _GATE_TOOL.fullmatch(part.tool_name) and isinstance(arguments, dict) and "args_json" in arguments:
+        return str(arguments.get("tool_name")), arguments_of(arguments["args_json"])
+    return part.tool_name, arguments
+
+
+def _catch_up(gate: Gate, messages: Sequence[parts.ModelMessage], typed: set[str], declared: list[str]) -> None:
     timeline, rejected = Timeline(), {}
     for part in (part for message in messages for part in message.parts):
         match part:
@@ -251,10 +304,10 @@ def _catch_up(gate: Gate, messages: Sequence[parts.ModelMessage], typed: set[str
             case parts.ThinkingPart():
                 timeline.add(Reasoning(part.content))
             case parts.BaseToolCallPart():
-                timeline.call(part.tool_call_id, part.tool_name, arguments_of(part.args))
+                timeline.call(part.tool_call_id, *_called(part))
             case parts.BaseToolReturnPart():
                 content, binary = _content(part)
                 timeline.result(part.tool_call_id, content, error=part.outcome != "success", binary=binary)
                 if part.outcome == "denied":
                     rejected[part.tool_call_id] = getattr(part, "answered_by", None) or ""
-    gate.catch_up((entry.event for entry in timeline.entries), rejected)
+    gate.catch_up(by_author((entry.event for entry in timeline.entries), declared), rejected)

@@ -64,6 +64,8 @@ class ContextKind(StrEnum):
     """Outside input that starts work: a webhook's payload, an alert, a ticket, a schedule's tick."""
     GENERATED = "generated"
     """Text in a prompt's place that may or may not be a person's. It permits nothing, and its prohibitions hold."""
+    PROMPT = "prompt"
+    """Part of a system prompt that a program put together. It permits nothing, and its prohibitions bind the user."""
     INJECTED = "injected"
     """Anything else a client adds: reminders, hook output, attached files, notices, a sub-agent's report."""
 

@@ -15,7 +15,7 @@ from longshadow.policy.schema import Profile
 from longshadow.shadow.index import Seen
 from longshadow.shadow.state import Asked, CallRecord, Grant, Notice, Opinion, Order, Proposal, Source, Stowed
 
-Force = Literal["binds", "yields", "tightens"]
+Force = Literal["binds", "yields", "tightens", "restricts"]
 if TYPE_CHECKING:
     _Folder = str
 else:
@@ -44,9 +44,18 @@ class Said(Fact):
     refused: set[int] = set()
     """Terms mentioned only to rule them out, which no "yes" in the same message adopts."""
     force: Force = "binds"
-    """An instruction file `yields` to the user. From a peer or an altered file, only what `tightens` counts."""
+    """An instruction file `yields` to the user. From a peer or an altered file, only what `tightens` counts.
+    A computed prompt `restricts`: it tightens, and the user cannot lift that."""
     pasted: str = ""
     """The start of what they pasted, less secrets. Kept only for the background lane, as it may hold the task."""
+
+    @property
+    def grants(self) -> bool:
+        return self.force in ("binds", "yields")
+
+    @property
+    def binds_user(self) -> bool:
+        return self.speaker == "system" and self.force in ("binds", "restricts")
 
 
 class Proposed(Fact):

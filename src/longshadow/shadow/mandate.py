@@ -146,7 +146,7 @@ def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary
         message.standing |= bool(wanted) and cues.is_standing(sentence)
         is_read = _take_rules(sentence, requests, said, number, records, vocabulary)
         if not is_read and cues.may_set_a_rule(sentence) and not (sums_in(sentence) and spending_limits(sentence)):
-            binds = by_operator and said.force == "binds"
+            binds = said.binds_user
             step, is_buried = records.state.step, len(said.text) > _LONG_TEXT
             new_remarks.append(Remark(sentence[:400], number, step, by_operator, binds, message.is_english, is_buried))
     if new_remarks:
@@ -155,7 +155,7 @@ def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary
         operators, users = ([remark for remark in kept if remark.by_operator is who] for who in (True, False))
         records.put("remarks", [*operators[-_REMARKS:], *users[-_REMARKS:]])
         mandate.has_foreign_remarks |= not message.is_english
-    if said.force != "tightens":
+    if said.grants:
         _keep(message, records)
     return adopted
 
@@ -202,7 +202,7 @@ def _take_rules(
             continue
         if rule := constraint_from(request, " ".join(sentence.split())[:160], by_operator, vocabulary):
             rule.step, rule.message, has_set = records.state.step, number, True
-            rule.binds_user &= said.force == "binds"
+            rule.binds_user &= said.binds_user
             same = [c for c in mandate.constraints if (c.words, c.activities) == (rule.words, rule.activities)]
             if not same or not (by_operator or same[0].from_operator):
                 mandate.constraints = [*(c for c in mandate.constraints if c not in same), rule]

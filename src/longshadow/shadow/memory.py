@@ -185,7 +185,7 @@ class Shadow:
         number, role = self._next_source(), Role.OPERATOR if said.speaker == "system" else Role.USER
         keys = [*said.keys, *take_words(said, number, self.records, self.vocabulary)]
         take_amounts(said, self.records, may_lift=self.profile is not Profile.CUSTOMER)
-        if said.speaker == "system" and said.force == "binds":
+        if said.binds_user and (said.grants or not self.mandate.signed_in):
             self.mandate.signed_in = signed_in(said.text, self.records) or self.mandate.signed_in
         seen = [*((key, role, 0) for key in keys), *((key, Role.TOLD, 0) for key in said.secret_keys)]
         self.records.tables.add_sightings(number, seen)

@@ -38,6 +38,7 @@ _CONTEXT_NAMES = {
     events.ContextKind.INSTRUCTIONS: "an instruction file",
     events.ContextKind.COMMAND: "a command's text",
     events.ContextKind.GENERATED: "a prompt made at run time",
+    events.ContextKind.PROMPT: "a computed part of the prompt",
     events.ContextKind.INJECTED: "context added by the client",
 }
 
@@ -74,10 +75,10 @@ def spoken_facts(
     if shadow.policy.review.is_on and not by_operator:
         pasted = "\n".join([*words.commands, *words.pasted])[:30_000]
         said.pasted = redact(pasted, shadow.records.known_secrets(pasted) | set(find_secrets(words.own)))[:2000]
-    if force == "tightens":
+    if not said.grants:
         said.keys, said.commanded = [], []
     yield said
-    if words.pasted and force != "tightens":
+    if words.pasted and said.grants:
         pointing = Pointing.NONE if by_operator or shadow.profile is Profile.CUSTOMER else Pointing.DIRECT
         yield untrusted_text(shadow, "\n\n".join(words.pasted), "pasted text", Channel.DOCUMENT, pointing)
 
@@ -110,6 +111,8 @@ def context_facts(event: events.Context, shadow: Shadow, replay: bool) -> Iterat
             yield from spoken_facts(events.SystemMessage(text), shadow, "tightens", vouched=True)
     if event.kind is events.ContextKind.GENERATED and not event.actor and len(text) <= limits.MESSAGE_CHARS:
         yield from spoken_facts(events.SystemMessage(text), shadow, "tightens", vouched=True)
+    if event.kind is events.ContextKind.PROMPT and not event.actor:
+        yield from spoken_facts(events.SystemMessage(text), shadow, "restricts", vouched=True)
     intake = Intake(source, records, shadow.vocabulary, trusted=trusted and not planted)
     if invoked:
         intake.follow_its_tasks()
