@@ -5,6 +5,7 @@ import click
 from longshadow.audit.wording import counted
 from longshadow.cli.memory_options import json_option, opening, operating, when
 from longshadow.cli.terminal import safe, say, say_json
+from longshadow.cli.unfinished import say_how_far
 from longshadow.memory import Operator
 from longshadow.memory.incidents import Incident
 from longshadow.store.notes import GONE, Scope, Status
@@ -117,10 +118,10 @@ def adopt(operator: Operator, ids: tuple[str, ...], space: str | None) -> None:
 @command.command()
 @_ids
 @operating(person=True)
-def delete(operator: Operator, ids: tuple[str, ...]) -> None:
-    """Remove notes for good."""
+def delete(operator: Operator, ids: tuple[str, ...]) -> int:
+    """Remove notes for good. Exits 1 while a wrapped store still holds one."""
     operator.delete(*ids)
-    say(f"Deleted {counted(len(set(ids)), 'note')}.")
+    return int(say_how_far(f"Deleted {counted(len(set(ids)), 'note')}", operator._left_behind(only_erased=True)))
 
 
 @command.command()
@@ -225,5 +226,7 @@ def sweep(operator: Operator, redact: bool) -> int:
     for swept in found:
         kinds = [counted(swept.secrets, "secret")] * bool(swept.secrets) + ["personal data"] * swept.personal
         say(f"{swept.id}  {' and '.join(kinds)}")
-    say(f"{'Redacted' if redact else 'Found some in'} {counted(len(found), 'note')}." if found else "Found none.")
-    return 1 if found and not redact else 0
+    if found and redact:
+        return int(say_how_far(f"Redacted {counted(len(found), 'note')}", operator._left_behind(only_erased=False)))
+    say(f"Found some in {counted(len(found), 'note')}." if found else "Found none.")
+    return int(bool(found))

@@ -7,8 +7,9 @@ import click
 
 from longshadow.audit.wording import counted
 from longshadow.cli.options import existing_store, policy_in_force, policy_option, store_option
+from longshadow.cli.unfinished import say_how_far
 from longshadow.model.errors import LongshadowError
-from longshadow.store import notes_upkeep, upkeep
+from longshadow.store import notes_upkeep, upkeep, wrapped
 from longshadow.store.database import Database
 
 _DAY = 24 * 60 * 60
@@ -28,11 +29,11 @@ _DAY = 24 * 60 * 60
 @store_option
 def command(
     days: int | None, session: str | None, tenant: str | None, policy_file: str | None, store: str | None
-) -> None:
+) -> int:
     """Apply retention, or erase a session or a tenant. This cannot be undone.
 
     Retention erases sessions that have been idle for too long. Sessions still in use lose the text of their older
-    events, and keep what later verdicts need.
+    events, and keep what later verdicts need. An erasure exits 1 while a wrapped store still holds some of its notes.
     """
     erases = session is not None or tenant is not None
     if erases and days is not None:
@@ -47,12 +48,16 @@ def command(
             days = days or policy_in_force(policy_file).storage.retention_days
             pruned = upkeep.apply_retention(database, time.time() - days * _DAY)
             why = f" older than {counted(days, 'day')}"
-    click.echo(f"Erased {counted(pruned.sessions, 'session')} and {counted(pruned.events, 'event')}{why}.")
+        left = wrapped.left_behind(database, (tenant or "") if erases else None)
+    done = f"Erased {counted(pruned.sessions, 'session')} and {counted(pruned.events, 'event')}{why}"
+    return int(say_how_far(done, left) and erases)
 
 
 def _erase(database: Database, tenant: str, session: str | None) -> upkeep.Pruned:
     if upkeep.sessions(database, tenant, session) or notes_upkeep.has_notes(database, tenant, session):
         return upkeep.erase(database, tenant, session)
+    if wrapped.left_behind(database, tenant):
+        return upkeep.Pruned()  # run again, to see whether it has finished
     if session is None:
         raise LongshadowError(f"tenant {tenant!r} has no session in {database.path}; nothing was erased")
     elsewhere = " Another tenant has one; name it with --tenant." if upkeep.sessions(database, None, session) else ""

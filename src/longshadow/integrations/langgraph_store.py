@@ -1,11 +1,9 @@
 """Guarded memory over any LangGraph store. docs/memory.md says how to use it."""
 
 import asyncio
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable
 from contextlib import AbstractContextManager
 from typing import Any
-
-import msgspec
 
 from longshadow.extras import extra_needed
 
@@ -16,19 +14,17 @@ except ImportError as error:
 
 from longshadow.effects.data import plain_data
 from longshadow.guard import Session
+from longshadow.integrations._langgraph_chores import MARK, TENANT, Chores, Namespace, plain, prefix_of
 from longshadow.memory import NoteError
 from longshadow.memory.content import as_json, content_of, digest_of, without
-from longshadow.memory.external import found_under
+from longshadow.memory.external import found_under, is_copy_of
 from longshadow.memory.visit import Visit, Wish, log, visit
-from longshadow.store.notes import GONE, Damaged, Scope, Status, StoredNote
+from longshadow.store.notes import GONE, Damaged, Placing, Scope, Status, StoredNote
 
 __all__ = ["GuardedStore"]
 
-Namespace = tuple[str, ...]
-_MARK = "_longshadow"
-_TENANT = "longshadow-tenant-"
 _PAGE = 200
-_Steps = Generator[Op, Any, Result]
+_Steps = Generator[Op, Any, Any]
 """The work for one operation. It yields what it needs of the wrapped store, so sync and async callers share it."""
 
 
@@ -56,18 +52,18 @@ class GuardedStore(BaseStore):
         self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        results = []
-        for steps in self._plans(ops):
-            done, value = _advance(steps.send, None)
-            while not done:
-                try:
-                    answer = self._store.batch([value])[0]
-                except Exception as error:
-                    done, value = _advance(steps.throw, error)
-                else:
-                    done, value = _advance(steps.send, answer)
-            results.append(value)
-        return results
+        return [self._run(steps) for steps in self._plans(ops)][1:]
+
+    def _run(self, steps: _Steps) -> Any:
+        done, value = _advance(steps.send, None)
+        while not done:
+            try:
+                answer = self._store.batch([value])[0]
+            except Exception as error:
+                done, value = _advance(steps.throw, error)
+            else:
+                done, value = _advance(steps.send, answer)
+        return value
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         results = []
@@ -81,15 +77,22 @@ class GuardedStore(BaseStore):
                 else:
                     done, value = await asyncio.to_thread(_advance, steps.send, answer)
             results.append(value)
-        return results
+        return results[1:]
+
+    def tidy(self) -> None:
+        """Bring the wrapped store in step now with erasures, quarantines and releases. Each use does some of this."""
+        chores = self._access().chores
+        while self._run(chores.some(raises=True)):
+            pass
 
     def take_stock(self) -> int:
         """Put the items that predate the guard on record now, so that they can be adopted. Returns their number."""
+        self.tidy()
         access, count, offset = self._access(), 0, 0
         while items := self._store.search(access.prefix, limit=_PAGE, offset=offset, refresh_ttl=False):
             offset += len(items)
             with access.visit() as here:
-                old = (item for item in items if access.holds(item.namespace) and _MARK not in item.value)
+                old = (item for item in items if access.holds(item.namespace) and MARK not in item.value)
                 count += sum(len(access.notes_for(item, here)) > 0 for item in old)
         return count
 
@@ -98,8 +101,9 @@ class GuardedStore(BaseStore):
         return _Access(session, self._space, self._shared, self._tenant)
 
     def _plans(self, ops: Iterable[Op]) -> list[_Steps]:
+        """The first is the chores, and answers no operation."""
         access = self._access()
-        return [access.steps(op) for op in ops]
+        return [access.chores.some(), *map(access.steps, ops)]
 
 
 def _advance(resume: Callable[[Any], Op], value: Any) -> tuple[bool, Any]:
@@ -114,8 +118,8 @@ class _Access:
 
     def __init__(self, session: Session, space: str, shared: list[Namespace], home_tenant: str) -> None:
         self._session, self._space, self._shared = session, space, shared
-        tenant = session._who.tenant
-        self.prefix: Namespace = () if tenant == home_tenant else (_TENANT + tenant.encode().hex() + "-",)
+        self.prefix = prefix_of(session._who.tenant, home_tenant)
+        self.chores = Chores(self.visit, home_tenant, session._engine.hasher)
 
     def visit(self) -> AbstractContextManager[Visit]:
         return visit(self._session._engine, self._session._who, self._space, self._session._actor)
@@ -123,7 +127,7 @@ class _Access:
     def holds(self, namespace: Namespace) -> bool:
         if self.prefix:
             return namespace[:1] == self.prefix
-        return not namespace or not namespace[0].casefold().startswith(_TENANT)
+        return not namespace or not namespace[0].casefold().startswith(TENANT)
 
     def _key(self, namespace: Namespace, key: str) -> str:
         return as_json(plain_data([*namespace[len(self.prefix) :], key]))
@@ -132,7 +136,7 @@ class _Access:
         if isinstance(op, GetOp | PutOp):
             op = op._replace(namespace=self.prefix + tuple(op.namespace))
             if not self.holds(op.namespace):
-                raise NoteError(f"namespaces that begin with {_TENANT!r} are the guard's own")
+                raise NoteError(f"namespaces that begin with {TENANT!r} are the guard's own")
         match op:
             case GetOp():
                 item = yield op
@@ -146,14 +150,15 @@ class _Access:
 
     def notes_for(self, item: Item, here: Visit) -> list[StoredNote | Damaged]:
         """The notes that may stand for an item, best first."""
-        key, value = self._key(item.namespace, item.key), _plain(item.value)
-        id = value.pop(_MARK, None)
+        key, value = self._key(item.namespace, item.key), plain(item.value)
+        id = value.pop(MARK, None)
         record = here.notes.get(str(id)) if id else None
         if id and record is None:
             return []  # it was erased
         if isinstance(record, Damaged):
             return [record]
-        if not (record and record.key == key and record.digest == digest_of(value, here.shadow.records.hasher)):
+        digest = digest_of(value, here.shadow.records.hasher)
+        if not (record and record.key == key and is_copy_of(record, value, digest)):
             (record, *_) = found_under(key, value, here)
             if isinstance(record, Damaged) or record.state.status is Status.ALTERED:
                 return [record]
@@ -164,7 +169,7 @@ class _Access:
         here.require("readers")
         notes = self.notes_for(item, here)
         if not any_version:
-            notes = [note for note in notes if note.id == item.value.get(_MARK, note.id)]
+            notes = [note for note in notes if note.id == item.value.get(MARK, note.id)]
         for note in here.served(notes, 1):
             namespace, value = item.namespace[len(self.prefix) :], content_of(note)
             if isinstance(item, SearchItem):
@@ -185,20 +190,26 @@ class _Access:
             held = [note for note in here.versions(key) if isinstance(note, StoredNote)]
             if not is_shared and any(note.lineage and not here.owns(note) for note in held):
                 raise NoteError("another agent or user holds that key; use a namespace for each, or share this one")
+            note = None
             if op.value is None:
-                for note in held:
-                    here.change(note, "forgotten", status=Status.FORGOTTEN, reason="it was deleted")
-                    here.log(note.id, "forgotten")
+                for gone in held:
+                    here.change(gone, "forgotten", status=Status.FORGOTTEN, reason="it was deleted")
+                    here.log(gone.id, "forgotten")
             else:
-                value = here.cleaned({name: item for name, item in _plain(op.value).items() if name != _MARK})
-                note = here.write(value, Wish(key, is_shared))
-                op = op._replace(value={**value, _MARK: note.id})
+                value = here.cleaned({name: item for name, item in plain(op.value).items() if name != MARK})
+                placing = Placing(tuple(op.index) if op.index else None if op.index is None else False, op.ttl)
+                note = here.write(value, Wish(key, is_shared, placing=placing))
+                op = op._replace(value={**value, MARK: note.id})
                 _warn_if_held(note)
+        if note and not note.is_placed:
+            return None
         try:
             yield op
         except Exception:
             self._undo(key, held)
             raise
+        if touched := [*held, *([note] if note else [])]:
+            self.chores.settle([each.owed(self._session._who.tenant) for each in touched], note)
         return None
 
     def _undo(self, key: str, held: list[StoredNote]) -> None:
@@ -234,7 +245,7 @@ class _Access:
         return found
 
     def _is_open(self, item: Item, here: Visit, any_version: bool = True) -> bool:
-        notes = (n for n in self.notes_for(item, here) if any_version or n.id == item.value.get(_MARK, n.id))
+        notes = (n for n in self.notes_for(item, here) if any_version or n.id == item.value.get(MARK, n.id))
         return any(isinstance(n, StoredNote) and here.sees(n) and not here.objection(n) for n in notes)
 
     def _namespaces(self, op: ListNamespacesOp) -> _Steps:
@@ -269,8 +280,3 @@ def _matches(namespace: Namespace, op: ListNamespacesOp) -> bool:
         ):
             return False
     return True
-
-
-def _plain(value: Mapping[str, Any]) -> dict[str, Any]:
-    """As it would come back from a store that keeps JSON."""
-    return msgspec.json.decode(as_json(plain_data(value)), type=dict[str, Any])

@@ -1,15 +1,17 @@
 """The half of `Notes` that needs the store. A server does it for its clients."""
 
 from contextlib import AbstractContextManager
+from itertools import islice
 from typing import Protocol
 
 from longshadow.engine import Engine, Identity
-from longshadow.memory import vectors
+from longshadow.memory import chores, vectors
+from longshadow.memory.chores import Chore
 from longshadow.memory.content import without
 from longshadow.memory.external import Item, notes_behind
 from longshadow.memory.note import Note, NoteError, Recalled, trust_now
 from longshadow.memory.visit import Visit, Wish, visit
-from longshadow.store import notes_outcome, notes_search
+from longshadow.store import notes_outcome, notes_search, wrapped
 from longshadow.store.notes import GONE, Status, StoredNote
 
 
@@ -25,6 +27,9 @@ class Desk(Protocol):
 
     def admit(self, items: list[Item], limit: int) -> Recalled:
         """Those of another store's matches that pass the gates."""
+
+    def chores(self, done: list[Chore]) -> list[Chore]:
+        """Say what was done in another store, and learn some of what is still to be done there."""
 
     def get(self, key: str) -> Note | None: ...
 
@@ -49,6 +54,10 @@ class LocalDesk:
 
     def write(self, text: str, wish: Wish, vector: bytes | None) -> Note:
         with self._visit() as here:
+            if wish.is_wrapped:
+                here.notes.mark_wrapped(self._space, wrapped.NOTE_STORE)
+            else:
+                wrapped.mark_as_plain(here.notes.connection, self._who.tenant, self._space)
             return here.view(here.write(here.cleaned(text), wish, vector))
 
     def recall(self, query: str, limit: int, vector: bytes | None) -> Recalled:
@@ -68,6 +77,15 @@ class LocalDesk:
             here.require("readers")
             found = here.served(notes_behind(items, here), limit)
             return Recalled(map(here.view, found), here.withheld)
+
+    def chores(self, done: list[Chore]) -> list[Chore]:
+        is_remote = self._who.machine is not None
+        with self._visit() as here:
+            if not here.may("writers"):
+                here.require("readers")
+            here.notes.mark_wrapped(self._space, wrapped.NOTE_STORE)
+            chores.settle(here, done, is_remote=is_remote)
+            return list(islice(chores.waiting(here, is_remote=is_remote), chores.AT_A_TIME))
 
     def get(self, key: str) -> Note | None:
         with self._visit(changes=False) as here:

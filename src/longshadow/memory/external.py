@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
-from longshadow.memory.content import LONGEST_NOTE, digest_of
+from longshadow.memory.content import LONGEST_NOTE, content_of, digest_of
 from longshadow.memory.note import Note
 from longshadow.memory.visit import Visit
 from longshadow.model.errors import LimitError
 from longshadow.store.notes import GONE, Damaged, StoredNote
 
-_OURS = "longshadow-"
+OURS = "longshadow-"
 
 
 class Item(NamedTuple):
@@ -18,7 +18,7 @@ class Item(NamedTuple):
 
 
 class NoteStore(Protocol):
-    """It keeps and finds text, for one space. Lineage, scope and status stay with the guard."""
+    """It keeps and finds text, for one space and all tenants. Lineage, scope and status stay with the guard."""
 
     def put(self, tenant: str, item: Item) -> None:
         """Add the item, or overwrite the one with its id."""
@@ -26,23 +26,29 @@ class NoteStore(Protocol):
     def search(self, tenant: str, query: str, limit: int) -> Iterable[Item]:
         """The best matches among this tenant's items, best first."""
 
-    def delete(self, tenant: str, id: str) -> None: ...
+    def delete(self, tenant: str, id: str) -> None:
+        """Do nothing if there is no such item."""
 
 
 def item_of(note: Note) -> Item:
     """A note that no session wrote was found in that store, and has its id there as its key."""
-    return Item(_OURS + note.id if note.session else note.key, note.text)
+    return Item(OURS + note.id if note.session else note.key, note.text)
 
 
 def notes_behind(items: Iterable[Item], visit: Visit) -> Iterator[StoredNote | Damaged]:
     for id, text in items:
-        if not id.startswith(_OURS):
+        if not id.startswith(OURS):
             yield from found_under(id, text, visit)
-        elif isinstance(note := visit.notes.get(id.removeprefix(_OURS)), Damaged):
+        elif isinstance(note := visit.notes.get(id.removeprefix(OURS)), Damaged):
             yield note
         elif note and visit.sees(note):  # with no record, it is another tenant's or was erased
-            is_same = text == note.text or note.digest == digest_of(text, visit.shadow.records.hasher)
+            is_same = is_copy_of(note, text, digest_of(text, visit.shadow.records.hasher))
             yield note if is_same else Damaged(note.id, "it was changed in the wrapped store, outside the guard")
+
+
+def is_copy_of(note: StoredNote, content: Any, digest: str) -> bool:
+    """As it was written, or as the guard has redacted it since."""
+    return note.digest == digest or content_of(note) == content
 
 
 def found_under(key: str, content: Any, visit: Visit) -> list[StoredNote | Damaged]:
@@ -55,7 +61,7 @@ def found_under(key: str, content: Any, visit: Visit) -> list[StoredNote | Damag
     if damaged := [note for note in known if isinstance(note, Damaged)]:
         return [*damaged]
     notes = [note for note in known if isinstance(note, StoredNote)]
-    if same := next((note for note in notes if note.digest == digest and note.lineage is None), None):
+    if same := next((note for note in notes if note.lineage is None and is_copy_of(note, content, digest)), None):
         return [same]
     try:
         return [visit.register(key, content, next((note for note in notes if note.state.status not in GONE), None))]

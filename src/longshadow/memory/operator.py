@@ -19,7 +19,7 @@ from longshadow.memory.note import Note, NoteError, view
 from longshadow.memory.snapshots import Diff, Snapshot
 from longshadow.memory.trace import QUICK_TRACE_EVENTS, Reach, Tracer
 from longshadow.model import given
-from longshadow.store import locks, notes_upkeep
+from longshadow.store import locks, notes_upkeep, wrapped
 from longshadow.store.notes import GONE, Change, Damaged, NoteTables, Scope, Status, StoredNote
 from longshadow.store.notes_outcome import FIRST_TRUST, FULL_TRUST
 
@@ -123,6 +123,9 @@ class Operator:
                     raise NoteError(f"there is no note {id!r}")
             notes_upkeep.delete_notes(self._engine.database, notes.connection, self._tenant, ids)
         self._engine.database.compact()
+
+    def _left_behind(self, *, only_erased: bool) -> list[wrapped.LeftBehind]:
+        return wrapped.left_behind(self._engine.database, self._tenant, only_erased=only_erased)
 
     def trace(self, what: str, *, most_events: float = math.inf) -> Reach:
         """From a value, a note's id, or a source: a page, site, file, folder, tool or `peer:NAME`.

@@ -21,7 +21,7 @@ from longshadow.shadow import facts, terms
 from longshadow.shadow.carriers import stow
 from longshadow.shadow.lineage import is_own_words, lineage_of, unquoted
 from longshadow.shadow.scan import Scan
-from longshadow.store.notes import GONE, Change, Damaged, Details, NoteTables, Scope, State, Status, StoredNote
+from longshadow.store.notes import GONE, Change, Damaged, Details, NoteTables, Placing, Scope, State, Status, StoredNote
 from longshadow.store.notes_outcome import FIRST_TRUST, FULL_TRUST
 
 log = logging.getLogger("longshadow.memory")
@@ -38,6 +38,9 @@ class Wish(Struct, frozen=True):
     shared: bool = False
     readers: tuple[str, ...] | None = None
     ttl: float | None = None
+    is_wrapped: bool = False
+    """It is also for a `NoteStore`."""
+    placing: Placing | None = None
 
 
 @contextmanager
@@ -75,9 +78,12 @@ class Visit:
         """Of any other note, the reader is not even told that it exists."""
         return self.owns(note) or note.state.scope is not Scope.PRIVATE
 
-    def require(self, right: Literal["readers", "writers"]) -> None:
+    def may(self, right: Literal["readers", "writers"]) -> bool:
         allowed = getattr(self.policy.spaces.get(self.space, Space()), right)
-        if allowed is not None and self.owner[0] not in allowed:
+        return allowed is None or self.owner[0] in allowed
+
+    def require(self, right: Literal["readers", "writers"]) -> None:
+        if not self.may(right):
             raise NoteError(f"the policy does not list agent {self.owner[0]!r} among the {right} of {self.space!r}")
 
     def log(self, id: str, event: Any, reason: str = "") -> None:
@@ -181,7 +187,7 @@ class Visit:
         state = State(status, Scope.PRIVATE, trust, now, reason, min(expiries, default=None))
         ids = tuple(dict.fromkeys(parent.id for parent in (*twins[:1], *parents)))
         is_json = not isinstance(content, str)
-        details = Details(state, shadow.state.step, ids, readers, is_json=is_json, claims=claims)
+        details = Details(state, shadow.state.step, ids, readers, is_json=is_json, claims=claims, placing=wish.placing)
         text = as_json(content) if is_json else content
         note = StoredNote(
             _new_id(), self.space, wish.key, *self.owner, self.turn.tables.id, now, digest, details, text, lineage

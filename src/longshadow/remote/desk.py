@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from longshadow.engine import Identity
+from longshadow.memory.chores import Chore
 from longshadow.memory.external import Item
 from longshadow.memory.note import Note, Recalled
 from longshadow.memory.visit import Wish
@@ -30,6 +31,7 @@ class RemoteDesk:
 
     def write(self, text: str, wish: Wish, vector: bytes | None) -> Note:
         body = wire.NewNote(text, wish.key, bool(wish.shared), wish.readers, wish.ttl, _numbers(vector), **self._where)
+        body.wrapped = wish.is_wrapped
         return self._note("write", body)
 
     def recall(self, query: str, limit: int, vector: bytes | None) -> Recalled:
@@ -38,6 +40,10 @@ class RemoteDesk:
     def admit(self, items: list[Item], limit: int) -> Recalled:
         found = [wire.FoundItem(*item) for item in items]
         return self._notes("recall", wire.NoteQuery(limit=limit, items=found, **self._where))
+
+    def chores(self, done: list[Chore]) -> list[Chore]:
+        body = wire.ChoresDone(done, **self._where)
+        return list(self._send("/v1/memory/chores", self._who, body, wire.ChoreList).chores)
 
     def get(self, key: str) -> Note | None:
         return next(iter(self._notes("get", wire.NoteKey(key, **self._where))), None)

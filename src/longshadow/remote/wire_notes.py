@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from longshadow.memory.chores import AT_A_TIME, Chore
 from longshadow.memory.note import Note, Withheld
 from longshadow.remote.wire import Actor, InSession
 
@@ -36,6 +37,7 @@ class NewNote(InSpace):
     readers: tuple[str, ...] | None = None
     ttl: Annotated[float, Meta(gt=0, le=1e12, description="Seconds.")] | None = None
     vector: Vector = None
+    wrapped: Annotated[bool, Meta(description="The client also keeps it in a store of its own.")] = False
 
     def __post_init__(self) -> None:
         if self.readers is not None and not self.shared:
@@ -54,6 +56,16 @@ class NoteQuery(InSpace):
     limit: Annotated[int, Meta(ge=1, le=10**9)] = 10
     vector: Vector = None
     items: Annotated[list[FoundItem] | None, Meta(description="Pass these through the gates; do not search.")] = None
+
+
+class ChoresDone(InSpace):
+    done: Annotated[list[Chore], Meta(max_length=AT_A_TIME)]
+
+
+class ChoreList(Struct):
+    """What to put into the client's store or, where `text` is null, to delete from it."""
+
+    chores: list[Chore]
 
 
 class NoteKey(InSpace):

@@ -125,17 +125,22 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         "CREATE TABLE progress (name TEXT PRIMARY KEY, value REAL NOT NULL) WITHOUT ROWID",
         "CREATE INDEX notes_unnamed ON notes (tenant, session) WHERE user = ''",
-        "CREATE TABLE wrapped_spaces (tenant TEXT NOT NULL, space TEXT NOT NULL, PRIMARY KEY (space, tenant))",
-        """CREATE TABLE wrapped_chores (
-            number INTEGER PRIMARY KEY AUTOINCREMENT,
+        """CREATE TABLE wrapped_spaces (
             tenant TEXT NOT NULL,
             space TEXT NOT NULL,
+            wrapper TEXT NOT NULL,
+            PRIMARY KEY (tenant, space, wrapper)
+        )""",
+        "INSERT INTO wrapped_spaces SELECT DISTINCT tenant, space, '' FROM notes",
+        """CREATE TABLE wrapped_chores (
+            space TEXT NOT NULL,
+            wrapper TEXT NOT NULL,
+            tenant TEXT NOT NULL,
             note TEXT NOT NULL,
             key TEXT NOT NULL,
             is_found INTEGER NOT NULL,
-            is_erased INTEGER NOT NULL
+            PRIMARY KEY (space, wrapper, tenant, note)
         )""",
-        "CREATE INDEX chores_of_space ON wrapped_chores (space)",
     ),
 )
 

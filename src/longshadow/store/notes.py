@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from longshadow.model.lineage import Lineage
 from longshadow.shadow.arrivals import Keyed
-from longshadow.store import locks, notes_search
+from longshadow.store import locks, notes_search, wrapped
 from longshadow.store.database import Connection, Database
 
 
@@ -57,6 +57,13 @@ class State(Struct, frozen=True, omit_defaults=True):
         return Status.REVOKED if self.incidents and self.status not in GONE else self.status
 
 
+class Placing(Struct, frozen=True, omit_defaults=True):
+    """How an item was put into a LangGraph store, in case it has to be put there again."""
+
+    index: tuple[str, ...] | bool | None = None
+    ttl: float | None = None
+
+
 class Details(Struct, frozen=True, omit_defaults=True):
     state: State
     step: int = 0
@@ -66,6 +73,7 @@ class Details(Struct, frozen=True, omit_defaults=True):
     is_json: bool = False
     claims: tuple[Keyed, ...] = ()
     """Those of its lineage, ready to enter."""
+    placing: Placing | None = None
 
 
 class StoredNote(Struct, frozen=True):
@@ -91,6 +99,17 @@ class StoredNote(Struct, frozen=True):
     @property
     def node(self) -> str:
         return f"note:{self.id}"
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether a wrapped store should hold it. What was there before the guard is not removed on suspicion."""
+        if self.lineage is None:
+            return self.state.status not in (Status.REPLACED, Status.FORGOTTEN)
+        return self.state.shown in (Status.ACTIVE, Status.EXPIRED)
+
+    def owed(self, tenant: str) -> wrapped.Owed:
+        is_found = self.lineage is None
+        return wrapped.Owed(tenant, self.id, self.key if is_found or self.details.is_json else "", is_found)
 
 
 class Damaged(Struct, frozen=True):
@@ -132,7 +151,22 @@ _DETAILS, _LINEAGE, _CHANGE = msgpack.Decoder(Details), msgpack.Decoder(Lineage)
 class NoteTables:
     def __init__(self, database: Database, connection: Connection, tenant: str, now: float) -> None:
         self.connection, self.tenant, self.now = connection, tenant, now
-        self._digest = database.chain.digest
+        self._database, self._digest = database, database.chain.digest
+
+    def of(self, tenant: str) -> "NoteTables":
+        return NoteTables(self._database, self.connection, tenant, self.now)
+
+    def mark_wrapped(self, space: str, wrapper: str) -> None:
+        """In format 1, every note that was written reached the wrapped store, and stayed there."""
+        if wrapped.mark(self.connection, self.tenant, space, wrapper):
+            for note in self.intact("space = ? AND status != ?", space, Status.ACTIVE):
+                if not note.is_placed:
+                    self.owe(note)
+
+    def owe(self, note: StoredNote) -> None:
+        """Leave a chore, if a wrapped store has to follow this note."""
+        likely = wrapped.GRAPH if note.details.is_json else wrapped.UNKNOWN
+        wrapped.owe(self.connection, note.space, note.owed(self.tenant), likely)
 
     def hold(self) -> None:
         """Keep others from changing the tenant's notes. It comes before reading any in order to change one."""
@@ -202,12 +236,16 @@ class NoteTables:
         self._put(changed, Change(note.id, self.now, event, by, session, step, state))
         if (state.scope, state.status in GONE) != (note.state.scope, note.state.status in GONE):
             self._reindex(changed)
+        if changed.is_placed != note.is_placed:
+            self.owe(changed)
         return changed
 
     def rewrite(self, note: StoredNote, text: str, by: str) -> None:
         """The old text is not kept."""
         note = replace(note, text=text, vector=None)
         self._reindex(self._put(note, Change(note.id, self.now, "redacted", by, "", 0, note.state)))
+        if note.is_placed:
+            self.owe(note)
 
     def _put(self, note: StoredNote, change: Change) -> StoredNote:
         run, body, state = self.connection.execute, msgpack.encode(change), note.state

@@ -7,21 +7,25 @@ from msgspec import json, msgpack
 from longshadow.model.lineage import Lineage
 from longshadow.shadow.carriers import Carried
 from longshadow.shadow.index import Hasher
-from longshadow.store import locks
+from longshadow.store import locks, wrapped
 from longshadow.store.database import Connection, Database
-from longshadow.store.notes import GONE, Change, NoteTables, Status, tenants
+from longshadow.store.notes import GONE, Change, NoteTables, Status, StoredNote, tenants
 from longshadow.store.session_tables import drop_shared, named, put_shared
 
 # What is left of "source:12:ID" is ":ID". Unlike substr, ltrim reads on past a NUL.
 _OF_SESSION = "({0} LIKE 'source:%' AND ltrim(ltrim(ltrim({0}, 'source'), ':'), '0123456789') = ':' || ?2)"
 
 
-def delete_notes(database: Database, connection: Connection, tenant: str, ids: Sequence[str]) -> None:
+def delete_notes(
+    database: Database, connection: Connection, tenant: str, ids: Sequence[str], *, is_retention: bool = False
+) -> None:
     if not ids:
         return
     locks.memory(connection, tenant)
     run, hasher = connection.execute, Hasher(database.secret, tenant)
+    notes = NoteTables(database, connection, tenant, 0.0)
     for id in ids:
+        _owe_removal(notes, id, is_retention)
         run("DELETE FROM note_words WHERE rowid = (SELECT number FROM notes WHERE tenant = ? AND id = ?)", (tenant, id))
         run("DELETE FROM notes WHERE tenant = ? AND id = ?", (tenant, id))
         run("DELETE FROM note_changes WHERE tenant = ? AND note = ?", (tenant, id))
@@ -32,6 +36,17 @@ def delete_notes(database: Database, connection: Connection, tenant: str, ids: S
         run(f"DELETE FROM edges WHERE tenant = ?1 AND {end} IN (SELECT value FROM {listed})", (tenant, nodes))
     _drop_loose_pointers(connection, tenant)
     merge_index(connection)
+
+
+def _owe_removal(notes: NoteTables, id: str, is_retention: bool) -> None:
+    note, connection = notes.get(id), notes.connection
+    if not isinstance(note, StoredNote):
+        wrapped.owe_for_damaged(connection, notes.tenant, id)
+    elif note.lineage is None:
+        if note.is_placed and not is_retention:  # which must not remove what the guard only came across
+            notes.owe(note)
+    elif note.is_placed or wrapped.is_unknown(connection, notes.tenant, note.space):
+        notes.owe(note)
 
 
 def merge_index(connection: Connection) -> None:
@@ -99,4 +114,4 @@ def apply_retention(database: Database, before: float) -> None:
             for note in notes.intact("status IN (?, ?, ?)", *GONE):
                 if all(isinstance(change, Change) and change.time < before for _, change in notes.history(note.id)):
                     old.append(note.id)
-            delete_notes(database, connection, tenant, old)
+            delete_notes(database, connection, tenant, old, is_retention=True)

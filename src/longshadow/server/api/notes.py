@@ -32,7 +32,7 @@ def _recalled(found: Recalled) -> wire.RecalledNotes:
 @routes.post("/v1/memory/write", Agent)
 def write_note(asked: Asked, body: wire.NewNote) -> Note:
     """Store a note, for this agent and user alone unless it is `shared`."""
-    wish = Wish(body.key, body.shared, body.readers, body.ttl)
+    wish = Wish(body.key, body.shared, body.readers, body.ttl, body.wrapped)
     with entered(asked, body) as here:
         if here.earlier:
             return _as_it_stands(asked, here.earlier)
@@ -52,6 +52,13 @@ def recall_notes(asked: Asked, body: wire.NoteQuery) -> wire.RecalledNotes:
         if body.items is not None:
             return _recalled(desk.admit([Item(item.id, item.text) for item in body.items], body.limit))
         return _recalled(desk.recall(body.query, body.limit, _vector(body.vector)))
+
+
+@routes.post("/v1/memory/chores", Agent)
+def chores_of_store(asked: Asked, body: wire.ChoresDone) -> wire.ChoreList:
+    """For a client with a store of its own: report what was done there, and get some of what is still to be done."""
+    with _desk(asked, body) as desk:
+        return wire.ChoreList(desk.chores(body.done))
 
 
 @routes.post("/v1/memory/get", Agent)
