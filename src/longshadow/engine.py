@@ -29,7 +29,7 @@ from longshadow.shadow.lasting import must_last
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.pending import Pending, clean_arguments
 from longshadow.shadow.records import Records
-from longshadow.shadow.standing_orders import orders_in, orders_name
+from longshadow.shadow.standing_orders import PULLED, news_for, orders_in, orders_name, unheeded_name
 from longshadow.shadow.state import CallRecord, Progress
 from longshadow.store import requests
 from longshadow.store.database import Database
@@ -71,6 +71,17 @@ class Turn:
                 self.record(noted)
 
 
+def _take_over_orders(turn: Turn) -> None:
+    tables, shadow = turn.tables, turn.shadow
+    names = (orders_name(shadow.state.agent, shadow.records.hasher), PULLED)
+    own, pulled = map(orders_in, tables.get_each_shared(names))
+    for ordered in list(news_for(shadow.state, [*own, *pulled])):
+        turn.record(ordered)
+    for ordered in pulled if shadow.profile is Profile.OBSERVE else ():
+        if not tables.get_shared(name := unheeded_name(ordered.id)):
+            tables.put_shared(name, b"1")
+
+
 def _is_refusal(fact: facts.Called | facts.Answered) -> bool:
     if isinstance(fact, facts.Answered):
         return not fact.granted
@@ -110,8 +121,6 @@ class Engine:
             agent, user = who.agent or known[0], who.user or known[1]
             if (agent, user) != known:
                 turn.record(facts.Opened(agent, "" if user == SOLE_USER else user, user == SOLE_USER))
-                for ordered in orders_in(tables.get_shared(orders_name(state.agent, records.hasher))):
-                    turn.record(ordered)
             yield turn
             if tables.length != length:
                 records.save()
@@ -135,6 +144,7 @@ class Engine:
         """Record a call that ran before the guard was there to ask. One that the session already has is skipped."""
         event = _encodable(event)
         with self.turn(who, event.cwd, event.time) as turn:
+            _take_over_orders(turn)
             earlier = turn.shadow.call(event.call_id)
             if earlier is None or (earlier.progress is Progress.DONE and earlier.tool != event.tool):
                 self._judge(turn, event, Lookups(), enforced=False)
@@ -165,6 +175,8 @@ class Engine:
 
     def judge(self, turn: Turn, event: ToolCall, outside: Outside) -> Verdict:
         """The part of `check` that needs the turn. Once that has ended, pass the verdict through `notified`."""
+        if not self._replay:
+            _take_over_orders(turn)
         return self._judge(turn, event, outside, enforced=not self._replay)
 
     def preview(self, turn: Turn, event: ToolCall, outside: Outside) -> facts.Called | None:

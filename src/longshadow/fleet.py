@@ -14,12 +14,16 @@ from longshadow.guard import Guard
 from longshadow.memory import Operator
 from longshadow.model.errors import LongshadowError, PolicyError
 from longshadow.policy.parse import parse_policy
-from longshadow.policy.schema import Policy
+from longshadow.policy.schema import Policy, Profile
 from longshadow.remote import wire
 from longshadow.remote.client import Client
 from longshadow.server import links, syncing, tally
+from longshadow.server.machines import HeldOrder, SentOrder
+from longshadow.shadow.facts import Ordered
+from longshadow.shadow.standing_orders import PULLED, orders_in, unheeded_name
+from longshadow.shadow.state import Order
 from longshadow.store.database import Database
-from longshadow.store.session_tables import get_shared, put_shared
+from longshadow.store.session_tables import drop_shared, get_shared, put_shared
 
 __all__ = ["Synced", "sync"]
 
@@ -32,15 +36,17 @@ class Synced(Struct, frozen=True):
     restored: list[str]
     policy: str | None
     """The server's, as TOML, if it has one and it was pulled."""
+    orders: list[str]
+    """What playbooks have imposed on this machine, in words."""
 
 
 def sync(
     guard: Guard, server: str | Sequence[str], token: str | None = None, *, tenant: str = "", pull_policy: bool = True
 ) -> Synced:
-    """Send one local tenant's counts and revoked sources; take the server's revoked sources and its policy.
+    """Send one local tenant's counts and revoked sources; take the server's orders, revoked sources and policy.
 
     Raises StoreError if the server cannot be reached, AccessError for a bad token, and PolicyError if this version
-    cannot read the server's policy. The guard then goes on as it was.
+    cannot read the server's policy. The guard then keeps its policy.
     """
     engine, operator = guard._engine, Operator(guard, by=_BY, tenant=tenant)
     own = {name for each in operator.incidents() if each.by != _BY and not each.restored_by for name in each.outside}
@@ -50,17 +56,60 @@ def sync(
             tally.catch_up(engine.database)
         elif me.digest_key == syncing.clients_key(engine, me.tenant):
             raise LongshadowError(f"that server runs on this very store, {engine.database.path}: it needs no sync")
-        download = _exchange(engine, client, tenant, sorted(own))
-        revoked, restored = _follow(engine, operator, tenant, set(download.revoked))
+        holds = _holds(engine, tenant)
+        download = _exchange(engine, client, tenant, sorted(own), holds)
+        # Any other profile could loosen the policy that this machine is to keep.
+        orders = [order for order in download.orders if pull_policy or order.profile in (None, Profile.STRICT)]
+        _obey(engine.database, tenant, orders)
+        try:
+            revoked, restored = _follow(engine, operator, tenant, set(download.revoked))
+            if policy := download.policy if pull_policy else None:
+                _take_policy(engine, policy)
+        finally:
+            if (held := _holds(engine, tenant)) != holds:
+                client.post("/v1/sync", syncing.Upload(_origin(engine, tenant), holds=held), syncing.Download)
         if peers := [peer for peer in links.recorded_in(state_folder()) if peer.link == me.name]:
             client.post("/v1/links", links.LinkReport(peers), NoneType)
-    if not pull_policy or download.policy is None:
-        return Synced(revoked, restored, None)
-    pulled = parse_policy(download.policy, "the server's policy", [rule.name for rule in engine.rules])
+    return Synced(revoked, restored, policy, list(map(_in_words, orders)))
+
+
+def _take_policy(engine: Engine, text: str) -> None:
+    pulled = parse_policy(text, "the server's policy", [rule.name for rule in engine.rules])
     if pulled != _with_local_parts(pulled, Policy()):
         raise PolicyError("the server's policy sets [review], [reader] or notify, which only this machine's own may")
     engine.policy = _with_local_parts(pulled, engine.policy)
-    return Synced(revoked, restored, download.policy)
+
+
+def _obey(database: Database, tenant: str, orders: list[SentOrder]) -> None:
+    """Every session takes these over, or drops them, before its next call is judged."""
+    ordered = [Ordered(o.id, o.by, Order(o.pause, o.tool, o.profile, is_standing=True)) for o in orders]
+    with database.transaction() as connection:
+        earlier = orders_in(get_shared(connection, tenant, PULLED))
+        if earlier != ordered:
+            connection.must_last()
+            put_shared(connection, tenant, PULLED, msgpack.encode(ordered))
+            for each in earlier:
+                drop_shared(connection, tenant, unheeded_name(each.id))
+
+
+def _holds(engine: Engine, tenant: str) -> list[HeldOrder]:
+    with engine.database.transaction(write=False) as connection:
+        orders = {each.id: each.order for each in orders_in(get_shared(connection, tenant, PULLED)) if each.order}
+        switched = [order.profile for order in orders.values() if order.profile]
+        observes = (switched[-1] if switched else engine.policy.profile) is Profile.OBSERVE
+        return [
+            HeldOrder(id, bool(order.profile) or not (observes or get_shared(connection, tenant, unheeded_name(id))))
+            for id, order in orders.items()
+        ]
+
+
+def _in_words(order: SentOrder) -> str:
+    deed = "Paused" if order.pause else f"{order.tool} is disabled" if order.tool else f"The profile is {order.profile}"
+    return f"{deed}, by {order.by}"
+
+
+def _origin(engine: Engine, tenant: str) -> str:
+    return engine.hasher(tenant).digest("origin")[:16]
 
 
 def _is_served(database: Database) -> bool:
@@ -74,7 +123,9 @@ def _with_local_parts(pulled: Policy, local: Policy) -> Policy:
     return replace(pulled, review=local.review, reader=local.reader, approval=approval)
 
 
-def _exchange(engine: Engine, client: Client, tenant: str, revoked: list[str]) -> syncing.Download:
+def _exchange(
+    engine: Engine, client: Client, tenant: str, revoked: list[str], holds: list[HeldOrder]
+) -> syncing.Download:
     database, hasher, began = engine.database, engine.hasher(tenant), time.time()
     mark = f"synced:{hasher.digest(client.url)}"
     tally.forget_old_samples(database, 0)
@@ -87,9 +138,9 @@ def _exchange(engine: Engine, client: Client, tenant: str, revoked: list[str]) -
             (tenant, tally.MINUTE, int(since), int(began)),
         ).fetchall()
     counts = [syncing.Count(name, start, int(n), *rest) for name, start, n, *rest in rows if syncing.can_count(name)]
-    origin = hasher.digest("origin")[:16]
+    origin = _origin(engine, tenant)
     while True:
-        upload = syncing.Upload(origin, counts[: syncing.MOST_COUNTS], revoked[: syncing.MOST_SOURCES])
+        upload = syncing.Upload(origin, counts[: syncing.MOST_COUNTS], revoked[: syncing.MOST_SOURCES], holds)
         download = client.post("/v1/sync", upload, syncing.Download)
         counts, revoked = counts[syncing.MOST_COUNTS :], revoked[syncing.MOST_SOURCES :]
         if not counts and not revoked:

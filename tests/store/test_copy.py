@@ -23,7 +23,7 @@ def source(tmp_path):
     path = str(tmp_path / "old.db")
     with Guard(store=path) as guard:
         for id in ("kept", "erased"):
-            agent = Agent(f"Read {PAGE}. Don't push.", guard=guard, id=id, tenant=id[0])
+            agent = Agent(f"Read {PAGE}. Don't push.", guard=guard, id=id, tenant=id[0], user="kim")
             agent.read_page(FACT, PAGE)
             for text in (FACT, "项目会议改到周五。\0"):
                 agent.session.memory("team").write(text)
@@ -62,7 +62,7 @@ def test_sessions_go_on_where_they_were(source, target, copy):
             agent = Agent(guard=guard, id="kept", tenant="k")
             guard.approve(guard.pending()[0].id, by="kim")
             verdicts = [agent.mail(STRANGER), agent.check("Bash", {"command": "git push"})]
-            memory = guard.session("new", tenant="k").memory("team")
+            memory = guard.session("new", tenant="k", user="kim").memory("team")
             memory.write("Lunch.")
             found = texts(memory.recall("会议")), len(Operator(guard, by="ops", tenant="k").trace(PAGE).notes)
         numbers = [sql(store, f"SELECT max(number) FROM {table}") for table in ("sessions", "notes")]

@@ -25,7 +25,7 @@ _HEADING = "# Pulled from a server by `longshadow sync`, which will overwrite an
 def command(
     server: str, every: int | None, policy_file: str | None, no_policy: bool, tenant: str, store: str | None
 ) -> None:
-    """Send SERVER this machine's counts and revoked sources, and pull its policy and revoked sources.
+    """Send SERVER this machine's counts and revoked sources, and pull its policy, orders and revoked sources.
 
     No message, argument or result is sent. The token is read from LONGSHADOW_TOKEN.
     """
@@ -35,21 +35,26 @@ def command(
 
 
 def _repeat(seconds: int, guard: Guard, server: str, tenant: str, path: str | None) -> None:
+    orders: list[str] = []
     while True:
         try:
-            _once(guard, server, tenant, path, is_quiet=True)
+            orders = _once(guard, server, tenant, path, known=orders)
         except LongshadowError as error:
             complain(str(error))
         time.sleep(seconds)
 
 
-def _once(guard: Guard, server: str, tenant: str, path: str | None, *, is_quiet: bool = False) -> None:
+def _once(guard: Guard, server: str, tenant: str, path: str | None, *, known: list[str] | None = None) -> list[str]:
+    """Returns the orders in force. With those `known` from the round before, it tells only of news."""
     synced = fleet.sync(guard, server, tenant=tenant, pull_policy=path is not None)
     say(*(f"Revoked {name}" for name in synced.revoked), *(f"Restored {name}" for name in synced.restored))
+    say(*(f"In force: {order}" for order in synced.orders if order not in (known or ())))
+    say(*(f"Lifted: {order}" for order in known or () if order not in synced.orders))
     if path and synced.policy is not None and _write_policy(path, _HEADING + synced.policy):
         say(f"Wrote the server's policy to {path}")
-    if not is_quiet:
+    if known is None:
         say("In step with the server.")
+    return synced.orders
 
 
 def _write_policy(path: str, text: str) -> bool:

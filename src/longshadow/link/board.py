@@ -1,6 +1,5 @@
 """A team's shared facts and totals, inside one transaction, and what follows from them."""
 
-import sqlite3
 from collections.abc import Mapping
 from hashlib import sha256
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from longshadow.link import journal
 from longshadow.model.verdicts import Decision, Finding
 from longshadow.policy.schema import Budget
 from longshadow.shadow.state import Clock
+from longshadow.store.database import Connection
 
 _TASK_SECONDS = 86400.0
 _SESSION_SECONDS = 30 * 86400.0
@@ -30,7 +30,7 @@ class Fact(NamedTuple):
 
 
 class Board:
-    def __init__(self, connection: sqlite3.Connection, team: str, limits: Limits, now: float) -> None:
+    def __init__(self, connection: Connection, team: str, limits: Limits, now: float) -> None:
         self._connection, self._team, self._limits, self._now = connection, team, limits, now
         connection.execute("DELETE FROM team_facts WHERE expires < ?", (now,))
 

@@ -1,12 +1,12 @@
 """Events, kept in rings of fixed size, and the reading side of the store."""
 
-import sqlite3
 from collections.abc import Iterator
 from enum import StrEnum
 
 from msgspec import Struct, msgpack
 
 from longshadow.link.health import Health
+from longshadow.store.database import Connection
 
 SLOTS = 1000
 MESSAGES_BEFORE = 10
@@ -62,7 +62,7 @@ def clipped(detail: str) -> str:
     return detail[:_DETAIL_CHARS].encode(errors="replace").decode()
 
 
-def record(connection: sqlite3.Connection, event: Event) -> None:
+def record(connection: Connection, event: Event) -> None:
     place = (event.link, event.shelf.value)
     connection.execute(
         "INSERT INTO counts VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1", (*place, event.kind)
@@ -73,18 +73,18 @@ def record(connection: sqlite3.Connection, event: Event) -> None:
     )
 
 
-def record_decision(connection: sqlite3.Connection, agent: str, kind: str, detail: str, now: float) -> None:
+def record_decision(connection: Connection, agent: str, kind: str, detail: str, now: float) -> None:
     before = messages_before(connection, agent, now, MESSAGES_BEFORE)
     record(connection, Event(agent, Shelf.DECISION, kind, now, clipped(detail), before=tuple(before)))
 
 
-def events(connection: sqlite3.Connection, link: str | None = None) -> list[Event]:
+def events(connection: Connection, link: str | None = None) -> list[Event]:
     """Oldest first."""
     rows = connection.execute("SELECT body FROM events WHERE ?1 IS NULL OR link = ?1 ORDER BY time, rowid", (link,))
     return [msgpack.decode(body, type=Event) for (body,) in rows]
 
 
-def unproven_counts(connection: sqlite3.Connection, link: str | None) -> dict[str, dict[str, int]]:
+def unproven_counts(connection: Connection, link: str | None) -> dict[str, dict[str, int]]:
     counts: dict[str, dict[str, int]] = {}
     query = "SELECT link, kind, count FROM counts WHERE shelf = ?1 AND (?2 IS NULL OR link = ?2) ORDER BY 1, 3 DESC"
     for name, kind, count in connection.execute(query, (Shelf.UNPROVEN.value, link)):
@@ -92,7 +92,7 @@ def unproven_counts(connection: sqlite3.Connection, link: str | None) -> dict[st
     return counts
 
 
-def peers(connection: sqlite3.Connection, link: str | None, now: float) -> Iterator[PeerHealth]:
+def peers(connection: Connection, link: str | None, now: float) -> Iterator[PeerHealth]:
     query = "SELECT link, name, arrived, failed, health FROM peers WHERE ?1 IS NULL OR link = ?1 ORDER BY 1, 2"
     for own, name, arrived, failed, packed in connection.execute(query, (link,)).fetchall():
         health = msgpack.decode(packed, type=Health)
@@ -101,7 +101,7 @@ def peers(connection: sqlite3.Connection, link: str | None, now: float) -> Itera
         )
 
 
-def messages_before(connection: sqlite3.Connection, link: str, time: float, count: int) -> list[Arrival]:
+def messages_before(connection: Connection, link: str, time: float, count: int) -> list[Arrival]:
     query = (
         "SELECT id, received, channel, pressure, outcome FROM messages "
         "WHERE peer = ? AND received <= ? ORDER BY time DESC LIMIT ?"

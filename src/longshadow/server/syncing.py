@@ -1,4 +1,4 @@
-"""The exchange with agents that judge locally: counts and revoked sources come in; policy and revocations go out."""
+"""The exchange with agents that judge locally: counts come in, policy and orders go out, and revocations do both."""
 
 import re
 import time
@@ -14,6 +14,7 @@ from longshadow.memory.trace import QUICK_TRACE_EVENTS, Tracer
 from longshadow.model.errors import LimitError
 from longshadow.policy.schema import Policy
 from longshadow.server import tally
+from longshadow.server.machines import HeldOrder, SentOrder
 from longshadow.store import locks
 from longshadow.store.database import Database
 from longshadow.store.notes import NoteTables
@@ -44,12 +45,15 @@ class Upload(Struct, forbid_unknown_fields=True):
     counts: Annotated[list[Count], Meta(max_length=MOST_COUNTS)] = []
     revoked: Annotated[list[SourceName], Meta(max_length=MOST_SOURCES)] = []
     """Pages, sites and peers that a person revoked there."""
+    holds: Annotated[list[HeldOrder], Meta(max_length=MOST_COUNTS)] = []
+    """The orders in force there."""
 
 
 class Download(Struct):
     policy: str | None
     """As TOML. Null if the server was given no policy file."""
     revoked: list[str]
+    orders: list[SentOrder] = []
 
 
 def clients_key(engine: Engine, tenant: str) -> bytes:
@@ -92,6 +96,7 @@ def forget_uploads(database: Database) -> None:
     before = int(time.time()) - tally.MINUTES_KEPT_SECONDS - tally.HOUR
     with database.transaction() as connection:
         connection.execute("DELETE FROM uploads WHERE start < ?", (before,))
+        connection.execute("DELETE FROM machines WHERE seen < ?", (before,))
 
 
 def take_revocations(engine: Engine, tenant: str, by: str, sources: Iterable[str]) -> None:

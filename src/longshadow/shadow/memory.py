@@ -150,7 +150,7 @@ class Shadow:
                 records.put(records.name("depth", fact.actor), self.ledger.depth(fact.parent) + 1)
             case facts.Switched():
                 state.profile = fact.profile
-                state.orders = {id: order for id, order in state.orders.items() if not order.profile}
+                self._lift({id for id, order in state.orders.items() if order.profile})
                 state.epoch += 1
             case facts.Answered():
                 take_answer(fact, records)
@@ -161,13 +161,17 @@ class Shadow:
                     records.put(f"opinion:{fact.opinion.digest}", fact.opinion)
             case facts.Resumed():
                 state.halted, state.denials, state.lost_tools = "", {}, set()
-                state.orders = {id: order for id, order in state.orders.items() if not order.pause}
+                self._lift({id for id, order in state.orders.items() if order.pause})
                 state.epoch += 1
             case facts.Ordered():
                 state.orders = {id: order for id, order in {**state.orders, fact.id: fact.order}.items() if order}
                 if state.halted in ("", PAUSED):
                     state.halted = PAUSED if any(order.pause for order in state.orders.values()) else ""
                 state.epoch += 1
+
+    def _lift(self, ids: set[str]) -> None:
+        self.state.orders = {id: order for id, order in self.state.orders.items() if id not in ids}
+        self.state.lifted |= ids
 
     def keep(self, stowed: Stowed | None) -> None:
         """Leave a carrier's lineage for later sessions."""

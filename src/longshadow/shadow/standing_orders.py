@@ -1,9 +1,15 @@
-"""Playbooks' orders to an agent as a whole, which each session that it opens takes over."""
+"""Playbooks' orders to an agent as a whole, which each of its sessions takes over before a call is judged."""
+
+from collections.abc import Iterator
 
 from msgspec import msgpack
 
 from longshadow.shadow.facts import Ordered
 from longshadow.shadow.index import Hasher
+from longshadow.shadow.state import State
+
+PULLED = "orders:pulled"
+"""The name of the shared entry that lists those pulled from a server. They bind every agent of the tenant."""
 
 
 def orders_name(agent: str, hasher: Hasher) -> str:
@@ -13,3 +19,15 @@ def orders_name(agent: str, hasher: Hasher) -> str:
 
 def orders_in(entry: bytes | None) -> list[Ordered]:
     return msgpack.decode(entry, type=list[Ordered]) if entry else []
+
+
+def unheeded_name(order: str) -> str:
+    """Of the shared entry which says that a call went on in spite of an order, under the profile `observe`."""
+    return f"unheeded:{order}"
+
+
+def news_for(state: State, standing: list[Ordered]) -> Iterator[Ordered]:
+    """What brings a session in line with the orders that stand. One that a person lifted there stays lifted."""
+    ids = {ordered.id for ordered in standing}
+    yield from [Ordered(id, "the server") for id, order in state.orders.items() if order.is_standing and id not in ids]
+    yield from (ordered for ordered in standing if ordered.id not in state.orders and ordered.id not in state.lifted)

@@ -264,6 +264,8 @@ class Order(Record):
     tool: str = ""
     """A tool that may not be called."""
     profile: Profile | None = None
+    is_standing: bool = False
+    """It is to the agent as a whole, and ends when it is no longer among `standing_orders`."""
 
 
 class Clock(Struct, frozen=True, omit_defaults=True):
@@ -329,3 +331,5 @@ class State(Record):
     reviewer_tokens: int = 0
     orders: dict[str, Order] = {}
     """Those in force, oldest first."""
+    lifted: set[str] = set()
+    """Those that a person has ended for this session alone."""

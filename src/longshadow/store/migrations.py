@@ -125,6 +125,16 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         "CREATE TABLE progress (name TEXT PRIMARY KEY, value REAL NOT NULL) WITHOUT ROWID",
         "CREATE INDEX notes_unnamed ON notes (tenant, session) WHERE user = ''",
+        """CREATE TABLE machines (
+            tenant TEXT NOT NULL,
+            agent TEXT NOT NULL,
+            origin TEXT NOT NULL,
+            seen REAL NOT NULL,
+            holds BLOB NOT NULL,
+            PRIMARY KEY (tenant, agent, origin)
+        )""",
+        # x'90' is an empty list of orders.
+        "INSERT INTO machines SELECT tenant, agent, origin, max(start), x'90' FROM uploads GROUP BY 1, 2, 3",
         """CREATE TABLE wrapped_spaces (
             tenant TEXT NOT NULL,
             space TEXT NOT NULL,
@@ -146,7 +156,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
 
 SESSION_TABLES = ("events", "entries", "sightings", "requests", "reviews", "habits", *server_schema.SESSION_TABLES)
 """Tables with a `session` column, whose rows go when that session is erased."""
-TENANT_TABLES = ("shared", "edges", "notes", "note_changes", "wrapped_spaces", *server_schema.TENANT_TABLES)
+TENANT_TABLES = ("shared", "edges", "notes", "note_changes", "wrapped_spaces", "machines", *server_schema.TENANT_TABLES)
 """Tables with a `tenant` column, whose rows outlive sessions and go when the tenant is erased.
 
 `wrapped_chores` is not one: its rows say what is still to be erased elsewhere.

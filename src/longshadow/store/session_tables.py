@@ -75,6 +75,11 @@ class SessionTables:
     def get_shared(self, name: str) -> bytes | None:
         return get_shared(self.connection, self.tenant, name)
 
+    def get_each_shared(self, names: Sequence[str]) -> list[bytes | None]:
+        """In one round trip."""
+        query = f"SELECT name, value FROM shared WHERE tenant = ? AND name IN ({', '.join('?' * len(names))})"
+        return list(map(dict(self.connection.execute(query, (self.tenant, *names)).fetchall()).get, names))
+
     def hold_shared(self) -> None:
         locks.memory(self.connection, self.tenant)
 

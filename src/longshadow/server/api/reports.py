@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from longshadow.assess.report import Report
 from longshadow.model.errors import AccessError
-from longshadow.server import assessments, links, syncing
+from longshadow.server import assessments, links, machines, syncing
 from longshadow.server.access import Agent, Viewer
 from longshadow.server.api.routes import Asked, Routes, not_found
 from longshadow.server.tokens import Role
@@ -28,7 +28,8 @@ def sync(asked: Asked, body: syncing.Upload) -> syncing.Download:
     syncing.add_counts(service.database, token.tenant, token.name, body.origin, body.counts)
     syncing.take_revocations(asked.engine, token.tenant, token.name, body.revoked)
     policy = tomli_w.dumps(syncing.portable(asked.engine.policy)) if service.settings.policy else None
-    return syncing.Download(policy, syncing.revoked_sources(service.database, token.tenant))
+    orders = machines.exchange(asked.engine, token.tenant, token.name, body.origin, body.holds)
+    return syncing.Download(policy, syncing.revoked_sources(service.database, token.tenant), orders)
 
 
 @routes.post("/v1/links", Agent, is_keyed=False)

@@ -21,6 +21,7 @@ _LEFT_BY_URLENCODE = str.maketrans({"_": "%5F", "~": "%7E", ".": "%2E"})
 class State(StrEnum):
     PENDING = "pending"
     RUNNING = "running"
+    WAITING = "waiting"
     DONE = "done"
     FAILED = "failed"
     UNDONE = "undone"
@@ -222,7 +223,9 @@ def shown(connection: Connection, alert: Stored) -> Alert:
 
 
 def _run(playbook: str, action: Action, state: State, outcome: str, undone_by: str) -> PlaybookRun:
-    undoable = (State.PENDING,) if action is Action.RESTART else (State.PENDING, State.DONE, State.FAILED)
+    undoable = (
+        (State.PENDING,) if action is Action.RESTART else (State.PENDING, State.WAITING, State.DONE, State.FAILED)
+    )
     return PlaybookRun(playbook, action, state, outcome, undone_by, state in undoable)
 
 

@@ -11,12 +11,11 @@ from functools import partial
 from msgspec import json, msgpack
 
 from longshadow import notify
-from longshadow.audit.wording import counted
 from longshadow.engine import Engine, Identity
 from longshadow.memory import NoteError, Operator
 from longshadow.model.errors import ApprovalError, LongshadowError, StoreError
-from longshadow.policy.schema import Profile
 from longshadow.review.follow import existing
+from longshadow.server.operations import orders
 from longshadow.server.operations.alerts import Alert, Alerts, Details, State, Stored, Trouble, shown, stored
 from longshadow.server.operations.config import Action, Event, Playbook
 from longshadow.server.operations.events import LONGEST_TOOL
@@ -24,13 +23,8 @@ from longshadow.server.operations.outbox import Threads
 from longshadow.server.service import Service
 from longshadow.shadow import facts
 from longshadow.shadow.records import source_node
-from longshadow.shadow.standing_orders import orders_in, orders_name
 from longshadow.shadow.state import Order, Source
-from longshadow.store import locks, upkeep
-from longshadow.store.database import Connection
-from longshadow.store.session_tables import get_shared, put_shared
 
-ACTIVE_SECONDS = 24 * 60 * 60
 CLAIM_SECONDS = 120.0
 _MOST_HOOKS = 8
 _RUN = "alert = ? AND playbook = ?"
@@ -64,6 +58,19 @@ class Playbooks:
                 self.threads.start(f"hook {int(id, 16) % _MOST_HOOKS}", partial(self._run, id, name, due, playbook))
             else:
                 self._run(id, name, due, playbook)
+        self._follow_up()
+
+    def _follow_up(self) -> None:
+        query = "SELECT alert, playbook, outcome, due FROM playbook_runs WHERE state = 'waiting'"
+        with self._database.transaction(write=False) as connection:
+            found = [
+                (alert, name, *orders.on_machines(connection, alert, name, outcome, due))
+                for id, name, outcome, due in connection.execute(query).fetchall()
+                for alert in stored(connection, "id = ?", id)
+            ]
+        for alert, name, state, outcome in found:
+            if state is not State.WAITING:
+                self._finish(alert, name, state, outcome)
 
     def _claim(self, id: str, name: str, due: float, seconds: float) -> Stored | None:
         with self._database.transaction() as connection:
@@ -82,6 +89,7 @@ class Playbooks:
         alert = self._claim(id, name, due, CLAIM_SECONDS + playbook.timeout_seconds)
         if alert is None:
             return
+        state = State.DONE
         try:
             if not playbook.covers(alert.tenant, alert.agent):
                 raise LongshadowError("It no longer covers this agent.")
@@ -90,20 +98,25 @@ class Playbooks:
             elif playbook.do is Action.QUARANTINE_SOURCE:
                 outcome = self._quarantine(alert, name, playbook)
             else:
-                outcome = _impose(self._service.engine, alert, name, _order(playbook, alert))
+                state, outcome = orders.impose(self._service.engine, alert, name, _order(playbook, alert))
         except StoreError:
             raise  # the claim lapses; all but a hook can safely be tried again
         except Exception as error:
             why = str(error) if isinstance(error, LongshadowError) else f"It crashed ({type(error).__name__})."
             self._finish(alert, name, State.FAILED, why)
         else:
-            self._finish(alert, name, State.DONE, outcome)
+            self._finish(alert, name, state, outcome)
 
     def _finish(self, alert: Stored, name: str, state: State, outcome: str) -> None:
         with self._database.transaction() as connection:
             connection.lock("alerts")
-            query = f"UPDATE playbook_runs SET state = ?, outcome = ? WHERE {_RUN}"
-            connection.execute(query, (state.value, outcome, alert.id, name))
+            query = (
+                f"UPDATE playbook_runs SET state = ?, outcome = ?, due = ? WHERE {_RUN} "
+                "AND state IN ('running', 'waiting')"
+            )
+            due = time.time() + orders.SYNC_SECONDS
+            if not connection.execute(query, (state.value, outcome, due, alert.id, name)).rowcount:
+                return  # another replica has finished it, or a person has undone it
             if state is State.FAILED and (severity := self._alerts.config.severity_of(Event.PLAYBOOK_FAILED)):
                 details = Details(f"The playbook {name} failed", outcome, alert.details.session)
                 source, cause = Event.PLAYBOOK_FAILED.value, f"playbook:{alert.id}:{name}"
@@ -158,51 +171,6 @@ def _order(playbook: Playbook, alert: Stored) -> Order:
     return Order(tool=playbook.tool or alert.details.tool)
 
 
-def _impose(engine: Engine, alert: Stored, name: str, order: Order) -> str:
-    ordered = facts.Ordered(f"{alert.id}:{name}", f"playbook {name}", order)
-    profiles = _give(engine, alert, ordered, time.time() - ACTIVE_SECONDS)
-    done = "Paused" if order.pause else f"Disabled {order.tool} in" if order.tool else f"Set {order.profile} in"
-    outcome = f"{done} {counted(len(profiles), 'session')}{'' if alert.session else ', and any that the agent opens'}."
-    if not order.profile and (observed := profiles.count(Profile.OBSERVE)):
-        raise LongshadowError(f"{outcome} But the profile observe stops no call, and holds in {observed} of them.")
-    return outcome
-
-
-def _give(engine: Engine, alert: Stored, ordered: facts.Ordered, since: float) -> list[Profile]:
-    """To the alert's session, or else to its agent. Doing it twice changes nothing. Returns each session's profile."""
-    sessions = [alert.details.session]
-    if not alert.session:
-        with engine.database.transaction() as connection:
-            _keep_for_new_sessions(connection, orders_name(alert.agent, engine.hasher(alert.tenant)), alert, ordered)
-            # A session that is not yet tallied may be this agent's too.
-            query = (
-                "SELECT sessions.id FROM sessions LEFT JOIN summaries ON session = number WHERE sessions.tenant = ? "
-                "AND sessions.updated >= ? AND (agent = ? OR length > coalesce(through, 0)) ORDER BY number"
-            )
-            sessions = [id for (id,) in connection.execute(query, (alert.tenant, since, alert.agent))]
-    profiles = []
-    for id in sessions:
-        try:
-            with existing(engine, Identity(id, alert.tenant)) as turn:
-                if turn and (alert.session or turn.shadow.state.agent == alert.agent):
-                    if (ordered.id in turn.shadow.state.orders) == (ordered.order is None):
-                        turn.record(ordered)
-                    profiles.append(turn.shadow.profile)
-        except StoreError:
-            found = upkeep.sessions(engine.database, alert.tenant, id)
-            if not any(upkeep.verify(engine.database, session) for session in found):
-                raise
-            # No check can read it either, and trying again would keep the order from the sessions after it.
-            _log.error("The session %r is damaged, so a playbook passed over it.", id)
-    return profiles
-
-
-def _keep_for_new_sessions(connection: Connection, name: str, alert: Stored, ordered: facts.Ordered) -> None:
-    locks.memory(connection, alert.tenant)
-    others = [earlier for earlier in orders_in(get_shared(connection, alert.tenant, name)) if earlier.id != ordered.id]
-    put_shared(connection, alert.tenant, name, msgpack.encode([*others, ordered] if ordered.order else others))
-
-
 def _source_behind(engine: Engine, alert: Stored) -> str:
     """The page, file or note that the objection points at; failing that, the one result that it points at."""
     with existing(engine, Identity(alert.details.session, alert.tenant)) as turn:
@@ -239,9 +207,11 @@ def undo_playbooks(service: Service, tenant: str, alert_id: str, by: str) -> Ale
                 with suppress(NoteError):  # it revoked nothing, or a person has restored that already
                     Operator(service.guard, by=by, tenant=tenant).restore(incident)
         elif run.state is not State.PENDING:
-            _give(service.engine, alert, facts.Ordered(":".join(key), by), alert.opened - ACTIVE_SECONDS)
+            orders.lift(service.engine, alert, run.playbook, by)
         with database.transaction() as connection:
-            query = f"UPDATE playbook_runs SET state = 'undone', undone_by = ? WHERE {_RUN} AND state = ?"
-            connection.execute(query, (by, *key, run.state.value))
+            # One that waited may have finished meanwhile. One that had not begun may have, and is then in force.
+            was = "'pending'" if run.state is State.PENDING else "'waiting', 'done', 'failed'"
+            query = f"UPDATE playbook_runs SET state = 'undone', undone_by = ?, outcome = ? WHERE {_RUN}"
+            connection.execute(f"{query} AND state IN ({was})", (by, orders.once_undone(run.outcome), *key))
     with database.transaction(write=False) as connection:
         return shown(connection, alert)
