@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from longshadow import handed, history
 from longshadow.effects.data import plain_data
 from longshadow.effects.tool_specs import tool_specs
 from longshadow.engine import Engine, Identity, unjudged
@@ -23,7 +24,7 @@ from longshadow.rules import Rule
 
 if TYPE_CHECKING:
     from longshadow.backend import Backend
-    from longshadow.memory import Notes, NoteStore
+    from longshadow.memory import Note, Notes, NoteStore
 
 AnEvent = TypeVar("AnEvent", bound=events.Event)
 Outcome = TypeVar("Outcome")
@@ -224,7 +225,8 @@ class Session:
 
         if not isinstance(space, str) or not space:
             raise ValueError("a space of notes needs a name, such as 'team'")
-        return Notes(self._backend.desk(self._who, self._actor, plain_data(space)), self._who.tenant, embed, store)
+        desk = self._backend.desk(self._who, self._actor, plain_data(space))
+        return Notes(desk, self._who.tenant, self._recalled, embed, store)
 
     def lineage(self, content: Any) -> Lineage:
         """Where the values in some text or data came from, to send along with it to another agent."""
@@ -267,12 +269,10 @@ class Session:
         self._take(self._own(event))
         return None
 
-    def _catch_up(self, stream: str, history: Iterable[events.Event]) -> None:
+    def _catch_up(self, stream: str, so_far: Iterable[events.Event]) -> None:
         """Take in what is new in a history that grows or is trimmed. Calls with no result are left to `check`."""
-        from longshadow.history import catch_up
-
-        own = [self._own(event) for event in history]
-        self._atomically(lambda: catch_up(self._backend, self._who, f"{self._actor}\0{stream}", own))
+        own = [self._own(event) for event in so_far]
+        self._atomically(lambda: history.catch_up(self._backend, self._who, f"{self._actor}\0{stream}", own))
 
     def _atomically(self, work: Callable[[], Outcome]) -> Outcome:
         """See `Backend.atomically`: `work` may be run more than once."""
@@ -309,7 +309,16 @@ class Session:
         return self._backend.check(self._who, call)
 
     def _take(self, event: events.Event) -> None:
-        self._backend.take(self._who, event)
+        history.take(self._backend, self._who, event)
+
+    def _was_handed(self, event: handed.Telling, size: int, *, is_clean: bool) -> None:
+        """The program now holds this, and may start another of the tenant's sessions with it."""
+        handed.keep(handed.Handed(event, size, history.place_of(self._backend, self._who), is_clean=is_clean))
+
+    def _recalled(self, note: "Note") -> None:
+        self._was_handed(
+            lambda: events.Context(note.text, events.ContextKind.NOTE), len(note.text), is_clean=not note.untrusted
+        )
 
 
 def as_event(content: Any) -> str:

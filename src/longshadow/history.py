@@ -1,10 +1,12 @@
 """Taking in a history that a framework or a transcript hands over again and again, each event once."""
 
+import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from longshadow import handed
 from longshadow.engine import Identity
 from longshadow.model import events
 from longshadow.model.events import Event
@@ -38,7 +40,18 @@ def catch_up(backend: "Backend", who: Identity, stream: str, history: Sequence[E
                 backend.take_past(who, call)
             backend.take_past(who, event)
         else:
-            backend.take(who, event)
+            take(backend, who, event)
+
+
+def place_of(backend: "Backend", who: Identity) -> handed.Place:
+    return handed.Place(weakref.ref(backend), who.tenant, who.user, who.id)
+
+
+def take(backend: "Backend", who: Identity, event: Event) -> None:
+    """Take an event, after any payload or note that it repeats and the session may not have met."""
+    for earlier in handed.before(event, place_of(backend, who)):
+        backend.take(who, earlier)
+    backend.take(who, event)
 
 
 class _Reader:

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import pytest
 
 from longshadow.link import Link
@@ -11,6 +13,12 @@ class Clock:
 
     def __call__(self):
         return self.now
+
+
+@pytest.fixture(autouse=True)
+def fresh_process(monkeypatch):
+    """No test is handed what another opened."""
+    monkeypatch.setattr("longshadow.handed._lately", import_module("longshadow.handed")._Lately())
 
 
 @pytest.fixture

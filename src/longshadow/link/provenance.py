@@ -4,11 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from longshadow import handed
 from longshadow.link.encoding import Body, decode_data, is_protobuf, readable
-from longshadow.link.envelope import Encoding
+from longshadow.link.envelope import Encoding, Envelope
 from longshadow.link.errors import BadPayloadError, StateError, UnsendableError
 from longshadow.link.messages import Message
 from longshadow.model.errors import LongshadowError
+from longshadow.model.events import PeerMessage
 from longshadow.model.lineage import Lineage
 
 if TYPE_CHECKING:
@@ -36,10 +38,31 @@ def parse_provenance(provenance: bytes) -> Lineage:
         raise BadPayloadError(f"the provenance does not decode ({type(error).__name__})") from error
 
 
-def deliver(message: Message, session: "Session") -> None:
+def _sender(message: Message) -> str:
     # A name that is only claimed must not pick an entry in the policy, nor be quoted as the source.
-    sender = message.sender if message.verified else _UNVERIFIED
+    return message.sender if message.verified else _UNVERIFIED
+
+
+def hand_over(message: Message, envelope: Envelope, session: "Session | None") -> None:
+    """Enter it in its session, and keep it at hand in case the program gives it to another as a prompt."""
+    data, is_data = envelope.payload, envelope.header.encoding == Encoding.DATA
+    sender, lineage, vouches, value = _sender(message), message.lineage, message.vouches, message.payload
+    typed = None if is_data else value
+
+    def event() -> PeerMessage:
+        # Data is read from the bytes again, since the program may have taken its own copy apart.
+        return PeerMessage(sender, decode_data(data) if is_data else readable(typed), lineage, vouches)
+
+    size = len(envelope.signed) + len(data)
+    if session:
+        deliver(message, session)
+        session._was_handed(event, size, is_clean=lineage is not None and not lineage.untrusted)
+    else:
+        handed.keep(handed.Handed(event, size))
+
+
+def deliver(message: Message, session: "Session") -> None:
     try:
-        session.receive(readable(message.payload), message.lineage, sender=sender, vouches=message.vouches)
+        session.receive(readable(message.payload), message.lineage, sender=_sender(message), vouches=message.vouches)
     except LongshadowError as error:
         raise StateError(f"the session could not take the message in: {error}") from error

@@ -22,7 +22,7 @@ from longshadow.link.envelope import NO_CALL, Envelope, Header, Pressure, parse
 from longshadow.link.errors import LinkError
 from longshadow.link.keys import Keys
 from longshadow.link.messages import Channel, Message, Tier
-from longshadow.link.provenance import deliver, parse_provenance
+from longshadow.link.provenance import hand_over, parse_provenance
 from longshadow.link.state import State
 from longshadow.model.lineage import Lineage
 
@@ -109,8 +109,7 @@ class Receiver:
         if settings.tier is not Tier.PRESSURE:
             self._check_time(header, settings, now)
         message = _message(header, _value(envelope, expected, prove=False), False, header.pressure is Pressure.HIGH)
-        if expected.session:
-            deliver(message, expected.session)
+        hand_over(message, envelope, expected.session)
         if settings.tier is Tier.DEFERRED:
             outcome: Future[Message] = Future()
             outcome.set_running_or_notify_cancel()
@@ -160,8 +159,7 @@ class Receiver:
         try:
             if admission.probe:
                 self._state.restore(header, admission, now)
-            if expected.session:
-                deliver(message, expected.session)
+            hand_over(message, envelope, expected.session)
         except errors.StateError:
             self._state.give_back(header, admission)
             raise

@@ -8,8 +8,9 @@ from longshadow.memory.note import is_untrusted
 from longshadow.model.effects import Channel
 from longshadow.model.lineage import Lineage
 from longshadow.shadow.arrivals import Keyed, keyed_claims, with_claims
+from longshadow.shadow.copies import filed
 from longshadow.shadow.facts import Received
-from longshadow.shadow.index import Hasher, Role
+from longshadow.shadow.index import Hasher
 from longshadow.shadow.intake import Intake
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.scan import Scan
@@ -22,7 +23,7 @@ def claims_to_keep(scan: Scan, lineage: Lineage, hasher: Hasher) -> tuple[Keyed,
     claimed = {claim.term for claim in lineage.claims}
     # With these an address that the writer made up or decoded is traced to the note, as is a copy of its words.
     others = {value for value in scan.values if not value.startswith("url:")} - claimed
-    others |= (scan.prints - claimed) | scan.openings if lineage.untrusted else set()
+    others |= scan.prints - claimed if lineage.untrusted else set()
     unclaimed: list[Keyed] = [(hasher.key(term), "prose", -1) for term in others]
     return (*keyed_claims(lineage, {term: term for term in claimed}, hasher), *unclaimed)
 
@@ -48,9 +49,9 @@ def _received(note: StoredNote, source: Source, shadow: Shadow) -> Received:
     if lineage is None or is_anothers or (lineage.untrusted and not note.details.claims):
         text = readable(content_of(note), note.key)
         received = Intake(source, shadow.records, shadow.vocabulary, trusted=is_adopted).take(text)
-        openings = () if is_adopted or not (is_anothers or is_untrusted(note)) else Scan(text).openings
-        received.seen += [(key, Role.PROSE, 0) for key in shadow.records.keys(openings)]
     if lineage is not None:
         received = with_claims(received, note.details.claims, lineage, shadow)
+    if not source.withheld:
+        received.seen += filed(content_of(note), shadow.records)
     received.trusted = not (is_untrusted(note) or is_anothers)
     return received

@@ -1,7 +1,7 @@
 """Notes: one session's view of one space of guarded memory."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from longshadow.effects.data import plain_data
 from longshadow.memory import vectors
@@ -20,10 +20,18 @@ _WIDEST_SEARCH = 10_000
 class Notes:
     """Every method may raise StoreError, and then keeps nothing."""
 
-    def __init__(self, desk: Desk, tenant: str, embed: Embed | None = None, store: NoteStore | None = None) -> None:
+    def __init__(
+        self,
+        desk: Desk,
+        tenant: str,
+        on_recall: Callable[[Note], None],
+        embed: Embed | None = None,
+        store: NoteStore | None = None,
+    ) -> None:
         if embed and store is not None:
             raise ValueError("a store of your own does its own embedding, so give either `embed` or `store`")
         self._desk, self._tenant, self._embed, self._store = desk, tenant, embed, store
+        self._on_recall = on_recall
 
     def write(
         self,
@@ -63,7 +71,12 @@ class Notes:
 
     def recall(self, query: str = "", *, limit: int = 10) -> Recalled:
         """The best matches that pass the gates; with no query, the newest. They enter this session's shadow memory."""
-        query = _text(query)
+        found = self._matches(_text(query), limit)
+        for note in found:
+            self._on_recall(note)
+        return found
+
+    def _matches(self, query: str, limit: int) -> Recalled:
         if limit < 1:
             raise ValueError("limit must be at least 1")
         if self._store is not None or self._embed:
@@ -86,7 +99,9 @@ class Notes:
 
     def get(self, key: str) -> Note | None:
         """Recall the note that holds this key."""
-        return self._desk.get(_text(key))
+        if note := self._desk.get(_text(key)):
+            self._on_recall(note)
+        return note
 
     def promote(self, id: str) -> Note:
         """Share one of this agent's notes. Without a trusted lineage it is only `offered`, until a person approves."""

@@ -66,6 +66,8 @@ class ContextKind(StrEnum):
     """Text in a prompt's place that may or may not be a person's. It permits nothing, and its prohibitions hold."""
     PROMPT = "prompt"
     """Part of a system prompt that a program put together. It permits nothing, and its prohibitions bind the user."""
+    NOTE = "note"
+    """Something recalled from a memory. A prompt that repeats it is not the user's."""
     INJECTED = "injected"
     """Anything else a client adds: reminders, hook output, attached files, notices, a sub-agent's report."""
 

@@ -17,7 +17,12 @@ HUGE_CHARS = 512 * 1024
 """Sizes are counted this far and no further."""
 _PART = 400
 _NODE_CHARS = 16
-_NEVER_BULKY = (events.ContextKind.INSTRUCTIONS, events.ContextKind.SUMMARY)
+_NEVER_BULKY = (
+    events.ContextKind.INSTRUCTIONS,
+    events.ContextKind.SUMMARY,
+    events.ContextKind.PROMPT,
+    events.ContextKind.GENERATED,
+)
 _OUTLINE_KEYS = (40, 5, 1, 0)
 """At each depth."""
 _END = object()

@@ -20,7 +20,7 @@ from longshadow.shadow.ledger import paths_in
 from longshadow.shadow.lineage import as_stored, lineage_of, origin_at, stored_name, unquoted
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.records import Records
-from longshadow.shadow.scan import OPENING, OPENING_WORDS, Scan
+from longshadow.shadow.scan import Scan
 from longshadow.shadow.state import Stowed
 
 _DOCUMENTS = (".md", ".mdc", ".txt", ".rst", ".json", ".jsonl", ".yaml", ".yml", ".csv", ".docx", ".html")
@@ -187,7 +187,7 @@ def recognised(received: Received, text: str, carried: Carried | None, shadow: S
     source, records = received.source, shadow.records
     if carried is None and source.channel is Channel.AGENT and len(text) <= _LARGEST_DOCUMENT:
         # A client may wrap a summary or a report in words of its own.
-        carried = next((found for _, found in _stowed_sentences(plain_text(text), records)), None)
+        carried = next((found for _, found in planted_sentences(plain_text(text), records)), None)
     if carried is None:
         return received
     source.node = carried.node
@@ -204,21 +204,8 @@ def recognised(received: Received, text: str, carried: Carried | None, shadow: S
     return with_lineage(received, text, carried.lineage, shadow, name=stored_name(shadow))
 
 
-def planted_sentences(text: str, records: Records) -> Iterator[tuple[str, Carried | None]]:
-    """The sentences of a prompt that an agent once wrote from untrusted content.
-
-    One from a note that this session recalled comes without a lineage, since the session has it already.
-    """
-    stowed = dict(_stowed_sentences(text, records))
-    yield from stowed.items()
-    for sentence in sentences(text) if records.find([OPENING]) else ():
-        words = terms.words_of(sentence)
-        runs = (words[at : at + size] for size in OPENING_WORDS for at in range(len(words) - size + 1))
-        if sentence not in stowed and records.find(OPENING + " ".join(run) for run in runs):
-            yield sentence, None
-
-
-def _stowed_sentences(text: str, records: Records) -> Iterator[tuple[str, Carried]]:
+def planted_sentences(text: str, records: Records) -> Iterator[tuple[str, Carried]]:
+    """The sentences of a text that an agent once wrote from untrusted content."""
     for sentence in sentences(text) if records.tables.get_shared(_ANY_PLANTED) else ():
         words = terms.words_of(sentence)
         for start in range(min(_LEAD_IN_WORDS, len(words) - 3) + 1):  # a loader may put a label in front

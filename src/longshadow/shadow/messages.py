@@ -1,6 +1,6 @@
 """The facts that the log keeps of text that is no tool's result, by who can be said to have written it."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from longshadow.model.effects import Channel
 from longshadow.model.errors import LimitError
 from longshadow.policy.schema import Authority, Profile
 from longshadow.policy.trust import trusts_source
-from longshadow.shadow import facts
+from longshadow.shadow import copies, facts
 from longshadow.shadow.arrivals import with_lineage
 from longshadow.shadow.carriers import (
     carried_by,
@@ -27,11 +27,12 @@ from longshadow.shadow.carriers import (
 )
 from longshadow.shadow.facts import Force
 from longshadow.shadow.intake import Intake
+from longshadow.shadow.language.sentences import sentences
 from longshadow.shadow.mandate import read_words
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.results import plain_content, shown_tool, text_of, withhold_if_revoked
 from longshadow.shadow.state import Pointing, Source
-from longshadow.shadow.terms import path_spellings
+from longshadow.shadow.terms import path_spellings, words_of
 
 _CONTEXT_NAMES = {
     events.ContextKind.SUMMARY: "a compaction summary",
@@ -39,6 +40,7 @@ _CONTEXT_NAMES = {
     events.ContextKind.COMMAND: "a command's text",
     events.ContextKind.GENERATED: "a prompt made at run time",
     events.ContextKind.PROMPT: "a computed part of the prompt",
+    events.ContextKind.NOTE: "a note",
     events.ContextKind.INJECTED: "context added by the client",
 }
 
@@ -56,13 +58,18 @@ def spoken_facts(
 ) -> Iterator[facts.Fact]:
     limits.check_message(event.text)
     text, by_operator = plain_text(event.text), isinstance(event, events.SystemMessage)
-    for sentence, carried in list(planted_sentences(text, shadow.records)) if not vouched else ():
+    # Or planting a copy of a prohibition would remove it.
+    tightens: Force = "restricts" if by_operator and force == "binds" else "tightens"
+    if not vouched:
+        text = yield from _less_copies(text, shadow, tightens)
+        if not (by_operator or words_of(text) or text == plain_text(event.text)):
+            return
+    for sentence, carried in list(dict(planted_sentences(text, shadow.records)).items()) if not vouched else ():
         # A person may well say the same words. A pasted note names a target, and comes beside what they typed.
         if not by_operator and (sentence == text.strip() or not any(find_values(sentence))):
             continue
         text = text.replace(sentence, "")
-        # Or planting a copy of the operator's prohibition would remove it.
-        yield from spoken_facts(events.SystemMessage(sentence), shadow, "tightens", vouched=True)
+        yield from spoken_facts(events.SystemMessage(sentence), shadow, tightens, vouched=True)
         yield recognised(
             untrusted_text(shadow, sentence, "a prompt that an agent wrote", Channel.DOCUMENT),
             sentence,
@@ -81,6 +88,26 @@ def spoken_facts(
     if words.pasted and said.grants:
         pointing = Pointing.NONE if by_operator or shadow.profile is Profile.CUSTOMER else Pointing.DIRECT
         yield untrusted_text(shadow, "\n\n".join(words.pasted), "pasted text", Channel.DOCUMENT, pointing)
+
+
+def _less_copies(text: str, shadow: Shadow, tightens: Force) -> Generator[facts.Fact, None, str]:
+    """Returns what is left of a prompt without the peers' messages and the notes that the session has already."""
+    plain, records = copies.unescaped(text), shadow.records
+    if any(records.source(number).node.startswith("peer:") for number, _ in shadow.state.unread.values()):
+        # There is nothing to know it by until it has been read.
+        yield from context_facts(events.Context(text, events.ContextKind.GENERATED), shadow, replay=False)
+        return ""
+    found, seen = copies.in_session(plain, records)
+    if not found:
+        return text
+    rest = copies.without(plain, found)
+    intact = set(sentences(rest))
+    cut = "\n\n".join(sentence for sentence in sentences(plain) if sentence not in intact)
+    yield from spoken_facts(events.SystemMessage(cut[: limits.MESSAGE_CHARS]), shadow, tightens, vouched=True)
+    # What it repeats has its standing from when it came, so this adds none, and takes none away.
+    source = Source(shadow.state.step, "a prompt that repeats a message or a note", Channel.DOCUMENT)
+    yield facts.Received(source, seen, trusted=True)
+    return rest
 
 
 def context_facts(event: events.Context, shadow: Shadow, replay: bool) -> Iterator[facts.Fact]:
@@ -117,6 +144,8 @@ def context_facts(event: events.Context, shadow: Shadow, replay: bool) -> Iterat
     if invoked:
         intake.follow_its_tasks()
     received = recognised(intake.take(text), text, carried, shadow)
+    if event.kind is events.ContextKind.NOTE and not received.unindexed:
+        received.seen += copies.filed(text, records)
     if event.kind is events.ContextKind.SUMMARY and not (replay or carried):
         received.stowed = stowed_text(text, shadow)
     yield replace(received, actor=event.actor)
@@ -138,6 +167,8 @@ def peer_facts(event: events.PeerMessage, shadow: Shadow) -> Iterator[facts.Fact
         received = with_lineage(received, text_of(content), event.lineage, shadow, authority)
         received.trusted = authority is Authority.USER and not event.lineage.untrusted
         received.brief = event.lineage.brief if authority is Authority.USER and not source.withheld else None
+    if not received.unindexed:
+        received.seen += copies.filed(content, shadow.records)
     yield replace(received, actor=event.actor)
     # Constraints only tighten, so they hold even when the message is advisory.
     if event.lineage and event.lineage.brief.ruled_out and peer and peer.authority is not Authority.NONE:

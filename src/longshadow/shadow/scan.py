@@ -8,13 +8,10 @@ from longshadow.shadow import terms
 from longshadow.shadow.language.dates import date_terms
 from longshadow.shadow.language.sentences import compiled, quoted_strings, sentences
 
-OPENING = "opening:"
-OPENING_WORDS = range(3, 7)
 # Too long to be the "of" or "de" inside a name, and no part of any value or id.
 _PLAIN_WORDS = r" [a-z ]{4,} "
 _FIELD_BREAK = r"[\n{}\[\]:,'\"](?:(?<=[\n{}\[\]])|(?<=[:,]) |(?<=['\"])[:,])"
 _NEAR_DIGITS = 32
-_START = r"[.!?;\n。！？](?:(?<=[.!?;])\s|(?<![.!?;]))[ \t]{0,16}+([^.!?;\n。！？]{5,60})"
 _SHORT_TEXT = 600
 
 
@@ -46,12 +43,6 @@ class Scan:
         fields = (field.strip(" -'\"\t") for field in compiled(_FIELD_BREAK).split(text) if len(field) <= 120)
         found.update(normal_name(field) for field in fields if field)
         return found
-
-    @cached_property
-    def openings(self) -> set[str]:
-        """How each sentence begins. A session that has seen these knows the sentences again in its own prompt."""
-        starts = (terms.words_of(start)[: OPENING_WORDS[-1]] for start in compiled(_START).findall("\n" + self.text))
-        return {OPENING, *(OPENING + " ".join(words) for words in starts if len(words) in OPENING_WORDS)}
 
     @cached_property
     def sentences_with_values(self) -> list[str]:
