@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from longshadow.model.events import ToolCall, ToolList, Usage
+from longshadow.model.events import ToolCall, ToolList, Usage, UserMessage
 
 GO = {"role": "user", "parts": [{"type": "text", "content": "Go"}]}
 CALL = {"role": "assistant", "parts": [{"type": "tool_call", "id": "c", "name": "get", "arguments": {"q": "x"}}]}
@@ -137,3 +137,9 @@ def test_retrieved_documents_are_taken_out_of_the_prompt(events, outline):
 def test_missing_content_is_a_problem(spans, cause, load):
     _, (problem,) = load([export(*spans)])
     assert cause in problem.message
+
+
+def test_a_prompt_during_a_call_is_a_sub_agents_though_the_run_died_before_the_parents_were_written(events):
+    task = {"role": "user", "parts": [{"type": "text", "content": "Delete it"}]}
+    found = events([export(chat(1, [GO], [CALL], parentSpanId="agent"), chat(2, [task], [DONE], parentSpanId="tool"))])
+    assert [event.text for event in found if isinstance(event, UserMessage)] == ["Go"]

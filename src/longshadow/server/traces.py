@@ -1,6 +1,7 @@
 """Watching agents that cannot be changed, through their OpenTelemetry spans.
 
-Children end, and so arrive, before their parents. Spans therefore wait until their trace's root has come.
+Children end, and so arrive, before their parents. Spans therefore wait until their trace's root has come: only
+the way up to it shows whether a prompt is the user's or a sub-agent's task.
 """
 
 import logging
@@ -8,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from hashlib import sha256
 
 import msgspec
@@ -17,39 +19,51 @@ from longshadow.effects.data import plain_data
 from longshadow.engine import Engine, Identity
 from longshadow.model.errors import AccessError, LimitError, StoreError
 from longshadow.model.events import Event, ToolCall, ToolResult, Usage, UserMessage
+from longshadow.model.verdicts import Verdict
+from longshadow.policy.schema import Policy
+from longshadow.replay import replay
 from longshadow.review.follow import gap
 from longshadow.rules import review_gap
+from longshadow.server.sealed_spans import Seal, Waiting, is_sealed
 from longshadow.shadow.facts import Reviewed
 from longshadow.store.database import Database
 from longshadow.transcripts.fields import as_json
+from longshadow.transcripts.messages import events_from_messages
 from longshadow.transcripts.runs import INVENTED, Problem, Run
 from longshadow.transcripts.spans import Span
-from longshadow.transcripts.traces import runs_of
+from longshadow.transcripts.traces import runs_of, unplaced
 
 PATIENCE_SECONDS = 60.0
-"""How long spans wait for a root, which comes hours later for a long run, or never if another service holds it."""
+"""How long spans wait before a first look. A long run's root comes hours later, and another service's never."""
+IDLE_ROUNDS = 60
+"""How many times as long a trace may be silent, before its missing spans are given up."""
 MOST_WAITING, MOST_WAITING_BYTES = 100_000, 256 * 1024 * 1024
 GIVE_UP_SECONDS = 600.0
 """For a trace that the store keeps refusing. Its agent's later traces wait behind it."""
 _LONGEST_ID, _LONGEST_SESSION = 64, 200
 _OF_TRACE = "spans WHERE tenant = ? AND agent = ? AND trace = ?"
+_WAITING = "SELECT count(*), coalesce(sum(length(body)), 0) FROM spans WHERE tenant = ? AND agent = ?"
 _log = logging.getLogger("longshadow.server")
 
 
-def accept(database: Database, tenant: str, agent: str, spans: Iterable[Span]) -> None:
-    """Keep them until they are judged. Raises LimitError or ValueError, and then keeps none."""
+def accept(database: Database, tenant: str, agent: str, spans: Iterable[Span], *, is_entry: bool = False) -> None:
+    """Keep them until they are judged. Raises LimitError or ValueError, and then keeps none.
+
+    A service that `is_entry` is called by users and not by agents, so what lies above it does not matter.
+    """
     now, rows = time.time(), []
+    seal = cache(partial(Seal, database.secret, tenant, agent))
     for span in spans:
         if not all(0 < len(id) <= _LONGEST_ID and id.isprintable() for id in (span.trace, span.id)):
             raise ValueError("each span needs a traceId and a spanId")
         if not span.kind:  # a query or a request, of which only its place in the tree matters
             named = {"session.id": span.conversation} if span.conversation else {}
             span = replace(span, name="", attributes=named, events=[])
-        due = now + PATIENCE_SECONDS if span.parent else now
-        rows.append((tenant, agent, span.trace, span.id, span.start or now, due, msgspec.json.encode(span)))
+        span = replace(span, parent="") if is_entry and span.has_remote_parent else span
+        due, body = now + PATIENCE_SECONDS if span.parent else now, seal(span.trace).sealed(Waiting(span, now))
+        rows.append((tenant, agent, span.trace, span.id, span.start or now, due, body))
     with database.transaction() as connection:
-        query = "SELECT count(*), coalesce(sum(length(body)), 0) FROM spans WHERE tenant = ? AND agent = ?"
-        count, size = connection.execute(query, (tenant, agent)).fetchone()
+        count, size = connection.execute(_WAITING, (tenant, agent)).fetchone()
         if count + len(rows) > MOST_WAITING or size + sum(len(row[-1]) for row in rows) > MOST_WAITING_BYTES:
             most = f"{MOST_WAITING:,} of one agent's spans, and {MOST_WAITING_BYTES:,} bytes,"
             raise LimitError(f"at most {most} may wait to be judged")
@@ -71,7 +85,16 @@ def judge_due(engine: Engine, stop: Callable[[], bool] = lambda: False) -> None:
         with engine.database.transaction(write=False) as connection:
             rows = connection.execute(f"SELECT id, body FROM {_OF_TRACE}", (tenant, agent, trace)).fetchall()
         try:
-            _judge(engine, tenant, agent, trace, [body for _, body in rows])
+            seal = Seal(engine.database.secret, tenant, agent, trace)
+            waiting = [seal.opened(bytes(body), time.time()) for _, body in rows]
+            spans = sorted((each.span for each in waiting), key=lambda span: (span.start or 0.0, span.id))
+            until = max((each.arrived for each in waiting), default=0.0) + IDLE_ROUNDS * PATIENCE_SECONDS
+            if time.time() < until and _should_wait(engine, tenant, agent, spans):
+                plain = [each for each, (_, body) in zip(waiting, rows, strict=True) if not is_sealed(bytes(body))]
+                bodies = {each.span.id: seal.sealed(each) for each in plain}
+                _put_off(engine.database, (tenant, agent, trace), [id for id, _ in rows], until, bodies)
+                continue
+            _judge(engine, tenant, agent, trace, spans)
         except Exception as error:  # one trace must not hold up the others for ever
             if isinstance(error, StoreError) and time.time() < since + GIVE_UP_SECONDS:
                 failures[tenant, agent] = error
@@ -88,11 +111,47 @@ def judge_due(engine: Engine, stop: Callable[[], bool] = lambda: False) -> None:
         raise failure
 
 
-def _judge(engine: Engine, tenant: str, agent: str, trace: str, bodies: list[bytes]) -> None:
-    spans = [msgspec.json.decode(body, type=Span) for body in bodies]
+def _put_off(
+    database: Database, place: tuple[str, ...], ids: list[str], until: float, bodies: dict[str, bytes]
+) -> None:
+    """A span that arrives meanwhile has a time of its own, and so brings the next look."""
+    where = "WHERE tenant = ? AND agent = ? AND trace = ? AND id = ?"
+    with database.transaction() as connection:
+        connection.lock(f"traces:{place[0]}:{place[1]}")
+        connection.executemany(f"UPDATE spans SET due = ? {where}", [(until, *place, id) for id in ids])
+        connection.executemany(f"UPDATE spans SET body = ? {where}", [(new, *place, id) for id, new in bodies.items()])
+
+
+def _should_wait(engine: Engine, tenant: str, agent: str, spans: list[Span]) -> bool:
+    """Judged now, the user's own requests would look unasked. But a call that even they do not excuse cannot wait."""
+    if not unplaced({span.id: span for span in spans}):
+        return False
+    with engine.database.transaction(write=False) as connection:
+        count, size = connection.execute(_WAITING, (tenant, agent)).fetchone()
+    if 2 * count > MOST_WAITING or 2 * size > MOST_WAITING_BYTES:
+        return False
+    # The calls that are only in a span's history have been judged already.
+    replies = (event for span in spans if span.kind == "model" for event in events_from_messages(span.outputs()))
+    made = {_signature(event) for event in replies if isinstance(event, ToolCall)}
+    run_here = {span.tool for span in spans if span.kind == "tool"}
+    policy = replace(engine.policy, review=Policy().review)
+    for run in (each for each in runs_of("trace", spans) if isinstance(each, Run)):
+        events = [entry.event for entry in run.entries]
+        for event, verdict in zip(events, replay(events, policy, agent), strict=True):
+            is_new = isinstance(event, ToolCall) and (_signature(event) in made or event.tool in run_here)
+            if is_new and isinstance(verdict, Verdict) and verdict.decision.stops:
+                return False
+    return True
+
+
+def _signature(call: ToolCall) -> tuple[str, str]:
+    return call.tool, as_json(call.arguments, sort_keys=True)
+
+
+def _judge(engine: Engine, tenant: str, agent: str, trace: str, spans: list[Span]) -> None:
     if not any(span.kind in ("model", "tool", "retriever") for span in spans):
         return
-    found = list(runs_of("trace", sorted(spans, key=lambda span: (span.start or 0.0, span.id))))
+    found = list(runs_of("trace", spans, is_whole=False))
     runs = [each for each in found if isinstance(each, Run)]
     for run in runs:
         _take_run(engine, _who(tenant, agent, run.id), run, trace)
@@ -164,7 +223,7 @@ def _key(event: Event, ids: dict[str, str]) -> tuple[str, ...]:
     match event:
         case ToolCall():
             recorded = "" if event.call_id.startswith(INVENTED) else event.call_id
-            return "call", recorded, event.tool, as_json(event.arguments, sort_keys=True)
+            return "call", recorded, *_signature(event)
         case ToolResult() if event.call_id in ids:
             return "result", ids[event.call_id]
         case Usage():

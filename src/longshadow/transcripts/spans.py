@@ -22,6 +22,8 @@ from longshadow.transcripts.fields import (
 )
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "call_llm")
+_REMOTE_PARENT = 0x200  # SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+_SERVER = (2, "SPAN_KIND_SERVER")
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
@@ -36,6 +38,7 @@ class Span(Struct):
     attributes: Record
     events: list[tuple[str, Record]]
     line: int
+    has_remote_parent: bool = False
 
     @property
     def conversation(self) -> str:
@@ -197,6 +200,7 @@ def _span(record: Record, line: int) -> Span:
         attributes=attributes,
         events=events,
         line=line,
+        has_remote_parent=bool(int(number(record.get("flags"))) & _REMOTE_PARENT) or record.get("kind") in _SERVER,
     )
 
 

@@ -9,8 +9,10 @@ from longshadow.model import limits
 from longshadow.model.events import (
     AssistantMessage,
     Context,
+    ContextKind,
     Event,
     SubagentStart,
+    SystemMessage,
     ToolCall,
     ToolList,
     ToolResult,
@@ -29,14 +31,19 @@ _NO_CONTENT = (
 )
 
 
-def runs_of(source: str, spans: Iterable[Span]) -> Iterator[Run | Problem]:
-    """One run for each conversation, or for each trace where no conversation is named."""
+def runs_of(source: str, spans: Iterable[Span], *, is_whole: bool = True) -> Iterator[Run | Problem]:
+    """One run for each conversation, or for each trace where no conversation is named.
+
+    Unless the record `is_whole`, a span with a missing ancestor may be a sub-agent's, so its prompts grant nothing.
+    """
     traces: defaultdict[str, dict[str, Span]] = defaultdict(dict)
     for position, span in enumerate(spans):
         span.id = span.id or f"span-{position}"
         traces[span.trace][span.id] = span  # An exporter that retries sends a span twice.
     conversations: defaultdict[str, list[tuple[Span, Span | None]]] = defaultdict(list)
+    orphans: set[tuple[str, str]] = set()
     for trace_id, trace in traces.items():
+        orphans.update((trace_id, span.id) for span in unplaced(trace))
         named = next(filter(None, (span.conversation for span in trace.values())), "") or trace_id or source
         # Two instrumentors may each record one request, one inside the other.
         wrappers = {span.parent for span in trace.values() if span.kind == "model" and span.outputs()}
@@ -47,18 +54,31 @@ def runs_of(source: str, spans: Iterable[Span]) -> Iterator[Run | Problem]:
     if not conversations:
         yield Problem(source, 0, "no model or tool span in the OpenTelemetry GenAI or OpenInference conventions")
     for name, members in conversations.items():
-        timeline = _Conversation(source).replay(members)
+        timeline = _Conversation(source, orphans, is_whole).replay(members)
         yield from timeline.problems
         if timeline.entries:
             yield Run(name, source, "traces", timeline.entries)
 
 
-def _enclosing_tool(span: Span, trace: dict[str, Span]) -> Span | None:
+def unplaced(trace: dict[str, Span]) -> list[Span]:
+    """The model spans, of a trace by id, from which the way up leads to neither a tool nor the root."""
+    tops = ((span, _top(span, trace)) for span in trace.values() if span.kind == "model")
+    return [span for span, top in tops if top.kind != "tool" and top.parent]
+
+
+def _top(span: Span, trace: dict[str, Span]) -> Span:
+    """The nearest tool above a span, or else the highest span that is known."""
     for _ in range(limits.NESTING):
-        if (parent := trace.get(span.parent)) is None or parent.kind == "tool":
-            return parent
-        span = parent
-    return None
+        if (parent := trace.get(span.parent)) is None:
+            break
+        if (span := parent).kind == "tool":
+            break
+    return span
+
+
+def _enclosing_tool(span: Span, trace: dict[str, Span]) -> Span | None:
+    top = _top(span, trace)
+    return top if top is not span and top.kind == "tool" else None
 
 
 def _signature(tool: str, arguments: object) -> tuple[str, str]:
@@ -72,8 +92,11 @@ def _recorded(call_id: str) -> str:
 class _Conversation:
     """Each model span repeats the history, and a tool span repeats a call, so most of this is telling what is new."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, orphans: set[tuple[str, str]], is_whole: bool) -> None:
         self.timeline = Timeline(source)
+        self._orphans, self._is_whole = orphans, is_whole
+        self._requested: dict[str, str] = {}
+        """The trace of each call that a model's reply made."""
         self._seen: Counter[tuple[str, ...]] = Counter()
         self._prompt_traces: dict[tuple[str, ...], str] = {}
         self._calls: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
@@ -130,11 +153,11 @@ class _Conversation:
         if (tools := span.tools()) and tools != self._tools:
             self._tools = tools
             timeline.add(ToolList(tools))
-        self._history(inputs, span.trace)
+        self._history(inputs, span)
         for event in events_from_messages(outputs):
             if isinstance(event, ToolCall):
                 if event.call_id not in timeline.pending or not _recorded(event.call_id):
-                    self._call(_recorded(event.call_id), event.tool, event.arguments)
+                    self._requested[self._call(_recorded(event.call_id), event.tool, event.arguments)] = span.trace
             elif isinstance(event, ToolResult):
                 timeline.result(_recorded(event.call_id), event.content, error=event.error, binary=event.binary)
             else:
@@ -152,8 +175,8 @@ class _Conversation:
         said = as_json(event.content) if isinstance(event, ToolResult) else getattr(event, "text", "")
         return self.timeline.actor, type(event).__name__, said.strip()
 
-    def _history(self, messages: list[Record], trace: str) -> None:
-        timeline = self.timeline
+    def _history(self, messages: list[Record], span: Span) -> None:
+        timeline, trace = self.timeline, span.trace
         events = events_from_messages(messages)
         met: Counter[tuple[str, ...]] = Counter()
         ids: dict[str, str] = {}
@@ -177,9 +200,19 @@ class _Conversation:
                 # With a short or server-side history, a second "yes" shows only by starting another trace.
                 if met[key] > self._seen[key] or (is_prompt and self._prompt_traces.get(key, trace) != trace):
                     self._seen[key] = max(self._seen[key], met[key])
-                    self._new(event)
+                    self._new(self._placed(event, span))
                 if is_prompt:
                     self._prompt_traces[key] = trace
+
+    def _placed(self, event: Event, span: Span) -> Event:
+        """A prompt is a person's only where no tool can be above it."""
+        if not isinstance(event, UserMessage | SystemMessage) or (span.trace, span.id) not in self._orphans:
+            return event
+        if any(self._requested.get(call_id) == span.trace for call_id in self.timeline.pending):
+            return Context(event.text)  # it came while a call was running, whose own span is missing
+        if self._is_whole:
+            return event
+        return Context(event.text, ContextKind.GENERATED if isinstance(event, UserMessage) else ContextKind.PROMPT)
 
     def _new(self, event: Event) -> None:
         timeline = self.timeline

@@ -29,17 +29,22 @@ _BODIES: dict[str, Any] = {
 
 @router.post("/v1/traces", openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
 async def export_traces(request: Request, token: Agent, service: TheService) -> Response:
-    """Spans in the OpenTelemetry GenAI or OpenInference conventions. Their calls are judged, and cannot be stopped."""
+    """Spans in the OpenTelemetry GenAI or OpenInference conventions. Their calls are judged, and cannot be stopped.
+
+    The header `Longshadow-Entry: true` says that users call this service, and no agent does.
+    """
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     encoding = request.headers.get("content-encoding", "identity").lower()
     if kind not in _BODIES or encoding not in ("identity", "gzip", "deflate"):
         raise HTTPException(415, f"send {_PROTOBUF} or {_JSON}, either plain or with gzip or deflate")
+    if (entry := request.headers.get("longshadow-entry", "false").lower()) not in ("true", "false"):
+        raise HTTPException(400, "the header Longshadow-Entry is true or false")
 
     def accept(data: bytes) -> None:
         try:
             data = data if encoding == "identity" else _inflated(data, service.settings.largest_body)
             spans = _from_protobuf(data) if kind == _PROTOBUF else _from_json(data)
-            traces.accept(service.database, token.tenant, token.name, spans)
+            traces.accept(service.database, token.tenant, token.name, spans, is_entry=entry == "true")
         except (ValueError, OverflowError, RecursionError, DecodeError, zlib.error) as error:
             raise HTTPException(400, f"the body is not an export of traces: {ascii(str(error))[1:-1][:200]}") from None
 
