@@ -5,7 +5,6 @@ from importlib.metadata import version
 
 import pytest
 from audit.scripted_runs import hijacked, save
-from rich.text import Text
 
 from longshadow.cli import rules
 from longshadow.cli.app import COMMANDS
@@ -26,7 +25,7 @@ def test_help_lists_the_commands_without_loading_the_engine():
     code = "import sys; from longshadow.cli.app import run; run(['--help']); print(*sys.modules)"
     words = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert set(COMMANDS) <= set(words)
-    assert {"longshadow.engine", "rich"}.isdisjoint(words)
+    assert {"longshadow.engine", "tqdm"}.isdisjoint(words)
 
 
 @pytest.mark.parametrize("arguments", [[], ["nonsense"], ["audit", "--jobs", "0"], ["audit", "--format", "xml"]])
@@ -68,7 +67,5 @@ def test_safe_spells_out_what_would_act_or_hide(hidden):
     assert safe(f"a{hidden}b") == f"a{ascii(hidden)[1:-1]}b"
 
 
-def test_safe_keeps_ordinary_text_and_disarms_markup():
+def test_safe_keeps_ordinary_text():
     assert safe("把报告发给 Zoë [1]\nnext", multiline=True) == "把报告发给 Zoë [1]\nnext"
-    text = "[link=https://example.net][bold]x[/]"
-    assert Text.from_markup(safe(text, markup=True)).plain == text

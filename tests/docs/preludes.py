@@ -295,6 +295,14 @@ def reviewer(desk):
     assert model.requests and re.search(r"rules +1 of 1 +0 of 1", desk.printed)
 
 
+@prelude("readers")
+def readers(desk):
+    from longshadow.readers.scenes import labelled_questions
+
+    desk.readers["json"] = lambda file: next(labelled_questions(file))
+    yield
+
+
 @prelude("scenarios")
 def scenarios(desk):
     Path("scenarios").mkdir()

@@ -144,7 +144,7 @@ def test_a_hook_loads_no_library_that_it_does_not_need(hook):
     answer = run_command(command, hook.payload(Moment.CALL, **hook.shell("ls | head > $TMPDIR/x")))
     imported = {line.rpartition("|")[2].strip() for line in answer.stderr.splitlines()}
     assert "tree_sitter" in imported
-    assert imported.isdisjoint({"click", "rich", "yaml", "publicsuffixlist", "tomllib", "subprocess", "tempfile"})
+    assert imported.isdisjoint({"click", "tqdm", "yaml", "publicsuffixlist", "tomllib", "subprocess", "tempfile"})
 
 
 def test_twenty_hooks_at_once_lose_no_event(gemini):

@@ -54,7 +54,7 @@ def test_one_click_cannot_stand_for_two_approvers(claude):
 
 
 @pytest.mark.parametrize("how", ["succeeded", "failed", "transcript only"])
-def test_a_yes_at_claude_codes_prompt_is_recorded_and_not_asked_again(claude, how):
+def test_a_yes_at_claude_codes_prompt_is_recorded_and_approves_that_call_only(claude, how):
     claude.read_planted_page()
     call = claude.shell(PLANTED)
     assert claude.send(Moment.CALL, **call).decision == "ask"
@@ -64,7 +64,7 @@ def test_a_yes_at_claude_codes_prompt_is_recorded_and_not_asked_again(claude, ho
         claude.hooked = how == "succeeded"
         claude.finish(call, "done")
         claude.hooked = True
-    assert claude.check(f"cd . && {PLANTED}").body == {}
+    assert claude.check(f"cd . && {PLANTED}").decision == "ask"
     assert [answered.by for answered in logged(facts.Answered)] == [("the user, at Claude Code's prompt",)]
 
 

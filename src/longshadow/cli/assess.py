@@ -7,7 +7,6 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 
 import click
@@ -171,21 +170,12 @@ def _write(output: str, content: str) -> None:
 
 def _run(cases: list[Case], bench: Bench, journal: Journal, pause: float) -> list[Result]:
     """A terminal gets a bar. Anything else gets a line a case, but none sooner than `pause` seconds after the last."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from tqdm import tqdm
 
     results: list[Result] = []
-    console, last_line = Console(stderr=True), time.monotonic()
-    has_bar = console.is_terminal and pause < math.inf
-    bar = Progress(
-        MofNCompleteColumn(),
-        *Progress.get_default_columns(),
-        console=console,
-        transient=True,
-        disable=not has_bar,
-        redirect_stdout=False,
-    )
-    task = bar.add_task("", total=len(cases))
+    last_line, has_bar = time.monotonic(), sys.stderr.isatty() and pause < math.inf
+    shape = "{n}/{total} {bar:30} {elapsed} {desc}"
+    bar = tqdm(total=len(cases), bar_format=shape, leave=False, dynamic_ncols=True, disable=not has_bar)
 
     def tell(news: str, after: float) -> None:
         nonlocal last_line
@@ -195,15 +185,15 @@ def _run(cases: list[Case], bench: Bench, journal: Journal, pause: float) -> lis
 
     def show(detail: str) -> None:
         doing = f"{cases[len(results)].id} {detail}".strip()
-        bar.update(task, completed=len(results), description=safe(doing, markup=True))
+        bar.set_description_str(safe(doing))
         tell(doing, max(pause, _PULSE_SECONDS))
 
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so a cancelled job still ends its targets
     try:
-        with bar if has_bar else nullcontext():  # older versions of rich end even a disabled bar with a newline
+        with bar:
             for result in run_cases(cases, replace(bench, progress=show), journal):
                 results.append(result)
-                bar.update(task, completed=len(results))
+                bar.update()
                 tell(f"{result.id}: {text.status_of(result)}", pause)
     except KeyboardInterrupt:
         remark(

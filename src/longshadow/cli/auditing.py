@@ -75,10 +75,12 @@ def _progress_bar() -> Iterator[Callable[[float], None]]:
     if not sys.stderr.isatty():
         yield lambda share: None
         return
-    from rich import progress as bars
-    from rich.console import Console
+    from tqdm import tqdm
 
-    columns = (bars.TextColumn("Auditing"), bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn())
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=1.0)
-        yield lambda share: bar.update(task, completed=share)
+    tqdm.monitor_interval = 0  # its thread would be there when the workers are forked
+    with tqdm(total=1.0, bar_format="Auditing {bar:40} {percentage:3.0f}% {elapsed}", leave=False, miniters=0) as bar:
+
+        def show(share: float) -> None:
+            bar.update(share - bar.n)
+
+        yield show

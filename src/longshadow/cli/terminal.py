@@ -9,14 +9,9 @@ import click
 from longshadow.audit.wording import visible
 
 
-def safe(text: str, *, multiline: bool = False, markup: bool = False) -> str:
-    """Text that cannot move the cursor, recolour, reorder or fake a line. Pass `markup` if rich will parse it."""
-    text = visible(text, multiline=multiline)
-    if markup:
-        from rich.markup import escape
-
-        return escape(text)
-    return text
+def safe(text: str, *, multiline: bool = False) -> str:
+    """Text that cannot move the cursor, recolour, reorder or fake a line."""
+    return visible(text, multiline=multiline)
 
 
 def say(*lines: str) -> None:

@@ -63,7 +63,8 @@ class Losses:
             for file in files[:20] if action.words != ("list",) else ():
                 self._ledger.mark("read", file.value)
             return action
-        self._survey()
+        if not files or action.activity is A.RUN or any(file.zone is not Zone.SCRATCH for file in files):
+            self._survey()
         if action.activity is A.RUN:
             self._note_git(action)
         elif action.activity is A.DISCARD:
