@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from longshadow.cli.app import run
 from longshadow.integrations.hooks import installing, switches
-from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENTS, GEMINI, Options
+from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENTS, GEMINI, Moment, Options
 from longshadow.shadow import facts
 
 PYTHON = installing._interpreter()
@@ -116,6 +116,38 @@ def test_other_hooks_beside_ours_survive_a_change_of_options_and_uninstalling(cl
     assert "onFailure" not in file.read_text()
     cli("uninstall", "claude-code")
     assert json.loads(file.read_text()) == {"hooks": {"PreToolUse": [{"hooks": THEIRS["hooks"]}], "Stop": [THEIRS]}}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "./block-prod.sh && longshadow hook claude-code",
+        "longshadow hook claude-code && ./block-prod.sh",
+        "tee -a log | longshadow hook claude-code",
+        "longshadow hook claude-code\n./block-prod.sh",
+        "timeout 5 longshadow hook claude-code",
+        "longshadow hook claude-code --policy $(./choose.sh)",
+        "OURS; ./block-prod.sh",
+        "./block-prod.sh && OURS",
+    ],
+)
+def test_the_users_own_hook_stays_though_it_calls_ours(cli, scratch_home, command):
+    command = command.replace("OURS", installing.command_for(Options(CLAUDE_CODE), Moment.CALL))
+    own = {"hooks": [{"type": "command", "command": command}]}
+    original = json.dumps({"hooks": {"PreToolUse": [own], "Notification": [own]}})
+    file = put(scratch_home / ".claude/settings.json", original)
+    assert "was kept" in cli("install", "claude-code")[1]
+    assert json.loads(file.read_text())["hooks"]["PreToolUse"][0] == own
+    assert events_in(file, CLAUDE_CODE) == sorted(CLAUDE_CODE.events)
+    status, output = cli("uninstall", "claude-code")
+    assert (status, "still calls Longshadow" in output, file.read_text()) == (1, True, original)
+
+
+def test_a_bare_call_of_the_hook_is_replaced(cli, scratch_home):
+    bare = {"hooks": [{"type": "command", "command": "~/.local/bin/longshadow hook claude-code --observe"}]}
+    file = put(scratch_home / ".claude/settings.json", json.dumps({"hooks": {"PreToolUse": [bare]}}))
+    cli("install", "claude-code")
+    assert "--observe" not in file.read_text()
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,11 @@ def command(
     path = installing.project_settings(chosen, os.getcwd())[0] if project else installing.user_settings(chosen)
     changed = installing.install(path, options)
     click.echo(f"{'Installed' if changed else 'Already installed'} in {safe(path)}.")
+    if events := installing.wrapping(installing.open_settings(chosen, path)):
+        click.echo(
+            f"Your own hook under {safe(', '.join(events))} was kept. It calls Longshadow too: "
+            "take that part out, or those events are recorded twice."
+        )
     if server is None:
         _set_up_readers(options, ask_client)
     if observe:

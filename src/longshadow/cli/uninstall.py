@@ -16,7 +16,7 @@ from longshadow.integrations.hooks.wiring import CLIENTS, CODEX
 def command(client: str, project: bool | None) -> int:
     """Take Longshadow's hooks out of a coding agent's settings.
 
-    The other settings, the store and the policy stay.
+    The other settings, the store and the policy stay. Exits 1 if a hook of your own still calls Longshadow.
     """
     chosen, here = CLIENTS[client], os.getcwd()
     paths = {
@@ -30,6 +30,9 @@ def command(client: str, project: bool | None) -> int:
             if installing.uninstall(path, chosen):
                 removed = True
                 click.echo(f"Removed from {safe(path)}.")
+            if events := installing.wrapping(installing.open_settings(chosen, path)):
+                complain(f"{path}: your own hook under {', '.join(events)} still calls Longshadow; take that part out")
+                status = status or 1
         except SettingsError as error:
             complain(str(error))
             status = 2

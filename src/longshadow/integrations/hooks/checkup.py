@@ -28,7 +28,10 @@ def check_client(client: Client, root: str) -> Iterator[Outcome]:
     places = 0
     try:
         for path in installing.all_settings(client, root):
-            if found := list(installing.installed(installing.open_settings(client, path))):
+            settings = installing.open_settings(client, path)
+            if wrapped := installing.wrapping(settings):
+                yield Note(f"your own hook under {', '.join(wrapped)} in {path} calls Longshadow, and was not run")
+            if (found := list(installing.installed(settings))) or wrapped:
                 places += 1
                 yield from _check_installation(client, root, path, found)
         if places:
@@ -100,7 +103,7 @@ def _has_token(server: str) -> bool:
 
 
 def _check_installation(client: Client, root: str, path: str, found: list[installing.Installed]) -> Iterator[Outcome]:
-    options = found[0].options or Options(client)
+    options = (found[0].options if found else None) or Options(client)
     is_users = os.path.realpath(path) == os.path.realpath(installing.user_settings(client))
     scope = [] if is_users else ["--project"]
     reinstall = f"Run: {installing.shell_words(['longshadow', 'install', *options.words(), *scope])}"

@@ -117,7 +117,7 @@ def payload_in(data: bytes, client: Client) -> tuple[Record, Moment | None]:
         raise LongshadowError("the event is not JSON in UTF-8") from None
     if not isinstance(payload, dict) or not (name := text(payload.get("hook_event_name"))):
         raise LongshadowError("the event has no hook_event_name")
-    if name in UNNEEDED_EVENTS:
+    if name in UNNEEDED_EVENTS and name not in client.events:
         return payload, None
     if (moment := client.moment_of(name)) is None:
         if any(other.moment_of(name) for other in CLIENTS.values()):

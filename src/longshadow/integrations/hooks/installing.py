@@ -11,11 +11,18 @@ from longshadow.integrations.hooks.settings_file import SettingsError, SettingsF
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENT_TIMEOUT, FAILURES, GEMINI, Client, Moment, Options
 
 HOOK_NAME = "longshadow"
-_OURS = re.compile(r"""\blongshadow['"]? hook (?:claude-code|codex|gemini)\b""")
+_CALLS_US = re.compile(r"""\blongshadow['"]? hook (?:claude-code|codex|gemini)\b""")
+_WORD = r"""(?:[\w@%+=:,./~-]|'[^']*'|"'")+"""
+_FALLBACK = r"""(?:/bin/sh -c 'echo "[^"'$`]*" >&2; exit 2'|echo '\{"systemMessage": "[^"']*"\}')"""
+_OURS = re.compile(
+    rf"(?:{_WORD} (?:-E -P )?-m |[\w./~-]*/)?longshadow hook (?:claude-code|codex|gemini)(?: {_WORD})*"
+    rf"(?: \|\| {_FALLBACK})?"
+)
+"""A command that runs the hook and nothing else. Any other is the user's, even if it calls the hook too."""
 
 
 class Installed(NamedTuple):
-    """One of our handlers in a settings file."""
+    """A handler in a settings file."""
 
     event: str
     group: int
@@ -90,16 +97,26 @@ def handler_for(options: Options, moment: Moment) -> dict[str, Any]:
 
 
 def is_ours(handler: dict[str, Any]) -> bool:
-    return _OURS.search(str(handler.get("command"))) is not None
+    return _OURS.fullmatch(str(handler.get("command")).strip()) is not None
 
 
 def installed(settings: SettingsFile) -> Iterator[Installed]:
+    return (found for found in _handlers(settings) if is_ours(found.handler))
+
+
+def wrapping(settings: SettingsFile) -> list[str]:
+    """The events with a hook of the user's own that calls ours."""
+    theirs = (found for found in _handlers(settings) if not is_ours(found.handler))
+    return list(dict.fromkeys(found.event for found in theirs if _CALLS_US.search(str(found.handler.get("command")))))
+
+
+def _handlers(settings: SettingsFile) -> Iterator[Installed]:
     events = settings.data.get("hooks")
     for event, groups in events.items() if isinstance(events, dict) else ():
         for group, members in enumerate(groups if isinstance(groups, list) else ()):
             handlers = members.get("hooks") if isinstance(members, dict) else None
             for position, handler in enumerate(handlers if isinstance(handlers, list) else ()):
-                if isinstance(handler, dict) and is_ours(handler):
+                if isinstance(handler, dict):
                     yield Installed(event, group, position, handler, members.get("matcher") in (None, "", "*"))
 
 

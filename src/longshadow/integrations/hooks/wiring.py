@@ -88,8 +88,8 @@ CURSOR_EVENTS = {
 }
 """Cursor runs the hooks in Claude Code's settings, under names of its own."""
 UNNEEDED_EVENTS = frozenset(
-    "SessionEnd Notification PreCompact PreCompress SubagentStart PostToolBatch PermissionRequest BeforeModel "
-    "AfterModel BeforeToolSelection sessionEnd preCompact".split()
+    "SessionEnd Notification PreCompact PostCompact PreCompress SubagentStart PostToolBatch PermissionRequest "
+    "BeforeModel AfterModel BeforeToolSelection sessionEnd preCompact".split()
 )
 """These tell nothing that the others do not."""
 CODEX = Client("codex", "Codex", ".codex", "hooks.json", ("hooks.json",), _COMMON)
