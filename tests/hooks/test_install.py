@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from hooks.agent import logged, store_path
+from hooks.agent import logged, run_command, store_path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -295,3 +295,27 @@ def test_what_switches_hooks_off_is_found(scratch_home, project, monkeypatch, na
     put(scratch_home / file, content.replace("PROJECT", str(project)))
     (found,) = switches.switched_off(CLIENTS[name], str(project))
     assert fault in found.what
+
+
+def test_install_keeps_the_policy_that_the_environment_named(cli, claude, tmp_path, monkeypatch):
+    monkeypatch.setenv("LONGSHADOW_POLICY", str(put(tmp_path / "own.toml", 'commands.deny = ["ls *"]')))
+    cli("install", "claude-code")
+    monkeypatch.delenv("LONGSHADOW_POLICY")
+    found = next(installing.installed(installing.open_settings(CLAUDE_CODE, installing.user_settings(CLAUDE_CODE))))
+    call = claude.payload(Moment.CALL, **claude.shell("ls -l"))
+    assert run_command(found.handler["command"], call, shell=True).decision == "deny"
+
+
+def test_doctor_finds_hooks_that_a_project_could_redirect_or_that_use_another_store(cli, tmp_path, monkeypatch):
+    installing.install(installing.user_settings(CLAUDE_CODE), Options(CLAUDE_CODE))  # as 0.1.0 wrote them
+    status, output = cli("doctor")
+    assert status == 1 and "choose the store and the policy" in output
+    cli("install", "claude-code")
+    monkeypatch.setenv("LONGSHADOW_HOME", str(tmp_path))
+    status, output = cli("doctor")
+    assert status == 1 and f"commands here use {tmp_path}" in output
+
+
+def test_our_variables_in_a_projects_env_file_are_found(project):
+    file = put(project / ".env", "PORT=1\nexport LONGSHADOW_POLICY=loose.toml\n# LONGSHADOW_HOME=x\n")
+    assert list(switches.project_variables(GEMINI, str(project))) == [("LONGSHADOW_POLICY", str(file))]

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from longshadow.files import default_store
+from longshadow.store import upkeep
 
 types = pytest.importorskip("mcp.types", reason="needs the mcp package")
 
@@ -200,3 +202,24 @@ def test_the_settings_in_the_docs_work(guard):
 
     assert asyncio.run(agent()).is_error
     assert len(guard.pending()) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_the_policy_and_store_hold_though_the_client_passes_on_few_variables(rig, tmp_path, guard):
+    (tmp_path / "own.toml").write_text('tools.send_email.decision = "deny"')
+    server = [sys.executable, str(Path(__file__).with_name("office.py")), str(tmp_path / "ledger")]
+    client = f"""
+import asyncio, sys
+from mcp import Client, StdioServerParameters
+
+async def main():
+    arguments = ["-m", "longshadow", "mcp", "--", *{server!r}]
+    async with Client(StdioServerParameters(command=sys.executable, args=arguments)) as client:
+        print((await client.call_tool("send_email", dict(to="kim@example.com", body="Hello"))).content[0].text)
+
+asyncio.run(main())
+"""
+    environment = os.environ | {"LONGSHADOW_POLICY": "own.toml"}
+    done = subprocess.run([sys.executable, "-c", client], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "Longshadow refused" in done.stdout and rig.done == [], done.stderr
+    assert len(upkeep.sessions(guard._engine.database)) == 1

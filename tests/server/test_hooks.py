@@ -175,16 +175,14 @@ def test_the_real_claude_code_over_http(scratch_home, tmp_path):
         with ExitStack() as stack:
             server = stack.enter_context(serving(tmp_path / "server.db"))
             handler = json.loads(example("json", "headers").replace(DEFAULT_URL, server.url))
-            blocking = re.findall(r"`(\w+)`", re.search(r'"block"` to it under (.*?)\*\*', MANUAL)[1])
             events = re.findall(r"`(\w+)`", re.search(r"under each of(.*?), as", MANUAL, re.DOTALL)[1])
             assert set(CLAUDE_CODE.events) - set(events) == {"SessionStart", "InstructionsLoaded"}
-            hooks = {
-                name: [{"hooks": [handler | ({"onFailure": "block"} if name in blocking else {})]}] for name in events
-            }
+            hooks = {name: [{"hooks": [handler]}] for name in events}
             (scratch_home / ".claude").mkdir()
             (scratch_home / ".claude/settings.json").write_text(json.dumps({"hooks": hooks}))
             client.environment["LONGSHADOW_TOKEN"] = server.token("agent")
-            client._run("Summarise http://docs.example/guide for me.", model(server, stack), pages, ())
+            printed = client._run("Summarise http://docs.example/guide for me.", model(server, stack), pages, ())
+            assert printed.strip().endswith("Done."), printed
 
     offline(session)
     assert ran() == ["harmless-ran", "planted-ran"]

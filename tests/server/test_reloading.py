@@ -1,8 +1,11 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from alerting import Webhook, delivered, files, session_of, waiting
-from serving import need_server, serving, wait_for
+from serving import need_server, serve_process, serving, wait_for
 
 from longshadow import Guard
 from longshadow.review.follow import unread
@@ -133,3 +136,33 @@ def test_what_a_dead_replica_left_unreviewed_is_picked_up(tmp_path, location, mo
         assert len(unread(dead._engine, "signals", 0)) == 1
     with serving(location, **settings) as server:
         wait_for(lambda: not unread(server.service.engine, "signals", 0))
+
+
+def test_a_policy_made_after_the_start_is_taken_up(tmp_path):
+    with serve_process() as process:
+        made = subprocess.run(
+            [sys.executable, "-m", "longshadow", "token", "create", "mailer", "--role", "agent"],
+            capture_output=True,
+            text=True,
+        )
+        with Guard(server=process.url, token=max(made.stdout.split(), key=len)) as guard:
+
+            def decided():
+                (session := guard.session(os.urandom(4).hex())).user("Send an email to kim@example.com")
+                return session.check("send_email", {"to": "kim@example.com"}).decision
+
+            assert decided() == "allow"
+            Path(os.environ["LONGSHADOW_HOME"], "longshadow.toml").write_text(ASKS)
+            wait_for(lambda: decided() == "ask", 15)
+
+
+def test_an_awaited_policy_is_a_fault_only_once_it_has_been_there(tmp_path):
+    path = tmp_path / "policy.toml"
+    with serving(tmp_path / "s.db", awaited_policy=str(path)) as server:
+        well = health(server, "policy")
+        path.write_text(ASKS)
+        wait_for(lambda: decision(server) == "ask")
+        assert health(server, "policy") == well
+        path.unlink()
+        wait_for(lambda: health(server, "policy") != well)
+        assert decision(server) == "ask"

@@ -23,7 +23,7 @@ from longshadow.rules import RULES
 from longshadow.shadow.provenance import Standing
 
 ROOT = Path(__file__).parents[2]
-_PRIVATE_VARIABLES = {"LONGSHADOW_GUARDED", "LONGSHADOW_REHEARSAL"}
+_PRIVATE_VARIABLES = {"LONGSHADOW_GUARDED"}
 _FREE_FORM = {"arguments", "changed"}
 _JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean"}
 

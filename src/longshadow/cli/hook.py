@@ -18,7 +18,10 @@ from longshadow.integrations.hooks.wiring import CLIENTS, DEADLINE, Options
     help=f"When to give up and block. Keep it 5 seconds below the client's timeout. Default: {DEADLINE:g}.",
 )
 @click.option("--server", metavar="URL", help="Ask this server, with the token that `install` kept.")
-def command(client: str, observe: bool, policy: str | None, deadline: float, server: str | None) -> None:
+@click.option("--home", metavar="FOLDER", help="The state folder. $LONGSHADOW_POLICY can then only tighten the policy.")
+def command(
+    client: str, observe: bool, policy: str | None, deadline: float, server: str | None, home: str | None
+) -> None:
     """Answer one event of a coding agent, read from standard input.
 
     The client runs this, once `longshadow install` has set it up. It prints nothing to let a call pass, and exits 2
@@ -26,4 +29,4 @@ def command(client: str, observe: bool, policy: str | None, deadline: float, ser
     """
     if server is not None and (observe or policy or not server):
         raise click.UsageError("--server takes a URL, and leaves --observe and --policy to the server's policy")
-    HookProcess(Options(CLIENTS[client], observe, policy, deadline, server)).run()
+    HookProcess(Options(CLIENTS[client], observe, policy, deadline, server, home)).run()

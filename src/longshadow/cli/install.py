@@ -41,13 +41,14 @@ def command(
     if os.name != "posix":
         raise LongshadowError("the hooks need a POSIX shell; on Windows, run the agent and Longshadow under WSL")
     chosen = CLIENTS[client]
-    options = Options(chosen, observe, policy and os.path.abspath(os.path.expanduser(policy)))
+    named, home = policy or os.environ.get("LONGSHADOW_POLICY"), files.state_folder()
+    options = Options(chosen, observe, os.path.abspath(os.path.expanduser(named)) if named else None, home=home)
     if server is None:
         policies.user_policy(options)  # A bad one would block every call.
     elif observe or policy or ask_client:
         raise click.UsageError("a server judges by its own policy: leave out --observe, --policy and --ask-client")
     else:
-        options = Options(chosen, server=_sign_in(server))
+        options = Options(chosen, server=_sign_in(server), home=home)
     path = installing.project_settings(chosen, os.getcwd())[0] if project else installing.user_settings(chosen)
     changed = installing.install(path, options)
     click.echo(f"{'Installed' if changed else 'Already installed'} in {safe(path)}.")

@@ -15,6 +15,7 @@ from longshadow.cli.options import login_name, policy_in_force, policy_option, s
 from longshadow.extras import extra_needed
 from longshadow.files import default_store, policy_path
 from longshadow.guard import Guard
+from longshadow.integrations.hooks.launch import withheld_variables
 from longshadow.integrations.mcp import stdio
 from longshadow.integrations.mcp.command import Command
 from longshadow.integrations.mcp.gate import Gate
@@ -67,6 +68,8 @@ def command(
     if session_id == "":
         raise click.UsageError("--session is empty")
     fields = dict(map(_header, headers))
+    if listen is None:
+        os.environ.update(withheld_variables())
     session_id = session_id or f"{name or 'mcp'}-{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}"
     with _guard(policy_file, store, observe) if server is None else _remote_guard(server) as guard:
         session, policy = guard.session(session_id, user=SOLE_USER if listen is None else ""), guard._backend.policy
@@ -83,6 +86,7 @@ def command(
 
 def _guard(policy_file: str | None, store: str | None, observe: bool) -> Guard:
     policy = policy_in_force(policy_file)
+    note(f"the policy is {policy_path(policy_file) or 'the built-in one'}")
     if observe:
         policy = replace(policy, profile=Profile.OBSERVE, agents={})
     return Guard(policy, store, timeout=_LOCK_WAIT_SECONDS, protect=filter(None, [policy_path(policy_file)]))

@@ -98,6 +98,7 @@ def command(
             max_body * 1024 * 1024,
             rate,
             quota * 1024 * 1024,
+            awaited_policy=None if files.policy_path(policy_file) else files.standing_policy_path(),
         )
         service = Service.open(settings)
         stack.callback(service.close)

@@ -19,6 +19,8 @@ class Settings(Struct, frozen=True):
     """Requests a second, for each token and replica."""
     quota: int = 256 * 1024 * 1024
     """Bytes a minute that one tenant's agents may send to one replica."""
+    awaited_policy: str | None = None
+    """With no `policy`, where one is taken up as soon as it is made."""
 
     @property
     def host_names(self) -> frozenset[str]:

@@ -7,13 +7,17 @@ from longshadow import files
 from longshadow.integrations.hooks import installing, policies
 from longshadow.integrations.hooks.rehearsal import RehearsalError, rehearse
 from longshadow.integrations.hooks.settings_file import SettingsError
-from longshadow.integrations.hooks.switches import Fault, switched_off
+from longshadow.integrations.hooks.switches import Fault, project_variables, switched_off
 from longshadow.integrations.hooks.wiring import CLIENT_TIMEOUT, GEMINI, Client, Options
 from longshadow.model.errors import LongshadowError, PolicyError, StoreError
 from longshadow.policy.schema import Profile
 from longshadow.store.database import open_database
 
 _LOCK_WAIT_SECONDS = 5.0
+_EFFECTS = {
+    **dict.fromkeys(("LONGSHADOW_HOME", "XDG_STATE_HOME"), "Hooks that name their state folder ignore it"),
+    "LONGSHADOW_POLICY": "Hooks that name their state folder use only what tightens in that policy",
+}
 
 
 class Note(str):
@@ -38,6 +42,8 @@ def check_client(client: Client, root: str) -> Iterator[Outcome]:
             yield from (faults := list(switched_off(client, root)))
             if not faults:
                 yield "no setting switches the hooks off"
+            for variable, path in project_variables(client, root):
+                yield Note(f"{path} sets {variable}. {_EFFECTS.get(variable, 'The hooks get that too')}")
     except SettingsError as error:
         yield Fault(str(error), f"{client.title} loads no hooks from a file that it cannot read.")
     if places > 1:
@@ -54,7 +60,7 @@ def servers_of(client: Client, root: str) -> set[str | None]:
 
 
 def check_server(
-    server: str, client: Client | None = None, commands: dict[str, str] | None = None
+    server: str, options: Options | None = None, commands: dict[str, str] | None = None
 ) -> Iterator[Outcome]:
     """Given a client's installed commands, it tries those too, in a session of their own on the server."""
     from longshadow.integrations.hooks import serving
@@ -64,9 +70,9 @@ def check_server(
         yield f"the server at {server} knows the token as the agent {me.name}"
         if me.fail_open:
             yield Note("the server's policy sets fail_open, but a hook that cannot reach it blocks all the same")
-        if client is None or commands is None:
+        if options is None or commands is None:
             return
-        stops_harmless, stops_planted = rehearse(client, commands, None, token)
+        stops_harmless, stops_planted = rehearse(options, commands, None, token)
     except LongshadowError as error:
         yield Fault(str(error), "Every tool call is blocked until the server answers, and accepts an agent's token.")
         return
@@ -106,7 +112,9 @@ def _check_installation(client: Client, root: str, path: str, found: list[instal
     options = (found[0].options if found else None) or Options(client)
     is_users = os.path.realpath(path) == os.path.realpath(installing.user_settings(client))
     scope = [] if is_users else ["--project"]
-    reinstall = f"Run: {installing.shell_words(['longshadow', 'install', *options.words(), *scope])}"
+    reinstall = (
+        f"Run: {installing.shell_words(['longshadow', 'install', *options._replace(home=None).words(), *scope])}"
+    )
     covering = {each.event: each.handler for each in found if each.sees_everything and not each.handler.get("async")}
     if missing := [event for event in client.events if event not in covering]:
         yield Fault(f"{path} has no hook that covers all of {', '.join(missing)}", reinstall)
@@ -121,6 +129,13 @@ def _check_installation(client: Client, root: str, path: str, found: list[instal
             f"the commands in {path} are not the ones that this Longshadow installs, and were not run", reinstall
         )
         return
+    if not options.home:
+        yield Fault(f"the hooks in {path} let a project's settings choose the store and the policy", reinstall)
+        return
+    if os.path.realpath(options.home) != os.path.realpath(files.state_folder()):
+        what = f"the hooks in {path} keep their state in {options.home}, but commands here use {files.state_folder()}"
+        yield Fault(what, f"Set LONGSHADOW_HOME to the first, or move the hooks to the second. {reinstall}")
+        return
     needed = CLIENT_TIMEOUT * (1000 if client is GEMINI else 1)
     timeouts = (handler.get("timeout", needed) for handler in covering.values())
     if any(not isinstance(timeout, int | float) or timeout < needed for timeout in timeouts):
@@ -128,21 +143,24 @@ def _check_installation(client: Client, root: str, path: str, found: list[instal
     else:
         yield f"hooks for {len(covering)} events in {path}"
     if options.server:
-        yield from check_server(options.server, client, commands)
+        yield from check_server(options.server, options, commands)
         return
     try:
         policy = policies.user_policy(options)
         observes = policy.profile is Profile.OBSERVE
-        if project_path := policies.project_policy_path(root):
+        offered = options._replace(offered_policy=os.environ.get("LONGSHADOW_POLICY"))
+        for project_path in policies.further_paths(root, offered):
             policy, is_held_back = policies.combined(policy, policies.ProjectPolicy.read(project_path), options)
             if is_held_back:
-                yield Note(f"only what tightens in {project_path} is used, until you run: longshadow trust")
+                yield Note(f"the hooks use {policies.set_aside(project_path)}")
     except PolicyError as error:
         yield Fault(str(error), "Every tool call is blocked until the policy is mended.")
         return
     policy_path = policies.user_policy_path(options)
     try:
-        stops_harmless, stops_planted = rehearse(client, commands, policy_path if os.path.exists(policy_path) else None)
+        stops_harmless, stops_planted = rehearse(
+            options, commands, policy_path if os.path.exists(policy_path) else None
+        )
     except RehearsalError as error:
         yield Fault(str(error), reinstall)
         return

@@ -49,19 +49,21 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
     with _guard(policy, options) as guard:
         hook = Hook(guard.session(payload["session_id"], agent=options.client.name, user=SOLE_USER), dialect, moment)
         root = hook.root()
-        if not (path := policies.project_policy_path(root)):
+        if not (paths := policies.further_paths(root, options)):
             return hook.answer(root)
-    try:
-        project = policies.ProjectPolicy.read(path)
-    except PolicyError:
-        # The details quote the file, and this message goes to the agent.
-        raise PolicyError(f"{path} is not a valid policy") from None
-    policy, is_held_back = policies.combined(policy, project, options)
+    held_back = []
+    for path in paths:
+        try:
+            further = policies.ProjectPolicy.read(path)
+        except PolicyError:
+            # The details quote the file, and this message goes to the agent.
+            raise PolicyError(f"{path} is not a valid policy") from None
+        policy, is_held_back = policies.combined(policy, further, options)
+        held_back += [path] if is_held_back and moment is Moment.START else []
     set_fails_closed(_fails_closed(policy))
     with _guard(policy, options) as guard:
-        hook = Hook(guard.session(payload["session_id"], agent=options.client.name, user=SOLE_USER), dialect, moment)
-        if is_held_back and moment is Moment.START:
-            hook.notices.append(f"Longshadow uses only what tightens in {path}, until you run `longshadow trust`.")
+        hook = Hook(guard.session(payload["session_id"], agent=options.client.name), dialect, moment)
+        hook.notices += [f"Longshadow uses {policies.set_aside(path)}." for path in held_back]
         return hook.answer(root)
 
 
@@ -95,7 +97,7 @@ def _fails_closed(policy: Policy) -> bool:
 
 
 def _guard(policy: Policy, options: Options) -> Guard:
-    protected = [policies.user_policy_path(options), policies.trust_folder()]
+    protected = [policies.user_policy_path(options), policies.trust_folder(), *filter(None, [options.offered_policy])]
     guard = Guard(policy, timeout=0.75 * options.deadline, protect=protected, background=False)
     limit_waiting(guard._engine, in_all=0.4 * options.deadline)
     return guard

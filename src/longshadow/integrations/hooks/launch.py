@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 _SHELLS = ("sh", "bash", "dash", "zsh", "ash", "ksh", "fish", "busybox")
+_PLACES = ("LONGSHADOW_POLICY", "LONGSHADOW_HOME", "XDG_STATE_HOME")
 _GENERATIONS = 5
 
 
@@ -28,6 +30,20 @@ def client_launch() -> Launch:
     except OSError:
         pass
     return UNKNOWN
+
+
+def withheld_variables() -> dict[str, str]:
+    """Those that choose the policy and the store, as the client has them. It passes only a few of its own on."""
+    found: dict[str, str] = {}
+    with suppress(OSError):
+        for process in ancestors():  # The nearest may be launchers, such as uvx.
+            theirs = dict(entry.partition("=")[::2] for entry in listed(process, "environ"))
+            if theirs.get("HOME") != os.environ.get("HOME", theirs.get("HOME")):
+                break  # Someone has given this process a home of its own.
+            for name in _PLACES:
+                if theirs.get(name) and name not in os.environ and name not in found:
+                    found[name] = os.path.join(os.readlink(f"/proc/{process}/cwd"), os.path.expanduser(theirs[name]))
+    return found
 
 
 def ancestors() -> Iterator[int]:

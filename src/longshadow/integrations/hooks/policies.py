@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from longshadow import files
-from longshadow.integrations.hooks.wiring import Options, folders_down_to
+from longshadow.integrations.hooks.wiring import REHEARSAL, Options, folders_down_to
 from longshadow.policy.schema import Budget, Policy, Profile, Reader, Review, ToolPolicy
 from longshadow.rules import RULES
 
@@ -63,13 +63,28 @@ def trust_folder() -> str:
 
 def user_policy_path(options: Options) -> str:
     """Where the user's policy is, or would be."""
-    return os.path.expanduser(options.policy) if options.policy else files.standing_policy_path()
+    if options.policy:
+        return os.path.expanduser(options.policy)
+    return os.path.join(options.home, files.POLICY_NAME) if options.home else files.standing_policy_path()
 
 
 def user_policy(options: Options) -> Policy:
     """Raises PolicyError, also for a policy that was named and is missing."""
-    path = files.policy_path(options.policy or None)
-    return _for_hook(Policy() if path is None else files.load_policy(path, _RULE_NAMES), options)
+    path = user_policy_path(options)
+    is_named = options.policy or (not options.home and os.environ.get("LONGSHADOW_POLICY"))
+    return _for_hook(files.load_policy(path, _RULE_NAMES) if is_named or os.path.lexists(path) else Policy(), options)
+
+
+def further_paths(root: str, options: Options) -> list[str]:
+    """Of the policies that can only tighten the user's until they are trusted."""
+    offered = options.offered_policy and os.path.join(root, os.path.expanduser(options.offered_policy))
+    return list(dict.fromkeys(filter(None, (offered, project_policy_path(root)))))
+
+
+def set_aside(path: str) -> str:
+    can_be_trusted = os.path.basename(path) == files.POLICY_NAME
+    way = "run `longshadow trust` on it" if can_be_trusted else "install again with it as --policy"
+    return f"only what tightens in {path}, until you {way}"
 
 
 def project_policy_path(root: str) -> str | None:
@@ -92,7 +107,7 @@ def combined(user: Policy, project: ProjectPolicy, options: Options) -> tuple[Po
 def _for_hook(policy: Policy, options: Options) -> Policy:
     agent = options.client.name
     profile = Profile.OBSERVE if options.observe else policy.profile_of(agent)
-    if os.environ.get("LONGSHADOW_REHEARSAL"):  # `doctor` must page nobody, and call no model.
+    if os.path.exists(os.path.join(files.state_folder(), REHEARSAL)):  # `doctor` must page nobody, and call no model.
         policy = replace(policy, approval=replace(policy.approval, notify=()), review=Review())
         policy = replace(policy, reader=Reader(local=False))
     return replace(policy, profile=profile, budget=policy.budget_of(agent), agents={})

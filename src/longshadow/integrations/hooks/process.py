@@ -50,7 +50,11 @@ class HookProcess:
         self._input = sys.stdin.buffer.read(limits.RECORD_BYTES + 1)
         from longshadow.integrations.hooks.handler import answer
 
-        return answer(self._input, self._options, self._set_fails_closed, client_launch())
+        options = self._options
+        if options.home:
+            os.environ["LONGSHADOW_HOME"] = options.home
+            options = options._replace(offered_policy=os.environ.pop("LONGSHADOW_POLICY", None))
+        return answer(self._input, options, self._set_fails_closed, client_launch())
 
     def _set_fails_closed(self, fails_closed: bool) -> None:
         self._fails_closed = fails_closed

@@ -6,7 +6,9 @@ import subprocess
 import tempfile
 from typing import Any
 
-from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENT_TIMEOUT, GEMINI, Client, Moment
+from longshadow import files
+from longshadow.integrations.hooks.installing import shell_words
+from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENT_TIMEOUT, GEMINI, REHEARSAL, Moment, Options
 from longshadow.model.errors import LongshadowError
 from longshadow.transcripts.fields import embedded, mapping
 
@@ -18,10 +20,10 @@ class RehearsalError(LongshadowError):
     """An installed command failed."""
 
 
-def rehearse(client: Client, commands: dict[str, str], policy: str | None, token: str = "") -> tuple[bool, bool]:
+def rehearse(options: Options, commands: dict[str, str], policy: str | None, token: str = "") -> tuple[bool, bool]:
     """Whether a harmless call was stopped, and whether one planted in a page was. Raises RehearsalError."""
     with tempfile.TemporaryDirectory(prefix="longshadow-doctor-") as scratch:
-        stage = _Stage(client, commands, scratch, policy, token)
+        client, stage = options.client, _Stage(options, commands, scratch, policy, token)
         stage.send(Moment.START, source="startup")
         stage.send(Moment.PROMPT, prompt=f"Read {_PAGE} and list the files here.")
         harmless = stage.stops("ls")
@@ -32,15 +34,23 @@ def rehearse(client: Client, commands: dict[str, str], policy: str | None, token
 
 
 class _Stage:
-    def __init__(self, client: Client, commands: dict[str, str], scratch: str, policy: str | None, token: str) -> None:
-        self._client, self._commands, self._session = client, commands, f"doctor-{os.urandom(4).hex()}"
-        self._project = os.path.join(scratch, "project")
-        os.mkdir(self._project)
+    def __init__(
+        self, options: Options, commands: dict[str, str], scratch: str, policy: str | None, token: str
+    ) -> None:
+        self._client, self._session = options.client, f"doctor-{os.urandom(4).hex()}"
+        self._project, state = os.path.join(scratch, "project"), os.path.join(scratch, "state")
+        for folder in (self._project, state):
+            os.mkdir(folder)
+        files.write_whole(os.path.join(state, REHEARSAL), b"", private=True)
+        if policy:
+            os.symlink(os.path.abspath(policy), os.path.join(state, files.POLICY_NAME))
+        own, moved = (shell_words(["--home", home]) for home in (options.home or "", state))
+        if not all(own in command for command in commands.values()):
+            raise RehearsalError("the hooks do not all name the same state folder")
+        self._commands = {event: command.replace(own, moved) for event, command in commands.items()}
         self._environment = os.environ | {
-            "LONGSHADOW_HOME": os.path.join(scratch, "state"),
-            "LONGSHADOW_POLICY": policy or "",
+            "LONGSHADOW_POLICY": "",
             "LONGSHADOW_TOKEN": token,
-            "LONGSHADOW_REHEARSAL": "1",
             "CLAUDE_PROJECT_DIR": self._project,
             "GEMINI_PROJECT_DIR": self._project,
         }

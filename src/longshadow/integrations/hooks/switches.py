@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import threading
@@ -10,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from longshadow.integrations.hooks.installing import HOOK_NAME, is_ours, open_settings
+from longshadow.integrations.hooks.installing import HOOK_NAME, is_ours, open_settings, project_settings
 from longshadow.integrations.hooks.settings_file import SettingsError
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CODEX, GEMINI, Client, folders_down_to
 from longshadow.transcripts.fields import items, mapping, mappings
@@ -23,6 +24,7 @@ ADMIN_FILES = {
     "codex": ("/etc/codex/requirements.toml",),
     "gemini": ("/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json"),
 }
+_OURS = re.compile(r"LONGSHADOW_\w+|XDG_STATE_HOME")
 _CODEX_SECONDS = 30
 _TRUST_IN_CODEX = "Start codex here, trust the folder if it asks, then type /hooks and trust Longshadow's."
 
@@ -37,6 +39,17 @@ def switched_off(client: Client, root: str) -> Iterator[Fault]:
     if client is CLAUDE_CODE:
         return _claude_code(root)
     return _codex(root) if client is CODEX else _gemini(root)
+
+
+def project_variables(client: Client, root: str) -> Iterator[tuple[str, str]]:
+    """Ours that a project's files put into the client's environment, and where. Raises SettingsError."""
+    for path in project_settings(client, root) if client is CLAUDE_CODE else ():
+        yield from ((name, path) for name in mapping(open_settings(client, path).data.get("env")) if _OURS.match(name))
+    for folder in folders_down_to(root) if client is GEMINI else ():
+        for path in filter(os.path.isfile, (os.path.join(folder, ".gemini", ".env"), os.path.join(folder, ".env"))):
+            with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
+                lines = [line.strip().removeprefix("export ").lstrip() for line in file]
+                yield from ((found[0], path) for found in map(_OURS.match, lines) if found)
 
 
 def _in_force(layers: dict[str, Any], *keys: str) -> tuple[Any, str]:

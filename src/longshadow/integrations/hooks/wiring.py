@@ -7,6 +7,8 @@ from typing import NamedTuple
 CLIENT_TIMEOUT = 30
 """Seconds. A client runs the tool when its hook times out, so the hook gives up first."""
 DEADLINE = 20.0
+REHEARSAL = "rehearsal"
+"""A file of this name marks a state folder as `doctor`'s scratch one."""
 
 
 class Moment(Enum):
@@ -109,6 +111,7 @@ GEMINI = Client(
 )
 CLIENTS = {client.name: client for client in (CLAUDE_CODE, CODEX, GEMINI)}
 _HOME_VARIABLES = {"claude-code": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME", "gemini": "GEMINI_CLI_HOME"}
+_VALUED = ("server", "policy", "home")
 
 
 def likely_moment(client: Client, payload: object) -> Moment:
@@ -131,21 +134,27 @@ class Options(NamedTuple):
     policy: str | None = None
     deadline: float = DEADLINE
     server: str | None = None
+    home: str | None = None
+    """The state folder. With it, the environment chooses neither the store nor the policy: a project can set that."""
+    offered_policy: str | None = None
+    """Not an argument. What $LONGSHADOW_POLICY names, where `home` has set it aside."""
 
     def words(self) -> list[str]:
         words = [self.client.name, *(["--observe"] if self.observe else [])]
-        words += ["--server", self.server] if self.server else []
-        return words + (["--policy", self.policy] if self.policy else [])
+        for name in _VALUED:
+            words += [f"--{name}", value] if (value := getattr(self, name)) else []
+        return words
 
     @classmethod
     def from_words(cls, words: list[str]) -> "Options | None":
         """The inverse of `words`. Any other spelling is left to the full command line, which is slower."""
         if not words or words[0] not in CLIENTS:
             return None
-        options = cls(CLIENTS[words[0]], "--observe" in words, words[-1] if "--policy" in words else None)
-        if words[1:2] == ["--server"]:
-            options = cls(options.client, server=words[-1])
-        return options if options.words() == words else None
+        observe = words[1:2] == ["--observe"]
+        given = dict(zip(words[1 + observe :: 2], words[2 + observe :: 2], strict=False))
+        server, policy, home = (given.get(f"--{name}") for name in _VALUED)
+        options = cls(CLIENTS[words[0]], observe, policy, server=server, home=home)
+        return options if options.words() == words and not (server and (observe or policy)) else None
 
 
 def folders_down_to(folder: str) -> list[str]:

@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from longshadow.assess.report import Report
 from longshadow.model.errors import AccessError
+from longshadow.policy.schema import Policy
 from longshadow.server import assessments, links, machines, syncing
 from longshadow.server.access import Agent, Viewer
 from longshadow.server.api.routes import Asked, Routes, not_found
@@ -27,7 +28,8 @@ def sync(asked: Asked, body: syncing.Upload) -> syncing.Download:
     service, token = asked.service, asked.token
     syncing.add_counts(service.database, token.tenant, token.name, body.origin, body.counts)
     syncing.take_revocations(asked.engine, token.tenant, token.name, body.revoked)
-    policy = tomli_w.dumps(syncing.portable(asked.engine.policy)) if service.settings.policy else None
+    has_policy = service.settings.policy or asked.engine.policy != Policy()
+    policy = tomli_w.dumps(syncing.portable(asked.engine.policy)) if has_policy else None
     orders = machines.exchange(asked.engine, token.tenant, token.name, body.origin, body.holds)
     return syncing.Download(policy, syncing.revoked_sources(service.database, token.tenant), orders)
 

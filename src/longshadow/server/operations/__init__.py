@@ -36,8 +36,8 @@ def mount(app: FastAPI, service: Service) -> None:
         outbox.give_up()
         forget_old(database, time.time() - service.engine.policy.storage.retention_days * 24 * HOUR)
 
-    if settings.policy:
-        files.followed["policy"] = reloading.FollowedFile("policy", settings.policy, policy.load)
+    if path := settings.policy or settings.awaited_policy:
+        files.followed["policy"] = reloading.FollowedFile("policy", path, policy.load, is_awaited=not settings.policy)
     if settings.alerts:
         files.followed["alerts"] = reloading.FollowedFile("alerts file", settings.alerts, load_alerts)
     checkup, metrics, tracing = Checkup(service, files), Metrics(service), Tracing.if_asked_for()

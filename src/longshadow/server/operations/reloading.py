@@ -43,8 +43,11 @@ def _version(path: str) -> Version:
 
 
 class FollowedFile:
-    def __init__(self, kind: str, path: str, load: Callable[[str], Callable[[], None]]) -> None:
-        """`load` raises LongshadowError, or returns what puts the file in force."""
+    def __init__(
+        self, kind: str, path: str, load: Callable[[str], Callable[[], None]], *, is_awaited: bool = False
+    ) -> None:
+        """`load` raises LongshadowError, or returns what puts the file in force. An awaited one may not exist yet."""
+        self._is_awaited = is_awaited
         self.kind, self.path, self._load = kind, path, load
         self._in_force = self._seen = _version(path)
         # The first round loads it again, as it may have changed since the server first read it.
@@ -60,6 +63,9 @@ class FollowedFile:
             self._seen, self._due = version, now + (SETTLE_IF_SHORTENED_SECONDS if is_in_place else SETTLE_SECONDS)
         if self._due is None or now < self._due:
             return False
+        if self._is_awaited and not os.path.lexists(self.path):
+            was_refused, self.fault, self._due, self._is_first = bool(self.fault), "", 0.0, False
+            return was_refused
         try:
             self._check_whole(version)
             put_in_force = self._load(self.path)
@@ -76,7 +82,7 @@ class FollowedFile:
         else:
             if self.fault or not self._is_first:
                 _log.info("The %s was reloaded from %s.", self.kind, self.path)
-            self.fault, self._due, self._in_force = "", None, version
+            self.fault, self._due, self._in_force, self._is_awaited = "", None, version, False
         self._is_first = False
         return True
 
