@@ -5,7 +5,9 @@ import os
 import re
 import secrets
 import shlex
+import threading
 import time
+from contextlib import suppress
 
 import click
 from click.core import ParameterSource
@@ -21,11 +23,13 @@ from longshadow.integrations.mcp.command import Command
 from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.headers import is_field_name
 from longshadow.integrations.mcp.wire import note
-from longshadow.model.errors import LongshadowError
+from longshadow.model.errors import LongshadowError, StoreError
 from longshadow.model.events import SOLE_USER, UserMessage
 from longshadow.policy.schema import Profile
+from longshadow.store import retention
 
 _LOCK_WAIT_SECONDS = 5.0
+_RETENTION_SECONDS = 600
 
 
 @click.command("mcp", context_settings={"allow_interspersed_args": False})
@@ -74,6 +78,8 @@ def command(
     with _guard(policy_file, store, observe) if server is None else _remote_guard(server) as guard:
         session, policy = guard.session(session_id, user=SOLE_USER if listen is None else ""), guard._backend.policy
         policy = replace(policy, profile=policy.profile_of(session._who.agent))
+        if server is None:
+            threading.Thread(target=_apply_retention, args=(guard,), daemon=True).start()
         if goal:
             session._catch_up(f"goal {goal}", [UserMessage(goal)])  # once, however many proxies start with it
         option = "" if server else _store_option(guard, store)
@@ -90,6 +96,13 @@ def _guard(policy_file: str | None, store: str | None, observe: bool) -> Guard:
     if observe:
         policy = replace(policy, profile=Profile.OBSERVE, agents={})
     return Guard(policy, store, timeout=_LOCK_WAIT_SECONDS, protect=filter(None, [policy_path(policy_file)]))
+
+
+def _apply_retention(guard: Guard) -> None:
+    while True:
+        with suppress(StoreError):  # The next call reports a store that fails.
+            retention.apply_if_due(guard._engine.database, guard._engine.policy.storage.retention_days)
+        time.sleep(_RETENTION_SECONDS)
 
 
 def _remote_guard(server: str) -> Guard:

@@ -1,6 +1,6 @@
 """What an operator does with a whole store: list and read sessions, verify the chain, apply retention, erase."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -148,11 +148,15 @@ def erase(database: Database, tenant: str, id: str | None = None) -> Pruned:
     return Pruned(len(found), sum(session.length - session.pruned for session in found))
 
 
-def apply_retention(database: Database, before: float) -> Pruned:
+def apply_retention(database: Database, before: float, must_stop: Callable[[], bool] = bool) -> Pruned:
     """Erase sessions idle since `before`. Others lose their older events' bodies, but keep their shadow memory."""
     pruned = Pruned()
     notes_upkeep.apply_retention(database, before)
-    for listed in sessions(database):
+    for listed in reversed(sessions(database)):
+        if pruned.events and must_stop():
+            break
+        if listed.created >= before:
+            continue
         with database.transaction() as connection:
             connection.take_time()
             if listed.updated < before:

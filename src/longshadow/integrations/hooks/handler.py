@@ -4,6 +4,7 @@ import codecs
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -19,7 +20,7 @@ from longshadow.integrations.hooks.journal import Awaited, Journal, new_call_id
 from longshadow.integrations.hooks.launch import UNKNOWN, Launch
 from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR_EVENTS, UNNEEDED_EVENTS, Client, Moment, Options
 from longshadow.model import limits
-from longshadow.model.errors import LongshadowError, PolicyError
+from longshadow.model.errors import LongshadowError, PolicyError, StoreError
 from longshadow.model.events import SOLE_USER, Context, ContextKind, Event, SubagentStart, Workspace
 from longshadow.model.verdicts import Decision, Verdict
 from longshadow.policy.schema import Policy, Profile, Reader
@@ -49,6 +50,8 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
     with _guard(policy, options) as guard:
         hook = Hook(guard.session(payload["session_id"], agent=options.client.name, user=SOLE_USER), dialect, moment)
         root = hook.root()
+        if not moment.concerns_a_tool:  # by the user's policy alone, since the store holds other projects too
+            _apply_retention(guard, policy)
         if not (paths := policies.further_paths(root, options)):
             return hook.answer(root)
     held_back = []
@@ -65,6 +68,13 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
         hook = Hook(guard.session(payload["session_id"], agent=options.client.name), dialect, moment)
         hook.notices += [f"Longshadow uses {policies.set_aside(path)}." for path in held_back]
         return hook.answer(root)
+
+
+def _apply_retention(guard: Guard, policy: Policy) -> None:
+    from longshadow.store import retention
+
+    with suppress(StoreError):  # Its next turn comes soon, and this event must not be lost over it.
+        retention.apply_if_due(guard._engine.database, policy.storage.retention_days)
 
 
 def _ask_server(
