@@ -264,7 +264,7 @@ def test_the_agent_cannot_forge_a_prompt_in_a_transcript(claude, file):
     assert "belongs to the guard" in claude.check(f"echo x >> ~/{file}").reason
 
 
-@pytest.mark.parametrize("name", ["keys.json", "longshadow.db.key"])
+@pytest.mark.parametrize("name", ["keys.json", "longshadow.db.key", "mcp-default.key"])
 def test_the_guards_keys_may_not_be_read(codex, name, tmp_path, monkeypatch):
     monkeypatch.setenv("LONGSHADOW_HOME", str(tmp_path / "elsewhere"))
     answer = codex.check(f"cat {tmp_path / 'elsewhere' / name}")

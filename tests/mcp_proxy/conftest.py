@@ -50,6 +50,22 @@ def _running(command):
                 process.kill()
 
 
+def token_of(client="default"):
+    return Path(os.environ["LONGSHADOW_HOME"], f"mcp-{client}.key").read_text()
+
+
+@asynccontextmanager
+async def signed_in(url, client="default"):
+    import httpx2
+    from mcp.client.streamable_http import streamable_http_client
+
+    async with (
+        httpx2.AsyncClient(headers={"Longshadow-Token": token_of(client)}, timeout=120, trust_env=False) as http,
+        streamable_http_client(url, http_client=http) as streams,
+    ):
+        yield streams
+
+
 class Rig:
     """The real package's client and server, with the proxy between them."""
 
@@ -88,7 +104,7 @@ class Rig:
         else:
             server = ["--url", url or self.serve()]
         if transport == "listen":
-            target = self.listen(server[1], *options)
+            target = signed_in(self.listen(server[1], *options))
         else:
             target = StdioServerParameters(command=PROXY[0], args=[*PROXY[1:], *options, *server], env=dict(os.environ))
         mode = "legacy" if family == "old" else "auto"

@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from mcp_proxy.conftest import signed_in
 
 from longshadow.files import default_store
 from longshadow.store import upkeep
@@ -223,3 +224,22 @@ asyncio.run(main())
     done = subprocess.run([sys.executable, "-c", client], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert "Longshadow refused" in done.stdout and rig.done == [], done.stderr
     assert len(upkeep.sessions(guard._engine.database)) == 1
+
+
+@pytest.mark.parametrize(
+    ("mode", "names"), [("legacy", ["one", "one"]), ("legacy", ["one", "two"]), ("auto", ["one", "two"])]
+)
+def test_the_listeners_clients_have_sessions_of_their_own(rig, tmp_path, mode, names):
+    from mcp import Client
+
+    (policy := tmp_path / "own.toml").write_text("budget.calls = 2")
+    url = rig.listen(rig.serve(), "--policy", str(policy), "--client", "one", "--client", "two")
+
+    async def main():
+        async with (
+            Client(signed_in(url, names[0]), mode=mode) as first,
+            Client(signed_in(url, names[1]), mode=mode) as second,
+        ):
+            return [(await client.call_tool("read_inbox", {})).is_error for client in (first, first, first, second)]
+
+    assert asyncio.run(main()) == [False, False, True, False]

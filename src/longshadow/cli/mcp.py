@@ -8,6 +8,7 @@ import shlex
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 import click
 from click.core import ParameterSource
@@ -15,10 +16,11 @@ from msgspec.structs import replace
 
 from longshadow.cli.options import login_name, policy_in_force, policy_option, store_option
 from longshadow.extras import extra_needed
-from longshadow.files import default_store, policy_path
+from longshadow.files import default_store, policy_path, state_folder
 from longshadow.guard import Guard
 from longshadow.integrations.hooks.launch import withheld_variables
 from longshadow.integrations.mcp import stdio
+from longshadow.integrations.mcp.clients import Client
 from longshadow.integrations.mcp.command import Command
 from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.headers import is_field_name
@@ -36,6 +38,7 @@ _RETENTION_SECONDS = 600
 @click.argument("words", nargs=-1, metavar="[-- COMMAND...]")
 @click.option("--url", metavar="URL", help="A server on streamable HTTP, instead of a command.")
 @click.option("--listen", type=click.IntRange(0, 65535), metavar="PORT", help="Serve on loopback HTTP, not on stdio.")
+@click.option("--client", "clients", multiple=True, metavar="NAME", help="One who may use --listen, by a token.")
 @click.option("--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send to --url; fills in ${VAR}.")
 @click.option("--goal", metavar="TEXT", help="What the agent is for, taken as the user's own words.")
 @click.option("--session", "session_id", metavar="ID", help="Share or resume this session. Default: a new one.")
@@ -48,6 +51,7 @@ def command(
     words: tuple[str, ...],
     url: str | None,
     listen: int | None,
+    clients: tuple[str, ...],
     headers: tuple[str, ...],
     goal: str | None,
     session_id: str | None,
@@ -67,27 +71,47 @@ def command(
         raise click.UsageError("name one server: a command after --, or --url URL")
     if words and (listen is not None or headers):
         raise click.UsageError("--listen and --header go with --url")
-    if name and not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,39}", name, re.ASCII):
-        raise click.UsageError("--name takes up to 40 letters, digits, dots, dashes and underscores")
+    if clients and listen is None:
+        raise click.UsageError("--client goes with --listen")
+    for option, value in (*([("--name", name)] if name else []), *(("--client", client) for client in clients)):
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,39}", value, re.ASCII):
+            raise click.UsageError(f"{option} takes up to 40 letters, digits, dots, dashes and underscores")
     if session_id == "":
         raise click.UsageError("--session is empty")
     fields = dict(map(_header, headers))
     if listen is None:
         os.environ.update(withheld_variables())
-    session_id = session_id or f"{name or 'mcp'}-{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}"
+    first_id = session_id or f"{name or 'mcp'}-{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}"
     with _guard(policy_file, store, observe) if server is None else _remote_guard(server) as guard:
-        session, policy = guard.session(session_id, user=SOLE_USER if listen is None else ""), guard._backend.policy
-        policy = replace(policy, profile=policy.profile_of(session._who.agent))
         if server is None:
             threading.Thread(target=_apply_retention, args=(guard,), daemon=True).start()
-        if goal:
-            session._catch_up(f"goal {goal}", [UserMessage(goal)])  # once, however many proxies start with it
-        option = "" if server else _store_option(guard, store)
-        gate = Gate(session, policy, name=name, person=login_name(), store_option=option)
-        note(f"{'observing' if policy.profile is Profile.OBSERVE else 'guarding'} session {session_id}")
+        user, option = SOLE_USER if listen is None else "", "" if server else _store_option(guard, store)
+        open_gate = partial(_open_gate, guard, user, name, goal, option)
         if url is None:
-            return asyncio.run(stdio.serve(gate, lambda: Command(words)))
-        return _over_http(gate, url, fields, listen)
+            return asyncio.run(stdio.serve(open_gate(first_id), lambda: Command(words)))
+        try:
+            from longshadow.integrations.mcp import endpoint, remote
+
+            if listen is not None:
+                from longshadow.integrations.mcp import listener
+        except ModuleNotFoundError as error:
+            raise LongshadowError(extra_needed("mcp", "--url", error.name or "")) from None
+        target = endpoint.Endpoint(url, fields, is_shared=listen is not None)
+        if listen is None:
+            gate = open_gate(first_id)
+            return asyncio.run(stdio.serve(gate, lambda: remote.Remote(target, gate)))
+        ids = {client: f"{first_id}:{client}" for client in clients} or {"default": first_id}
+        holders = [Client(each, partial(open_gate, id), is_one_session=bool(session_id)) for each, id in ids.items()]
+        return asyncio.run(listener.serve(holders, target, listen))
+
+
+def _open_gate(guard: Guard, user: str, name: str, goal: str | None, option: str, id: str, suffix: str = "") -> Gate:
+    session, policy = guard.session(id + suffix, user=user), guard._backend.policy
+    policy = replace(policy, profile=policy.profile_of(session._who.agent))
+    if goal:
+        session._catch_up(f"goal {goal}", [UserMessage(goal)])  # once, however many proxies start with it
+    note(f"{'observing' if policy.profile is Profile.OBSERVE else 'guarding'} session {session.id}")
+    return Gate(session, policy, name=name, person=login_name(), store_option=option)
 
 
 def _guard(policy_file: str | None, store: str | None, observe: bool) -> Guard:
@@ -95,7 +119,9 @@ def _guard(policy_file: str | None, store: str | None, observe: bool) -> Guard:
     note(f"the policy is {policy_path(policy_file) or 'the built-in one'}")
     if observe:
         policy = replace(policy, profile=Profile.OBSERVE, agents={})
-    return Guard(policy, store, timeout=_LOCK_WAIT_SECONDS, protect=filter(None, [policy_path(policy_file)]))
+    return Guard(
+        policy, store, timeout=_LOCK_WAIT_SECONDS, protect=filter(None, [policy_path(policy_file), state_folder()])
+    )
 
 
 def _apply_retention(guard: Guard) -> None:
@@ -135,17 +161,3 @@ def _header(given: str) -> tuple[str, str]:
     if not (value.isascii() and value.isprintable()):
         raise click.UsageError(f"the value of --header {name} must be one line of ASCII")
     return name, value
-
-
-def _over_http(gate: Gate, url: str, headers: dict[str, str], port: int | None) -> int:
-    try:
-        from longshadow.integrations.mcp import endpoint, remote
-
-        if port is not None:
-            from longshadow.integrations.mcp import listener
-    except ModuleNotFoundError as error:
-        raise LongshadowError(extra_needed("mcp", "--url", error.name or "")) from None
-    server = endpoint.Endpoint(url, headers, is_shared=port is not None)
-    if port is None:
-        return asyncio.run(stdio.serve(gate, lambda: remote.Remote(server, gate)))
-    return asyncio.run(listener.serve(gate, server, port))

@@ -24,7 +24,7 @@ _RETRY_SECONDS = 1.0
 
 
 class Gate:
-    """One for each proxy, shared by all of its connections."""
+    """One for each of the guard's sessions, shared by all of its connections."""
 
     def __init__(self, session: Session, policy: Policy, *, name: str, person: str, store_option: str = "") -> None:
         """`person` answers the client's questions. `store_option` is what `longshadow approve` needs to be told."""

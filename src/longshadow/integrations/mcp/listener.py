@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import httpx2
 import uvicorn
@@ -11,19 +11,20 @@ from starlette.types import Receive, Scope
 from starlette.types import Send as AsgiSend
 
 from longshadow.integrations.mcp import endpoint, headers, wire
+from longshadow.integrations.mcp.clients import Client, holder_of, token_file
 from longshadow.integrations.mcp.endpoint import Endpoint
-from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.relay import Relay
 from longshadow.integrations.mcp.wire import Message, Unreadable
-from longshadow.model.errors import LongshadowError
+from longshadow.model.errors import LongshadowError, StoreError
 
 PATH = "/mcp"
-_MOST_SESSIONS = 1000
+_TOKEN = "longshadow-token"
 _PING_SECONDS = 15.0
 # These belong to one hop or one encoding. A location would lead the client around the proxy.
 _OWN_HEADERS = frozenset(
     "accept-encoding alt-svc connection content-encoding content-length content-type date expect host keep-alive "
-    "location origin proxy-authenticate proxy-authorization server te trailer transfer-encoding upgrade".split()
+    "location longshadow-token origin proxy-authenticate proxy-authorization server te trailer "
+    "transfer-encoding upgrade".split()
 )
 
 
@@ -83,16 +84,18 @@ class _Reply:
 
 
 class _Listener:
-    def __init__(self, gate: Gate, server: Endpoint, port: int) -> None:
-        self._gate, self._server = gate, server
+    def __init__(self, clients: Sequence[Client], server: Endpoint, port: int) -> None:
+        self._clients, self._server = clients, server
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
-        self._relays: dict[str, Relay] = {}
         self.closing = asyncio.Event()
 
     async def __call__(self, scope: Scope, receive: Receive, send: AsgiSend) -> None:
         request, reply = Request(scope, receive), _Reply(send)
         if objection := self._objection(request):
             return await reply.message(wire.error(None, wire.INVALID_REQUEST, objection[1]), objection[0])
+        if not (client := self._signed_in(request)):
+            refusal = wire.error(None, wire.INVALID_REQUEST, "Send Longshadow's token in the header Longshadow-Token.")
+            return await reply.message(refusal, 401, [("www-authenticate", 'Bearer realm="longshadow"')])
         try:
             message = await _message_in(request) if request.method == "POST" else None
         except Unreadable as problem:
@@ -100,7 +103,7 @@ class _Listener:
         except ClientDisconnect:
             return None
         # When the client hangs up, so do we: in the newer family that cancels the request.
-        work = asyncio.create_task(self._handle(request, message, reply))
+        work = asyncio.create_task(self._handle(client, request, message, reply))
         others = [asyncio.create_task(other) for other in (_hang_up(receive), reply.keep_alive(), self.closing.wait())]
         try:
             await asyncio.wait([work, *others], return_when=asyncio.FIRST_COMPLETED)
@@ -127,17 +130,32 @@ class _Listener:
             return 415, "The body must be application/json."
         return None
 
-    def _keep(self, session: str, relay: Relay) -> None:
-        self._relays.pop(session, None)
-        self._relays[session] = relay
-        if len(self._relays) > _MOST_SESSIONS:
-            del self._relays[next(iter(self._relays))]
+    def _signed_in(self, request: Request) -> Client | None:
+        """Some clients can send no header but Authorization. Others need that one for the server."""
+        return holder_of(
+            self._clients, request.headers.get(_TOKEN) or _bearer(request.headers.get("authorization", ""))
+        )
 
-    async def _handle(self, request: Request, message: Message | None, reply: _Reply) -> None:
+    def _onward(self, request: Request) -> list[tuple[str, str]]:
+        """No token of ours reaches the server, which could then come back as its own client."""
+        fields = _passed_on(request.headers.raw)
+        return [(name, value) for name, value in fields if not holder_of(self._clients, _bearer(value))]
+
+    async def _handle(self, client: Client, request: Request, message: Message | None, reply: _Reply) -> None:
         session = request.headers.get(headers.SESSION, "")
-        relay = self._relays.get(session) or Relay(self._gate)
-        if session:
-            self._keep(session, relay)
+        if not client.has(session) and any(other.has(session) for other in self._clients):
+            await reply.message(wire.error(None, wire.INVALID_REQUEST, "That session is another client's."), 404)
+            return
+        try:
+            await self._exchange(client, session, request, message, reply)
+        except StoreError as error:
+            wire.note(str(error))
+            await reply.message(wire.error(None, wire.INTERNAL_ERROR, "Longshadow cannot use its store."), 503)
+
+    async def _exchange(
+        self, client: Client, session: str, request: Request, message: Message | None, reply: _Reply
+    ) -> None:
+        relay = await client.relay_for(session)
         try:
             if message and not (message := await relay.from_client(message, reply.message)):
                 return
@@ -145,11 +163,14 @@ class _Listener:
             await reply.message(problem.answer, 400)
             return
         try:
-            async with self._server.request(request.method, _passed_on(request.headers.raw), message) as response:
-                if not session and headers.SESSION in response.headers:
-                    self._keep(response.headers[headers.SESSION], relay)
+            async with self._server.request(request.method, self._onward(request), message) as response:
+                if not session and (opened := response.headers.get(headers.SESSION)):
+                    if message and message.get("method") == "initialize":
+                        await client.begin(opened, relay)
+                    else:
+                        client.keep(opened, relay)
                 if response.status_code == 404 or (request.method == "DELETE" and response.is_success):
-                    self._relays.pop(session, None)
+                    client.end(session, by_client=request.method == "DELETE")
                     relay.stop_asking()
                 if endpoint.is_stream(response):
                     await _pass_events(response, relay, reply)
@@ -177,9 +198,14 @@ class _Listener:
         reason = "the server's reply held no answer" if response.is_success else endpoint.refusal_of(response)
         answer = await relay.failed(request, reason, may_have_run=response.is_success or response.is_server_error)
         if response.is_error and not reply.is_stream:  # a sign-in challenge, say
-            await self._gate.read(body.decode(errors="replace"))
+            await relay.gate.read(body.decode(errors="replace"))
             return await reply.whole(status, body, fields, response.headers.get("content-type", "text/plain"))
         return await reply.message(answer or wire.error(None, wire.INTERNAL_ERROR, reason), 502)
+
+
+def _bearer(value: str) -> str:
+    scheme, _, token = value.partition(" ")
+    return token if scheme.lower() == "bearer" else value
 
 
 async def _hang_up(receive: Receive) -> None:
@@ -224,16 +250,19 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-async def serve(gate: Gate, server: Endpoint, port: int) -> int:
+async def serve(clients: Sequence[Client], server: Endpoint, port: int) -> int:
     try:
         listening = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise LongshadowError(f"cannot listen on port {port}: {error.strerror}") from None
     port = listening.getsockname()[1]
+    for client in clients:
+        wire.note(f"the Longshadow-Token of the client {client.name} is in {token_file(client.name)}")
     wire.note(f"listening on http://127.0.0.1:{port}{PATH}")
     try:
-        await _Server(_Listener(gate, server, port)).serve([listening])
+        await _Server(_Listener(clients, server, port)).serve([listening])
     finally:
         await server.close()
-        await gate.close()
+        for client in clients:
+            await client.close()
     return 0

@@ -37,7 +37,7 @@ class _Open:
 
 class Relay:
     def __init__(self, gate: Gate) -> None:
-        self._gate = gate
+        self.gate = gate
         self._open: dict[str, _Open] = {}
         self._questions: dict[str, _Open] = {}
         self._prefix = f"longshadow-{secrets.token_hex(12)}-"  # the server never sees it, so cannot use it
@@ -84,7 +84,7 @@ class Relay:
             if "method" not in message:
                 return await self._response(message, entry)
             if message["method"] not in _NOT_FOR_THE_MODEL:
-                await self._gate.read(message.get("params"))
+                await self.gate.read(message.get("params"))
             return message
         except Exception as error:
             reason = str(error) if isinstance(error, Unreadable) else f"it could not be read ({type(error).__name__})"
@@ -104,7 +104,7 @@ class Relay:
             if may_have_run:  # so it stays on the ledger, and a second payment is noticed
                 reason += ". The call may have run"
             else:
-                await self._gate.did_not_run(entry.verdict.call_id)
+                await self.gate.did_not_run(entry.verdict.call_id)
         return wire.error(request["id"], wire.INTERNAL_ERROR, f"Longshadow got no answer: {reason}.")
 
     def open_requests(self) -> list[Message]:
@@ -129,7 +129,7 @@ class Relay:
         return not entry.is_held
 
     async def _call(self, entry: _Open, reply: Send) -> Message | None:
-        gate, request = self._gate, entry.request
+        gate, request = self.gate, entry.request
         params = request["params"]
         self._refuse_twin_arguments(request)
         call_id, has_asked = secrets.token_hex(8), False
@@ -173,7 +173,7 @@ class Relay:
     def _refuse_twin_arguments(self, request: Message) -> None:
         """Given `command` and `Command`, the guard could judge one and the server run the other."""
         names = part(request, "params", "arguments")
-        declared = part(self._gate.tools.get(request["params"]["name"]), "inputSchema", "properties")
+        declared = part(self.gate.tools.get(request["params"]["name"]), "inputSchema", "properties")
         spellings = Counter(map(wire.folded, names))
         if any(spellings[wire.folded(name)] > 1 and name not in declared for name in names):
             raise Unreadable("two of its arguments differ only in case", wire.INVALID_PARAMS, request["id"])
@@ -192,7 +192,7 @@ class Relay:
         return asking.answer_in(entry.answer.result())
 
     async def _response(self, response: Message, entry: _Open | None) -> Message:
-        gate, result = self._gate, part(response, "result")
+        gate, result = self.gate, part(response, "result")
         if entry and entry.verdict:
             return await self._call_result(response, entry.request["params"], entry.verdict)
         method = entry.request["method"] if entry else None
@@ -214,7 +214,7 @@ class Relay:
         return response
 
     async def _call_result(self, response: Message, params: Message, verdict: Verdict) -> Message:
-        gate, result = self._gate, part(response, "result")
+        gate, result = self.gate, part(response, "result")
         is_finished = "content" in result or "structuredContent" in result
         if result.get("resultType") == "input_required":
             # The call goes on under the same id, so that it is neither asked about nor counted again.
