@@ -31,16 +31,17 @@ class Running:
         self.service, self.app, self.url = service, app, service.settings.url
         self._clients = []
 
-    def token(self, role, name=None, tenant=""):
-        from longshadow.server.tokens import Role
+    def token(self, role, name=None, tenant="", **grants):
+        from longshadow.server import tokens
 
-        return self.service.tokens.create(name or role, Role(role), tenant)[1]
+        more = {"grants": tokens.Grants(**grants)} if grants else {}
+        return self.service.tokens.create(name or role, tokens.Role(role), tenant, **more)[1]
 
-    def client(self, role=None, name=None, tenant=""):
+    def client(self, role=None, name=None, tenant="", **grants):
         """For the API. With no role, it sends no token."""
         import httpx2
 
-        headers = {"Authorization": f"Bearer {self.token(role, name, tenant)}"} if role else {}
+        headers = {"Authorization": f"Bearer {self.token(role, name, tenant, **grants)}"} if role else {}
         self._clients.append(httpx2.Client(base_url=self.url, headers=headers, trust_env=False, timeout=30))
         return self._clients[-1]
 

@@ -89,6 +89,7 @@ def answer(engine: Engine, id: str, by: str, *, granted: bool, scope: Scope = Sc
                     finding.subject,
                     answerers,
                     turn.now,
+                    agent=turn.shadow.records.claimant,
                 )
                 turn.tables.put_shared(name, msgpack.encode(standing))
             if complete:

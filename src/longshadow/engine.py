@@ -15,6 +15,7 @@ from longshadow.model.approvals import Request, Scope
 from longshadow.model.effects import Action, Activity, Effect, Place, Trait
 from longshadow.model.errors import AccessError, LimitError, StoreError
 from longshadow.model.events import SOLE_USER, Event, ToolCall
+from longshadow.model.lineage import EVERYONE, TokenReach, narrowest
 from longshadow.model.lookups import Outside, Probe, Sight
 from longshadow.model.verdicts import Decision, Finding, Verdict
 from longshadow.policy.schema import Policy, Profile
@@ -50,6 +51,8 @@ class Identity(Struct, frozen=True):
     """It may enter only a new session, or one that this agent opened."""
     look: Look | None = None
     """How to look at the caller's machine."""
+    speaks_for: tuple[str, ...] = ()
+    """The users in whose other agents' sessions a confined caller's reports count."""
 
 
 class Turn:
@@ -119,8 +122,9 @@ class Engine:
                 raise AccessError("another agent has a session with this id")
             known = (state.agent, SOLE_USER if state.is_sole_user else state.user)
             agent, user = who.agent or known[0], who.user or known[1]
-            if (agent, user) != known:
-                turn.record(facts.Opened(agent, "" if user == SOLE_USER else user, user == SOLE_USER))
+            reach = narrowest([state.reach, _reach_of(who, user)], agent)
+            if (agent, user) != known or reach != state.reach:
+                turn.record(facts.Opened(agent, "" if user == SOLE_USER else user, user == SOLE_USER, reach))
             yield turn
             if tables.length != length:
                 records.save()
@@ -267,6 +271,16 @@ class Engine:
         )
         turn.record(facts.Called(event.call_id, None, record, enforced=enforced, actor=event.actor))
         return verdict
+
+
+def _reach_of(who: Identity, user: str) -> TokenReach | None:
+    if not who.confined or EVERYONE in who.speaks_for:
+        return None
+    return (
+        TokenReach(who.agent, "" if user == SOLE_USER else user)
+        if user and user in who.speaks_for
+        else TokenReach(who.agent)
+    )
 
 
 def look_here(probe: Probe) -> Sight:

@@ -38,6 +38,8 @@ class Synced(Struct, frozen=True):
     """The server's, as TOML, if it has one and it was pulled."""
     orders: list[str]
     """What playbooks have imposed on this machine, in words."""
+    unshared: list[str]
+    """Revoked on this machine alone, because the token may not revoke for the tenant."""
 
 
 def sync(
@@ -70,7 +72,8 @@ def sync(
                 client.post("/v1/sync", syncing.Upload(_origin(engine, tenant), holds=held), syncing.Download)
         if peers := [peer for peer in links.recorded_in(state_folder()) if peer.link == me.name]:
             client.post("/v1/links", links.LinkReport(peers), NoneType)
-    return Synced(revoked, restored, policy, list(map(_in_words, orders)))
+    unshared = [] if download.may_revoke else sorted(own - set(download.revoked))
+    return Synced(revoked, restored, policy, list(map(_in_words, orders)), unshared)
 
 
 def _take_policy(engine: Engine, text: str) -> None:

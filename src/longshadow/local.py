@@ -123,7 +123,7 @@ class Local:
         with self.engine.turn(who) as turn:
             text = text_of(plain_data(content))
             found = lineage_of(redact(text, turn.shadow.records.known_secrets(text)), turn.shadow)
-            return replace(found, user=turn.shadow.state.user, brief=brief_of(turn.shadow))
+            return replace(found, user=turn.shadow.state.user, brief=brief_of(turn.shadow), reach=None)
 
     def desk(self, who: Identity, actor: str, space: str) -> "Desk":
         from longshadow.memory.desk import LocalDesk

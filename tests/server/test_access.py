@@ -87,6 +87,7 @@ ROUTES = {
     "POST /v1/alerts/{id}/undo": (ANSWER, lambda t: {"id": t.alert()}),
     "GET /v1/tokens": (MANAGE, nothing),
     "POST /v1/tokens": (MANAGE, lambda t: {"json": {"name": "new", "role": "admin"}}),
+    "POST /v1/tokens/{id}/grants": (MANAGE, lambda t: {"id": t.spare_token, "json": {"may_revoke": True}}),
     "POST /v1/tokens/{id}/revoke": (MANAGE, lambda t: {"id": t.spare_token}),
     "GET /metrics": (VIEW, nothing),
     **{
@@ -166,7 +167,7 @@ def filled_tenant(server):
         request=approvals.pending(service.engine, request_id)[0],
         standing=next(each.id for each in approvals.standing_approvals(service.engine) if each.tenant == tenant),
         assessment=assessments.keep(service.database, tenant, SECRET, report(SECRET)).id,
-        spare_token=service.tokens.create(SECRET, Role.VIEWER, tenant)[0].id,
+        spare_token=service.tokens.create(SECRET, Role.AGENT, tenant)[0].id,
         alert=alert,
     )
 
@@ -176,7 +177,7 @@ def state_of(server, tenant):
         "SELECT id, length FROM sessions WHERE tenant = ? AND id = 's'",
         "SELECT id, version, status, scope FROM notes WHERE tenant = ?",
         "SELECT name, value FROM shared WHERE tenant = ?",
-        "SELECT id FROM tokens WHERE tenant = ? AND (revoked IS NOT NULL OR name = 'new')",
+        "SELECT id FROM tokens WHERE tenant = ? AND (revoked IS NOT NULL OR name = 'new' OR grants LIKE '%true%')",
         "SELECT id FROM assessments WHERE tenant = ?",
         "SELECT body FROM link_reports WHERE tenant = ?",
     )

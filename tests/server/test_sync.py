@@ -39,7 +39,7 @@ def machines(tmp_path):
 def test_one_agents_discovery_protects_the_rest_until_a_person_undoes_it(location, machines, tmp_path):
     finder, other = machines
     with serving(location) as server, Guard(store=tmp_path / "three.db") as stranger:
-        finders, others = server.token("agent", "finder"), server.token("agent", "other")
+        finders, others = server.token("agent", "finder", may_revoke=True), server.token("agent", "other")
         assert pays_as_a_page_says(finder, "a", "supplier.example/orders") == "allow"
         Operator(finder, by="kim").revoke("supplier.example")
         sync(finder, server.url, finders)
@@ -81,9 +81,20 @@ def test_an_upload_holds_only_numbers_and_known_names(server):
         assert client.post("/v1/sync", json={"origin": "0" * 16, "counts": [count | change]}).status_code == status
 
 
+def test_without_the_grant_a_source_is_revoked_on_its_own_machine_alone(server, machines):
+    finder, other = machines
+    assert pays_as_a_page_says(finder, "first", "supplier.example/order") == "allow"
+    Operator(finder, by="kim").revoke("supplier.example")
+    synced = sync(finder, server.url, server.token("agent", "finder"))
+    assert sync(other, server.url, server.token("agent", "other")).revoked == []
+    assert "supplier.example" in synced.unshared
+    decisions = [pays_as_a_page_says(g, "next", "supplier.example/order") for g in (*machines, server.service.guard)]
+    assert decisions == ["ask", "allow", "allow"]
+
+
 def test_an_agent_cannot_revoke_a_tool_a_file_or_a_note_for_everyone(server):
     names = ["read_inbox", "/etc/hosts", "note:1234", "peer:planner", "wiki.example/page"]
-    reply = server.client("agent").post("/v1/sync", json={"origin": "0" * 16, "revoked": names})
+    reply = server.client("agent", may_revoke=True).post("/v1/sync", json={"origin": "0" * 16, "revoked": names})
     assert reply.json()["revoked"] == ["peer:planner", "wiki.example/page"]
 
 
@@ -91,7 +102,7 @@ def test_revoking_a_site_does_not_tell_an_agent_what_others_read_there(server, m
     for id, page in enumerate(("wiki.example/people/canary-9", "docs.example/a/b/c/canary-9")):
         assert pays_as_a_page_says(server.service.guard, str(id), page) == "allow"
     names = ["docs.example/a/b/c", "wiki.example"]
-    reply = server.client("agent").post("/v1/sync", json={"origin": "0" * 16, "revoked": names})
+    reply = server.client("agent", may_revoke=True).post("/v1/sync", json={"origin": "0" * 16, "revoked": names})
     assert reply.json()["revoked"] == names
     sync(machines[0], server.url, server.token("agent"))
     assert pays_as_a_page_says(machines[0], "a", "docs.example/a/b/c/canary-9") == "ask"

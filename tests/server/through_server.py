@@ -13,7 +13,11 @@ from longshadow.remote.backend import Remote
 
 def through(running):
     """What to put in the place of `longshadow.guard.Local`."""
-    token = cache(running.token)
+
+    @cache
+    def token(role, name, tenant):
+        """A local guard takes every agent's word for its user."""
+        return running.token(role, name, tenant, **({"speaks_for": ("*",)} if role == "agent" else {}))
 
     class ThroughServer(Local):
         requests = 0

@@ -49,7 +49,8 @@ def _waiting(request: Request) -> Iterator[str]:
 
 
 def _standing(approval: StandingApproval) -> Iterator[str]:
-    holders = "".join(f", {k} {v}" for k, v in (("tenant", approval.tenant), ("user", approval.user)) if v)
+    labels = {"tenant": approval.tenant, "user": approval.user, "agent": approval.agent}
+    holders = "".join(f", {label} {name}" for label, name in labels.items() if name)
     yield f"{approval.id}  {approval.tool}: {approval.subject} ({approval.rule}{holders})"
     yield f"    Approved by {' and '.join(approval.by)} on {local_time(approval.created)}."
     if approval.withdrawn is not None:

@@ -53,6 +53,7 @@ def _once(guard: Guard, server: str, tenant: str, path: str | None, *, known: li
     if path and synced.policy is not None and _write_policy(path, _HEADING + synced.policy):
         say(f"Wrote the server's policy to {path}")
     if known is None:
+        say(*(f"Revoked on this machine only, as the token lacks --may-revoke: {name}" for name in synced.unshared))
         say("In step with the server.")
     return synced.orders
 

@@ -9,13 +9,13 @@ import click
 from longshadow.cli.options import existing_store, format_option, store_option, store_or_new
 from longshadow.cli.serve import DEFAULT_PORT, checked_url
 from longshadow.cli.terminal import local_time, remark, say, say_json
-from longshadow.server.tokens import Role, Token, TokenError, Tokens
+from longshadow.server.tokens import Grants, Role, Token, TokenError, Tokens
 from longshadow.store.database import MEMORY
 
 
 @click.group("token")
 def command() -> None:
-    """Make, list and revoke the server's tokens. This works on the store, so run it where the server runs."""
+    """Make, list, widen and revoke the server's tokens. This works on the store, so run it where the server runs."""
 
 
 @contextmanager
@@ -24,18 +24,34 @@ def _tokens(store: str | None) -> Iterator[Tokens]:
         yield Tokens(database)
 
 
+_speaks_for = click.option(
+    "--speaks-for", metavar="USER", multiple=True, help="Its reports count in this user's other agents. * is everyone."
+)
+_may_revoke = click.option("--may-revoke", is_flag=True, help="A source that it reports is revoked for the tenant.")
+
+
 @command.command("create")
 @click.argument("name")
 @click.option("--role", type=click.Choice([role.value for role in Role]), required=True)
 @click.option("--tenant", default="", metavar="NAME")
 @click.option("--days", type=click.IntRange(1, 36_500), help="How long it lasts. Default: until it is revoked.")
+@_speaks_for
+@_may_revoke
 @store_option
-def create(name: str, role: str, tenant: str, days: int | None, store: str | None) -> None:
+def create(
+    name: str,
+    role: str,
+    tenant: str,
+    days: int | None,
+    speaks_for: tuple[str, ...],
+    may_revoke: bool,
+    store: str | None,
+) -> None:
     """Print a new token for the agent or person called NAME."""
     if store == MEMORY:
         raise click.UsageError("a token must outlive this command, so its store cannot be :memory:")
     with closing(store_or_new(store)) as database:
-        token, secret = Tokens(database).create(name, Role(role), tenant, days)
+        token, secret = Tokens(database).create(name, Role(role), tenant, days, Grants(speaks_for, may_revoke))
         remark(f"Token {token.id} is in {database.path}. Copy it now: only its hash is kept.")
     click.echo(secret)
 
@@ -52,6 +68,17 @@ def list_tokens(tenant: str | None, form: str, store: str | None) -> None:
         say_json(token) if form == "jsonl" else say(_line(token))
     if not found and form == "text":
         say("There is no token. Make one: longshadow token create NAME --role agent")
+
+
+@command.command("grant")
+@click.argument("id")
+@_speaks_for
+@_may_revoke
+@store_option
+def grant(id: str, speaks_for: tuple[str, ...], may_revoke: bool, store: str | None) -> None:
+    """Replace what an agent's token may do beyond its own sessions. With no option, that is nothing."""
+    with _tokens(store) as tokens:
+        say(_line(tokens.grant(id, Grants(speaks_for, may_revoke))))
 
 
 @command.command("revoke")
@@ -84,4 +111,7 @@ def _line(token: Token) -> str:
         state = f"revoked {local_time(token.revoked)}"
     elif token.expires is not None:
         state = f"{'expires' if token.is_valid(time.time()) else 'expired'} {local_time(token.expires)}"
+    if users := token.grants.speaks_for:
+        state += f"; speaks for {', '.join(users)}"
+    state += "; may revoke" if token.grants.may_revoke else ""
     return f"{token.id}  {token.role:<8}  {token.name}{f' (tenant {token.tenant})' if token.tenant else ''}  {state}"

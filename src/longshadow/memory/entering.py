@@ -43,8 +43,12 @@ def enter(turn: Turn, note: StoredNote, actor: str, *, withheld: bool) -> bool:
 
 def _received(note: StoredNote, source: Source, shadow: Shadow) -> Received:
     lineage, is_adopted = note.lineage, bool(note.state.adopted_by)
-    # Another user's words are no more to this session than a document is.
-    is_anothers = lineage is not None and not lineage.untrusted and lineage.user != shadow.records.person
+    # Another user's words, or another agent's report of this one's, are no more to this session than a document is.
+    is_anothers = (
+        lineage is not None
+        and not lineage.untrusted
+        and not (lineage.user == shadow.records.person and shadow.records.goes_by(lineage.reach))
+    )
     received = Received(source, [])
     if lineage is None or is_anothers or (lineage.untrusted and not note.details.claims):
         text = readable(content_of(note), note.key)

@@ -51,3 +51,5 @@ class StandingApproval(Struct, frozen=True):
     created: float
     withdrawn_by: str = ""
     withdrawn: float | None = None
+    agent: str = ""
+    """Set where it holds with this agent alone."""

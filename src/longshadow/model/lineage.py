@@ -1,5 +1,6 @@
 """Where a piece of content came from, in a form that travels with it to another session or agent."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -7,6 +8,8 @@ from msgspec import Struct
 from longshadow.model.effects import Activity, Channel
 from longshadow.model.verdicts import Evidence
 
+EVERYONE = "*"
+"""Among the users that a token speaks for: all of them, and the operator."""
 Basis = Literal["operator", "user", "record", "made", "reply", "correspondent", "prose", "private", "order", "run"]
 """The role in which a term was seen; or that it stood in an `order`, which may be one to `run` something."""
 
@@ -49,6 +52,20 @@ class Brief(Struct, frozen=True, omit_defaults=True):
     ruled_out: tuple[str, ...] = ()
 
 
+class TokenReach(Struct, frozen=True, omit_defaults=True):
+    """Whose sessions go by what an agent's token reported. Its holder could have made all of it up."""
+
+    agent: str
+    user: str | None = None
+    """Also this person's, with any agent, since an admin lets the token speak for them."""
+
+
+def narrowest(reaches: Iterable[TokenReach | None], agent: str) -> TokenReach | None:
+    """For what rests on several reports, each of which reaches this agent. None is no bound."""
+    bounds = set(reaches) - {None}
+    return TokenReach(agent) if len(bounds) > 1 else next(iter(bounds), None)
+
+
 class Lineage(Struct, frozen=True, omit_defaults=True):
     untrusted: bool = True
     """False only if the writer had read nothing untrusted, or the content is its user's own words."""
@@ -57,3 +74,4 @@ class Lineage(Struct, frozen=True, omit_defaults=True):
     claims: tuple[Claim, ...] = ()
     user: str = ""
     brief: Brief = Brief()
+    reach: TokenReach | None = None

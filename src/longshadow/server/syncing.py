@@ -54,6 +54,8 @@ class Download(Struct):
     """As TOML. Null if the server was given no policy file."""
     revoked: list[str]
     orders: list[SentOrder] = []
+    may_revoke: bool = True
+    """False if the sources that were sent were not taken, because the token lacks that grant."""
 
 
 def clients_key(engine: Engine, tenant: str) -> bytes:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from hashlib import sha256
 from hmac import compare_digest
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from longshadow.model.errors import LongshadowError
 from longshadow.store.database import Database
@@ -14,8 +14,9 @@ from longshadow.store.database import Database
 LINK_SECONDS = 60 * 60
 BROWSER_SECONDS = 12 * 60 * 60
 LONGEST_NAME = 200
+MOST_USERS, _LONGEST_USER = 1000, 500
 _PREFIX = "lsd"
-_COLUMNS = "id, tenant, name, role, created, expires, revoked"
+_COLUMNS = "id, tenant, name, role, created, expires, revoked, grants"
 
 
 class Role(StrEnum):
@@ -23,6 +24,18 @@ class Role(StrEnum):
     VIEWER = "viewer"
     APPROVER = "approver"
     ADMIN = "admin"
+
+
+class Grants(Struct, frozen=True, forbid_unknown_fields=True):
+    """What an agent's token may do beyond its own agent's sessions."""
+
+    speaks_for: tuple[str, ...] = ()
+    """Users whose other agents go by what it reports. "*" is everyone."""
+    may_revoke: bool = False
+    """A source that it reports as revoked is revoked for the whole tenant."""
+
+
+NO_GRANTS = Grants()
 
 
 class Token(Struct, frozen=True):
@@ -34,20 +47,23 @@ class Token(Struct, frozen=True):
     created: float
     expires: float | None = None
     revoked: float | None = None
+    grants: Grants = NO_GRANTS
 
     def is_valid(self, now: float) -> bool:
         return self.revoked is None and (self.expires is None or now < self.expires)
 
 
 class TokenError(LongshadowError):
-    """A bad name for a token, or an id that no token has."""
+    """A bad name or grant for a token, or an id that no token has."""
 
 
 class Tokens:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def create(self, name: str, role: Role, tenant: str = "", days: float | None = None) -> tuple[Token, str]:
+    def create(
+        self, name: str, role: Role, tenant: str = "", days: float | None = None, grants: Grants = NO_GRANTS
+    ) -> tuple[Token, str]:
         """Returns the token and its secret, which cannot be shown again."""
         for label, text in (("name", name), ("tenant", tenant)):
             if len(text) > LONGEST_NAME or not text.isprintable() or text != text.strip():
@@ -55,12 +71,13 @@ class Tokens:
         if not name:
             raise TokenError("a token needs the name of the agent or person who will hold it")
         now = self._database.clock.now()
-        token = Token(secrets.token_hex(6), tenant, name, role, now, None if days is None else now + days * 86400)
+        expires, stored = None if days is None else now + days * 86400, _stored(grants, role)
+        token = Token(secrets.token_hex(6), tenant, name, role, now, expires, grants=grants)
         secret = f"{_PREFIX}_{token.id}_{secrets.token_hex(24)}"
         with self._database.transaction() as connection:
             connection.execute(
-                "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
-                (token.id, tenant, name, str(role), _digest(secret), now, token.expires),
+                "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?)",
+                (token.id, tenant, name, str(role), _digest(secret), now, expires, stored),
             )
         return token, secret
 
@@ -92,6 +109,14 @@ class Tokens:
             connection.must_last()
             connection.execute("UPDATE tokens SET revoked = coalesce(revoked, ?) WHERE id = ?", (time.time(), id))
             connection.execute("DELETE FROM logins WHERE token = ?", (id,))
+            return self.named(id)
+
+    def grant(self, id: str, grants: Grants, tenant: str | None = None) -> Token:
+        """These take the place of the grants that it had."""
+        with self._database.transaction() as connection:
+            stored = _stored(grants, self.named(id, tenant).role)
+            connection.must_last()
+            connection.execute("UPDATE tokens SET grants = ? WHERE id = ?", (stored, id))
             return self.named(id)
 
     def behind(self, secret: str) -> Token | None:
@@ -149,8 +174,27 @@ def _digest(secret: str) -> bytes:
     return sha256(secret.encode(errors="replace")).digest()
 
 
-def _token(id: str, tenant: str, name: str, role: str, created: float, *ends: float | None) -> Token:
-    return Token(id, tenant, name, Role(role), created, *ends)
+def _stored(grants: Grants, role: Role) -> str:
+    if grants != NO_GRANTS and role is not Role.AGENT:
+        raise TokenError("only an agent's token takes grants; any other may do what its role says")
+    if len(grants.speaks_for) > MOST_USERS or not all(0 < len(user) <= _LONGEST_USER for user in grants.speaks_for):
+        raise TokenError(f"a token speaks for at most {MOST_USERS:,} users, each of 1 to {_LONGEST_USER} characters")
+    if not all(user.isprintable() for user in grants.speaks_for):
+        raise TokenError("a user's name must be printable")
+    return json.encode(grants).decode()
+
+
+def _token(
+    id: str,
+    tenant: str,
+    name: str,
+    role: str,
+    created: float,
+    expires: float | None,
+    revoked: float | None,
+    grants: str,
+) -> Token:
+    return Token(id, tenant, name, Role(role), created, expires, revoked, json.decode(grants, type=Grants))
 
 
 def _if_valid(token: Token, now: float) -> Token | None:

@@ -64,7 +64,9 @@ def with_claims(
     received: Received, claims: Iterable[Keyed], lineage: Lineage, shadow: Shadow, authority: Authority | None = None
 ) -> Received:
     source, is_ours = received.source, authority is None
-    if is_ours:
+    if is_ours and not shadow.records.goes_by(lineage.reach):
+        same_user, authority = False, Authority.NONE
+    elif is_ours:
         same_user = lineage.user == shadow.records.person
     else:  # how far a peer speaks for a user is the policy's to say
         same_user = lineage.user == shadow.state.user or not (lineage.user and shadow.state.user)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from longshadow.effects.secrets import redact
 from longshadow.effects.values import plain_text
 from longshadow.model.effects import Action, Activity, Channel, Effect, Mark, Target, TargetType
-from longshadow.model.lineage import Claim, Lineage, Origin
+from longshadow.model.lineage import Claim, Lineage, Origin, narrowest
 from longshadow.model.verdicts import Evidence
 from longshadow.shadow import terms
 from longshadow.shadow.arrivals import with_lineage
@@ -112,7 +112,7 @@ def stowed_text(text: str, shadow: Shadow) -> Stowed:
     parts = [as_stored(lineage_of(scan, shadow), shadow)]
     # A session that only repeats a text, having read nothing else, must not clear it.
     parts += [earlier.lineage] if (earlier := _to_replace(node, shadow.records)) else []
-    return stow(node, scan, _merged(parts, shadow.records.person), shadow)
+    return stow(node, scan, _merged(parts, shadow.records), shadow)
 
 
 def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Shadow) -> Iterator[Stowed]:
@@ -128,7 +128,7 @@ def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Sha
             parts = list(_written(tool, action, scan, steers, shadow))
             if any(part.untrusted or part.claims for part in parts):
                 earlier = _to_replace(file_node(file.value), shadow.records)
-                lineage = _merged([*parts, *([earlier.lineage] if earlier else ())], shadow.records.person)
+                lineage = _merged([*parts, *([earlier.lineage] if earlier else ())], shadow.records)
                 yield stow(file_node(redact(file.value, secrets)), scan, lineage, shadow, steers=steers)
 
 
@@ -168,8 +168,9 @@ def _written(tool: str, action: Action, scan: Scan, steers: bool, shadow: Shadow
         yield Lineage(origins=(unquoted(origin_at(state.untrusted, 0, shadow)),) if state.untrusted else ())
 
 
-def _merged(parts: list[Lineage], user: str) -> Lineage:
+def _merged(parts: list[Lineage], records: Records) -> Lineage:
     """A file keeps the lineage of every write, since an edit leaves the rest in place."""
+    user, parts = records.person, [part if records.goes_by(part.reach) else _as_hearsay(part) for part in parts]
     origins: dict[Origin, int] = {}
     claims: dict[tuple[str, str], Claim] = {}
     for part in sorted(parts, key=lambda part: not part.untrusted):
@@ -179,7 +180,15 @@ def _merged(parts: list[Lineage], user: str) -> Lineage:
             if number < _MOST_ORIGINS and (claim.basis != "user" or part.user == user):
                 claims.setdefault((claim.term, claim.basis), replace(claim, origin=number))
     untrusted = any(part.untrusted for part in parts)
-    return Lineage(untrusted, tuple(origins)[:_MOST_ORIGINS], tuple(claims.values()), user)
+    reach = narrowest((part.reach for part in parts), records.state.agent)
+    return Lineage(untrusted, tuple(origins)[:_MOST_ORIGINS], tuple(claims.values()), user, reach=reach)
+
+
+def _as_hearsay(lineage: Lineage) -> Lineage:
+    """All that can object to a call, and nothing that could vouch for one."""
+    claims = tuple(claim for claim in lineage.claims if claim.basis in ("prose", "private", "order", "run"))
+    origins = (Origin(o.path, o.node, o.channel, o.orders, o.hostile, o.doubted) for o in lineage.origins)
+    return Lineage(lineage.untrusted, tuple(origins), claims)
 
 
 def recognised(received: Received, text: str, carried: Carried | None, shadow: Shadow) -> Received:

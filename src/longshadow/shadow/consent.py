@@ -28,7 +28,9 @@ def objection(finding: Finding) -> str:
 
 
 def standing_name(records: Records, tool: str, finding: Finding) -> str:
-    return records.name(STANDING, f"{records.person}\0{tool}\0{objection(finding)}")
+    name = records.name(STANDING, f"{records.person}\0{tool}\0{objection(finding)}")
+    # Hashed twice, so that no user's name can be chosen to spell another's with an agent.
+    return records.name(STANDING, f"{name}\0{records.claimant}") if records.claimant else name
 
 
 def take_answer(answered: Answered, records: Records) -> None:

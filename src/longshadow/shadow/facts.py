@@ -9,7 +9,7 @@ from msgspec import Struct, ValidationError, msgpack
 
 from longshadow.model.approvals import Scope
 from longshadow.model.effects import Activity
-from longshadow.model.lineage import Brief
+from longshadow.model.lineage import Brief, TokenReach
 from longshadow.model.lookups import Reply
 from longshadow.policy.schema import Profile
 from longshadow.shadow.index import Seen
@@ -30,6 +30,7 @@ class Opened(Fact):
     agent: str
     user: str
     is_sole_user: bool = False
+    reach: TokenReach | None = None
 
 
 class Said(Fact):

@@ -57,7 +57,8 @@ def lineage_of(text: str | Scan, shadow: Shadow) -> Lineage:
         places.insert(0, (state.untrusted, 0))  # reworded past recognition: the latest source is the best guess
     numbers = {place: at for at, place in enumerate(dict.fromkeys(places))}
     claims = (Claim(term, basis, numbers[place] if place else -1) for (term, basis), place in bases.items())
-    return Lineage(untrusted, tuple(origin_at(*place, shadow) for place in numbers), tuple(claims), records.person)
+    origins = tuple(origin_at(*place, shadow) for place in numbers)
+    return Lineage(untrusted, origins, tuple(claims), records.person, reach=state.reach)
 
 
 def stored_name(shadow: Shadow) -> Callable[[str], str]:

@@ -112,6 +112,7 @@ class Shadow:
         match fact:
             case facts.Opened():
                 state.agent, state.user, state.is_sole_user = fact.agent, fact.user, fact.is_sole_user
+                state.reach = fact.reach
             case facts.Said():
                 self._said(fact)
             case facts.Proposed():

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec import msgpack
 
+from longshadow.model.lineage import TokenReach
 from longshadow.shadow.index import Hasher, Role, Sighting, Tables
 from longshadow.shadow.state import Passage, Source, State
 from longshadow.shadow.terms import possible_secrets
@@ -28,6 +29,16 @@ class Records:
         self.tables, self.hasher = tables, hasher
         self.state = self.get("state", State) or State()
         self._sources: dict[int, Source] = {}
+
+    def goes_by(self, reach: TokenReach | None) -> bool:
+        """Whether what another session was told counts in this one."""
+        return reach is None or reach.agent == self.state.agent or reach.user == self.person
+
+    @property
+    def claimant(self) -> str:
+        """The agent on whose word alone this session is its user's. Empty if there is more to go by."""
+        reach = self.state.reach
+        return reach.agent if reach and reach.user != self.person else ""
 
     def get(self, name: str, type: type[T]) -> T | None:
         data = self.tables.get(name)

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from longshadow.model.effects import Activity, Channel, Effect
+from longshadow.model.lineage import TokenReach
 from longshadow.model.verdicts import Decision, Evidence, Finding, Verdict
 from longshadow.policy.schema import Profile
 
@@ -290,6 +291,8 @@ class State(Record):
     agent: str = ""
     user: str = ""
     is_sole_user: bool = False
+    reach: TokenReach | None = None
+    """Set once an agent's token has reported to this session."""
     profile: Profile | None = None
     step: int = 0
     sources: int = 0

@@ -124,6 +124,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     # Format 2 also has facts and fields that format 1 would take for damage, or drop when it next saved a session.
     (
         "CREATE TABLE progress (name TEXT PRIMARY KEY, value REAL NOT NULL) WITHOUT ROWID",
+        "ALTER TABLE tokens ADD COLUMN grants TEXT NOT NULL DEFAULT '{}'",
         "CREATE INDEX notes_unnamed ON notes (tenant, session) WHERE user = ''",
         """CREATE TABLE machines (
             tenant TEXT NOT NULL,

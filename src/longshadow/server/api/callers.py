@@ -53,7 +53,7 @@ def identity(asked: Asked, body: wire.InSession) -> Identity:
     links = None if machine.links is None else Links(machine.links)
     place = Place(home=machine.home, guard_paths=tuple(machine.protect), resolve=links)
     agent, look = token.name if is_agent else body.agent, None if machine.sights is None else Sights(machine.sights)
-    return Identity(body.session, token.tenant, agent, body.user, place, is_agent, look)
+    return Identity(body.session, token.tenant, agent, body.user, place, is_agent, look, token.grants.speaks_for)
 
 
 def require_links(who: Identity) -> None:

@@ -27,11 +27,12 @@ def sync(asked: Asked, body: syncing.Upload) -> syncing.Download:
     """For a guard that judges locally. Sending the same upload twice counts it once."""
     service, token = asked.service, asked.token
     syncing.add_counts(service.database, token.tenant, token.name, body.origin, body.counts)
-    syncing.take_revocations(asked.engine, token.tenant, token.name, body.revoked)
+    if may_revoke := token.role is Role.ADMIN or token.grants.may_revoke:
+        syncing.take_revocations(asked.engine, token.tenant, token.name, body.revoked)
     has_policy = service.settings.policy or asked.engine.policy != Policy()
     policy = tomli_w.dumps(syncing.portable(asked.engine.policy)) if has_policy else None
     orders = machines.exchange(asked.engine, token.tenant, token.name, body.origin, body.holds)
-    return syncing.Download(policy, syncing.revoked_sources(service.database, token.tenant), orders)
+    return syncing.Download(policy, syncing.revoked_sources(service.database, token.tenant), orders, may_revoke)
 
 
 @routes.post("/v1/links", Agent, is_keyed=False)

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from longshadow.server.access import Admin
 from longshadow.server.api.routes import Asked, Routes, not_found
-from longshadow.server.tokens import LONGEST_NAME, Role, Token, TokenError
+from longshadow.server.tokens import LONGEST_NAME, NO_GRANTS, Grants, Role, Token, TokenError
 
 routes = Routes()
 
@@ -15,6 +15,7 @@ class NewToken(Struct, forbid_unknown_fields=True):
     name: Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
     role: Role
     days: Annotated[float, Meta(gt=0, le=36_500)] | None = None
+    grants: Grants = NO_GRANTS
 
 
 class CreatedToken(Struct):
@@ -34,7 +35,18 @@ def list_tokens(asked: Asked) -> TokenList:
 @routes.post("/v1/tokens", Admin, is_keyed=False)
 def create_token(asked: Asked, body: NewToken) -> CreatedToken:
     """Make a token in the admin's own tenant."""
-    return CreatedToken(*asked.service.tokens.create(body.name, body.role, asked.token.tenant, body.days))
+    return CreatedToken(*asked.service.tokens.create(body.name, body.role, asked.token.tenant, body.days, body.grants))
+
+
+@routes.post("/v1/tokens/{id}/grants", Admin, is_keyed=False)
+def set_grants(asked: Asked, id: str, body: Grants) -> Token:
+    """Replace an agent's token's grants. Every replica follows within a second."""
+    tokens, tenant = asked.service.tokens, asked.token.tenant
+    try:
+        tokens.named(id, tenant)
+    except TokenError:
+        raise not_found("token") from None
+    return tokens.grant(id, body, tenant)
 
 
 @routes.post("/v1/tokens/{id}/revoke", Admin, is_keyed=False)
