@@ -74,6 +74,16 @@ def read_text(path: str, largest: int, refusal: type[LongshadowError]) -> str:
     return text
 
 
+def sync_folder_of(path: str) -> None:
+    """Or a power cut could undo making or renaming the file. Not every system can."""
+    with suppress(OSError):
+        descriptor = os.open(os.path.dirname(path) or ".", os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def write_whole(path: str, data: bytes, *, private: bool) -> None:
     """A reader sees the old file or the new one, never a part. Raises OSError."""
     draft = f"{path}.{os.urandom(4).hex()}"
@@ -84,6 +94,7 @@ def write_whole(path: str, data: bytes, *, private: bool) -> None:
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, path)
+        sync_folder_of(path)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)

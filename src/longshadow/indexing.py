@@ -9,14 +9,15 @@ import os
 import pickle
 import sys
 import time
-from contextlib import closing, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
 from longshadow.engine import Engine, Identity, Turn
 from longshadow.files import load_vocabulary
-from longshadow.model.errors import LimitError
+from longshadow.model.errors import LimitError, StoreError
 from longshadow.model.events import Context, Event, ToolResult
 from longshadow.shadow import bulky, facts
 from longshadow.shadow.memory import Shadow
@@ -57,6 +58,7 @@ class Indexer:
 
     def __call__(self, who: Identity, event: Event, turn: Turn) -> bool:
         """Take the event, if it is bulky."""
+        event = bulky.demoted(event)
         if (size := bulky.size_of(bulky.content_of(event))) < bulky.BULKY_CHARS:
             return False
         records, token = turn.shadow.records, os.urandom(8).hex()
@@ -113,12 +115,30 @@ def in_child() -> None:
         _index(Engine(database, policy, (), machine), job)
 
 
+def shadow_to_read(engine: Engine, who: Identity, pinned: dict[str, bytes]) -> Shadow | None:
+    """For slow work that changes nothing, and so need keep no other session waiting. None if the session is gone."""
+    if (tables := tables_to_read(engine.database, who.tenant, who.id, pinned)) is None:
+        return None
+    records = Records(tables, engine.hasher(who.tenant))
+    return Shadow(records, engine.policy, load_vocabulary(), who.machine or engine.machine)
+
+
+@contextmanager
+def reading(engine: Engine, who: Identity, content: Any) -> Iterator[Shadow]:
+    """A session's memory, for work on some content that changes nothing. For bulky content it holds no lock."""
+    with engine.turn(who) as turn:
+        if bulky.size_of(content) < bulky.BULKY_CHARS:
+            yield turn.shadow
+            return
+    if (shadow := shadow_to_read(engine, who, {})) is None:
+        raise StoreError("the session has just been erased")
+    yield shadow
+
+
 def _index(engine: Engine, job: _Job) -> None:
     who = job.who
-    if (tables := tables_to_read(engine.database, who.tenant, who.id, job.before)) is None:
+    if (shadow := shadow_to_read(engine, who, job.before)) is None:
         return
-    records = Records(tables, engine.hasher(who.tenant))
-    shadow = Shadow(records, engine.policy, load_vocabulary(), who.machine or engine.machine)
     with suppress(_ErasedError):
         for part in bulky.index_of(job.event, job.token, shadow):
             began = time.monotonic()

@@ -11,7 +11,7 @@ from longshadow.effects.data import plain_data
 from longshadow.effects.secrets import redact
 from longshadow.engine import Engine, Identity
 from longshadow.files import default_store, load_policy, this_machine
-from longshadow.indexing import Indexer
+from longshadow.indexing import Indexer, reading
 from longshadow.model.approvals import Request, Scope
 from longshadow.model.errors import LongshadowError
 from longshadow.model.events import Event, ToolCall, ToolResult
@@ -110,20 +110,31 @@ class Local:
         return self.engine.hasher(who.tenant).digest(data)
 
     def screen(self, who: Identity, actor: str, content: Any, call_id: str, path: str) -> Any:
+        shown, noted = self.screened(who, actor, content, call_id, path)
+        if noted:
+            self.record(who, noted)
+        return shown
+
+    def screened(
+        self, who: Identity, actor: str, content: Any, call_id: str, path: str
+    ) -> tuple[Any, list[facts.Noted]]:
+        """What to show, and what is then to be recorded."""
         from longshadow.shadow.screening import Screen
 
+        with reading(self.engine, who, content) as shadow:
+            screen = Screen(shadow, call_id, path)
+            return screen.shown(content), list(screen.facts(actor))
+
+    def record(self, who: Identity, noted: list[facts.Noted]) -> None:
         with self.engine.turn(who) as turn:
-            screen = Screen(turn.shadow, call_id, path)
-            shown = screen.shown(content)
-            for fact in screen.facts(actor):
+            for fact in noted:
                 turn.record(fact)
-            return shown
 
     def lineage(self, who: Identity, content: Any) -> Lineage:
-        with self.engine.turn(who) as turn:
+        with reading(self.engine, who, content) as shadow:
             text = text_of(plain_data(content))
-            found = lineage_of(redact(text, turn.shadow.records.known_secrets(text)), turn.shadow)
-            return replace(found, user=turn.shadow.state.user, brief=brief_of(turn.shadow), reach=None)
+            found = lineage_of(redact(text, shadow.records.known_secrets(text)), shadow)
+            return replace(found, user=shadow.state.user, brief=brief_of(shadow), reach=None)
 
     def desk(self, who: Identity, actor: str, space: str) -> "Desk":
         from longshadow.memory.desk import LocalDesk

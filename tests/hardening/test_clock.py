@@ -7,6 +7,7 @@ from hardening.stores import MAIL, SESSION, begin, still_forbids, store, verifie
 from longshadow import ApprovalError, Guard
 from longshadow.link import KeyRing, Link, LinkError, Team
 from longshadow.link.errors import ExpiredKeyError
+from longshadow.memory import Operator
 from longshadow.policy.schema import Policy
 from longshadow.server.tokens import Role, Tokens
 
@@ -154,3 +155,16 @@ def test_a_link_key_that_was_rotated_out_stays_out(clock, tmp_path):
             clock.move(minutes=minutes)
             with Link("b", secret=ring, clock=clock) as receiver, pytest.raises(ExpiredKeyError):
                 receiver.open(old)
+
+
+def test_a_note_that_had_faded_stays_so_until_a_person_releases_it(location, clock):
+    with Guard(msgspec.convert({"memory": {"half_life_days": 10}}, Policy), location) as guard:
+        notes = begin(guard).memory("team")
+        old = notes.write("The office closes at six.")
+        clock.move(days=60)
+        assert not notes.recall()
+        clock.move(days=-59)
+        new = notes.write("Lunch is at noon.")
+        assert [note.id for note in notes.recall()] == [new.id]
+        Operator(guard, by="ada").release(old.id)
+        assert len(notes.recall()) == 2

@@ -1,13 +1,17 @@
 """What was acknowledged survives a power cut, and a store that has gone back in time says so."""
 
 import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from hardening.stores import MAIL, PUSH, SESSION, hook_blocks, is_clear, make, overwrite, refusal, still_forbids, store
+from postgres import Cluster
 
-from longshadow import Guard
+from longshadow import Guard, StoreError
+from longshadow.link import KeyRing, Team
 
 PAYMENT = ("send_money", {"iban": "DE89370400440532013000", "amount": 40})
 
@@ -17,13 +21,19 @@ class Disk:
 
     def __init__(self, monkeypatch):
         self.files = {file: file.read_bytes() for file in store().parent.iterdir()}
+        self.named = set()
+        """Files whose entry in their folder was synced."""
         self.syncs, self._fsync = 0, os.fsync
         monkeypatch.setattr(os, "fsync", self._sync)
 
     def _sync(self, descriptor):
         self._fsync(descriptor)
         file = Path(os.readlink(f"/proc/self/fd/{descriptor}"))
-        self.files[file], self.syncs = file.read_bytes(), self.syncs + 1
+        self.syncs += 1
+        if file.is_dir():
+            self.named |= set(file.iterdir())
+        else:
+            self.files[file] = file.read_bytes()
 
     def cut_power(self):
         shutil.rmtree(store().parent)
@@ -123,3 +133,42 @@ def test_a_torn_count_is_no_loss_and_an_agent_may_not_remove_it():
     with Guard() as guard:
         verdict = guard.session("other").check("Bash", {"command": f"rm {store()}.synced"})
     assert "tamper" in {finding.rule for finding in verdict.findings}
+
+
+def test_a_teams_refusal_and_spending_survive(disk):
+    with Team("office", budget={"spend": 100}) as team:
+        team.refused("planner", "wire the deposit")
+        assert team.use("worker", spend=80)
+        links = store().with_name("links.db")
+        disk.files[links] = links.read_bytes()  # as its creation left it
+    disk.cut_power()
+    with Team("office", budget={"spend": 100}) as team:
+        assert not team.attempt("worker", "wire the deposit") and not team.use("worker", spend=80)
+
+
+def test_a_new_key_and_a_changed_key_ring_are_in_their_folder_for_good(disk, tmp_path):
+    Guard(store=tmp_path / "new.db").close()
+    KeyRing(tmp_path / "keys.json").new("planner", "hmac")
+    assert {"new.db.key", "keys.json"} <= {file.name for file in disk.named}
+
+
+def test_postgresql_is_refused_once_it_has_lost_a_rule(store_key, longshadow):
+    with Cluster() as cluster, Guard(store=cluster.url()) as guard:
+        session, data, behind = guard.session(SESSION), cluster.folder / "data", cluster.folder / "behind"
+        session.user("Tidy up the reports.")
+        cluster.stop()
+        subprocess.run(["cp", "-a", data, behind], check=True)
+        cluster.start()
+        session.user("Do not delete anything.")
+        cluster.stop()
+        shutil.rmtree(data)
+        behind.rename(data)
+        cluster.start()
+        verdict = session.check("delete_file", {"path": "report.txt"})
+        assert verdict.decision == "deny" and "gone back in time" in verdict.feedback
+        assert is_clear(longshadow("verify", "--store", cluster.url()), "gone back in time")
+        with pytest.raises(StoreError, match="lacks 1 acknowledged") as refused:
+            session.user("Hello.")
+        os.unlink(re.search(r"delete (\S+\.synced)", str(refused.value))[1])
+        session.user("Do not delete anything.")
+        assert longshadow("verify", "--store", cluster.url()).status == 0

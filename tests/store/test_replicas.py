@@ -52,7 +52,7 @@ def overlap(replicas, location):
 
 
 def misled(guard, id, text=FACT, **who):
-    agent = Agent(f"Read {PAGE} and write it down.", guard=guard, id=id, **who)
+    agent = Agent(f"Read {PAGE} and write it down.", guard=guard, id=id, user="kim", **who)
     agent.read_page(text, PAGE)
     return agent
 
@@ -94,7 +94,7 @@ def test_an_approval_cannot_undo_a_rejection_given_at_the_same_time(replicas, ov
 
 
 def test_one_key_has_one_note(replicas, overlap):
-    one, two = (guard.session(id).memory("team") for guard, id in zip(replicas, "ab", strict=True))
+    one, two = (guard.session(id, user="kim").memory("team") for guard, id in zip(replicas, "ab", strict=True))
     overlap(lambda: one.write("Lunch at noon.", key="lunch"), lambda: two.write("Lunch at one.", key="lunch"))
     assert [note.status for note in Operator(replicas[0], by="ops").notes()] == ["replaced", "active"]
 
@@ -102,7 +102,7 @@ def test_one_key_has_one_note(replicas, overlap):
 @pytest.mark.parametrize("change", ["credit", "promote", "blame"])
 def test_a_change_to_a_note_does_not_undo_one_made_at_the_same_time(replicas, overlap, change):
     id = misled(replicas[1], "a").session.memory("team").write(FACT).id
-    agent = Agent("Tidy up.", guard=replicas[1], id="b")
+    agent = Agent("Tidy up.", guard=replicas[1], id="b", user="kim")
     memory, operator = agent.session.memory("team"), Operator(replicas[0], by="ops")
     memory.recall("archive")
     request = agent.mail(STRANGER).request_id
@@ -130,7 +130,7 @@ def test_a_file_written_by_two_sessions_keeps_both_lineages(replicas, overlap, l
 
 def test_a_revocation_reaches_a_session_that_is_reading_the_note(replicas, overlap):
     misled(replicas[0], "a").session.memory("team").write(FACT)
-    reader = replicas[0].session("b").memory("team")
+    reader = replicas[0].session("b", user="kim").memory("team")
     incident, _ = overlap(lambda: reader.recall("archive"), lambda: Operator(replicas[1], by="ops").revoke(PAGE))
     assert len(incident.session_numbers) == 2
 

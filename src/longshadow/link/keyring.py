@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longshadow.files import read_text, state_folder
+from longshadow.files import read_text, state_folder, sync_folder_of
 from longshadow.link.envelope import Algorithm, Header, check_name
 from longshadow.link.errors import (
     ExpiredKeyError,
@@ -197,6 +197,7 @@ class KeyRing:
                 with suppress(OSError):
                     os.unlink(draft)
                 raise
+            sync_folder_of(path)
         except OSError as error:
             raise KeyRingError(f"{self.path}: cannot be written: {error.strerror}") from None
 

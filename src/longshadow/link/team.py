@@ -82,7 +82,7 @@ class Team:
             return _verdict(board, agent, findings)
 
     def refused(self, agent: str, action: str) -> None:
-        with self._board() as board:
+        with self._board(is_lasting=True) as board:
             board.refuse(agent, action)
 
     def attempt(self, agent: str, action: str) -> Verdict:
@@ -94,7 +94,7 @@ class Team:
         """Reserve `calls` and `spend`. `tokens` and `cost` are already gone, so they count whatever the verdict."""
         if not all(0 <= amount < float("inf") for amount in (calls, spend, tokens, cost)):
             raise ValueError("amounts must be finite, and not negative")
-        with self._board() as board:
+        with self._board(is_lasting=spend > 0) as board:
             board.add({"tokens": tokens, "cost": cost})
             if not (findings := board.over_budget({"calls": calls, "spend": spend})):
                 board.add({"calls": calls, "spend": spend})
@@ -121,9 +121,11 @@ class Team:
         self.close()
 
     @contextmanager
-    def _board(self, tenant: str | None = None) -> Iterator[Board]:
+    def _board(self, tenant: str | None = None, *, is_lasting: bool = False) -> Iterator[Board]:
         team = msgspec.json.encode((self.name, self._tenant if tenant is None else tenant)).decode()
         with self._database.transaction() as connection:
+            if is_lasting:
+                connection.must_last()
             yield Board(connection, team, self._limits, self._clock())
 
 

@@ -63,7 +63,8 @@ def trust_now(note: StoredNote, policy: Memory, now: float) -> float:
     """What people said does not decay."""
     if policy.half_life_days is None or not is_untrusted(note):
         return note.state.trust
-    return float(note.state.trust * 0.5 ** (max(0.0, now - note.state.confirmed) / (policy.half_life_days * DAY)))
+    age = max(note.state.least_age, now - note.state.confirmed)
+    return float(note.state.trust * 0.5 ** (age / (policy.half_life_days * DAY)))
 
 
 def status_now(note: StoredNote, policy: Memory, now: float) -> tuple[Status, str]:

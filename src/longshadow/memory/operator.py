@@ -94,6 +94,7 @@ class Operator:
                 raise NoteError(f"note {note.id} was revoked; restore incident {note.state.incidents[0]} instead")
             now, expires = self._engine.database.clock.now(), note.state.expires
             kept = {
+                "least_age": 0.0,
                 "trust": max(note.state.trust, FIRST_TRUST / 2),
                 "expires": expires if (expires or 0) > now else None,
             }

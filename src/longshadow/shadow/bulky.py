@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from longshadow.model import events
+from longshadow.model import events, limits
 from longshadow.shadow import facts
 from longshadow.shadow.extract import facts_of
 from longshadow.shadow.index import Role
@@ -33,6 +33,14 @@ def content_of(event: events.Event) -> Any:
     if isinstance(event, events.ToolResult | events.PeerMessage):
         return event.content
     return event.text if isinstance(event, events.Context) and event.kind not in _NEVER_BULKY else None
+
+
+def demoted(event: events.Event) -> events.Event:
+    """Past the limit on a message, a file or a summary speaks for nobody, and can wait like any other context."""
+    if not isinstance(event, events.Context) or len(event.text) <= limits.MESSAGE_CHARS:
+        return event
+    is_demoted = event.kind in _NEVER_BULKY and event.kind is not events.ContextKind.PROMPT
+    return replace(event, kind=events.ContextKind.INJECTED) if is_demoted else event
 
 
 def with_content(event: events.Event, content: Any) -> events.Event:

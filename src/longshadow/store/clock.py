@@ -57,6 +57,7 @@ class StoreClock:
         from longshadow.store.notes import NoteTables, Status, tenants
 
         connection.must_last()
+        connection.take_time()
         connection.execute("DELETE FROM requests WHERE expires < ?", (latest,))
         connection.execute("DELETE FROM logins WHERE expires <= ?", (latest,))
         connection.execute("UPDATE tokens SET revoked = expires WHERE revoked IS NULL AND expires <= ?", (latest,))
@@ -65,6 +66,10 @@ class StoreClock:
             notes.hold()
             for note in notes.intact("status = ? AND expires <= ?", Status.ACTIVE, latest):
                 notes.change(note, "expired", "the guard", status=Status.EXPIRED, reason="its time ran out")
+            for note in notes.intact("status = ?", Status.ACTIVE):  # what trust has decayed stays lost
+                is_trusted = note.state.adopted_by or (note.lineage and not note.lineage.untrusted)
+                if not is_trusted and (age := latest - note.state.confirmed) > note.state.least_age:
+                    notes.change(note, "aged", "the guard", least_age=age)
 
 
 def _latest(connection: "Connection") -> float:

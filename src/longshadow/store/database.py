@@ -1,8 +1,10 @@
 """What a store is, whichever engine holds it, and how to open one."""
 
 import os
+import re
 import threading
 from abc import ABC, abstractmethod
+from binascii import crc32
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, Protocol
@@ -169,10 +171,17 @@ def shared_key_file() -> str:
     return os.path.realpath(os.path.expanduser(named) if named else os.path.join(state_folder(), "postgres.key"))
 
 
+def shared_witness(url: str) -> str:
+    """Where this machine keeps a PostgreSQL store's count of commits. A change of password must not move it."""
+    place = re.sub(r"//[^/]*@|password=[^&]*", "", url).encode(errors="replace")
+    return os.path.realpath(os.path.join(state_folder(), f"postgres-{crc32(place):08x}{witness.SUFFIX}"))
+
+
 def files_of(location: str) -> list[str]:
     """The files on this machine that belong to a store, which an agent must leave alone."""
     if is_url(location):
-        return [shared_key_file(), os.path.realpath(os.path.join(state_folder(), "keys.json"))]
+        keys = os.path.realpath(os.path.join(state_folder(), "keys.json"))
+        return [shared_key_file(), shared_witness(location), keys]
     if location == MEMORY:
         return []
     path = os.path.realpath(os.path.expanduser(location))

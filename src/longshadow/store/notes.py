@@ -51,6 +51,8 @@ class State(Struct, frozen=True, omit_defaults=True):
     adopted_by: str = ""
     incidents: tuple[str, ...] = ()
     """It is revoked for as long as any of these stands."""
+    least_age: float = 0.0
+    """How long ago it had been `confirmed` when the clock was turned back."""
 
     @property
     def shown(self) -> Status:

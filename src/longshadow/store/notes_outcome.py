@@ -64,5 +64,5 @@ def credit(notes: NoteTables, note: StoredNote, decayed: float, shadow: Shadow) 
     """Trust comes back a little at a time, and never passes what the note began with."""
     is_trusted = note.state.adopted_by or (note.lineage and not note.lineage.untrusted)
     trust = min(decayed + _GAIN, FULL_TRUST if is_trusted else FIRST_TRUST)
-    changes = {"trust": trust, "confirmed": notes.now}
+    changes = {"trust": trust, "confirmed": notes.now, "least_age": 0.0}
     return notes.change(note, "credited", shadow.state.agent, shadow.records.tables.id, shadow.state.step, **changes)

@@ -9,14 +9,16 @@ from contextlib import contextmanager, suppress
 
 from msgspec import DecodeError
 
+from longshadow.files import sync_folder_of
 from longshadow.model.errors import StoreError
 from longshadow.store.chain import Chain
 from longshadow.store.database import GUARD, KEY_BYTES, MEMORY, Database, Schema
 from longshadow.store.sqlite_build import name_missing_part, refuse_old_sqlite
-from longshadow.store.witness import Witness, sync
+from longshadow.store.witness import SUFFIX, Witness, sync
 
 _CREATION_SECONDS = 2.0
 _RESTORE = ". Restore the store from a backup, or move it away to start afresh"
+_LOSS = "Its -wal file was damaged, or an older copy was put back"
 _PERMIT = ". This account must be able to write to it, to its -wal and -shm files, and to their folder"
 _COUNT_SYNC = "INSERT INTO progress VALUES ('synced', 1) ON CONFLICT (name) DO UPDATE SET value = value + 1"
 _REMEDIES = {
@@ -53,7 +55,7 @@ class SqliteDatabase(Database):
     def __init__(self, path: str, timeout: float, schema: Schema = GUARD) -> None:
         refuse_old_sqlite()
         super().__init__(path)
-        self._witness = Witness(path) if schema.keyed and path != MEMORY else None
+        self._witness = Witness(path, path + SUFFIX, _LOSS) if schema.keyed and path != MEMORY else None
         self.path, self._timeout, self._schema = path, timeout, schema
         self._lock = threading.RLock()
         self._pid = os.getpid()
@@ -199,15 +201,17 @@ class SqliteDatabase(Database):
                     count = self._synced()
                     self._witness.make_room()
                 connection.execute("COMMIT")
+                is_lasting = connection.is_lasting
             finally:
                 if connection.in_transaction:
                     connection.execute("ROLLBACK")
-        if count and self._witness:
+        if is_lasting and self.path != MEMORY:
             # `synchronous` cannot change once a transaction has begun. This way, no other writer waits for the disk.
             with self._errors():
                 with suppress(FileNotFoundError):  # it was closed meanwhile, which syncs too
                     sync(f"{self.path}-wal")
-                self._witness.note(count)
+                if self._witness:
+                    self._witness.note(count)
 
     @contextmanager
     def reserved(self, seconds: float) -> Iterator[bool]:
@@ -254,4 +258,5 @@ def _first_key(file: str) -> bytes:
         stream.write(secret)
         stream.flush()
         os.fsync(stream.fileno())
+    sync_folder_of(file)
     return secret

@@ -11,6 +11,7 @@ import time
 from binascii import crc32
 from contextlib import suppress
 
+from longshadow.files import sync_folder_of
 from longshadow.model.errors import StoreError
 
 SUFFIX = ".synced"
@@ -19,12 +20,12 @@ _CHECKED = struct.Struct(f">{_RECORD.size}sI")
 
 
 class Witness:
-    def __init__(self, store: str) -> None:
-        self._store, self._path = store, store + SUFFIX
+    def __init__(self, store: str, path: str, likely_cause: str) -> None:
+        self._store, self.path, self._likely_cause = store, path, likely_cause
 
     def read(self) -> tuple[int, float]:
         """The count, and when it was reached. A file that is missing or torn proves nothing."""
-        with suppress(FileNotFoundError, struct.error), open(self._path, "rb") as file:
+        with suppress(FileNotFoundError, struct.error), open(self.path, "rb") as file:
             record, checksum = _CHECKED.unpack(file.read(_CHECKED.size))
             if checksum == crc32(record):
                 count, when = _RECORD.unpack(record)
@@ -33,12 +34,17 @@ class Witness:
 
     def make_room(self) -> None:
         """Before the commit, so that a full disk refuses the event whole."""
-        if not os.path.exists(self._path) or not os.path.getsize(self._path):
+        if not os.path.exists(self.path) or not os.path.getsize(self.path):
             self.note(0)
+            sync_folder_of(self.path)
 
     def note(self, count: int) -> None:
+        self.write(count)
+        sync(self.path)
+
+    def write(self, count: int) -> None:
         """Only once that commit is on the disk: the file may be behind the store, and never ahead of it."""
-        with open(self._path, "r+b", buffering=0, opener=_private) as file:
+        with open(self.path, "r+b", buffering=0, opener=_private) as file:
             if sys.platform != "win32":
                 import fcntl
 
@@ -46,18 +52,17 @@ class Witness:
             if count >= self.read()[0]:
                 record = _RECORD.pack(count, time.time())
                 file.write(_CHECKED.pack(record, crc32(record)))
-        sync(self._path)
 
     def forget(self) -> None:
         with suppress(FileNotFoundError):
-            os.unlink(self._path)
+            os.unlink(self.path)
 
     def loss(self, missing: int, when: float) -> StoreError:
         last = time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
         return StoreError(
             f"cannot use the store at {self._store}: it has gone back in time, and lacks {missing:,} acknowledged "
-            f"change(s), the last from {last}. Its -wal file was damaged, or an older copy was put back. "
-            f"To go on without them, delete {self._path}, then repeat any recent rule, rejection or revocation"
+            f"change(s), the last from {last}. {self._likely_cause}. "
+            f"To go on without them, delete {self.path}, then repeat any recent rule, rejection or revocation"
         )
 
 

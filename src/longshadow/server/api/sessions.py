@@ -134,11 +134,14 @@ def mark_verdict(asked: Asked, body: NewMark) -> None:
 @routes.post("/v1/sessions/screen", Agent)
 def screen_content(asked: Asked, body: wire.ToScreen) -> wire.Screened:
     """Content that the session has been told of, less any order that an agent copied from untrusted content."""
+    local, who = Local(asked.engine), identity(asked, body)
+    try:
+        shown, noted = local.screened(who, body.actor, body.content, body.call_id, body.path)
+    except TypeError as error:
+        raise RefusalError(422, str(error), "TypeError") from None
+    require_links(who)
     with entered(asked, body) as here:
-        try:
-            shown = here.local.screen(here.who, body.actor, body.content, body.call_id, body.path)
-        except TypeError as error:
-            raise RefusalError(422, str(error), "TypeError") from None
+        local.record(here.who, noted)
     if shown is body.content or shown == body.content:
         return wire.Screened(changed=False)
     is_packed = asked.request.headers.get("accept") == wire.MSGPACK

@@ -15,6 +15,7 @@ from longshadow.store.postgres.dialect import schema_statements
 from longshadow.store.postgres.key import HOW_TO_GIVE, configured_key, keep_key
 from longshadow.store.postgres.pool import Pool
 from longshadow.store.postgres.transaction import Transaction, cause_of
+from longshadow.store.postgres.witness import SharedWitness
 
 _TABLES = """SELECT CAST(relname AS TEXT) FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
     WHERE nspname = current_schema() AND relkind IN ('r', 'p')
@@ -41,8 +42,12 @@ class PostgresDatabase(Database):
         self._pool, self._thread = Pool(self._address, timeout), _OfThread()
         self._inherited: list[object] = []
         self._is_closed = False
+        self._witness: SharedWitness | None = None
         try:
             self.secret = self._open(create, secret)
+            self._witness = SharedWitness(url, self.path)
+            with self.native_transaction(write=False) as connection:
+                connection.flush()
         except BaseException:
             self.close()
             raise
@@ -67,6 +72,7 @@ class PostgresDatabase(Database):
                     for sql in schema_statements(statement):
                         connection.execute(sql)
             if not version:
+                SharedWitness(self.location, self.path).forget()  # of a store that was dropped
                 connection.execute("CREATE TABLE longshadow_format (version INTEGER NOT NULL)")
                 connection.execute("INSERT INTO longshadow_format VALUES (0)").fetchall()
                 key = configured_key() or keep_key(secret or os.urandom(KEY_BYTES))
@@ -108,11 +114,16 @@ class PostgresDatabase(Database):
         if thread.transaction:
             yield thread.transaction
             return
-        transaction = thread.transaction = Transaction(pool, self.path, write=write)
+        witness = self._witness
+        vet = witness.vet if witness else None
+        transaction = thread.transaction = Transaction(pool, self.path, write=write, vet=vet)
         try:
             yield transaction
             if pool.pid == os.getpid():
+                total = witness.count(transaction) if witness and transaction.is_lasting else None
                 transaction.commit()
+                if witness and total:
+                    witness.note(total)
         except (psycopg.Error, OSError) as error:
             raise StoreError(f"cannot use the store at {self.path}: {cause_of(error)}") from error
         finally:

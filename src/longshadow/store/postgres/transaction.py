@@ -1,6 +1,6 @@
 """One transaction. Statements queue until a result is needed, and then travel in one round trip."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import blake2b
 from itertools import chain
@@ -49,8 +49,9 @@ class Result:
 class Transaction:
     is_shared = True
 
-    def __init__(self, pool: Pool, path: str, *, write: bool) -> None:
-        self._pool, self._path = pool, path
+    def __init__(self, pool: Pool, path: str, *, write: bool, vet: Callable[[Wire, float], None] | None) -> None:
+        """`vet` sees each connection before its first use, and may raise StoreError."""
+        self._pool, self._path, self._vet, self.is_lasting = pool, path, vet, False
         self._wire: Wire | None = None
         self._queue: list[tuple[str, list[Any], Result]] = []
         self._held: set[str] = set()
@@ -87,7 +88,8 @@ class Transaction:
         self.execute("SET LOCAL statement_timeout = 0")
 
     def must_last(self) -> None:
-        """Every commit does: the pool turns `synchronous_commit` on."""
+        """Every commit does: the pool turns `synchronous_commit` on. These are counted."""
+        self.is_lasting = True
 
     def copy_in(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Load many rows at once. The names are the schema's own."""
@@ -109,6 +111,9 @@ class Transaction:
             while True:
                 wire = self._wire = self._wire or self._pool.take()
                 try:
+                    if self._vet and not wire.is_vetted:
+                        self._vet(wire, self._pool.patience)
+                        wire.is_vetted = True
                     self._send(wire, queue)
                     return wire
                 except psycopg.OperationalError as error:
@@ -131,6 +136,8 @@ class Transaction:
             result.answers.append(answer)
 
     def _explained(self, error: BaseException, *, is_committing: bool) -> StoreError:
+        if isinstance(error, StoreError):
+            return error
         cause = cause_of(error)
         if is_committing and self._wire and self._wire.closed:
             cause += " (contact was lost while committing, so the change may or may not have been kept)"

@@ -60,6 +60,8 @@ class Answer(NamedTuple):
 
 
 class Wire(psycopg.Connection[tuple[Any, ...]]):
+    is_vetted = False
+
     @cached_property
     def _converter(self) -> psycopg.abc.Transformer:
         return Transformer(self)
