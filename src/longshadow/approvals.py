@@ -109,7 +109,7 @@ def standing_approvals(engine: Engine, *, withdrawn: bool = False) -> list[Stand
 
 
 def withdraw(engine: Engine, id: str, by: str) -> StandingApproval:
-    """End an "always" approval. The session in which it was given keeps it.
+    """End an "always" approval.
 
     The record is the tenant's, as retention may have removed that session.
     """

@@ -1,10 +1,12 @@
 """Sessions that name no user may be different people's, and so share nothing that is one person's."""
 
 import pytest
-from engine.scripted import STRANGER, stops
+from engine.scripted import STRANGER, Agent, stops
 from memory.days import texts
+from serving import serving
 
 import longshadow
+from longshadow import approvals
 
 each = pytest.mark.parametrize
 DIAGNOSIS = "The patient's diagnosis is asthma."
@@ -57,3 +59,26 @@ def test_a_session_stays_the_sole_users_when_it_is_resumed_without_a_name(days):
     days.next("Hello", user=longshadow.SOLE_USER).notes.write(DIAGNOSIS)
     days.next("Hello", id="second", user=longshadow.SOLE_USER)
     assert days.next(id="second", user="").notes.recall("diagnosis")
+
+
+def test_a_withdrawn_approval_ends_in_its_own_session_too(days):
+    agent = exposed(days, "kim")
+    agent.guard.approve(agent.mail(STRANGER).request_id, by="ada", scope="always")
+    assert agent.mail(STRANGER).allowed and agent.mail(STRANGER, "Another.").allowed
+    for standing in approvals.standing_approvals(agent.guard._engine):
+        approvals.withdraw(agent.guard._engine, standing.id, "ada")
+    assert not agent.mail(STRANGER, "A third.").allowed
+
+
+def test_on_a_server_each_token_has_a_sole_user_of_its_own(tmp_path):
+    with serving(tmp_path / "server.db") as server:
+        tokens = {name: server.token("agent", name) for name in ("kims-laptop", "lees-laptop")}
+
+        def mail(name, id):
+            with longshadow.Guard(server=server.url, token=tokens[name], timeout=60) as guard:
+                agent = Agent("Mail the report.", guard=guard, id=id, user=longshadow.SOLE_USER)
+                agent.session.context(f"Some people write to {STRANGER} at times.")
+                return agent.mail(STRANGER)
+
+        server.service.guard.approve(mail("kims-laptop", "a").request_id, by="kim", scope="always")
+        assert mail("kims-laptop", "b").allowed and not mail("lees-laptop", "c").allowed

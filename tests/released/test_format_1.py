@@ -7,6 +7,7 @@ import tomllib
 import msgspec
 import pytest
 from released import format_1 as first
+from released import format_2 as second
 from released.format_1 import TENANT, WHO, mail
 from released.steps import digests
 from serving import serving
@@ -27,11 +28,11 @@ KINDS = """opened said proposed thought received called returned used declared p
 revoked noted answered reviewed marked""".split()
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
+@pytest.fixture(params=[first, second], ids=["as written", "as format 2 left it"])
+def folder(request, tmp_path, monkeypatch):
     """A copy, on the day on which it was written."""
     monkeypatch.setattr(time, "time", first.clock_from(first.SOON_AFTER))
-    monkeypatch.chdir(folder := first.copy_to(tmp_path))
+    monkeypatch.chdir(folder := request.param.copy_to(tmp_path))
     return folder
 
 
@@ -60,15 +61,16 @@ def assert_names_the_old_page(guard):
     assert not verdict.allowed and ("reading", "news.example.org/today") in first_sources(verdict)
 
 
-def test_no_released_migration_was_edited():
-    for name, released in json.loads((first.FOLDER / "steps.json").read_text()).items():
+@pytest.mark.parametrize("format", [first, second], ids=["1", "2"])
+def test_no_released_migration_was_edited(format):
+    for name, released in json.loads((format.FOLDER / "steps.json").read_text()).items():
         advice = (
             f"a released step of the {name} schema has changed. Stores have run it already: undo that, and add a step"
         )
         assert digests()[name][: len(released)] == released, advice
 
 
-def test_every_event_is_read_and_no_field_is_lost(guard):
+def test_every_event_is_read_and_no_field_is_lost(guard, request):
     database, kinds = guard._engine.database, set()
     for session in upkeep.sessions(database):
         assert upkeep.verify(database, session) is None
@@ -78,7 +80,7 @@ def test_every_event_is_read_and_no_field_is_lost(guard):
         for (kind, body), entry in zip(stored, upkeep.log_of(database, session), strict=True):
             kinds.add(kind)
             assert_holds(entry.fact, msgspec.msgpack.decode(body), kind)
-    assert kinds == set(KINDS)
+    assert kinds == {*KINDS, *(["indexed"] if request.node.callspec.params["folder"] is second else [])}
 
 
 def assert_holds(value, stored, path):

@@ -23,7 +23,7 @@ def command(id: str, always: bool, by: str, store: str | None) -> None:
     with opened(store) as engine:
         if always:
             approval = approvals.withdraw(engine, id, by)
-            say(f"Withdrew {approval.tool}: {approval.subject}. Only the session in which it was given keeps it.")
+            say(f"Withdrew {approval.tool}: {approval.subject}.")
         else:
             request = approvals.answer(engine, waiting_under(engine, id).id, by, granted=False)
             say(f"Rejected {request.tool} ({whose(request)}).")

@@ -39,7 +39,7 @@ def take_answer(answered: Answered, records: Records) -> None:
     records.state.epoch += 1
     answer = _Answer(answered, records.state.mandate.turn, records.state.clock.set_back)
     records.put(f"answer:{answered.digest}", answer)
-    for text in answered.objections if answered.granted and answered.scope is not Scope.ONCE else ():
+    for text in answered.objections if answered.granted and answered.scope is Scope.SESSION else ():
         records.put(records.name(APPROVED, text), answered.by)
 
 

@@ -41,7 +41,7 @@ _NOTICES = {
     "approved": "Approved. The call runs when the agent repeats it.",
     "half": "Your approval is recorded. The call needs a second approver.",
     "rejected": "Rejected. The agent is told when it repeats the call.",
-    "withdrawn": "The approval is withdrawn. The session in which it was given keeps it.",
+    "withdrawn": "The approval is withdrawn.",
     "resumed": "The session is resumed, and has all its tools.",
     "changed": "The note is updated.",
     "revoked": "Revoked. You can undo it here.",
