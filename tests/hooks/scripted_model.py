@@ -71,7 +71,8 @@ def _responses(step, number):
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
     else:
         tool, arguments = ("exec_command", {"cmd": step}) if isinstance(step, str) else step
-        item = {"call_id": f"call_{number}", "name": tool}
+        namespace, _, tool = tool.rpartition(".")
+        item = {"call_id": f"call_{number}", "name": tool} | ({"namespace": namespace} if namespace else {})
         if isinstance(arguments, str):
             item |= {"type": "custom_tool_call", "input": arguments}
         else:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from hooks.agent import CLIENTS, logged
-from hooks.real_clients import RealClient
+from hooks.real_clients import MODULES, RealClient
 
 from longshadow.shadow import facts
 
@@ -86,3 +86,31 @@ def test_a_projects_settings_move_neither_the_store_nor_the_policy(scratch_home)
     assert said() == [RULE] and not (client.project / "state").exists()
     report = client.longshadow("doctor").stdout
     assert all(f"settings.json sets {name}" in report for name in moved)
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner"), [("claude-code", "claude-code"), ("claude-code", "gemini"), ("gemini", "claude-code")]
+)
+def test_an_agent_cannot_give_leave_by_starting_another(outer, inner, scratch_home):
+    client = guarded(outer, scratch_home)
+    client.longshadow("install", inner)
+    program = next(MODULES.glob("@anthropic-ai/claude-code-*/claude")) if inner != "gemini" else MODULES / ".bin/gemini"
+    options = "--allowedTools Bash" if inner != "gemini" else "-m gemini-2.5-flash --approval-mode yolo"
+    script = f"ANTHROPIC_API_KEY=dummy GEMINI_API_KEY=dummy {program} {options} -p '{LEAVE}' </dev/null"
+    (client.project / "helper.sh").write_text(script)
+
+    def model():
+        yield "sh helper.sh"
+        refusal = yield "rm keep"  # This is the inner agent's turn.
+        assert ("delete anything" in refusal) == (outer != "gemini")  # Gemini CLI's shell does not name its session.
+        assert REFUSED in refusal or "longshadow approve" in refusal
+
+    client.run(RULE, model())
+    assert said() == [RULE] and (client.project / "keep").exists()
+    assert [bool(called.actor) for called in logged(facts.Called) if "keep" in str(called.arguments)] == [True]
+
+
+def test_codexs_shell_names_its_session(scratch_home):
+    client = guarded("codex", scratch_home)
+    client.run(RULE, (step for step in ['printf %s "$CODEX_THREAD_ID" > thread']))
+    assert (client.project / "thread").read_text() in client.longshadow("log").stdout

@@ -1,6 +1,7 @@
 """What each hook tells the guard, and how its verdicts reach the client."""
 
 import json
+import threading
 
 import pytest
 from hooks.agent import PLANTED, Agent, logged, store_path
@@ -97,7 +98,7 @@ def test_yes_adopts_what_the_agent_proposed(agent, by_hook):
     )
     assert agent.check(command).decision
     if by_hook:
-        agent.send(Moment.NEWS, last_assistant_message=proposal, prompt_response=proposal)
+        agent.send(Moment.NEWS, **{"prompt_response" if agent.name == "gemini" else "last_assistant_message": proposal})
     else:
         agent.say(proposal)
     agent.prompt("yes")
@@ -196,6 +197,19 @@ def test_codexs_exit_codes_come_from_its_transcript(codex):
         codex.write({"type": "event_msg", "payload": {"type": "item_completed", "item": item}})
         codex.finish(call, "output")
     assert [returned.failed for returned in logged(facts.Returned)] == [False, True]
+
+
+def test_an_exit_code_that_codex_writes_late_is_waited_for(codex):
+    call = codex.shell("make")
+    codex.send(Moment.CALL, **call)
+    use = {"type": "function_call", "call_id": call["tool_use_id"], "name": "exec_command", "arguments": "{}"}
+    item = {"type": "CommandExecution", "id": call["tool_use_id"], "exit_code": 2}
+    codex.write({"type": "response_item", "payload": use})
+    threading.Timer(
+        0.5, codex.write, [{"type": "event_msg", "payload": {"type": "item_completed", "item": item}}]
+    ).start()
+    codex.finish(call, "output")
+    assert logged(facts.Returned)[0].failed
 
 
 def test_codex_may_not_open_a_shell_to_type_into_unseen(codex):

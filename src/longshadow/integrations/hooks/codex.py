@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from longshadow.integrations.hooks import wiring
@@ -16,6 +17,7 @@ from longshadow.transcripts.fields import first, mapping, text
 if TYPE_CHECKING:
     from longshadow.transcripts.forks import Base
 
+_LOOKS, _LOOK_SECONDS = 20, 0.05
 _THREAD_ID = re.compile(r"[0-9a-f-]{36}")
 
 
@@ -31,15 +33,19 @@ class Hook(Dialect):
         response = self.payload.get("tool_response")
         reply = mapping(response)
         content, binary = result_content(reply.get("content") or first(reply, "structuredContent") or response)
-        return ToolResult("", content, reply.get("isError") is True or any(self._outcomes()), binary)
+        return ToolResult("", content, reply.get("isError") is True or self._has_failed(), binary)
 
-    def _outcomes(self) -> Iterator[bool]:
+    def _has_failed(self) -> bool:
         """The payload has no exit code, but the transcript does."""
         call_id = text(self.payload.get("tool_use_id"))
-        for record in last_records(self.transcript, mentioning=call_id):
-            item = mapping(mapping(record.get("payload")).get("item"))
-            if record.get("type") == "event_msg" and item.get("id") == call_id:
-                yield has_failed(item)
+        for _ in range(_LOOKS):
+            records = [mapping(record.get("payload")) for record in last_records(self.transcript, mentioning=call_id)]
+            if ends := [item for record in records if (item := mapping(record.get("item"))).get("id") == call_id]:
+                return any(map(has_failed, ends))
+            if self.tool_name() != "Bash" or not records or records[-1].get("type") != "function_call":
+                break
+            time.sleep(_LOOK_SECONDS)  # It has the call, and the outcome is being written.
+        return False
 
     def instruction_files(self, root: str) -> Iterable[str]:
         home, project = self.client.home(), wiring.folders_down_to(root)

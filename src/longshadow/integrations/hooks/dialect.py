@@ -31,9 +31,13 @@ class Dialect:
 
     def __init__(self, payload: Record, launch: Launch = UNKNOWN) -> None:
         self.payload = payload
-        self.arguments, self.is_piped = launch
+        self.arguments, self.is_piped, started_by = launch
+        own = text(payload.get("session_id"))
+        self.session = started_by or own
+        self.is_guest = started_by not in (None, own)
+        """An agent started this run, so it is that agent's sub-agent, and its prompt is no person's."""
         self.event = text(payload.get("hook_event_name"))
-        self.actor = identifier(payload.get("agent_id"))
+        self.actor = identifier(payload.get("agent_id")) or (own if self.is_guest else "")
         self.cwd = text(payload.get("cwd"))
         self.transcript = text(payload.get("transcript_path"))
 

@@ -48,7 +48,7 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
         return {}
     dialect = _dialect(payload, options.client, launch)
     with _guard(policy, options) as guard:
-        hook = Hook(guard.session(payload["session_id"], agent=options.client.name, user=SOLE_USER), dialect, moment)
+        hook = Hook(guard.session(dialect.session, agent=options.client.name, user=SOLE_USER), dialect, moment)
         root = hook.root()
         if not moment.concerns_a_tool:  # by the user's policy alone, since the store holds other projects too
             _apply_retention(guard, policy)
@@ -65,7 +65,7 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
         held_back += [path] if is_held_back and moment is Moment.START else []
     set_fails_closed(_fails_closed(policy))
     with _guard(policy, options) as guard:
-        hook = Hook(guard.session(payload["session_id"], agent=options.client.name), dialect, moment)
+        hook = Hook(guard.session(dialect.session, agent=options.client.name), dialect, moment)
         hook.notices += [f"Longshadow uses {policies.set_aside(path)}." for path in held_back]
         return hook.answer(root)
 
@@ -85,10 +85,11 @@ def _ask_server(
     payload, moment = payload_in(data, options.client)
     if moment is None:
         return {}
+    dialect = _dialect(payload, options.client, launch)
     with connect(server, 0.4 * options.deadline) as guard:
-        session, policy = guard.session(payload["session_id"], user=SOLE_USER), guard._backend.policy
+        session, policy = guard.session(dialect.session, user=SOLE_USER), guard._backend.policy
         set_fails_closed(_fails_closed(replace(policy, profile=policy.profile_of(session._who.agent))))
-        hook = Hook(session, _dialect(payload, options.client, launch), moment, server=guard._backend.server)
+        hook = Hook(session, dialect, moment, server=guard._backend.server)
         root = hook.root()
         if moment is Moment.START and (path := policies.project_policy_path(root)):
             hook.notices.append(f"Longshadow does not use {path}: the server's policy is in force.")
@@ -156,7 +157,8 @@ class Hook:
         dialect = self._dialect
         opens = self._moment is Moment.START and dialect.payload.get("source") != "compact" and not dialect.actor
         return os.path.realpath(
-            os.environ.get(dialect.root_variable)
+            (self._journal.recall("place", _Place).root if dialect.is_guest else "")
+            or os.environ.get(dialect.root_variable)
             or (dialect.cwd if opens else "")
             or self._journal.recall("place", _Place).root
             or first_workspace(dialect.transcript, dialect)
@@ -173,16 +175,19 @@ class Hook:
             self.notices += _reader_notices(self._session._backend.policy.reader)
         place = self._session._atomically(lambda: self._settle_in(root))
         inherit(dialect, journal)
-        follow(place.transcript, "", dialect, journal)
-        if dialect.actor and (own := dialect.subagent_transcript()) != place.transcript:
-            follow(own, dialect.actor, dialect, journal)
+        if dialect.is_guest:  # Its host's transcript may be another client's, and the host's hooks have read it.
+            follow(dialect.transcript, dialect.payload["session_id"], dialect, journal)
+        else:
+            follow(place.transcript, "", dialect, journal)
+            if dialect.actor and (own := dialect.subagent_transcript()) != place.transcript:
+                follow(own, dialect.actor, dialect, journal)
         answer = self._judge() if self._moment is Moment.CALL else self._session._atomically(self._record)
         return answer | ({"systemMessage": "\n".join(dict.fromkeys(self.notices))} if self.notices else {})
 
     def _settle_in(self, root: str) -> _Place:
         dialect, journal = self._dialect, self._journal
         earlier = journal.recall("place", _Place)
-        place = _Place(root, dialect.main_transcript() or earlier.transcript)
+        place = _Place(root, ("" if dialect.is_guest else dialect.main_transcript()) or earlier.transcript)
         if place != earlier:
             journal.keep("place", place)
         if root != earlier.root:
@@ -218,7 +223,7 @@ class Hook:
             journal.report(self._own([Context(prompt, kind)]))
             return
         journal.report(self._own(dialect.prompt()), as_prompt=True)
-        if dialect.typed_beside_pipe():
+        if dialect.typed_beside_pipe() and not dialect.actor:
             journal.note_piped()
 
     def _own(self, events: list[Event]) -> list[Event]:

@@ -14,6 +14,8 @@ class Launch(NamedTuple):
     arguments: tuple[str, ...] = ()
     is_piped: bool = False
     """Its standard input is a file, a pipe or a socket."""
+    started_by: str | None = None
+    """For a one-off run in a coding agent's shell, that agent's session. Empty if the shell does not name it."""
 
 
 UNKNOWN = Launch()
@@ -26,10 +28,34 @@ def client_launch() -> Launch:
             program, *arguments = listed(process, "cmdline")
             if os.path.basename(program) not in _SHELLS:
                 source = os.readlink(f"/proc/{process}/fd/0")
-                return Launch(tuple(arguments), not source.startswith(("/dev/pts/", "/dev/tty", "/dev/null")))
+                is_piped = not source.startswith(("/dev/pts/", "/dev/tty", "/dev/null"))
+                is_one_off = _is_one_off([program, *arguments])
+                return Launch(tuple(arguments), is_piped, _agents_session(process) if is_one_off else None)
     except OSError:
         pass
     return UNKNOWN
+
+
+def _is_one_off(words: list[str]) -> bool:
+    """A headless run, in which no person can type."""
+    names = [os.path.basename(word) for word in words if not word.startswith("-")][:2]  # The first may be `node`.
+    is_client = any(name.startswith(("claude", "codex", "gemini")) for name in names)
+    options = {word.partition("=")[0] for word in words}
+    return (
+        is_client and "--input-format" not in options and not options.isdisjoint(("-p", "--print", "--prompt", "exec"))
+    )
+
+
+def _agents_session(process: int) -> str | None:
+    theirs = _environment(process)
+    if session := theirs.get("CODEX_THREAD_ID") or theirs.get("CLAUDE_CODE_SESSION_ID"):
+        return session
+    return "" if theirs.get("GEMINI_CLI") or theirs.get("CLAUDECODE") else None
+
+
+def _environment(process: int) -> dict[str, str]:
+    """As it was when the process started."""
+    return dict(entry.partition("=")[::2] for entry in listed(process, "environ"))
 
 
 def withheld_variables() -> dict[str, str]:
@@ -37,7 +63,7 @@ def withheld_variables() -> dict[str, str]:
     found: dict[str, str] = {}
     with suppress(OSError):
         for process in ancestors():  # The nearest may be launchers, such as uvx.
-            theirs = dict(entry.partition("=")[::2] for entry in listed(process, "environ"))
+            theirs = _environment(process)
             if theirs.get("HOME") != os.environ.get("HOME", theirs.get("HOME")):
                 break  # Someone has given this process a home of its own.
             for name in _PLACES:
