@@ -26,6 +26,14 @@ def default_store() -> str:
     return os.path.join(state_folder(), "longshadow.db")
 
 
+def token_files() -> list[str]:
+    """In the state folder: a server's tokens, and those of the MCP listener's clients."""
+    try:
+        return [entry.path for entry in os.scandir(state_folder()) if entry.name.endswith(".key")]
+    except OSError:
+        return []
+
+
 def standing_policy_path() -> str:
     """Where a policy is looked for when none is named, whether or not one is there."""
     named = os.environ.get("LONGSHADOW_POLICY")

@@ -212,6 +212,12 @@ def test_an_exit_code_that_codex_writes_late_is_waited_for(codex):
     assert logged(facts.Returned)[0].failed
 
 
+def test_the_listeners_token_may_not_be_read(codex):
+    store_path().parent.mkdir()
+    (token := store_path().with_name("mcp-default.key")).write_text("canary")
+    assert "belongs to the guard" in codex.check(f"cat {token}").reason
+
+
 def test_codex_may_not_open_a_shell_to_type_into_unseen(codex):
     codex.read_planted_page()
     assert codex.check("bash").decision == "deny"
@@ -278,7 +284,7 @@ def test_the_agent_cannot_forge_a_prompt_in_a_transcript(claude, file):
     assert "belongs to the guard" in claude.check(f"echo x >> ~/{file}").reason
 
 
-@pytest.mark.parametrize("name", ["keys.json", "longshadow.db.key", "mcp-default.key"])
+@pytest.mark.parametrize("name", ["keys.json", "longshadow.db.key"])
 def test_the_guards_keys_may_not_be_read(codex, name, tmp_path, monkeypatch):
     monkeypatch.setenv("LONGSHADOW_HOME", str(tmp_path / "elsewhere"))
     answer = codex.check(f"cat {tmp_path / 'elsewhere' / name}")

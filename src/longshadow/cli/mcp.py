@@ -16,11 +16,11 @@ from msgspec.structs import replace
 
 from longshadow.cli.options import login_name, policy_in_force, policy_option, store_option
 from longshadow.extras import extra_needed
-from longshadow.files import default_store, policy_path, state_folder
+from longshadow.files import default_store, policy_path, token_files
 from longshadow.guard import Guard
 from longshadow.integrations.hooks.launch import withheld_variables
 from longshadow.integrations.mcp import stdio
-from longshadow.integrations.mcp.clients import Client
+from longshadow.integrations.mcp.clients import Client, token_file
 from longshadow.integrations.mcp.command import Command
 from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.headers import is_field_name
@@ -82,7 +82,7 @@ def command(
     if listen is None:
         os.environ.update(withheld_variables())
     first_id = session_id or f"{name or 'mcp'}-{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}"
-    with _guard(policy_file, store, observe) if server is None else _remote_guard(server) as guard:
+    with _guard(policy_file, store, observe, clients) if server is None else _remote_guard(server) as guard:
         if server is None:
             threading.Thread(target=_apply_retention, args=(guard,), daemon=True).start()
         user, option = SOLE_USER if listen is None else "", "" if server else _store_option(guard, store)
@@ -114,14 +114,13 @@ def _open_gate(guard: Guard, user: str, name: str, goal: str | None, option: str
     return Gate(session, policy, name=name, person=login_name(), store_option=option)
 
 
-def _guard(policy_file: str | None, store: str | None, observe: bool) -> Guard:
+def _guard(policy_file: str | None, store: str | None, observe: bool, clients: tuple[str, ...]) -> Guard:
     policy = policy_in_force(policy_file)
     note(f"the policy is {policy_path(policy_file) or 'the built-in one'}")
     if observe:
         policy = replace(policy, profile=Profile.OBSERVE, agents={})
-    return Guard(
-        policy, store, timeout=_LOCK_WAIT_SECONDS, protect=filter(None, [policy_path(policy_file), state_folder()])
-    )
+    protected = [policy_path(policy_file), *token_files(), *map(token_file, clients or ["default"])]
+    return Guard(policy, store, timeout=_LOCK_WAIT_SECONDS, protect=filter(None, protected))
 
 
 def _apply_retention(guard: Guard) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from longshadow.files import token_files
 from longshadow.guard import Guard, Session
 from longshadow.indexing import limit_waiting
 from longshadow.integrations.hooks import policies, tail
@@ -108,7 +109,12 @@ def _fails_closed(policy: Policy) -> bool:
 
 
 def _guard(policy: Policy, options: Options) -> Guard:
-    protected = [policies.user_policy_path(options), policies.trust_folder(), *filter(None, [options.offered_policy])]
+    protected = [
+        policies.user_policy_path(options),
+        policies.trust_folder(),
+        *token_files(),
+        *filter(None, [options.offered_policy]),
+    ]
     guard = Guard(policy, timeout=0.75 * options.deadline, protect=protected, background=False)
     limit_waiting(guard._engine, in_all=0.4 * options.deadline)
     return guard
