@@ -69,6 +69,7 @@ ROUTES = {
     "POST /v1/memory/forget": (ACT, lambda t: {"json": IN_SPACE | {"id": t.note}}),
     "POST /v1/memory/outcome": (ACT, lambda t: {"json": IN_SPACE | {"id": t.note, "success": False}}),
     "POST /v1/memory/redact": (ACT, lambda t: {"json": IN_SPACE | {"text": "Text."}}),
+    "POST /v1/memory/chores": (ACT, lambda t: {"json": IN_SPACE | {"done": []}}),
     "GET /v1/memory/notes": (VIEW, nothing),
     "POST /v1/memory/notes/quarantine": (ANSWER, lambda t: {"json": {"ids": [t.note]}}),
     "POST /v1/memory/notes/release": (ANSWER, lambda t: {"json": {"ids": [t.quarantined]}}),

@@ -28,6 +28,8 @@ def exports_of(name):
             yield from _class(path, value, handed_back)
             if each not in MADE_BY_THE_LIBRARY and _has_own_constructor(value):
                 yield from parameters_of(path, value)
+        elif isinstance(value, str):
+            yield f"{path} is {value!r}"
         else:
             yield from _function(path, value, handed_back)
     for kind in handed_back:

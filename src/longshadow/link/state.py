@@ -4,7 +4,6 @@ The rule that keeps the replay check both sound and bounded: whenever the record
 rises to that message's time, and nothing at or below the floor is accepted again. No clock is relied on for that.
 """
 
-import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from longshadow.link.health import ADVISORY_BELOW, Health
 from longshadow.link.journal import Event, Shelf
 from longshadow.link.schema import open_store
 from longshadow.model.errors import StoreError
+from longshadow.store.database import Connection
 from longshadow.store.sqlite import SqliteDatabase
 
 MOST_PEERS = 4096
@@ -57,7 +57,7 @@ class State:
             return self._database
 
     @contextmanager
-    def transaction(self, *, write: bool = True) -> Iterator[sqlite3.Connection]:
+    def transaction(self, *, write: bool = True) -> Iterator[Connection]:
         try:
             with (self._database or self._opened()).native_transaction(write=write) as connection:
                 yield connection
@@ -133,13 +133,13 @@ class State:
             journal.record(connection, event)
 
     @contextmanager
-    def _health(self, connection: sqlite3.Connection, peer: int) -> Iterator[Health]:
+    def _health(self, connection: Connection, peer: int) -> Iterator[Health]:
         row = connection.execute("SELECT health FROM peers WHERE number = ?", (peer,)).fetchone()
         health = _unpack(row[0]) if row else Health()
         yield health
         connection.execute("UPDATE peers SET health = ? WHERE number = ?", (_pack(health), peer))
 
-    def _tidy(self, connection: sqlite3.Connection, peer: int, held: int, now: float) -> None:
+    def _tidy(self, connection: Connection, peer: int, held: int, now: float) -> None:
         """Drop what is both stale and too old to show; past the window's size, also the oldest sixteenth."""
         limit = _microseconds(now - max(self._max_age, _HISTORY_SECONDS)) - 1
         query = "SELECT time FROM messages WHERE peer = ? AND time <= ? ORDER BY time DESC LIMIT 1"
@@ -153,7 +153,7 @@ class State:
             query = "UPDATE peers SET floor = max(floor, ?), held = held - ? WHERE number = ?"
             connection.execute(query, (floor, gone, peer))
 
-    def _add_peer(self, connection: sqlite3.Connection, sender: str, now: float) -> tuple[int, int, int, int, bytes]:
+    def _add_peer(self, connection: Connection, sender: str, now: float) -> tuple[int, int, int, int, bytes]:
         link = (self._link,)
         connection.execute("INSERT OR IGNORE INTO links VALUES (?, 0)", link)
         (known,) = connection.execute("SELECT count(*) FROM peers WHERE link = ?", link).fetchone()
