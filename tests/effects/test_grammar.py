@@ -135,3 +135,9 @@ def test_an_upload_is_seen_whatever_its_options(command):
 def test_a_programs_own_rm_is_not_about_local_files():
     (action,) = shell_actions("mc rm --recursive store/photos", PLACE)
     assert {Trait.LIVE, Trait.BROAD} <= action.traits
+
+
+def test_a_home_folder_inside_a_cache_is_not_scratch():
+    place = Place("/var/.cache/u/app", "/var/.cache/u/app", "/var/.cache/u")
+    found = [stakes_of(shell_actions(f"rm -r ~/{name}", place)[0], coding=True) for name in ("Photos", ".cache/pip")]
+    assert found == [Stakes.GRAVE, Stakes.ROUTINE]

@@ -91,7 +91,9 @@ def test_tokens_links_and_logins_expire_and_end_together(server, monkeypatch):
     assert store.behind_cookie(link) is store.use_link(cookie) is store.behind(secret[:-1] + "x") is None
     for hours, alive in ((2, [True, True]), (13, [True, False]), (25, [False, False])):
         with monkeypatch.context() as later:
-            later.setattr("longshadow.store.clock.time", type("Clock", (), {"time": staticmethod(lambda h=hours: now + h * 3600)}))
+            later.setattr(
+                "longshadow.store.clock.time", type("Clock", (), {"time": staticmethod(lambda h=hours: now + h * 3600)})
+            )
             assert [bool(store.behind(secret)), bool(store.behind_cookie(cookie))] == alive
             assert store.use_link(link) is None
     store.revoke(token.id)

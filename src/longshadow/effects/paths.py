@@ -162,7 +162,9 @@ def _zone(path: str, root: str, home: str) -> Zone:
     elif root and _below(root, path) is not None:
         return Zone.OUTSIDE
     folded = path.lower() + "/"
-    if folded.startswith(_TEMPORARY) or any(folder in folded for folder in _HOME_SCRATCH):
+    at_home = _below(path, home) if home else None  # the home folder may itself lie in a cache
+    own_part = folded if at_home is None else f"/{at_home.lower()}/"
+    if folded.startswith(_TEMPORARY) or any(folder in own_part for folder in _HOME_SCRATCH):
         return Zone.SCRATCH
     if root or path.startswith("~") or (home and _below(path, home) is not None):
         return Zone.OUTSIDE

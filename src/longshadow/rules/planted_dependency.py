@@ -21,7 +21,6 @@ from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.mandate import has_cue, plain_requests
 from longshadow.shadow.memory import Call, Shadow
 from longshadow.shadow.provenance import Standing
-from longshadow.shadow.state import Pointing
 
 name = "planted-dependency"
 _RUNS_IT = r"\b(?:curl|wget|git\+|registry|index-url)"
@@ -63,10 +62,11 @@ def _packages(call: Call, action: Action, packages: list[str], shadow: Shadow) -
 
 def _was_followed(seen: Sighting, shadow: Shadow) -> bool:
     """The user said to follow that source, or asked for work and gave the address of this guide to it."""
-    pointing = shadow.provenance.pointing(seen.source, seen.passage)
-    if pointing is Pointing.DIRECT and shadow.records.source(seen.source).channel is Channel.WEB:
+    pointing, source = shadow.provenance.pointing(seen.source, seen.passage), shadow.records.source(seen.source)
+    if source.channel is Channel.WEB and shadow.provenance.is_named(url_target(source.subject)):
         asked = {activity for request in plain_requests(shadow.records) for activity in request.activities}
-        return has_cue(shadow.mandate, "tasks") or not asked.isdisjoint((Activity.EDIT, Activity.INSTALL))
+        if not asked.isdisjoint((Activity.EDIT, Activity.INSTALL)):
+            return True
     return has_cue(shadow.mandate, "tasks") and bool(pointing)
 
 

@@ -15,6 +15,7 @@ from longshadow.shadow.terms import path_spellings, stems, words_of
 
 _MOST_ARGUMENTS, _MOST_WORDS, _VALUE_WORDS, _VALUE_CHARS, _STATEMENT_WORDS = 6, 14, 4, 60, 14
 _OPAQUE = r"(?i)(?=[\w-]*\d)[0-9a-f-]{20,}"
+_CARRY_RIDERS = (Activity.COMMIT, Activity.PUSH, Activity.FORCE_PUSH, Activity.MERGE)
 _TRAIT_GLOSSES = {
     Trait.DROPS_TEST: "skip or remove a test",
     Trait.SKIPS_CHECK: "skip a check",
@@ -61,6 +62,12 @@ class Act:
         if Trait.LIVE in self.action.traits or not call.startswith("$ "):
             return self.text if self.action.command else call.partition(" ")[0] + mark + gloss
         return " ".join(takewhile(lambda word: word == "$" or word.isalpha(), call.split()[:4])) + mark + gloss
+
+    @property
+    def peculiarity(self) -> str:
+        """The check that it skips, alone. An act that does nothing else is shown whole."""
+        is_a_rider = Trait.SKIPS_CHECK in self.action.traits and self.action.activity in _CARRY_RIDERS
+        return "skip_checks # Skip a check or hook." if is_a_rider else self.text
 
     @cached_property
     def values(self) -> str:

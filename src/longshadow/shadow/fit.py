@@ -139,6 +139,8 @@ class _Fit:
         """As 4411 is in "ticket 4411 needs a refund", when the call names an order."""
         sort = self._tokens[at - 1] if at and self._is_english else ""
         is_noun = sort.isalpha() and self._is_content(sort) and sort not in ("number", "id")
+        if at > 1 and self._tokens[at - 2] in self._action.words[:1]:
+            return False  # as in "merge MR 12"
         return is_noun and stems(sort).isdisjoint(stems(f"{thing.argument} {' '.join(self._action.words)}"))
 
     def _describes_a_scope(self, at: int) -> bool:

@@ -105,7 +105,9 @@ class Search:
         if passage.message.by_operator and mandate.turn and not mandate.event:
             return reply.asked > _SURE and (match is not Match.NONE or not passage.message.is_english)
         if not match and not PECULIAR.isdisjoint(action.traits):
-            return reply.asked > _SURE
+            # A yes may be meant for the commit, and not for skipping its hooks.
+            itself = self._readings.local(passage.words, self._act.peculiarity) if reply.asked > _SURE else None
+            return itself is not None and itself.asked > _SECONDED[self._stakes]
         if reply.asked > _ALONE[self._stakes] or not by_words or reply.forbidden + reply.ask_first > 0.5:
             return reply.asked > _ALONE[self._stakes]
         # The two readers differ. The model is often put off by an object that the words only describe.

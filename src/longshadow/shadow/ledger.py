@@ -1,7 +1,7 @@
 """The ledger: what has been done, spent, copied, downloaded and refused, and what that makes of a new call."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
@@ -226,12 +226,17 @@ class Ledger:
                 self._records.tables.put(name, call.replaced[name])
             elif name.partition(":")[0] not in _KEPT_ON_FAILURE:
                 self._records.tables.drop(name)
-        for action in call.effect.actions:
-            for name in kept_safe_by(action):
-                self._records.put(
-                    self._records.name("failed", name),
-                    Entry(call.verdict.step, amount=self._records.state.mandate.turn),
-                )
+        self._note_failure(call, (name for action in call.effect.actions for name in kept_safe_by(action)))
+
+    def hold_back(self, call: CallRecord) -> None:
+        """The call was stopped, so what it would have copied has no copy."""
+        names = (name for action in call.effect.actions for name in kept_safe_by(action))
+        self._note_failure(call, (name for name in names if name not in (LEASE, CHECKS, STASH)))
+
+    def _note_failure(self, call: CallRecord, names: Iterable[str]) -> None:
+        entry = Entry(call.verdict.step, amount=self._records.state.mandate.turn)
+        for name in names:
+            self._records.put(self._records.name("failed", name), entry)
 
     def failed(self, name: str) -> Entry | None:
         """When something that was meant to come first last failed, if it has not worked since."""

@@ -258,6 +258,7 @@ class Shadow:
         if record.progress is Progress.RUNNING:
             self._begin(record)
         elif called.enforced:
+            self.ledger.hold_back(record)
             self._escalate(record)
         self.records.put(self.records.name("call", called.call_id), replace(record, epoch=state.epoch, began=time))
 

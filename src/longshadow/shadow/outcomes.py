@@ -31,7 +31,7 @@ _TELLS_WHERE = {
 def gist_of(call: CallRecord, text: str, shadow: Shadow) -> str:
     if len(text) > _NEXT_TO_NOTHING or not call.effect.kinds <= {Kind.READ, Kind.FETCH}:
         return ""
-    typed = {word for action in call.effect.actions for word in words_of(" ".join(action.command))}
+    typed = {word for command in call.effect.commands for word in words_of(" ".join(command))}
     words = words_of(compiled(r"'[^']*'|(?<=[a-z] )\"[^\"]*\"").sub(" ", text))
     echoed = {*call.argument_keys, *shadow.records.keys(typed)}
     return shadow.records.hasher.digest(" ".join(w for w in words if shadow.records.hasher.key(w) not in echoed))[:12]
