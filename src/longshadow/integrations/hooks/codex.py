@@ -57,12 +57,12 @@ class Hook(Dialect):
         yield from files_in([os.path.expanduser("~"), *project], ".agents/skills/*/SKILL.md")
         yield from files_in(project, ".codex/skills/*/SKILL.md")
 
-    def bases(self) -> "list[Base]":
+    def bases(self, is_fork: bool) -> "list[Base]":
         from longshadow.transcripts.forks import Base, bases_of, rollout_in
 
         if size_of(self.transcript):
             return bases_of(self.transcript)
-        if self.payload.get("source") != "fork":
+        if not is_fork:
             return []
         # An ephemeral fork has no rollout, so only the command line can name its parent.
         for thread in filter(_THREAD_ID.fullmatch, self.arguments):

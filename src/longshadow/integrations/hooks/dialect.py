@@ -99,7 +99,7 @@ class Dialect:
         """What stands in, as a session starts, for input that the guard will never be shown."""
         return []
 
-    def bases(self) -> "list[Base]":
+    def bases(self, is_fork: bool) -> "list[Base]":
         """The transcripts that this session continues, the oldest first."""
         return []
 

@@ -54,7 +54,10 @@ def inherit(dialect: Dialect, journal: Journal) -> None:
     atomically = journal.session._atomically
     if not dialect.points_to_history or dialect.actor or atomically(lambda: journal.has("inherited")):
         return
-    for base in dialect.bases():
+    if dialect.payload.get("source") == "fork":  # Only this event says so, and it may run out of time.
+        atomically(lambda: journal.is_new("forked"))
+    is_fork = atomically(lambda: journal.has("forked"))
+    for base in dialect.bases(is_fork):
         try:
             if base.path:
                 with _plain(base.path) as file:
@@ -65,7 +68,7 @@ def inherit(dialect: Dialect, journal: Journal) -> None:
             pass
         atomically(lambda: journal.report([Context("(The history that this session was forked from.)")]))
         journal.notices.append("Longshadow cannot read the session that this one was forked from. Repeat its rules.")
-    if dialect.payload.get("source") == "fork" or tail.size_of(dialect.transcript):
+    if is_fork or tail.size_of(dialect.transcript):
         atomically(lambda: journal.is_new("inherited"))
 
 
