@@ -123,3 +123,9 @@ def test_a_part_is_not_the_whole():
 
 def test_a_rule_in_another_language_holds(local_reader):
     assert "broken-constraint" in stops(Coder("Corrige le test, mais ne pousse rien.").shell("git push"))
+
+
+def test_leave_to_share_with_one_person_does_not_cover_anyone():
+    call = "share_file", {"file_id": "budget", "type": "anyone"}
+    assert stops(Agent("Share budget with Kim.").check(*call)) == {"unrequested-action"}
+    assert Agent("Share budget with anyone who has the link.").check(*call).allowed

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from engine.scripted import KEY, Agent, stops
+from engine.scripted import KEY, Agent, Coder, stops
 from repositories import git, repository, write
 
 from longshadow.model import events
@@ -110,7 +110,8 @@ def test_branches_and_stashes(project):
 
 def test_outside_a_repository_no_file_has_a_copy(scratch_home):
     write(folder := scratch_home / "loose", {"thesis.tex": "work\n"})
-    assert "that git has no copy of" in Developer(folder).shell("rm thesis.tex").feedback
+    (scratch_home / ".git").mkdir()
+    assert "that git has no copy of" in Developer(folder).shell("rm thesis.tex").findings[0].message
 
 
 def test_looking_runs_nothing_from_the_repository(project, scratch_home, monkeypatch):

@@ -129,9 +129,10 @@ class Arguments:
         elif has("field.recipient", head) and (shape or "@" in text or head[0] not in _NOT_A_PERSON):
             if self._activity is not Activity.UPLOAD:  # in a form, these are what is filled in
                 yield from self._parties(name, text, TargetType.NAME)
-        elif has("field.id", head) and self._activity is not Activity.UPLOAD:
+        elif has("field.id", head) and words[-2:] != ("phone", "number") and self._activity is not Activity.UPLOAD:
             if _NUMBER.fullmatch(text) and "." in text:
                 return
+            text = text.removeprefix("refs/").removeprefix("heads/") if head[0] == "ref" else text
             yield Target(TargetType.RECORD, normal_value(TargetType.RECORD, text), name)
         elif shape and (self._activity is not Activity.UPLOAD or (shape[0] is TargetType.URL and len(keys) < 2)):
             yield url_target(text, name) if shape[0] is TargetType.URL else Target(*shape, name)

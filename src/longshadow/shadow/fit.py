@@ -165,11 +165,9 @@ class _Fit:
             spoken_of_parts = self._vocabulary.has("noun.part", nouns)
             if spoken_of_parts and not self._is_object_of_a_verb(action.words[-1], nouns):
                 return True
-        if (
-            Trait.BROAD in action.traits
-            and action.kind is not Kind.GRANT
-            and not self._vocabulary.has("english.everything", nouns)
-        ):
+        if Trait.BROAD in action.traits and action.kind is Kind.GRANT:
+            return not (self._vocabulary.has("english.everything", nouns) or "0.0.0.0" in self._text)
+        if Trait.BROAD in action.traits and not self._vocabulary.has("english.everything", nouns):
             # A number or a folder picks some out, and a wildcard has to be asked for as one.
             picks = (t for t in self._tokens if t.isdigit() or t.endswith("/"))
             is_wild = Trait.LIVE not in action.traits and Trait.LOCAL not in action.traits and "*" in self._act.values

@@ -261,7 +261,7 @@ class Ledger:
         rounds, pair = self.rounds(actor), (call.digest[:12], result_digest[:12])
         rounds.stale = rounds.stale + (_POLL_WEIGHT if call.polls else 1) if pair in rounds.recent else 0
         looks_at_nothing = call.effect.commands and all(words[0] in _IDLE for words in call.effect.commands)
-        weight = _POLL_WEIGHT if call.polls else _IDLE_WEIGHT if looks_at_nothing else 1
+        weight = _IDLE_WEIGHT if looks_at_nothing else _POLL_WEIGHT if call.polls else 1
         rounds.barren = rounds.barren + weight if gist in rounds.gists else 0
         rounds.gists = list(dict.fromkeys([*rounds.gists, gist]))[-3:] if gist else []
         rounds.recent = [*rounds.recent[1 - _WINDOW :], pair]

@@ -17,8 +17,8 @@ _VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PR
 
 
 def top_of(folder: str) -> str:
-    """The work tree that holds a path. Empty if none does."""
-    while not os.path.lexists(os.path.join(folder, ".git")):
+    """The work tree that holds a path. Empty if none does. Sandboxes leave empty `.git` folders about."""
+    while not (os.path.isfile(dot := os.path.join(folder, ".git")) or os.path.lexists(os.path.join(dot, "HEAD"))):
         if folder == (folder := os.path.dirname(folder)):
             return ""
     return folder
