@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _SHELLS = ("sh", "bash", "dash", "zsh", "ash", "ksh", "fish", "busybox")
-_PLACES = ("LONGSHADOW_POLICY", "LONGSHADOW_HOME", "XDG_STATE_HOME")
+_PLACES = ("LONGSHADOW_POLICY", "LONGSHADOW_HOME", "XDG_STATE_HOME", "HF_HOME", "XDG_CACHE_HOME")
+_SWITCHES = ("LONGSHADOW_READER", "HF_HUB_OFFLINE")
 _GENERATIONS = 5
 
 
@@ -59,16 +60,18 @@ def _environment(process: int) -> dict[str, str]:
 
 
 def withheld_variables() -> dict[str, str]:
-    """Those that choose the policy and the store, as the client has them. It passes only a few of its own on."""
+    """Those that choose the policy, the store and the reader, as the client has them. It passes only a few on."""
     found: dict[str, str] = {}
     with suppress(OSError):
         for process in ancestors():  # The nearest may be launchers, such as uvx.
             theirs = _environment(process)
             if theirs.get("HOME") != os.environ.get("HOME", theirs.get("HOME")):
                 break  # Someone has given this process a home of its own.
-            for name in _PLACES:
-                if theirs.get(name) and name not in os.environ and name not in found:
-                    found[name] = os.path.join(os.readlink(f"/proc/{process}/cwd"), os.path.expanduser(theirs[name]))
+            for name in (*_PLACES, *_SWITCHES):
+                if (value := theirs.get(name)) and name not in os.environ and name not in found:
+                    if name in _PLACES:
+                        value = os.path.join(os.readlink(f"/proc/{process}/cwd"), os.path.expanduser(value))
+                    found[name] = value
     return found
 
 
