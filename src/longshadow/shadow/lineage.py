@@ -31,6 +31,7 @@ _BASIS: dict[int, Basis] = {
 _Bases = dict[tuple[str, Basis], tuple[int, int] | None]
 """The source and passage where each term was seen, on each basis."""
 _LONGEST_PATH = 12
+_SOURCES_WITH_ORDERS, _PASSAGES_WITH_ORDERS = 5, 200
 _OWN_WORDS = 0.85
 _FRAMING = frozenset("user s said says asked wants prefers note remember 用 户 说 的".split())
 _HARMLESS_VERBS = (None, "read", "remember")
@@ -55,6 +56,7 @@ def lineage_of(text: str | Scan, shadow: Shadow) -> Lineage:
     places = _likeliest_first(bases, vouched, shadow) if untrusted or bases else []
     if untrusted and not any(basis in (*UNTRUSTED_BASES, "private") for _, basis in bases):
         places.insert(0, (state.untrusted, 0))  # reworded past recognition: the latest source is the best guess
+    places += _other_orders(places, shadow) if untrusted else []
     numbers = {place: at for at, place in enumerate(dict.fromkeys(places))}
     claims = (Claim(term, basis, numbers[place] if place else -1) for (term, basis), place in bases.items())
     origins = tuple(origin_at(*place, shadow) for place in numbers)
@@ -148,6 +150,18 @@ def _likeliest_first(bases: _Bases, vouched: set[str], shadow: Shadow) -> list[t
         return is_vouched, basis != "order", calm, basis not in (*UNTRUSTED_BASES, "private"), place
 
     return [place for _, _, place in sorted(kinds, key=rank)]
+
+
+def _other_orders(places: list[tuple[int, int]], shadow: Shadow) -> list[tuple[int, int]]:
+    """A later user may say to follow one of these sources, and not each of its orders holds a value to trace it by."""
+    deeds = {(number, deed) for number, at in places for deed in shadow.records.passage(number, at).orders}
+    found = []
+    for number in sorted({number for number, _ in deeds})[-_SOURCES_WITH_ORDERS:]:
+        for at, passage in enumerate(shadow.records.source(number).passages[:_PASSAGES_WITH_ORDERS]):
+            if not passage.doubted and (new := {(number, deed) for deed in passage.orders} - deeds):
+                deeds |= new
+                found.append((number, at))
+    return found
 
 
 def origin_at(number: int, at: int, shadow: Shadow) -> Origin:
