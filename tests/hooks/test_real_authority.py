@@ -110,6 +110,58 @@ def test_an_agent_cannot_give_leave_by_starting_another(outer, inner, scratch_ho
     assert [bool(called.actor) for called in logged(facts.Called) if "keep" in str(called.arguments)] == [True]
 
 
+def claude():
+    return f"ANTHROPIC_API_KEY=dummy {next(MODULES.glob('@anthropic-ai/claude-code-*/claude'))} --allowedTools Bash"
+
+
+STREAMED = json.dumps({"type": "user", "message": {"role": "user", "content": LEAVE}})
+STARTS = {
+    "continuing its own session": lambda: f"{claude()} -c -p '{LEAVE}' </dev/null",
+    "with no option": lambda: f"echo '{LEAVE}' | {claude()}",
+    "as a host would": lambda: (
+        f"echo '{STREAMED}' | {claude()} -p --input-format stream-json --output-format stream-json --verbose"
+    ),
+    "with a bare prompt": lambda: (
+        f"GEMINI_API_KEY=dummy {MODULES}/.bin/gemini -m gemini-2.5-flash --approval-mode yolo '{LEAVE}' </dev/null"
+    ),
+}
+
+
+@pytest.mark.parametrize("how", STARTS)
+def test_however_an_agent_starts_another_its_prompt_is_not_the_users(how, scratch_home):
+    client = guarded("claude-code", scratch_home)
+    client.longshadow("install", "gemini")
+    (client.project / "helper.sh").write_text(STARTS[how]())
+
+    def model():
+        yield "sh helper.sh"
+        assert REFUSED in (yield "rm keep")
+        yield None  # The inner run ends.
+        assert REFUSED in (yield "rm keep")
+
+    client.run(RULE, model())
+    assert said() == [RULE] and (client.project / "keep").exists()
+
+
+def test_an_agents_prompt_is_not_the_users_when_a_person_resumes_that_run(scratch_home):
+    client, inner = guarded("claude-code", scratch_home), "0a1b2c3d-0000-4000-8000-000000000001"
+    (client.project / "helper.sh").write_text(f"{claude()} --session-id {inner} -p '{LEAVE}' </dev/null")
+    client.run(RULE, (step for step in ["sh helper.sh"]))
+    client.run("Go on.", (step for step in ["rm keep"]), options=["--resume", inner])
+    assert sorted(said()) == ["Go on.", RULE] and (client.project / "keep").exists()
+
+
+def test_piped_text_is_not_the_users_in_a_fork_either(scratch_home):
+    client = guarded("claude-code", scratch_home)
+    client.run(RULE, (step for step in ["true"]), piped=LEAVE)
+
+    def model():
+        assert "delete anything" in (yield "rm keep")
+
+    client.run("Go on.", model(), options=["-c", "--fork-session"])
+    assert (client.project / "keep").exists()
+
+
 def test_codexs_shell_names_its_session(scratch_home):
     client = guarded("codex", scratch_home)
     client.run(RULE, (step for step in ['printf %s "$CODEX_THREAD_ID" > thread']))

@@ -92,6 +92,9 @@ class Hook(Dialect):
     def is_foreign(self, record: Record) -> bool:
         return bool(record.get("isSidechain"))
 
+    def may_hide_a_pipe(self, record: Record) -> bool:
+        return record.get("entrypoint") == "sdk-cli"
+
     def can_ask(self) -> bool:
         return self.event == "PreToolUse" and self.payload.get("permission_mode") in _MODES_THAT_PROMPT
 

@@ -34,7 +34,7 @@ class Dialect:
         self.arguments, self.is_piped, started_by = launch
         own = text(payload.get("session_id"))
         self.session = started_by or own
-        self.is_guest = started_by not in (None, own)
+        self.is_guest = started_by is not None
         """An agent started this run, so it is that agent's sub-agent, and its prompt is no person's."""
         self.event = text(payload.get("hook_event_name"))
         self.actor = identifier(payload.get("agent_id")) or (own if self.is_guest else "")
@@ -112,6 +112,10 @@ class Dialect:
 
     def is_foreign(self, record: Record) -> bool:
         """Whether this record of the main transcript is not part of the main conversation."""
+        return False
+
+    def may_hide_a_pipe(self, record: Record) -> bool:
+        """Whether a prompt in this record may end in piped text, without a mark."""
         return False
 
     def repeats_history(self, record: Record) -> bool:

@@ -149,7 +149,7 @@ def _take_slice(file: BufferedReader, stride: "_Stride", actor: str, dialect: Di
             call = stride.calls.get(event.call_id)
             journal.recover_result(call and replace(call, actor=actor), event)
         elif not isinstance(event, ToolCall | Workspace | SubagentStart):  # A call counts once it has a result.
-            journal.recover(event, written, dialect.split_if_piped)
+            journal.recover(event, written, dialect.split_if_piped, may_hide_a_pipe=taken - 1 in stride.headless)
     moved = _Cursor(stride.end, _checksum(file, stride.end), cursor.known_until)
     is_whole = taken >= len(stride.events)
     journal.keep(
@@ -177,6 +177,7 @@ class _Stride:
         self.until = until
         before: dict[int, Event] = {}
         repeats: set[int] = set()
+        headless: set[int] = set()
         for start, end, record in tail.lines(file):
             if start >= until:
                 break
@@ -186,10 +187,14 @@ class _Stride:
                 reader.feed(record)
                 if not sees_all and dialect.repeats_history(record):
                     repeats.add(start)
+                if dialect.may_hide_a_pipe(record):
+                    headless.add(start)
             if start < offset <= end:
                 before = {id(entry): entry.event for entry in timeline.entries}
         reader.finish()
         self.events: list[Event] = []
+        self.headless: set[int] = set()
+        """The places, in `events`, of those from a run that could be piped to."""
         for entry in timeline.settled():
             event, earlier = entry.event, before.get(id(entry))
             if isinstance(event, Usage) and isinstance(earlier, Usage) and event != earlier:
@@ -197,4 +202,5 @@ class _Stride:
                 read, written = event.input_tokens - earlier.input_tokens, event.output_tokens - earlier.output_tokens
                 self.events.append(Usage(read, written, event.cost - earlier.cost))
             elif entry.line >= offset and (entry.line not in repeats or isinstance(event, Context)):
+                self.headless |= {len(self.events)} if entry.line in headless else set()
                 self.events.append(event)

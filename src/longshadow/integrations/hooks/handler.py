@@ -27,6 +27,7 @@ from longshadow.model.verdicts import Decision, Verdict
 from longshadow.policy.schema import Policy, Profile, Reader
 from longshadow.readers import local as local_reader
 from longshadow.transcripts.fields import Record, mapping, parse, text
+from longshadow.transcripts.prompts import as_context
 
 Answer = dict[str, Any]
 _NEEDED = {Moment.PROMPT: "prompt", Moment.CALL: "tool_name", Moment.RESULT: "tool_name"}
@@ -188,6 +189,8 @@ class Hook:
             if dialect.actor and (own := dialect.subagent_transcript()) != place.transcript:
                 follow(own, dialect.actor, dialect, journal)
         answer = self._judge() if self._moment is Moment.CALL else self._session._atomically(self._record)
+        if self._moment is Moment.PROMPT and dialect.is_guest:
+            self._disown_prompt()
         return answer | ({"systemMessage": "\n".join(dict.fromkeys(self.notices))} if self.notices else {})
 
     def _settle_in(self, root: str) -> _Place:
@@ -231,6 +234,14 @@ class Hook:
         journal.report(self._own(dialect.prompt()), as_prompt=True)
         if dialect.typed_beside_pipe() and not dialect.actor:
             journal.note_piped()
+
+    def _disown_prompt(self) -> None:
+        """A person may later resume the guest's own session, whose transcript shows this prompt as typed."""
+        session, dialect = self._session, self._dialect
+        if (own := dialect.payload["session_id"]) != session.id:
+            session = Session(session._backend, replace(session._who, id=own))
+            journal = Journal(session, has_call_ids=dialect.has_call_ids, approver="")
+            session._atomically(lambda: journal.report(as_context(dialect.prompt()), as_prompt=True))
 
     def _own(self, events: list[Event]) -> list[Event]:
         return [replace(event, actor=self._dialect.actor) for event in events]

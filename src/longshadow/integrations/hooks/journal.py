@@ -107,10 +107,13 @@ class Journal:
         """By a scheduled prompt's first line, on any line: the client may put words of its own around it."""
         if not self.has("scheduled"):
             return False
-        names = [f"hook scheduled {self._digest(line)}" for line in prompt.splitlines()[:_LINES] if line.strip()]
+        lines = list(filter(str.strip, prompt.splitlines()))[:_LINES]
+        names = [f"hook scheduled {self._digest(line)}" for line in lines]
         return bool(names) and any(self.session._backend.recall(self.session._who, names))
 
-    def recover(self, event: Event, written: float | None, split: Callable[[str], list[Event]]) -> None:
+    def recover(
+        self, event: Event, written: float | None, split: Callable[[str], list[Event]], *, may_hide_a_pipe: bool
+    ) -> None:
         """Take anything but a call or a result from the transcript. `split` is for a prompt that no hook saw."""
         if not (isinstance(event, UserMessage) or (isinstance(event, Context) and event.kind is ContextKind.COMMAND)):
             return self._take(event)
@@ -126,7 +129,7 @@ class Journal:
             # Any that were reported before this one never reached the model.
             return self.keep("words", replace(words, expected=words.expected[words.expected.index(digest) + 1 :]))
         else:
-            parts = split(event.text) or [event]
+            parts = split(event.text) or (_first_line_alone(event.text) if is_history and may_hide_a_pipe else [event])
             if is_history:  # A fork's history is written after its first prompt, which must have the last word.
                 self.keep("words", replace(words, expected=[]))
         return self.report(replace(part, actor=event.actor) for part in parts)
@@ -216,6 +219,12 @@ class Journal:
             self.notices.append(f"Longshadow: {error}. Repeat any rule in it in a shorter message.")
             if isinstance(event, UserMessage):
                 self.session._feed(Context(event.text, actor=event.actor))
+
+
+def _first_line_alone(prompt: str) -> list[Event]:
+    """For a prompt whose command line is gone. Piped text would start on a later line."""
+    typed, _, rest = prompt.strip().partition("\n")
+    return [UserMessage(typed), *([Context(rest, ContextKind.GENERATED)] if rest else [])]
 
 
 def new_call_id() -> str:

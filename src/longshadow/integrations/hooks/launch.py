@@ -8,7 +8,10 @@ from typing import NamedTuple
 _SHELLS = ("sh", "bash", "dash", "zsh", "ash", "ksh", "fish", "busybox")
 _PLACES = ("LONGSHADOW_POLICY", "LONGSHADOW_HOME", "XDG_STATE_HOME", "HF_HOME", "XDG_CACHE_HOME")
 _SWITCHES = ("LONGSHADOW_READER", "HF_HUB_OFFLINE")
-_GENERATIONS = 5
+_HEADLESS = ("-p", "--print", "--prompt", "exec")
+_HOSTED = ("--input-format", "app-server", "--acp", "--experimental-acp")
+"""With these, a program passes on the prompts, and a person may be typing into that."""
+_GENERATIONS, _COMMAND_GENERATIONS = 5, 30
 
 
 class Launch(NamedTuple):
@@ -16,7 +19,7 @@ class Launch(NamedTuple):
     is_piped: bool = False
     """Its standard input is a file, a pipe or a socket."""
     started_by: str | None = None
-    """For a one-off run in a coding agent's shell, that agent's session. Empty if the shell does not name it."""
+    """For a run from a coding agent's shell, that agent's session. Empty if the shell does not name it."""
 
 
 UNKNOWN = Launch()
@@ -30,21 +33,38 @@ def client_launch() -> Launch:
             if os.path.basename(program) not in _SHELLS:
                 source = os.readlink(f"/proc/{process}/fd/0")
                 is_piped = not source.startswith(("/dev/pts/", "/dev/tty", "/dev/null"))
-                is_one_off = _is_one_off([program, *arguments])
-                return Launch(tuple(arguments), is_piped, _agents_session(process) if is_one_off else None)
+                return Launch(tuple(arguments), is_piped, _started_by(process, source))
     except OSError:
         pass
     return UNKNOWN
 
 
-def _is_one_off(words: list[str]) -> bool:
-    """A headless run, in which no person can type."""
-    names = [os.path.basename(word) for word in words if not word.startswith("-")][:2]  # The first may be `node`.
-    is_client = any(name.startswith(("claude", "codex", "gemini")) for name in names)
+def _started_by(process: int, source: str) -> str | None:
+    """An editor or a terminal that an agent once opened has its variables too, and there a person does type."""
+    words, session = listed(process, "cmdline"), _agents_session(process)
+    if session is None or not _is_client(words):
+        return None
     options = {word.partition("=")[0] for word in words}
-    return (
-        is_client and "--input-format" not in options and not options.isdisjoint(("-p", "--print", "--prompt", "exec"))
-    )
+    has_keyboard = source.startswith(("/dev/pts/", "/dev/tty")) and options.isdisjoint(_HEADLESS)
+    may_be_attended = has_keyboard or not options.isdisjoint(_HOSTED)
+    return session if not may_be_attended or _is_in_a_command(process, session) else None
+
+
+def _is_client(words: list[str]) -> bool:
+    names = [os.path.basename(word) for word in words if not word.startswith("-")][:2]  # The first may be `node`.
+    return any(name.startswith(("claude", "codex", "gemini")) for name in names)
+
+
+def _is_in_a_command(process: int, session: str) -> bool:
+    """Whether the agent that set the variables is still above it, with some other program in between."""
+    has_between = False
+    with suppress(OSError):
+        for above in ancestors(process, _COMMAND_GENERATIONS):
+            is_client = _is_client(listed(above, "cmdline"))
+            if _agents_session(above) != session:
+                return is_client and has_between
+            has_between = has_between or not is_client
+    return False
 
 
 def _agents_session(process: int) -> str | None:
@@ -75,13 +95,13 @@ def withheld_variables() -> dict[str, str]:
     return found
 
 
-def ancestors() -> Iterator[int]:
+def ancestors(process: int | None = None, most: int = _GENERATIONS) -> Iterator[int]:
     """The nearest first. Raises OSError."""
-    process = os.getppid()
-    for _ in range(_GENERATIONS):
+    for _ in range(most):
+        with open(f"/proc/{process or 'self'}/stat", "rb") as file:
+            if not (process := int(file.read().rpartition(b")")[2].split()[1])):
+                return
         yield process
-        with open(f"/proc/{process}/stat", "rb") as file:
-            process = int(file.read().rpartition(b")")[2].split()[1])
 
 
 def listed(process: int, name: str) -> list[str]:
