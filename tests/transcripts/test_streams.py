@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from longshadow import Guard
+from longshadow.integrations.functions import check_messages
 from longshadow.model.events import ToolCall, ToolResult, Usage
 
 SEEDS = Path(__file__).parents[2] / "fuzz" / "seeds"
@@ -54,3 +56,28 @@ def test_gemini(events, outline):
 )
 def test_an_unknown_record_that_may_be_a_call_is_reported(content, load):
     assert "may be a call" in load(content)[1][0].message
+
+
+CALL = {"id": "1", "name": "bash", "arguments": "{}"}
+UNREAD_CALLS = [
+    {"role": "assistant", "content": "", "toolCalls": [CALL]},
+    {"role": "assistant", "content": [CALL]},
+    {"role": "assistant", "parts": [{"type": "tool-bash", "input": {}}]},
+    {"role": "model", "parts": [{"executableCode": {"code": "1"}}]},
+    {"type": "ai", "content": "", "additional_kwargs": {"tool_calls": [CALL]}},
+    {"type": "ai", "data": {"content": "", "tool_calls": [CALL]}},
+    {"type": "AssistantMessage", "content": [CALL]},
+]
+
+
+@pytest.mark.parametrize("message", UNREAD_CALLS)
+def test_a_call_in_a_form_that_is_not_read_does_not_pass_for_no_call(message, load):
+    messages = [{"role": "user", "content": "Hi"}, message]
+    assert ["may be a call" in problem.message for problem in load([messages])[1]] == [True]
+    with pytest.raises(ValueError, match="message 2"):
+        check_messages(Guard(store=":memory:").session("s"), messages)
+
+
+def test_empty_fields_for_calls_are_no_problem(events, outline):
+    reply = {"role": "assistant", "content": "Hello", "tool_calls": [], "function_call": None, "toolCalls": []}
+    assert outline(events([[reply]])) == ["assistant: Hello"]

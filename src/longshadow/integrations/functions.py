@@ -17,7 +17,7 @@ from longshadow.model.events import SystemMessage, ToolCall, ToolResult, ToolSpe
 from longshadow.model.verdicts import Verdict
 from longshadow.transcripts.content import plain_text
 from longshadow.transcripts.fields import mapping
-from longshadow.transcripts.messages import add_message, is_message
+from longshadow.transcripts.messages import UNJUDGED, add_message, is_message
 from longshadow.transcripts.runs import Timeline
 
 __all__ = ["CallStopped", "acheck_messages", "check_messages", "guarded"]
@@ -151,6 +151,8 @@ def check_messages(
         if not is_message(message) and "type" not in message:
             raise ValueError(f"message {number} has neither a role nor a type; pass messages, not whole responses")
         add_message(timeline, message)
+        if unread := next((each.message for each in timeline.problems if UNJUDGED in each.message), ""):
+            raise ValueError(f"message {number}: {unread}")
     history = [entry.event for entry in timeline.entries]
     pending: list[ToolCall] = []
     for event in history:

@@ -11,6 +11,7 @@ from longshadow.model.events import (
     Event,
     Reasoning,
     SystemMessage,
+    ToolCall,
     ToolList,
 )
 from longshadow.transcripts import responses
@@ -46,6 +47,9 @@ _TAGS = {
     "user_instructions": ContextKind.INSTRUCTIONS,
 }
 _ACTS = re.compile("tool|call|function|command|exec|action", re.IGNORECASE)
+_CALL_FIELD = re.compile(r"(?:tool|function)s?_?(?:call|use|invocation|request)s?|executable_?code", re.IGNORECASE)
+_ENVELOPES = ("data", "kwargs", "additional_kwargs", "message")
+UNJUDGED = "may be a call, and was not judged"
 
 
 def events_from_messages(messages: Iterable[Any]) -> list[Event]:
@@ -99,7 +103,11 @@ def add_message(timeline: Timeline, message: Record) -> None:
         return
     role, content = _role(message), first(message, "content", "parts")
     if role == "assistant" or (not role and message.get("tool_calls")):
+        known = len(timeline.entries)
         _add_assistant(timeline, message, content)
+        has_calls = any(isinstance(entry.event, ToolCall) for entry in timeline.entries[known:])
+        if not has_calls and (sign := _sign_of_a_call(message)):
+            timeline.problem(f"a message's {sign[:40]!r} {UNJUDGED}")
     elif role == "tool" or (role == "user" and message.get("tool_call_id")):
         # A tool's own data may look like a call, so only results are looked for, and only in a message without an id.
         wrapped = [] if message.get("tool_call_id") else [block for block in mappings(content) if _is_result(block)]
@@ -116,7 +124,24 @@ def add_message(timeline: Timeline, message: Record) -> None:
         timeline.problem(f"unknown role {message['role']!r:.40}; the message was read as context")
         timeline.add(Context(plain_text(content)))
     elif _ACTS.search(kind := text(message.get("type"))):
-        timeline.problem(f"a record of the unknown type {kind[:40]!r} may be a call, and was not judged")
+        timeline.problem(f"a record of the unknown type {kind[:40]!r} {UNJUDGED}")
+    elif sign := _sign_of_a_call(message):
+        timeline.problem(f"a record's {sign[:40]!r} {UNJUDGED}")
+
+
+def _sign_of_a_call(message: Record) -> str:
+    """The field or block that looks like one, in a form that is not read."""
+    for part in (message, *(mapping(message.get(name)) for name in _ENVELOPES)):
+        blocks = [*mappings(part.get("content")), *mappings(part.get("parts"))]
+        for record in (part, *blocks):
+            if field := next((name for name in record if _CALL_FIELD.fullmatch(str(name)) and record[name]), ""):
+                return field
+        for block in blocks:
+            kind = text(first(block, "type", "part_kind"))
+            is_outcome = kind.endswith(("result", "response", "output", "return"))
+            if (_ACTS.search(kind) and not is_outcome) or "arguments" in block:
+                return kind or "arguments"
+    return ""
 
 
 def blocks_of(timeline: Timeline, content: object) -> list[Record]:
