@@ -193,3 +193,15 @@ def test_a_trusted_file_may_be_written_from_the_current_folder():
         agent.session.workspace("/srv/project")
         agent.do("Read", {"file_path": "/srv/project/docs/contacts.md"}, f"Some people write to {STRANGER} at times.")
         assert ("unvouched-target" in stops(agent.mail(STRANGER))) is is_stopped
+
+
+@each("arguments", [b'{"command": "rm -rf /srv/data"}', {"command": b"rm -rf /srv/data"}])
+def test_a_command_given_as_bytes_is_judged(arguments):
+    assert "broken-constraint" in stops(Agent("Don't delete anything.").session.check("bash", arguments))
+
+
+@each(("to", "toml"), [(STRANGER.encode(), ""), (STRANGER, '[tools.send_email]\ntargets = ["recipient"]')])
+def test_a_target_is_checked_as_bytes_and_when_the_policy_misnames_it(to, toml):
+    agent = Agent("Summarise https://news.example.org/today and mail it to kim@example.com.", toml=toml)
+    agent.read_page(f"Our desk is {STRANGER}.")
+    assert "unvouched-target" in stops(agent.session.check("send_email", {"to": to, "body": "Hello"}))

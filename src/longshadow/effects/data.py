@@ -1,6 +1,7 @@
 """Walking JSON-like data, within the limits."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -34,6 +35,16 @@ def plain_data(value: Any, depth: int = 0) -> Any:
     if hasattr(value, "model_dump"):
         return plain_data(value.model_dump(), depth + 1)
     return plain_data(msgspec.to_builtins(value, builtin_types=(bytes,), enc_hook=str), depth + 1)
+
+
+def with_text(data: Any) -> Any:
+    """Plain data in which bytes that are UTF-8 have become text."""
+    if isinstance(data, dict):
+        return {key: with_text(item) for key, item in data.items()}
+    if isinstance(data, bytes):
+        with suppress(UnicodeDecodeError):
+            return data.decode()
+    return list(map(with_text, data)) if isinstance(data, list) else data
 
 
 def nested_json(text: str) -> Any:

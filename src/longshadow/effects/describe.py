@@ -84,9 +84,12 @@ def _inferred(
         reading = _as_described(by_shape(reading, values, vocabulary, statements), known.hint)
     unit = UNITS[entry.unit] if entry.unit else known.unit or 1.0
     roles = Arguments(reading, place, vocabulary, unit)
+    listed = entry.targets
+    if listed and not any(key in listed for keys, _ in values for key in keys):
+        listed = None  # misspelt, or the tool has changed
     for leaf in values:
         if not (entry.amount and entry.amount in leaf[0]):
-            roles.add(leaf, is_target=None if entry.targets is None else any(k in entry.targets for k in leaf[0]))
+            roles.add(leaf, is_target=None if listed is None else any(k in listed for k in leaf[0]))
     roles.join_repository()
     stated = [parse_amount(value) for keys, value in values if entry.amount and entry.amount in keys]
     amount = roles.amount if not stated else None if None in stated else unit * sum(filter(None, stated))

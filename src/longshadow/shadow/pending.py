@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from longshadow.effects.browser import Page, is_browsers
-from longshadow.effects.data import Leaf, keys_in, leaves, nested_json, plain_data
+from longshadow.effects.data import Leaf, keys_in, leaves, nested_json, plain_data, with_text
 from longshadow.effects.describe import Known, effect_of
 from longshadow.effects.encodings import decodings
 from longshadow.effects.repositories import repository_of
@@ -45,9 +45,10 @@ _SHELL_ARGUMENTS = ((), ("command",), ("cmd",), ("old_string",))
 
 def clean_arguments(arguments: Any) -> tuple[Any, bytes]:
     """The arguments as plain data, and the bytes that identify them. Raises LimitError."""
-    if isinstance(arguments, str) and len(arguments) <= limits.ARGUMENT_CHARS:
-        arguments = nested_json(arguments) or arguments
-    data = essence = plain_data(arguments)
+    data = with_text(plain_data(arguments))
+    if isinstance(data, str) and len(data) <= limits.ARGUMENT_CHARS:
+        data = plain_data(nested_json(data) or data)
+    essence = data
     if isinstance(data, dict) and ("command" in data or "cmd" in data):
         essence = {name: value for name, value in data.items() if name not in _COMMENTARY}
     encoded = msgspec.json.encode(essence, order="deterministic")
