@@ -76,3 +76,9 @@ def test_a_doubtful_prune_erases_nothing(longshadow, sessions, options, words):
     status, _, err = longshadow("prune", *options)
     assert (status, len(sessions())) == (2, 4)
     assert words in err
+
+
+def test_a_tenant_with_no_session_left_can_still_be_erased(longshadow, sessions):
+    assert longshadow("token", "create", "mailer", "--role", "agent", "--tenant", "idle").status == 0
+    assert longshadow("prune", "--tenant", "idle").status == 0
+    assert sql("SELECT * FROM tokens") == []

@@ -171,3 +171,20 @@ def test_the_command_shows_health_and_what_came_before_a_bad_decision(team, link
     assert [record["breaker"] for record in records if "breaker" in record] == ["closed", "open"]
     assert "nothing is recorded" in links("nobody", status=2)
     assert "write it as" in links("b", "--before", "yesterday", status=2)
+
+
+@pytest.mark.parametrize("what", [["--tenant", "acme"], ["--tenant", "acme", "--session", "s"]])
+def test_erasure_reaches_the_calls_that_a_team_stopped(what, scratch_home):
+    with Team("crew") as crew, Guard(rules=[crew.rule]) as guard:
+        for tenant in ("acme", "other"):
+            session = guard.session("s", agent="a", tenant=tenant)
+            session.user(f"Don't delete anything, says {tenant}-canary.")
+            assert not session.check("delete_file", {"path": "/srv/a"}).allowed
+
+    def kept():
+        held = b"".join(path.read_bytes() for path in scratch_home.glob(".longshadow/links.db*"))
+        return [b"acme-canary" in held, b"other-canary" in held]
+
+    assert kept() == [True, True]
+    assert run(["prune", *what]) == 0
+    assert kept() == [False, True]

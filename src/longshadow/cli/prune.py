@@ -1,5 +1,6 @@
 """`longshadow prune`."""
 
+import os
 import time
 from contextlib import closing
 
@@ -8,9 +9,12 @@ import click
 from longshadow.audit.wording import counted
 from longshadow.cli.options import existing_store, policy_in_force, policy_option, store_option
 from longshadow.cli.unfinished import say_how_far
+from longshadow.link import erasure
+from longshadow.link.schema import store_path
 from longshadow.model.errors import LongshadowError
 from longshadow.store import notes_upkeep, upkeep, wrapped
 from longshadow.store.database import Database
+from longshadow.store.migrations import TENANT_TABLES
 
 _DAY = 24 * 60 * 60
 
@@ -53,8 +57,20 @@ def command(
     return int(say_how_far(done, left) and erases)
 
 
+def _has_other_rows(database: Database, tenant: str) -> bool:
+    """Such as waiting spans, assessments and tokens, which outlast its sessions or come before them."""
+    with database.transaction(write=False) as connection:
+        queries = (f"SELECT 1 FROM {table} WHERE tenant = ? LIMIT 1" for table in TENANT_TABLES)
+        return any(connection.execute(query, (tenant,)).fetchone() for query in queries)
+
+
 def _erase(database: Database, tenant: str, session: str | None) -> upkeep.Pruned:
-    if upkeep.sessions(database, tenant, session) or notes_upkeep.has_notes(database, tenant, session):
+    has_data = upkeep.sessions(database, tenant, session) or notes_upkeep.has_notes(database, tenant, session)
+    if has_data or (session is None and _has_other_rows(database, tenant)):
+        # First, so that a failure here leaves a command that can be run again.
+        beside = [] if database.is_shared else [os.path.join(os.path.dirname(database.path), "links.db")]
+        for path in dict.fromkeys([store_path(None), *beside]):
+            erasure.erase(path, tenant, session)
         return upkeep.erase(database, tenant, session)
     if wrapped.left_behind(database, tenant):
         return upkeep.Pruned()  # run again, to see whether it has finished

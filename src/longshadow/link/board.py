@@ -29,6 +29,11 @@ class Fact(NamedTuple):
     detail: str
 
 
+def tenant_of(team: str) -> str:
+    """`team` is as the store has it."""
+    return msgspec.json.decode(team, type=tuple[str, str])[1]
+
+
 class Board:
     def __init__(self, connection: Connection, team: str, limits: Limits, now: float) -> None:
         self._connection, self._team, self._limits, self._now = connection, team, limits, now
@@ -55,8 +60,9 @@ class Board:
         self._connection.execute("DELETE FROM team_facts WHERE team = ? AND kind != 'usage'", (self._team,))
         self._connection.execute("DELETE FROM team_totals WHERE team = ?", (self._team,))
 
-    def report(self, agent: str, finding: Finding) -> None:
-        journal.record_decision(self._connection, agent, finding.rule, finding.message, self._now)
+    def report(self, agent: str, finding: Finding, session: str = "") -> None:
+        tenant = tenant_of(self._team)
+        journal.record_decision(self._connection, agent, finding.rule, finding.message, self._now, tenant, session)
 
     def hand_off(self, task: str, sender: str, recipient: str) -> list[Finding]:
         known = self.facts("task", task).get("")

@@ -44,6 +44,9 @@ class Event(Struct, frozen=True):
     message_id: str = ""
     before: tuple[Arrival, ...] = ()
     """For a decision: the last messages before it, newest first."""
+    tenant: str = ""
+    session: str = ""
+    """Whose call a team stopped. Its detail goes when they are erased."""
 
 
 class PeerHealth(Struct, frozen=True):
@@ -73,9 +76,12 @@ def record(connection: Connection, event: Event) -> None:
     )
 
 
-def record_decision(connection: Connection, agent: str, kind: str, detail: str, now: float) -> None:
-    before = messages_before(connection, agent, now, MESSAGES_BEFORE)
-    record(connection, Event(agent, Shelf.DECISION, kind, now, clipped(detail), before=tuple(before)))
+def record_decision(
+    connection: Connection, agent: str, kind: str, detail: str, now: float, tenant: str = "", session: str = ""
+) -> None:
+    before = tuple(messages_before(connection, agent, now, MESSAGES_BEFORE))
+    event = Event(agent, Shelf.DECISION, kind, now, clipped(detail), before=before, tenant=tenant, session=session)
+    record(connection, event)
 
 
 def events(connection: Connection, link: str | None = None) -> list[Event]:

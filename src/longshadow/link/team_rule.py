@@ -69,7 +69,7 @@ class TeamRule:
             stops = [finding for finding in verdict.findings if finding.decision.stops]
             for subject in {finding.subject for finding in stops if finding.rule not in _OWN_FINDINGS}:
                 board.refuse(agent, subject)
-            board.report(agent, replace(stops[0], message=redact(stops[0].message, call.secrets)))
+            board.report(agent, replace(stops[0], message=redact(stops[0].message, call.secrets)), _tables(shadow).id)
 
 
 def _tables(shadow: Shadow) -> SessionTables:
