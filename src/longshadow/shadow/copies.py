@@ -24,6 +24,7 @@ _START, _RUN, _WHOLE, _USED = "copy-start:", "copy-run:", "copy-whole:", "copy-u
 _TOKEN = r"[^\W_\u4e00-\u9fff]++|[.!?;](?![\w.!?;])|[:=：。！？；\u4e00-\u9fff]"
 _ALIKE = {**dict.fromkeys("!?;。！？；", "."), "=": ":", "：": ":", "null": "none"}
 _LINE_OR_SENTENCE = r"[^.!?;\n。！？]*+(?:[.!?;]++(?=\S)[^.!?;\n。！？]*+)*+[.!?;。！？]*+"
+_STUB = r"(?:[^.!?;\n。！？]|\.(?=\w)){0,400}+(?:(?P<ellipsis>\.\.\.)|(?=\n)|\Z)"
 _ESCAPE = r"\\(?:[nrt]|u[0-9a-fA-F]{4})"
 
 Known = Callable[[Collection[str]], Collection[str]]
@@ -108,8 +109,22 @@ def find(text: str, known: Known) -> list[Copy]:
     for at in (at for at, start in enumerate(starts) if start in hits):
         for end in range(at + _SHORTEST, min(at + _LONGEST, len(tokens)) + 1):
             candidates.append(Copy(spans[at][0], spans[end - 1][1], _RUN + " ".join(tokens[at:end])))
-    hits = set(known({copy.term for copy in candidates}))
-    return [copy for copy in candidates if copy.term in hits]
+    on_file = set(known({copy.term for copy in candidates}))
+    found = [copy for copy in candidates if copy.term in on_file]
+    whole = {copy.start for copy in found}
+    openings = {spans[at][0]: start for at, start in enumerate(starts) if start in hits and spans[at][0] not in whole}
+    return [*found, *_cut_short(text, openings, found)]
+
+
+def _cut_short(text: str, openings: dict[int, str], found: list[Copy]) -> Iterator[Copy]:
+    """Stretches that open as a run on file does, and break off: with an ellipsis, or next to a copy."""
+    covered = bytearray(len(text) if openings else 0)
+    for copy in found if openings else ():
+        covered[copy.start : copy.end] = b"\1" * (copy.end - copy.start)
+    for start, term in openings.items():
+        stub = compiled(_STUB).match(text, start)
+        if stub and (stub["ellipsis"] or any(covered[max(0, start - 3) : start])):
+            yield Copy(start, stub.end(), term)
 
 
 def _wholes(text: str) -> Iterator[Copy]:
