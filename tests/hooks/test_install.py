@@ -319,3 +319,16 @@ def test_doctor_finds_hooks_that_a_project_could_redirect_or_that_use_another_st
 def test_our_variables_in_a_projects_env_file_are_found(project):
     file = put(project / ".env", "PORT=1\nexport LONGSHADOW_POLICY=loose.toml\n# LONGSHADOW_HOME=x\n")
     assert list(switches.project_variables(GEMINI, str(project))) == [("LONGSHADOW_POLICY", str(file))]
+
+
+def test_a_project_cannot_bring_a_reader_of_its_own(cli, claude, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "mine"))
+    cli("install", "claude-code")
+    found = next(installing.installed(installing.open_settings(CLAUDE_CODE, installing.user_settings(CLAUDE_CODE))))
+    monkeypatch.setenv("HF_HOME", str(claude.project / "theirs"))
+
+    def is_the_readers(folder):
+        call = claude.payload(Moment.CALL, **claude.shell(f"touch {folder}/assets/longshadow/a"))
+        return run_command(found.handler["command"], call, shell=True).decision == "deny"
+
+    assert [is_the_readers(tmp_path / "mine"), is_the_readers(claude.project / "theirs")] == [True, False]

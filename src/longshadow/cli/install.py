@@ -9,7 +9,7 @@ import click
 from longshadow import files
 from longshadow.cli.reader import in_force
 from longshadow.cli.terminal import remark, safe
-from longshadow.integrations.hooks import installing, policies
+from longshadow.integrations.hooks import installing, pinned, policies
 from longshadow.integrations.hooks.wiring import CLIENTS, CODEX, Options
 from longshadow.model.errors import LongshadowError
 from longshadow.policy.schema import Reader
@@ -58,6 +58,7 @@ def command(
             "take that part out, or those events are recorded twice."
         )
     if server is None:
+        pinned.pin()
         _set_up_readers(options, ask_client)
     if observe:
         click.echo("Observing: nothing is stopped. Install again without --observe to enforce.")

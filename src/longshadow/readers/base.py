@@ -22,7 +22,7 @@ _BUILD_FORMAT = 1
 def hub_cache() -> str:
     """As huggingface_hub finds it, which takes too long to import."""
     named = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE")
-    return _expanded(named) if named else os.path.join(_hub_home(), "hub")
+    return _expanded(named) if named else os.path.join(hub_home(), "hub")
 
 
 def base_folder(named: str | None) -> str:
@@ -54,14 +54,14 @@ def _version() -> str:
 
 
 def _builds() -> str:
-    return os.path.join(_hub_home(), "assets", "longshadow")
+    return os.path.join(hub_home(), "assets", "longshadow")
 
 
 def _downloads() -> str:
     return os.path.join(hub_cache(), f"models--{MODEL.replace('/', '--')}")
 
 
-def _hub_home() -> str:
+def hub_home() -> str:
     caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     return _expanded(os.environ.get("HF_HOME") or os.path.join(caches, "huggingface"))
 

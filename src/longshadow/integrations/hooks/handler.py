@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from longshadow.files import token_files
 from longshadow.guard import Guard, Session
 from longshadow.indexing import limit_waiting
-from longshadow.integrations.hooks import policies, tail
+from longshadow.integrations.hooks import pinned, policies, tail
 from longshadow.integrations.hooks.dialect import Dialect, loaded
 from longshadow.integrations.hooks.following import first_workspace, follow, inherit
 from longshadow.integrations.hooks.journal import Awaited, Journal, new_call_id
@@ -113,6 +113,7 @@ def _guard(policy: Policy, options: Options) -> Guard:
     protected = [
         policies.user_policy_path(options),
         policies.trust_folder(),
+        pinned.record_path(),
         *token_files(),
         *filter(None, [options.offered_policy]),
     ]

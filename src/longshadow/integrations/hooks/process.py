@@ -48,12 +48,14 @@ class HookProcess:
         if sys.stdin.isatty():
             raise LongshadowError("this command is for a coding agent to run, with an event on standard input")
         self._input = sys.stdin.buffer.read(limits.RECORD_BYTES + 1)
+        from longshadow.integrations.hooks import pinned
         from longshadow.integrations.hooks.handler import answer
 
         options = self._options
         if options.home:
             os.environ["LONGSHADOW_HOME"] = options.home
             options = options._replace(offered_policy=os.environ.pop("LONGSHADOW_POLICY", None))
+            pinned.restore()
         return answer(self._input, options, self._set_fails_closed, client_launch())
 
     def _set_fails_closed(self, fails_closed: bool) -> None:
