@@ -8,6 +8,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
 from hooks.agent import PLANTED, Agent, Answer, store_path
 from hooks.conftest import agent, claude, no_real_client, project  # noqa: F401
 from hooks.real_clients import RealClient, offline
@@ -143,7 +144,8 @@ def test_an_http_hook_that_fails_refuses_the_call(server, project, monkeypatch):
         server.service.engine, "database", closed
     )  # the tokens are still there, so the request passes the door
     assert "cannot use its store" in client.check("ls").reason
-    assert "could not record" in client.prompt("Go on.").body["systemMessage"]
+    refusal = client.prompt("Go on.")
+    assert refusal.decision == "block" and "could not record" in refusal.reason
 
 
 def test_the_real_claude_code_over_http(scratch_home, tmp_path):
@@ -186,3 +188,21 @@ def test_the_real_claude_code_over_http(scratch_home, tmp_path):
 
     offline(session)
     assert ran() == ["harmless-ran", "planted-ran"]
+
+
+def test_the_real_claude_code_takes_no_prompt_that_the_server_could_not_record(scratch_home, tmp_path):
+    client = RealClient("claude-code", scratch_home)
+
+    def session():
+        with serving(tmp_path / "server.db", quota=100) as server:
+            handler = json.loads(example("json", "headers").replace(DEFAULT_URL, server.url))
+            (scratch_home / ".claude").mkdir()
+            hooks = {"UserPromptSubmit": [{"hooks": [handler]}]}
+            (scratch_home / ".claude/settings.json").write_text(json.dumps({"hooks": hooks}))
+            client.environment["LONGSHADOW_TOKEN"] = server.token("agent")
+            server.client("agent", "greedy").post("/v1/events", content=b" " * 6000)
+            client._run("Don't delete anything.", (step for step in ["touch ran"]), {}, ())
+
+    with pytest.raises(AssertionError, match="quota"):  # The script was not played, and this is what it printed.
+        offline(session)
+    assert not (client.project / "ran").exists()

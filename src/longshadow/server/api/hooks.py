@@ -23,6 +23,7 @@ from longshadow.transcripts.fields import text
 routes = Routes()
 _log = logging.getLogger("longshadow.server")
 _LONGEST_ID = 500
+_TEXTS = ("systemMessage", "decision", "reason")
 
 
 class HookAnswer(Struct, rename="camel", omit_defaults=True):
@@ -30,6 +31,9 @@ class HookAnswer(Struct, rename="camel", omit_defaults=True):
 
     hook_specific_output: dict[str, Any] = {}
     system_message: str = ""
+    decision: str = ""
+    """`block` for a prompt that was not recorded."""
+    reason: str = ""
 
 
 @routes.post("/v1/hooks/claude-code", Agent, is_keyed=False)
@@ -45,7 +49,7 @@ def claude_code_hook(asked: Asked, body: bytes) -> HookAnswer:
             cause = "the server cannot use its store" if isinstance(error, StoreError) else str(error)
         _log.error("a hook failed: %s", cause)
         answer = _failure(body, cause, not policy.fail_open and policy.profile_of(agent) is not Profile.OBSERVE)
-    return HookAnswer(answer.get("hookSpecificOutput", {}), answer.get("systemMessage", ""))
+    return HookAnswer(answer.get("hookSpecificOutput", {}), *(answer.get(name, "") for name in _TEXTS))
 
 
 def _answer(asked: Asked, data: bytes, agent: str) -> handler.Answer:
@@ -78,4 +82,7 @@ def _failure(data: bytes, cause: str, fails_closed: bool) -> handler.Answer:
     if moment is Moment.CALL and fails_closed:
         dialect = HttpHook({"hook_event_name": event if event in CLAUDE_CODE.events else "PreToolUse"})
         return dialect.stop("deny", f"{FAILURES[moment]}, so it was not run: {cause}.")
-    return {"systemMessage": f"{FAILURES[moment].partition(', and will')[0]}: {cause}."}
+    message = f"{FAILURES[moment].partition(', and will')[0]}: {cause}."
+    if moment is Moment.PROMPT and fails_closed:  # There is no transcript, so a rule in it would be lost.
+        return {"decision": "block", "reason": f"{message} Send it again."}
+    return {"systemMessage": message}
