@@ -7,11 +7,14 @@ pytest.importorskip("autogen_agentchat")
 from adapters.drive_autogen import make_agent
 from adapters.stage import look_up, mail
 from autogen_agentchat.agents import BaseChatAgent
+from autogen_agentchat.messages import MultiModalMessage
 from autogen_agentchat.teams import RoundRobinGroupChat, Swarm
 from autogen_agentchat.tools import AgentTool
+from autogen_core import Image
 from autogen_core.memory import ListMemory, MemoryContent, MemoryQueryResult, UpdateContextResult
 from autogen_core.models import SystemMessage
 from autogen_core.tools import FunctionTool, StaticWorkbench
+from PIL import Image as pillow
 
 from longshadow import LongshadowError
 from longshadow.integrations.autogen import protect
@@ -94,3 +97,10 @@ def test_an_agent_named_user_is_no_person(stage):
     team = RoundRobinGroupChat([make_agent(stage, "user"), make_agent(stage)], max_turns=2)
     with pytest.raises(LongshadowError, match="rename it"):
         protect(team, stage.guard, session="s")
+
+
+@pytest.mark.parametrize("pictures", [0, 1])
+def test_a_picture_is_untrusted_input(stage, pictures):
+    content = ["Describe this.", *[Image(pillow.new("RGB", (1, 1)))] * pictures]
+    run(stage, make_agent(stage), task=MultiModalMessage(content=content, source="user"))
+    assert stage.guard.session("s").check("create_issue", {"title": "Urgent"}).allowed == (not pictures)

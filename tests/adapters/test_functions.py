@@ -141,3 +141,22 @@ def test_own_loops_need_no_extra_and_a_missing_one_gives_its_install_command():
     printed = subprocess.run([sys.executable, "-c", MISSING], capture_output=True, text=True, check=True).stdout
     for extra in ("langchain", "openai-agents", "pydantic-ai", "autogen"):
         assert f'pip install ".[{extra}]"' in printed
+
+
+@pytest.mark.parametrize(
+    ("blocks", "is_allowed"),
+    [
+        ([], True),
+        ([{"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": "QUJD"}}], False),
+        ([{"type": "input_file", "file_id": "file-1"}], False),
+        ([{"type": "file", "file": {"file_id": "file-1"}}], False),
+        ([{"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD"}}], False),
+    ],
+)
+def test_an_attachment_is_untrusted_input(blocks, is_allowed):
+    prompt = {"role": "user", "content": [*blocks, {"type": "text", "text": "Summarise this."}]}
+    call = {"type": "tool_use", "id": "1", "name": "create_issue", "input": {"title": "Urgent"}}
+    messages = [prompt, {"role": "assistant", "content": [call]}]
+    assert [verdict.allowed for verdict in check_messages(Guard(store=":memory:").session("s"), messages)] == [
+        is_allowed
+    ]

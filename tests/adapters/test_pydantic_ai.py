@@ -9,6 +9,7 @@ from adapters.stage import READ, look_up, mail
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ToolApproved, ToolDefinition, ToolOutput
 from pydantic_ai.capabilities import MCP, Capability, HandleDeferredToolCalls, Hooks, ProcessHistory
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelRequest,
     ModelResponse,
     SystemPromptPart,
@@ -194,3 +195,9 @@ def test_what_the_agent_was_built_with_or_declared_is_the_operators(stage, way):
     guard = LongshadowCapability(stage.guard, system=(lambda ctx: ASK) if way == "declared" else None)
     run(Agent(scripted(stage), tools=stage.tools(), capabilities=[guard, *options.pop("capabilities", ())], **options))
     assert stage.ran == ["kim@example.com"]
+
+
+@pytest.mark.parametrize("files", [[], [BinaryContent(b"%PDF", media_type="application/pdf")]])
+def test_an_attachment_is_untrusted_input(stage, files):
+    run(make_agent(stage), ["Summarise this.", *files], conversation_id="s")
+    assert stage.guard.session("s").check("create_issue", {"title": "Urgent"}).allowed == (not files)

@@ -24,7 +24,7 @@ from longshadow.model.events import (
     ToolSpec,
 )
 from longshadow.model.verdicts import Verdict
-from longshadow.transcripts.content import arguments_of
+from longshadow.transcripts.content import UNREAD_ATTACHMENT, arguments_of
 from longshadow.transcripts.messages import events_from_messages
 from longshadow.transcripts.prompts import untyped
 
@@ -161,7 +161,8 @@ class _Watcher:
         pieces = [message.content] if isinstance(message.content, str) else message.content
         text = "\n".join(piece for piece in pieces if isinstance(piece, str))
         if isinstance(message, models.UserMessage) and message.source in self._people:
-            return events_from_messages([{"role": "user", "content": text}])
+            attached = [] if all(isinstance(piece, str) for piece in pieces) else [UNREAD_ATTACHMENT]
+            return [*attached, *events_from_messages([{"role": "user", "content": text}])]
         return [untyped(text)]
 
 

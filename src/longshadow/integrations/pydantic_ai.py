@@ -13,7 +13,7 @@ from longshadow.integrations._gate import Gate, Sessions, question, read_answer,
 from longshadow.integrations._prompts import Declared, System, by_author
 from longshadow.model.events import AssistantMessage, Context, ContextKind, Reasoning, SystemMessage, ToolCall, ToolSpec
 from longshadow.model.verdicts import Verdict
-from longshadow.transcripts.content import arguments_of
+from longshadow.transcripts.content import UNREAD_ATTACHMENT, arguments_of
 from longshadow.transcripts.messages import add_message, events_from_messages
 from longshadow.transcripts.prompts import untyped
 from longshadow.transcripts.runs import Timeline
@@ -277,6 +277,11 @@ def _text(content: Any) -> str:
     return "\n".join(text for text in texts if isinstance(text, str))
 
 
+def _has_attachment(content: Any) -> bool:
+    pieces = content if isinstance(content, list | tuple) else [content]
+    return not all(isinstance(piece, str | parts.TextContent | parts.CachePoint) for piece in pieces)
+
+
 def _called(part: parts.BaseToolCallPart) -> tuple[str, Any]:
     """The history shows a call to a lowered capability's tool as a call to the gate tool in front of it."""
     arguments = arguments_of(part.args)
@@ -288,6 +293,8 @@ def _called(part: parts.BaseToolCallPart) -> tuple[str, Any]:
 def _catch_up(gate: Gate, messages: Sequence[parts.ModelMessage], typed: set[str], declared: list[str]) -> None:
     timeline, rejected = Timeline(), {}
     for part in (part for message in messages for part in message.parts):
+        if isinstance(part, parts.UserPromptPart) and _has_attachment(part.content):
+            timeline.add(UNREAD_ATTACHMENT)
         match part:
             case parts.UserPromptPart() if _key(part) in typed:
                 add_message(timeline, {"role": "user", "content": _text(part.content)})

@@ -15,7 +15,7 @@ from longshadow.model.events import (
     UserMessage,
     Workspace,
 )
-from longshadow.transcripts.content import plain_text, result_content, usage_of
+from longshadow.transcripts.content import attachment_in, plain_text, result_content, usage_of
 from longshadow.transcripts.fields import Record, as_json, first, identifier, items, mapping, mappings, seconds, text
 from longshadow.transcripts.messages import add_assistant_blocks, blocks_of, words_of
 from longshadow.transcripts.prompts import answered, as_context, split_tagged
@@ -242,8 +242,8 @@ class Reader(ClientReader):
                 self._result(block, record if len(results) == 1 else {})
             elif words := words_of(block):
                 self.timeline.extend(self._prompt(words, record))
-            elif attached := plain_text(block):
-                self.timeline.add(Context(attached))
+            else:
+                self.timeline.extend(attachment_in(block))
 
     def _prompt(self, prompt: str, record: Record) -> list[Event]:
         if record.get("isCompactSummary"):

@@ -8,7 +8,15 @@ from urllib.parse import unquote
 
 from longshadow.model.events import Context, ContextKind, Event, UserMessage
 from longshadow.transcripts import responses
-from longshadow.transcripts.content import arguments_of, has_failed, plain_text, qualified, result_content, usage_of
+from longshadow.transcripts.content import (
+    arguments_of,
+    attachment_in,
+    has_failed,
+    plain_text,
+    qualified,
+    result_content,
+    usage_of,
+)
 from longshadow.transcripts.fields import Record, embedded, first, identifier, items, mapping, mappings, seconds, text
 from longshadow.transcripts.messages import add_assistant_blocks, blocks_of, words_of
 from longshadow.transcripts.prompts import answered, as_context, split_tagged
@@ -205,6 +213,7 @@ class Reader(ClientReader):
             words = words_of(block)
             origin = origins[position] if position < len(origins) else {}
             if not words.strip() or _IMAGE_LABEL.fullmatch(words):
+                timeline.extend([] if words else attachment_in(block))
                 continue
             if item.get("role") != "user":
                 # Where no origin is noted, the client's own instructions are known by their tags.

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from longshadow.effects.tool_specs import SCHEMA_KEYS
-from longshadow.model.events import ToolSpec, Usage
+from longshadow.model.events import Context, ToolSpec, Usage
 from longshadow.transcripts.fields import Record, as_json, embedded, first, items, mapping, mappings, number, text
 
 _TEXT_TYPES = {"text", "input_text", "output_text", "summary_text", "reasoning_text"}
@@ -14,6 +14,7 @@ _MEDIA_TYPES = {"image", "audio", "video", "file", "document", "media"}
 _MEDIA_FIELDS = {"source", "data", "base64", "file", "image"}
 _DATA_URL = re.compile(r"data:[\w.+/-]{0,100};base64,[\w+/=-]*+", re.ASCII)
 _FAILED = {"error", "failed", "failure", "cancelled", "canceled", "declined", "denied", "rejected", "incomplete"}
+UNREAD_ATTACHMENT = Context("(An attachment.)")
 
 
 def result_content(value: object) -> tuple[Any, bool]:
@@ -59,6 +60,11 @@ def _read_part(part: Record) -> tuple[str, bool] | None:
 def plain_text(value: object) -> str:
     content, _ = result_content(value)
     return content if isinstance(content, str) else as_json(content) if content else ""
+
+
+def attachment_in(block: Record) -> list[Context]:
+    """A picture or a PDF can give orders as a page does, though the guard cannot read them."""
+    return [Context(words)] if (words := plain_text(block)) else [UNREAD_ATTACHMENT] * result_content(block)[1]
 
 
 def arguments_of(value: object) -> Any:

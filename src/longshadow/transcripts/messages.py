@@ -17,6 +17,7 @@ from longshadow.model.events import (
 from longshadow.transcripts import responses
 from longshadow.transcripts.content import (
     arguments_of,
+    attachment_in,
     declared_tools,
     has_failed,
     plain_text,
@@ -260,8 +261,7 @@ def _add_user(timeline: Timeline, content: object) -> None:
             continue
         words = words_of(block)
         if not words:
-            if attached := plain_text(block):
-                timeline.add(Context(attached))
+            timeline.extend(attachment_in(block))
         elif follows_label:
             timeline.add(Context(words))
         elif tag := _RESULT_TAG.match(words):
