@@ -128,3 +128,9 @@ def test_an_admin_grants_and_takes_back(server, capsys):
 )
 def test_a_grant_that_could_mean_nothing_is_refused(server, token):
     assert server.client("admin").post("/v1/tokens", json={"name": "new", **token}).status_code == 422
+
+
+def test_a_note_says_that_it_is_untrusted_where_its_authors_word_does_not_count(agent):
+    claim(rogue := agent("rogue"))
+    readers = (guard.session(name, user="kim") for name, guard in (("own", rogue), ("other", agent("payer"))))
+    assert [reader.memory("team").recall("landlord")[0].untrusted for reader in readers] == [False, True]

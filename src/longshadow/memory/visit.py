@@ -61,7 +61,9 @@ class Visit:
         self.withheld: list[Withheld] = []
 
     def view(self, note: StoredNote) -> Note:
-        return view(note, self.notes.tenant, self.policy, self.turn.now)
+        shown = view(note, self.notes.tenant, self.policy, self.turn.now)
+        is_hearsay = note.lineage and not (note.state.adopted_by or self.shadow.records.goes_by(note.lineage.reach))
+        return replace(shown, untrusted=True) if is_hearsay else shown
 
     def owns(self, note: StoredNote) -> bool:
         is_from_format_1 = (note.author, note.user, note.session) == (self.owner[0], "", self.turn.tables.id)
