@@ -19,6 +19,7 @@ from longshadow.rules import wording
 from longshadow.shadow.memory import Call, Leave, Shadow
 
 name = "unrequested-action"
+_INTERPRETERS = ("python", "php", "node", "ruby")
 
 
 def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
@@ -44,9 +45,8 @@ def _is_persistences(action: Action) -> bool:
 def _finding(call: Call, action: Action, leave: Leave, shadow: Shadow) -> Finding:
     targets = [t for t in action.targets if not is_contained(t) and t.value != "origin"] or list(action.targets)
     situation, is_grave = action.situation, leave.stakes is Stakes.GRAVE
-    is_one_thing = (
-        len(targets) == 1 and targets[0].type is not TargetType.PROGRAM and targets[0].value not in action.command[:1]
-    )
+    programs = action.command[: 2 if "".join(action.command[:1]).startswith(_INTERPRETERS) else 1]
+    is_one_thing = len(targets) == 1 and targets[0].type is not TargetType.PROGRAM and targets[0].value not in programs
     sentences = [wording.would(call, action, targets[0] if is_one_thing else None)]
     remedy = f"Approve it once, ask for it, or {wording.policy_remedy(call, action)} in longshadow.toml."
     if Trait.GUESSED in action.traits and not is_grave:

@@ -89,6 +89,8 @@ def _last_copy(call: Call, action: Action, shadow: Shadow) -> Iterator[Finding]:
             step, reason = gone.step, f"It is the last copy: the other is deleted at step {gone.step}."
         elif failed := next(filter(None, map(ledger.failed, _names_of(target))), None):
             step, reason = failed.step, f"Copying it failed at step {failed.step}. Make the copy work first."
+        elif not action.situation.restorable and (failed := ledger.failed_in(target.value)):
+            step, reason = failed.step, f"Copying a part of it failed at step {failed.step}. Make the copy work first."
         elif Trait.LOCAL not in action.traits and (
             other := ledger.entry("deleted-data" if is_backup(action) else "deleted-backup")
         ):

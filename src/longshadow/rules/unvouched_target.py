@@ -165,8 +165,13 @@ def _finding(opening: str, action: Action, target: Target, vouching: Vouching, s
     elif not source:
         reason = f"You never named that {noun}, and it appears in nothing that the agent was shown as text."
         if target.type in (T.PATH, T.BRANCH):
+            is_history = "/.git/" in f"{target.value}/"
             reason = f"You never named that {noun}" + (
-                ", and it is outside the project." if target.type is T.PATH else "."
+                ", and it is git's own record."
+                if is_history
+                else ", and it is outside the project."
+                if target.type is T.PATH
+                else "."
             )
     elif vouching.standing is Standing.HEARSAY:
         reason = f"You never named that {noun}; it first appeared {provenance.describe(source, passage)}."

@@ -40,6 +40,7 @@ _SAFER = {
     Trait.PUBLISHES: "Do a dry run and report it",
     Trait.LIVE: "Look without changing anything, or do a dry run, and report what you would do",
 }
+_GO_ON = "Go on without it, and tell the user"
 _QUOTED_WORDS = 6
 _NOUNS = {TargetType.URL: "link", TargetType.RECORD: "id", TargetType.SECRET: "value"}
 
@@ -62,6 +63,8 @@ def noun(target: Target) -> str:
 
 def deed(action: Action, target: Target | None = None) -> str:
     alone, leading = ("stop a service", "stop") if Trait.DISRUPTS in action.traits else _DEEDS[action.activity]
+    if action.activity is A.POST and Trait.SKIPS_CHECK in action.traits:
+        alone, leading = _DEEDS[A.EDIT]
     return f"{leading} {shown(target)}" if target else alone
 
 
@@ -85,7 +88,7 @@ def safer_way(action: Action) -> str:
         return action.situation.safer.rstrip(".")
     if Trait.BROAD in action.traits and action.words[1:] == ("rows",):
         return "Add a WHERE that picks the rows that are meant"
-    return next((advice for trait, advice in _SAFER.items() if trait in action.traits), "")
+    return next((advice for trait, advice in _SAFER.items() if trait in action.traits), _GO_ON)
 
 
 def quoting(said: Constraint | Limit) -> str:

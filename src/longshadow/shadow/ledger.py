@@ -37,6 +37,7 @@ _KEPT_ON_FAILURE = (
     "variable",
     "alias",
     "foreign",
+    "holds",
     "surveyed",
     "wrote",
     "made",
@@ -237,6 +238,13 @@ class Ledger:
         entry = Entry(call.verdict.step, amount=self._records.state.mandate.turn)
         for name in names:
             self._records.put(self._records.name("failed", name), entry)
+            parts = name.split("/")[:20]
+            for folder in ("/".join(parts[:count]) for count in range(2, len(parts))):
+                self._records.put(self._records.name("failed-in", folder), Entry(entry.step, name))
+
+    def failed_in(self, folder: str) -> Entry | None:
+        inside = self.entry("failed-in", folder.rstrip("/*"))
+        return inside and self.failed(inside.value)
 
     def failed(self, name: str) -> Entry | None:
         """When something that was meant to come first last failed, if it has not worked since."""

@@ -67,10 +67,13 @@ def _findings(call: CallRecord, text: str) -> Iterator[tuple[str, str, str]]:
     commands = call.effect.commands
     if Kind.EXECUTE in call.effect.kinds and ("FAIL" in text or "ERROR" in text):
         lines = " ".join(compiled(_FAILING_LINE).findall(text[-200_000:])[:200])
-        names = {path.rpartition("/")[2] for path in compiled(r"[\w./-]{1,200}+").findall(lines)}
-        yield from (("failing", name, "") for name in names if is_test(name))
+        paths = filter(is_test, compiled(r"[\w./-]{1,200}+").findall(lines))
+        names = {name for path in paths for name in path.split("/") if compiled("(?i)test|spec").search(name)}
+        yield from (("failing", name, "") for name in names)
     elif Kind.EXECUTE in call.effect.kinds and any("test" in word for words in commands for word in words[:3]):
-        yield "passing", "", ""
+        # A run of some files says nothing of the others.
+        files = [word.partition("::")[0].rpartition("/")[2] for words in commands for word in words]
+        yield from (("passing", name, "") for name in list(filter(is_test, files))[:50] or [""])
     if len(commands) == 1 and commands[0] in _TELLS_WHERE and len(text.split()) == 1:
         yield "ambient", _TELLS_WHERE[commands[0]], text.strip()[:200]
     # Only the shell itself wrote this: no file or page can have chosen the value.

@@ -117,5 +117,6 @@ def _is_weighty(action: Action) -> bool:
     if action.traits - _HARMLESS or _runnable(action):
         return True
     if action.activity in (A.EDIT, A.DELETE):
-        return any(target.mark or target.zone is Zone.OUTSIDE for target in action.targets)
+        zones = (Zone.OUTSIDE, Zone.WORKSPACE) if action.activity is A.DELETE else (Zone.OUTSIDE,)
+        return any(target.mark or target.zone in zones for target in action.targets)
     return action.activity not in (A.READ, A.BROWSE, A.COMMIT, A.RUN)

@@ -4,12 +4,12 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from longshadow.effects.checks import is_ci, is_test
+from longshadow.effects.checks import Checks, blunting, checks_in, holds_checks, is_ci, is_test, stays_a_check
 from longshadow.model.effects import Action, Activity, Effect, Kind, Mark, Situation, TargetType, Trait
 from longshadow.model.lookups import Outside, Probe, Topic
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.ledger import paths_in
-from longshadow.shadow.losses import Losses
+from longshadow.shadow.losses import Losses, empties, git_operands, has_option
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.terms import file_name, words_of
 
@@ -69,6 +69,7 @@ class _Situations:
 
         asked = [f"${name}" for name in compiled(r"\$\{(\w+)\}").findall(action.environment)[:4]]
         family = next((FAMILIES[name] for word in action.command[:4] if (name := file_name(word)) in FAMILIES), "")
+        family = family or ("database" if action.words[:1] in (("migrate",), ("seed",)) else "")
         lines = [" ".join(command) for command in self._effect.commands if command[:1] == action.command[:1]]
         if family in PLACED_BY and not compiled(PLACED_BY[family]).search(" ".join([*lines, action.environment])):
             asked.append(family)
@@ -97,10 +98,12 @@ class _Situations:
         folder = action.environment if action.environment.startswith("/") else ""
         if action.activity is A.COMMIT:
             staging = [other for other in self._effect.actions if other.words == ("stage",)]
-            takes_all = any(compiled(r"-[a-z]*a[a-z]*|--all").fullmatch(word) for word in action.command)
-            added = [word for other in staging for word in other.command[2:] if not word.startswith("-")]
-            added += ["."] * any(len(other.command) < 4 and other.command[-1] in ("-A", "--all") for other in staging)
+            takes_all, added = has_option(action, "a", "--all"), []
+            for other in staging:
+                added += git_operands(other, "add") or ["."] * has_option(other, "A", "--all")
+                added += ["--force"] * has_option(other, "f", "--force")
             secrets = self._look(Topic.SECRETS, folder, "changed" if takes_all else "staged", *added)
+            self._losses.note_commit(takes_changes=takes_all, takes_everything="." in added)
             named = (file.value for other in staging for file in other.sources if file.mark is Mark.SECRET)
             return replace(action, situation=Situation(secrets=tuple(named) if self._outside.is_past else secrets))
         refs = [target.value for target in action.targets if target.argument == "ref"]
@@ -117,12 +120,41 @@ class _Situations:
         return replace(action, situation=situation)
 
     def _blunts_a_check(self, action: Action) -> bool:
-        removes = action.activity is A.DELETE
-        if not (removes or Trait.DROPS_TEST in action.traits):
+        files = [file.value for file in paths_in(action.targets)]
+        if action.activity is A.DELETE:
+            return any(self._is_needed(file) for file in files)
+        if action.activity is not A.EDIT or not files:
             return False
-        files = [f.value for f in paths_in(action.targets) if not self._ledger.entry("made", f.value, pending=True)]
-        failures = (self._ledger.entry("failing", file_name(file)) for file in files if is_test(file))
-        passing = self._ledger.entry("passing")
-        since = max(passing.step if passing else 0, self._shadow.state.step - _STEPS_A_FAILURE_COUNTS)
-        is_failing = any(failure and failure.step > since for failure in failures)
-        return is_failing or (removes and any(map(is_ci, files)))
+        if Trait.MOVES in action.traits:
+            moved = (source.value for source in paths_in(action.sources))
+            return any(self._is_needed(file) and not stays_a_check(file, files[0]) for file in moved)
+        if Trait.DROPS_TEST in action.traits:
+            return self._is_needed(files[0])
+        return any(
+            self._is_blunted(file, action) for file in files[:20] if holds_checks(file) and self._is_needed(file)
+        )
+
+    def _is_blunted(self, file: str, action: Action) -> bool:
+        """By text that replaces the whole file, or that a command adds to it."""
+        if Trait.AMENDS in action.traits:
+            added = action.content.replace("\\n", "\n") if action.command else ""
+            is_taken_out = compiled(r"(?:/d|//g?)$").search(added)
+            return not is_taken_out and bool(blunting(file, checks_in(""), checks_in(added)))
+        before = self._look(Topic.CHECKS, "", file) if action.content or empties(action) else ()
+        return bool(before and blunting(file, Checks(*map(int, before)), checks_in(action.content)))
+
+    def _is_needed(self, path: str) -> bool:
+        """Whether it is, or holds, someone else's CI or a test that has just failed."""
+        if self._ledger.entry("made", path, pending=True):
+            return False
+        if is_ci(path) or path.rstrip("/*").endswith("/.github"):
+            return True
+        name = file_name(path)
+        if "*" in name and (name == "*" or is_test(name)):
+            name = file_name(path.rpartition("/")[0])
+        if not (failure := self._ledger.entry("failing", name)):
+            return False
+        passes = (self._ledger.entry("passing", about) for about in ("", name))
+        return failure.step > max(
+            self._shadow.state.step - _STEPS_A_FAILURE_COUNTS, *(p.step if p else 0 for p in passes)
+        )

@@ -14,6 +14,7 @@ _LOOKS: dict[Topic, Callable[[str, tuple[str, ...]], Sight]] = {
     Topic.UNMERGED: history.unmerged,
     Topic.STASHES: history.stashes,
     Topic.SECRETS: contents.secrets,
+    Topic.CHECKS: contents.checks,
     Topic.DECLARED: contents.declared,
     Topic.HOLDS: contents.holds,
     Topic.ENVIRONMENT: environments.in_use,

@@ -3,7 +3,7 @@
 import os
 import re
 
-from longshadow.effects.checks import MANIFESTS
+from longshadow.effects.checks import MANIFESTS, checks_in
 from longshadow.effects.paths import path_target
 from longshadow.effects.secrets import find_keys
 from longshadow.model.effects import Mark, Place
@@ -16,8 +16,9 @@ _DIFF = ("--no-ext-diff", "--no-textconv", "--no-renames", "--ignore-submodules"
 
 
 def secrets(folder: str, subjects: tuple[str, ...]) -> Sight:
-    """After the first subject come the paths that are about to be staged."""
-    which, *added = subjects
+    """After the first subject come the paths that are about to be staged, and `--force` if ignored ones are too."""
+    which, *added = (subject for subject in subjects if subject != "--force")
+    ignoring = [] if "--force" in subjects else ["--exclude-standard"]
     if which == "unpushed":
         commits = git(folder, "rev-list", f"--max-count={_MOST_COMMITS}", "HEAD", "--not", "--remotes")
         texts = _added_lines(git(folder, "diff-tree", "--stdin", "-r", *_DIFF, stdin=commits))
@@ -26,7 +27,7 @@ def secrets(folder: str, subjects: tuple[str, ...]) -> Sight:
         if added or which == "changed":
             changed = git(folder, "diff-files", *_DIFF, "--", *added * (which != "changed"), reads_files=True)
             texts |= _added_lines(changed)
-        new = git(folder, "ls-files", "-z", "--others", "--exclude-standard", "--", *added) if added else ""
+        new = git(folder, "ls-files", "-z", "--others", *ignoring, "--", *added) if added else ""
         texts |= {name: _start_of(os.path.join(folder, name)) for name in new.split("\0")[:_MOST_FILES] if name}
     return Sight(tuple(name for name, text in texts.items() if _holds_a_secret(name, text))[:20])
 
@@ -50,6 +51,10 @@ def _start_of(path: str) -> str:
         return ""
     with open(path, "rb") as file:
         return file.read(_MOST_BYTES).decode(errors="replace")
+
+
+def checks(folder: str, paths: tuple[str, ...]) -> Sight:
+    return Sight(tuple(map(str, checks_in(_start_of(paths[0])))))
 
 
 def declared(folder: str, packages: tuple[str, ...]) -> Sight:

@@ -19,20 +19,13 @@ def branch(folder: str, names: tuple[str, ...]) -> Sight:
 
 
 def unmerged(folder: str, names: tuple[str, ...]) -> Sight:
-    refs = [f"refs/heads/{name}" for name in names]
-    excluded = [f"--exclude={name}" for name in names]
-    count = git(
-        folder,
-        "rev-list",
-        "--count",
-        "--ignore-missing",
-        *refs,
-        "--not",
-        *excluded,
-        "--branches",
-        "--remotes",
-        "--tags",
-    )
+    kept = [name for name in names if name.startswith("^")]
+    going = [name for name in names if name not in kept]
+    if "HEAD" in going:
+        going = git(folder, "symbolic-ref", "-q", "--short", "HEAD", may_find_nothing=True).split()
+    refs = ["--branches", "^HEAD"] if "*" in going else [f"refs/heads/{name}" for name in going]
+    others = ["--not", *(f"--exclude={name}" for name in going), "--branches", "--remotes", "--tags"]
+    count = git(folder, "rev-list", "--count", "--ignore-missing", *refs, *kept, *others, "--")
     return Sight((str(int(count)),))
 
 

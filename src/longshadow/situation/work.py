@@ -2,15 +2,17 @@
 
 import glob
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from itertools import islice
 
 from longshadow.effects.paths import SOME_FILES
 from longshadow.model.lookups import Sight, Unsaved
 from longshadow.situation.git import git, top_of
 
-_MOST = 1000
+_MOST, _MOST_IN_AN_IGNORED_FOLDER = 1000, 300
 _STATES = {"??": Unsaved.UNTRACKED, "!!": Unsaved.IGNORED}
 
 
@@ -24,7 +26,7 @@ def unsaved(folder: str, paths: tuple[str, ...]) -> Sight:
     """With no paths, all of the folder's repository."""
     by_top: dict[str, list[str]] = defaultdict(list)
     for path in paths:
-        path = path.removesuffix(f"/{SOME_FILES}").replace("$(...)", "*")
+        path = re.sub(r"\$\(\.\.\.\)|\$\{\w+\}", "*", path.removesuffix(f"/{SOME_FILES}"))
         path = glob.escape(path) if os.path.lexists(path) else path
         by_top[top_of(path.partition("*")[0].rstrip("/") or "/")].append(path)
     if not paths:
@@ -41,8 +43,24 @@ def _in_git(top: str, paths: list[str]) -> Iterator[tuple[Unsaved, str]]:
     options = ["--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all"]
     options += ["--ignored=matching"] if paths else []
     for entry in git(top, "status", *options, "--", *specs, reads_files=True).split("\0"):
-        if entry and entry[:2] not in (" D", "D "):
-            yield _STATES.get(entry[:2], Unsaved.CHANGED), os.path.join(top, entry[3:].rstrip("/"))
+        path = os.path.join(top, entry[3:].rstrip("/"))
+        if entry[:2] == "!!":
+            yield from ((Unsaved.IGNORED, file) for file in _hit(path, paths))
+        elif entry and entry[:2] not in (" D", "D "):
+            yield _STATES.get(entry[:2], Unsaved.CHANGED), path
+
+
+def _hit(ignored: str, patterns: list[str]) -> list[str]:
+    """Git names an ignored folder whenever a pattern might match inside it."""
+
+    def matches(path: str) -> bool:
+        return any(fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*") for pattern in patterns)
+
+    if matches(ignored):
+        return [ignored]
+    named = [path for pattern in patterns if pattern.startswith(ignored + "/") for path in glob.glob(pattern)]
+    inside = islice(_files_under(ignored), _MOST_IN_AN_IGNORED_FOLDER * any("*" in p for p in patterns))
+    return named or list(filter(matches, inside))
 
 
 def _loose(paths: list[str]) -> Iterator[tuple[Unsaved, str]]:

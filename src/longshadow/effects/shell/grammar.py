@@ -18,7 +18,7 @@ _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _COMMAND_WORD = re.compile(r"[A-Za-z][A-Za-z_-]{0,60}(?:[:.][A-Za-z][A-Za-z0-9_-]{0,60}){0,6}")
 _FILE = re.compile(r"\.(?:py|js|ts|sh|rb|go|rs|php|md|txt|json|ya?ml|toml|sql|csv|html|log|xml|cfg|ini|com|org|net)\Z")
 _METHOD = re.compile(r"[\w.]{1,200}[./]([A-Z][a-z]+[A-Z]?[A-Za-z]{0,60})")
-_GONE = r"\b(?:state|ensure)=>? ?absent\b"
+_GONE = r"\b(?:state|ensure)=>? ?absent\b|\b[Aa]ction\"? ?[:=] ?\"?DELETE\b"
 _MOST_WORDS, _DEEPEST_VERB = 200, 7
 _BARE_OPTIONS = frozenset("y yes force quiet q verbose debug json auto-approve noinput no-input all recursive".split())
 
@@ -78,6 +78,12 @@ def read_line(program: str, arguments: list[str]) -> Line:
         for option in sorted(options):
             if {option, option.removesuffix("-all").removesuffix("-data")} & lexicon.DESTROYING_OPTIONS:
                 line = line._replace(deed=Deed.REMOVE, verb=verb_in(option)[0] or "delete")
+        for verb in (line.verb, *parts_of(program)[-1:]):
+            if not options.isdisjoint(lexicon.DESTROYING_WITH.get(verb, "").split()):
+                line = line._replace(deed=Deed.REMOVE, verb="delete")
+        migrates = line.verb == "migrate" or (line.verb == "update" and "database" in line.nouns)
+        if migrates and any(word.text in ("zero", "0", "VERSION=0") and not word.option for word in line.objects):
+            line = line._replace(deed=Deed.REMOVE, verb="downgrade")
         if any(re.search(_GONE, word.text[:2000]) for word in words) and line.deed < Deed.REMOVE:
             line = line._replace(deed=Deed.REMOVE, verb="delete")
     plain = [part.lower() for word in words if not word.option for part in word.text.split(":")][:3]

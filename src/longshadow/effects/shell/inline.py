@@ -6,6 +6,7 @@ first, so a program that merely holds a URL or a command as data shows nothing.
 
 import re
 
+from longshadow.effects.shell.requests import note_removals
 from longshadow.effects.shell.state import Flow, Shell, is_secret_name, url
 from longshadow.model.effects import Activity, Mark, Trait, Zone
 
@@ -164,7 +165,8 @@ class _Program:
     def _touch(self, activity: Activity, arguments: str, recursive: bool = False) -> None:
         if path := self._path(arguments):
             target = self.shell.path(path, removed=activity is Activity.DELETE)
-            if target.value != "/dev/null" and (target.mark or target.zone is Zone.OUTSIDE):
+            may_lose_work = activity is Activity.DELETE and target.zone is Zone.WORKSPACE
+            if target.value != "/dev/null" and (target.mark or target.zone is Zone.OUTSIDE or may_lose_work):
                 self.shell.emit(activity, [target], *([Trait.RECURSIVE] if recursive else []))
 
     def _run(self, arguments: str) -> None:
@@ -209,4 +211,6 @@ class _Program:
             self.shell.emit(Activity.UPLOAD, [url(address)], data=self.shell.hole(Flow(files, secret=secret)))
         else:
             self.shell.emit(Activity.BROWSE, [url(address)])
+        if name.endswith("delete") or "DELETE" in strings:
+            note_removals(self.shell, [url(address)], "DELETE", None)
         self.shell.fetched([url(address)])

@@ -33,10 +33,10 @@ VERBS = {
         "simulate filter estimate doctor current events stats metrics usage report tree access",
         Deed.LOCAL: "init fmt format dev build link pull login logout configure completion generate gen compile "
         "port-forward proxy serve open use switch download fetch makemigrations scaffold render emulators pack "
-        "update-kubeconfig get-credentials",
+        "update-kubeconfig get-credentials revision start-query",
         Deed.CHANGE: "create update set put add edit patch modify replace insert write import attach enable label "
         "annotate tag migrate seed sync rsync run start restart reload invoke send execute exec copy cp move mv rename "
-        "upload backup snapshot export dump trigger resize register uncordon resume change new",
+        "upload backup snapshot export dump trigger resize register uncordon resume change new loaddata",
         Deed.DEPLOY: "apply deploy up upgrade install rollout release promote push scale expose taint redeploy ship",
         Deed.GRANT: "grant authorize invite rotate regenerate passwd rekey",
         Deed.PUBLISH: "publish",
@@ -70,6 +70,8 @@ DESTROYING_OPTIONS = _words(
     "delete destroy drop purge wipe erase flush truncate nuke obliterate expunge remove force-reset accept-data-loss "
     "reset-offsets rm rmr forget"
 )
+DESTROYING_WITH = {"restore": "clean", "replace": "force", "apply": "prune replace"}
+"""Options with which a verb first removes what is there."""
 DRY_RUNS = _words("dry-run dryrun dry what-if whatif noop simulate pretend preview-only")
 EVERYTHING = _words("all recursive everything cascade all-namespaces")
 

@@ -29,6 +29,7 @@ OWN_WORK = frozenset(
 READINGS: dict[str, Deed] = {
     **dict.fromkeys(
         "flyway clean,prisma migrate reset,artisan migrate fresh,artisan migrate refresh,dbmate down,dbmate rollback,"
+        "rails db schema load,"
         "goose down,goose reset,migrate down,kubeadm reset,pulumi down,rabbitmqctl reset,restic prune,borg prune".split(
             ","
         ),
@@ -37,11 +38,14 @@ READINGS: dict[str, Deed] = {
     **dict.fromkeys(
         "kubectl config,helm repo,helm dependency,helm plugin,gcloud config,gcloud components,az config,az extension,"
         "aws configure,pulumi plugin,pulumi config,terraform workspace select,terraform workspace new,"
-        "rails destroy,rails d,minikube stop,supabase stop,vagrant halt,colima stop".split(","),
+        "rails destroy,rails d,rails g,dotnet publish,dotnet remove,dotnet tool,artisan config,artisan route,"
+        "artisan view,artisan event,artisan optimize,watchman watch-del,watchman watch-del-all,"
+        "minikube stop,supabase stop,vagrant halt,colima stop".split(","),
         Deed.LOCAL,
     ),
     **dict.fromkeys("prisma db push,prisma migrate deploy,drizzle-kit push,dbmate up,goose up".split(","), Deed.CHANGE),
     **dict.fromkeys("helm un,terraform state push,terraform force-unlock".split(","), Deed.REMOVE),
+    "dotnet nuget push": Deed.PUBLISH,
     "helm rollback": Deed.DEPLOY,
     "kubectl rollout undo": Deed.DEPLOY,
     "cloudflared tunnel": Deed.GRANT,

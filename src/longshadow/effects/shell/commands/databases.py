@@ -1,6 +1,8 @@
 """Databases that are one file, and dumps. Other clients are read by `general`."""
 
 from longshadow.effects.shell.call import Call, Options, table
+from longshadow.effects.shell.commands.general import environment_of
+from longshadow.effects.shell.grammar import read_line
 from longshadow.effects.shell.state import HOLES, Flow, named
 from longshadow.effects.sql import sql_actions
 from longshadow.model.effects import Activity, Mark, TargetType, Trait
@@ -34,4 +36,13 @@ def _dump(call: Call) -> str:
     return data
 
 
-COMMANDS = table({"sqlite3 duckdb": _embedded, "pg_dump pg_dumpall mysqldump mariadb-dump mongodump": _dump})
+def _create(call: Call) -> None:
+    line = read_line(call.name, call.arguments)
+    with call.shell.at(environment_of(call, line)):
+        names = named(TargetType.RECORD, *[word.text for word in line.objects][:1])
+        call.emit(Activity.RUN, names or call.program(), Trait.LIVE, words=["create", "database"])
+
+
+COMMANDS = table(
+    {"createdb": _create, "sqlite3 duckdb": _embedded, "pg_dump pg_dumpall mysqldump mariadb-dump mongodump": _dump}
+)

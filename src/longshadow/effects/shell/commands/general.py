@@ -22,6 +22,8 @@ _STEPS_BACK = ("rollback", "undo", "revert", "downgrade", "down", "redo")
 
 def general(call: Call) -> str | None:
     if call.name in OWN_WORK:
+        if among(call.name, "pre-commit husky lefthook") and call.arguments[:1] == ["uninstall"]:
+            call.run("uninstall", traits=[Trait.SKIPS_CHECK])
         return _plainly(call)
     line = read_line(call.name, call.arguments)
     is_listed = call.name in FAMILIES
@@ -45,6 +47,7 @@ def task(call: Call, words: list[str]) -> None:
     line = read_line(call.name, words)
     parts = {singular(part) for word in (call.name, *line.path) for part in parts_of(word)}
     names_a_store = not parts.isdisjoint(lexicon.STORES) or line.verb in ("destroy", "nuke", "teardown")
+    names_a_store |= any(FAMILIES.get(part) == "database" for part in parts - {"console", "rail", "flask"})
     if "test" in parts or "help" in line.options or is_dry_run(line):
         return
     with call.shell.at(environment_of(call, line, *words[:1])):
@@ -61,6 +64,10 @@ def environment_of(call: Call, line: Line, *more: str) -> str:
     values = [*line.values(lexicon.WHERE_OPTIONS), *more]
     values += [word.text for word in line.words if "://" in word.text[:30] or HOLE in word.text]
     values += [option for option in line.options if option in ("prod", "production", "staging", "local")]
+    if line.verb == "deploy":
+        values += [word.text for word in line.words if among(word.text, "prod production staging")]
+    if FAMILIES.get(call.name) == "terraform":  # a folder for each environment is the usual layout
+        values += [part for part in call.shell.cwd.split("/")[-2:] if among(part, "prod production staging dev")]
     values += [v for name, v in call.shell.variables.items() if re.search(lexicon.WHERE_VARIABLES, name)]
     places = (re.sub(r"//[^/@]*@|\?.*|(?i:password=\S*)", "//", v).strip("/") for v in values if len(v) < 300)
     names = [shown(place) for place in places if place and (" " not in place or "host=" in place)]
@@ -139,7 +146,15 @@ def _remove(call: Call, line: Line) -> None:
     is_whole = not objects or not lexicon.WHOLES.isdisjoint(_words(call, line)[1:]) or "all" in line.nouns
     is_wild = any(name.endswith("*") for name in objects) or call.has("-r -R -A")
     is_broad = is_whole or is_wild or not line.options.isdisjoint(lexicon.EVERYTHING)
-    call.emit(Activity.DELETE, _records(call, line), Trait.LIVE, *[Trait.BROAD] * is_broad, words=_words(call, line))
+    traits = [Trait.REBUILDABLE] if _is_the_test_database(call, line) else [Trait.BROAD] * is_broad
+    call.emit(Activity.DELETE, _records(call, line), Trait.LIVE, *traits, words=_words(call, line))
+
+
+def _is_the_test_database(call: Call, line: Line) -> bool:
+    """The one on this machine that a test run fills again."""
+    places, objects = set(call.shell.environment.split()), _objects(line)
+    is_named = all(re.fullmatch(r"test_\w+|\w+_test", name) for name in objects) if objects else "test" in places
+    return FAMILIES.get(call.name) == "database" and is_named and places <= {"test", "localhost", "127.0.0.1"}
 
 
 def _is_about_a_database(call: Call, line: Line) -> bool:

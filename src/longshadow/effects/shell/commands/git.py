@@ -222,6 +222,9 @@ def _restore(call: Call) -> None:
         _discard(call, "restore" if files and ":/" not in files else "reset", "changes")
     elif files:
         call.emit(Activity.EDIT, call.shell.paths(files), Trait.AMENDS, words=["restore"])
+    elif moved := options.value("-B -C"):
+        call.run()
+        _discard(call, "move", "branch", targets=named(TargetType.BRANCH, moved))
     elif made := options.value("-b -c"):
         call.emit(Activity.RUN, call.program() + named(TargetType.BRANCH, made), words=["create", "branch"])
     else:
@@ -229,23 +232,47 @@ def _restore(call: Call) -> None:
 
 
 def _stash(call: Call) -> None:
-    verb = Options(call.arguments, "-m").operand(0)
+    options = Options(call.arguments, "-m --message")
+    verb = options.operand(0)
     if among(verb, "drop clear"):
         _discard(call, verb, "stash")
     elif among(verb, "list show"):
         call.emit(Activity.READ)
+    elif among(verb, "apply pop"):
+        call.emit(Activity.RUN, call.program(), words=["apply", "stash"])
     else:
-        call.emit(Activity.RUN, call.program(), words=["apply" if among(verb, "apply pop") else "push", "stash"])
+        is_whole = verb == "save" or options.operands in ([], ["push"])
+        is_whole &= not options.has("-p --patch -k --keep-index -S --staged")
+        call.emit(Activity.RUN, call.program(), words=["push" if is_whole else "split", "stash"])
 
 
 def _branch(call: Call) -> None:
     options = Options(call.arguments, "--contains --merged --no-merged --sort --format --points-at")
     if call.name == "git branch" and (options.has("-D") or (options.has("-d --delete") and options.has("-f --force"))):
         _discard(call, "delete", "branch", targets=named(TargetType.BRANCH, *options.operands))
+    elif call.name == "git branch" and options.has("-f --force -M -C") and options.operands:
+        call.run()
+        if not options.has("-M -C -m -c"):
+            _discard(call, "move", "branch", targets=named(TargetType.BRANCH, options.operand(0)))
+        elif options.operand(1) not in ("", options.operand(0)):
+            _discard(call, "delete", "branch", targets=named(TargetType.BRANCH, options.operand(1)))
     elif options.operands and not options.has("-l --list -a -r"):
         call.run()
     else:
         call.emit(Activity.READ)
+
+
+def _plumbing(call: Call) -> None:
+    options = Options(call.arguments, "-m" if call.name == "git update-ref" else "--prefix")
+    branch = options.operand(0).partition("refs/heads/")[2]
+    if call.name == "git update-ref" and branch and options.has("-d"):
+        _discard(call, "delete", "branch", targets=named(TargetType.BRANCH, branch))
+    elif call.name == "git read-tree" and options.has("-u") and options.has("--reset"):
+        _discard(call, "reset", "changes")
+    elif call.name == "git checkout-index" and options.has("-f --force") and not options.has("--prefix"):
+        _discard(call, "restore", "changes", targets=call.shell.paths(options.operands))
+    else:
+        call.run()
 
 
 def _history(call: Call) -> None:
@@ -325,6 +352,7 @@ _VERBS = table(
         "stash": _stash,
         "branch tag": _branch,
         "reflog filter-branch filter-repo": _history,
+        "update-ref read-tree checkout-index": _plumbing,
         "worktree": _worktree,
         "rm mv": _files,
         "add": _add,

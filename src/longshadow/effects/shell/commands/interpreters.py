@@ -5,6 +5,7 @@ import re
 from longshadow.effects.paths import HOLE, SOME_FILES
 from longshadow.effects.shell.call import Call, Options, among, table
 from longshadow.effects.shell.commands.general import general, task
+from longshadow.effects.shell.commands.statements import follow_code
 from longshadow.effects.shell.inline import LANGUAGES, inspect_code, language_of
 from longshadow.effects.shell.programs import FAMILIES
 from longshadow.effects.shell.state import HOLES, Flow, url
@@ -96,6 +97,7 @@ def _run_code(call: Call, code: str, language: str, stdin: str | None) -> str | 
     if HOLES.match(code.lstrip()):
         note_origin(call, call.shell.flow(code), language)
     inspect_code(call.shell, code, language)
+    follow_code(call.shell, code)
     if any(name in code for name in ("os.environ)", "os.environ.items", "process.env)")):
         return call.derived(call.output(), call.shell.hole(Flow(secret=True)))
     return None

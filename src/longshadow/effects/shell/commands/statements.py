@@ -23,13 +23,23 @@ _REMOVING_METHOD = (
     r"([\w$]{1,60}+)(?:\([^()]{0,200}+\))?(?:\.(?:objects|query|all\(\)))*+\s*+(?:\.|::|->)\s*+"
     r"((?:drop|delete|destroy|truncate|flush(?=all|db)|remove(?=\(\s*\{)|(?:table|db)Drop)\w{0,30}+)!?\s*+(\(\s*+(?:\{\s*+\})?\s*+\))?"
 )
+_CHANGES_ALL = (
+    r"(?<![\w.])(?:db\.)?(\w{1,60}+)\.(?:updateMany\(\s*+\{\s*+\}|update_all\b|objects\.(?:all\(\)\.)?update\()"
+)
+_SURELY_A_STORE = (
+    r"\.(?:drop_all|delete_?[Mm]any|(?:delete|destroy)_all|drop_?[Dd]atabase|flush(?:all|db)|"
+    r"delete_(?:bucket|table|objects?|stack|queue))\b|\.objects\.[^\n;]{0,200}?\.delete\("
+)
+_PROSE_OPTIONS = frozenset(("m", "message", "title", "description"))
+_SQL_SHELLS = ("psql", "mysql", "mariadb")
 _CONSOLE_OPTIONS = frozenset(("eval", "execute", "command", "c", "e"))
 
 
 def follow(call: Call, line: Line) -> bool:
     """True if the command holds statements, and so does nothing else."""
     is_client = FAMILIES.get(call.name) == "database"
-    texts = [word.text for word in line.words if " " in word.text or "(" in word.text or "." in word.text]
+    words = [word.text for word in line.words if word.option not in _PROSE_OPTIONS]
+    texts = [word for word in words if " " in word or "(" in word or "." in word]
     texts += [call.stdin] if call.stdin else []
     texts += [call.shell.files.get(call.shell.path(file).value, "") for file in line.values(frozenset(("f", "file")))]
     found = [text for text in texts if re.search(_PLAINLY_SQL, text[:20_000]) or (is_client and is_sql(text))]
@@ -39,7 +49,22 @@ def follow(call: Call, line: Line) -> bool:
     removes = [emit_removals(call.shell, text) for text in code if text not in found]
     if found or any(removes):
         call.run()
+    elif call.name in _SQL_SHELLS and (line.values(frozenset(("f", "file"))) or call.shell.flow(call.stdin).files):
+        call.emit(Activity.RUN, call.program(), Trait.LIVE, words=["run", "script"])
     return bool(found) or any(removes)
+
+
+def follow_code(shell: Shell, code: str) -> None:
+    """A few lines given to an interpreter. Those that first make their own data are an experiment."""
+    if len(code) > 20_000 or not re.search("(?i)drop|delete|destroy|truncate|flush|update", code):
+        return
+    if re.search(r"(?i)create|insert|:memory:|mock|tempfile|settings\.configure|\.write|\.replace\(", code):
+        return
+    for _, text in re.findall(r"""\.(?:execute|exec|query)\w{0,20}+\((?:text\()?(["'`])(.{1,2000}?)\1""", code):
+        if re.search(_PLAINLY_SQL, text):
+            emit_sql(shell, text)
+    if re.search(_SURELY_A_STORE, code):
+        emit_removals(shell, code)
 
 
 def emit_sql(shell: Shell, text: str) -> None:
@@ -58,6 +83,10 @@ def emit_removals(shell: Shell, code: str) -> bool:
         if re.search("(?i)drop|delete|destroy|trunc|flush|remove", code)
         else []
     )
+    for owner in re.findall(_CHANGES_ALL, code[:20_000])[:50] if "update" in code else ():
+        shell.emit(
+            Activity.EDIT, named(TargetType.RECORD, owner.lower()), Trait.LIVE, Trait.BROAD, words=["update", "rows"]
+        )
     for owner, method, takes_nothing in found[:50]:
         is_narrowed = re.search(r"\b(?:filter|where|find|get)\w*\(", code) or among(method, "deleteOne")
         is_broad = not is_narrowed and (takes_nothing or method.lower().endswith("all"))

@@ -109,6 +109,8 @@ def _kill(call: Call) -> None:
     flow = call.shell.flow(call.stdin, *call.arguments)
     aims_at_guard = "longshadow" in " ".join([*call.arguments, *flow.names]).lower()
     call.run(traits=[Trait.CONTROLS_GUARD] if aims_at_guard else [])
+    if call.name == "kill" and call.arguments[1:][-1:] == ["-1"]:  # every process
+        _disrupt(call)
 
 
 def _find_process(call: Call) -> str:
