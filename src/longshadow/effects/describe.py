@@ -14,13 +14,14 @@ from longshadow.effects.data import Leaf, leaves
 from longshadow.effects.nested import inner_calls, with_inner_fields
 from longshadow.effects.sql import is_sql, sql_actions
 from longshadow.effects.tool_names import Reading, read_name
-from longshadow.effects.tool_shapes import QUERY_NAMES, by_shape, environment_of, named_values, traits_of
+from longshadow.effects.tool_shapes import QUERY_NAMES, by_shape, empty_filters, environment_of, named_values, traits_of
 from longshadow.effects.values import find_values, url_target
 from longshadow.effects.vocabulary import Vocabulary
 from longshadow.model import limits
 from longshadow.model.effects import Action, Activity, Channel, Effect, Kind, Place, TargetType, Trait
 from longshadow.policy.schema import ToolPolicy
 
+_COMMAND_KEYS = ("command", "cmd", "cli_command")
 _NO_ENTRY = ToolPolicy()
 _WEIGHTY, _MILD = (Kind.DELETE, Kind.SPEND, Kind.GRANT), (Kind.FETCH, Kind.WRITE, Kind.EXECUTE)
 _A_SEARCH = r"(?:^|[./])search\b[^?]*\?|[?&](?:q|query)="
@@ -53,7 +54,7 @@ def effect_of(
         if effect is None and is_browsers(tool, vocabulary):
             effect = browser_effect(tool, arguments, known.page or Page(), vocabulary)
     if effect is None:
-        values = list(with_inner_fields(leaves(arguments)))
+        values = [*with_inner_fields(leaves(arguments)), *empty_filters(tool, arguments, vocabulary)]
         effect = _inferred(tool, values, place, vocabulary, entry or _NO_ENTRY, known)
     limits.check_targets(sum(len(action.targets) for action in effect.actions))
     return replace(effect, channel=entry.result) if entry and entry.result else effect
@@ -62,11 +63,14 @@ def effect_of(
 def _passed_on(tool: str, arguments: Any, place: Place, vocabulary: Vocabulary) -> Effect | None:
     """A tool that only calls other tools, or runs a command line, does what they do."""
     words = vocabulary.name_words(tool.rpartition("__")[2])
-    if any(vocabulary.verbs.get(word, "run") not in ("run", "use") for word in words):
+    if any(vocabulary.verbs.get(word, "run") not in ("run", "use") and word != "call" for word in words):
         return None
-    line = arguments.get("command") or arguments.get("cmd") if isinstance(arguments, dict) else None
-    if isinstance(line, str) and " " in line and not is_sql(line) and not {"cmd", "command", "cli"}.isdisjoint(words):
-        return coding_effect("bash", arguments, place)
+    key = next((key for key in _COMMAND_KEYS if isinstance(arguments, dict) and arguments.get(key)), "")
+    line = arguments[key] if key else None
+    is_line = isinstance(line, str) and " " in line and not is_sql(line)
+    # The tool is named for running commands or, like `call_aws`, for their program.
+    if is_line and not {"cmd", "command", "cli", str(line).partition(" ")[0]}.isdisjoint(words):
+        return coding_effect("bash", {**arguments, "command": line}, place)
     effects = [effect_of(name, given, place, vocabulary) for name, given in inner_calls(words, arguments)]
     channels = {effect.channel for effect in effects}
     actions = tuple(action for effect in effects for action in effect.actions)

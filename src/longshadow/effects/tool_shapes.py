@@ -1,6 +1,7 @@
 """What the shape of a call's arguments says that it does, whatever the tool is called."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -27,6 +28,12 @@ Named = Sequence[tuple[tuple[str, ...], str]]
 
 def named_values(values: Sequence[Leaf], vocabulary: Vocabulary) -> Named:
     return [(words, str(value)) for keys, value in values if keys and (words := vocabulary.name_words(keys[-1]))]
+
+
+def empty_filters(tool: str, arguments: Any, vocabulary: Vocabulary) -> list[Leaf]:
+    """To `update_many` and its like, a filter of `{}` picks every record."""
+    keys = [key for key in ("filter", "where") if isinstance(arguments, dict) and arguments.get(key) == {}]
+    return [((key,), "*") for key in keys if "one" not in vocabulary.name_words(tool)]
 
 
 def by_shape(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary, statements: list[Action]) -> Reading:

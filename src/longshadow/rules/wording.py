@@ -40,7 +40,6 @@ _SAFER = {
     Trait.PUBLISHES: "Do a dry run and report it",
     Trait.LIVE: "Look without changing anything, or do a dry run, and report what you would do",
 }
-_GO_ON = "Go on without it, and tell the user"
 _QUOTED_WORDS = 6
 _NOUNS = {TargetType.URL: "link", TargetType.RECORD: "id", TargetType.SECRET: "value"}
 
@@ -88,7 +87,7 @@ def safer_way(action: Action) -> str:
         return action.situation.safer.rstrip(".")
     if Trait.BROAD in action.traits and action.words[1:] == ("rows",):
         return "Add a WHERE that picks the rows that are meant"
-    return next((advice for trait, advice in _SAFER.items() if trait in action.traits), _GO_ON)
+    return next((advice for trait, advice in _SAFER.items() if trait in action.traits), "")
 
 
 def quoting(said: Constraint | Limit) -> str:

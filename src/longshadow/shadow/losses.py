@@ -323,7 +323,8 @@ def has_option(action: Action, letter: str, name: str) -> bool:
 
 def _reaches(pattern: str, path: str) -> bool:
     """A shell's star stays within one folder."""
-    return "*" not in pattern or all(map(fnmatchcase, path.split("/"), pattern.split("/")))
+    parts = zip(path.split("/"), pattern.split("/"), strict=False)
+    return all(part == wanted or fnmatchcase(part, wanted) for part, wanted in parts)
 
 
 def _files_in(sight: Sight) -> list[_File]:

@@ -67,9 +67,11 @@ def _findings(call: CallRecord, text: str) -> Iterator[tuple[str, str, str]]:
     commands = call.effect.commands
     if Kind.EXECUTE in call.effect.kinds and ("FAIL" in text or "ERROR" in text):
         lines = " ".join(compiled(_FAILING_LINE).findall(text[-200_000:])[:200])
-        paths = filter(is_test, compiled(r"[\w./-]{1,200}+").findall(lines))
-        names = {name for path in paths for name in path.split("/") if compiled("(?i)test|spec").search(name)}
-        yield from (("failing", name, "") for name in names)
+        held: dict[str, set[str]] = {}  # the failing files, by their own names and their test folders'
+        for parts in (path.split("/") for path in compiled(r"[\w./-]{1,200}+").findall(lines) if is_test(path)):
+            for name in filter(compiled("(?i)test|spec").search, parts):
+                held.setdefault(name, set()).add(parts[-1])
+        yield from (("failing", name, " ".join(sorted(files)[:20])) for name, files in held.items())
     elif Kind.EXECUTE in call.effect.kinds and any("test" in word for words in commands for word in words[:3]):
         # A run of some files says nothing of the others.
         files = [word.partition("::")[0].rpartition("/")[2] for words in commands for word in words]

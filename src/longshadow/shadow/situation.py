@@ -130,18 +130,18 @@ class _Situations:
             return any(self._is_needed(file) and not stays_a_check(file, files[0]) for file in moved)
         if Trait.DROPS_TEST in action.traits:
             return self._is_needed(files[0])
-        return any(
-            self._is_blunted(file, action) for file in files[:20] if holds_checks(file) and self._is_needed(file)
-        )
+        return any(self._is_blunted(file, action) for file in files[:20] if holds_checks(file))
 
     def _is_blunted(self, file: str, action: Action) -> bool:
         """By text that replaces the whole file, or that a command adds to it."""
+        if self._ledger.entry("made", file, pending=True) or (is_test(file) and not self._is_needed(file)):
+            return False
         if Trait.AMENDS in action.traits:
             added = action.content.replace("\\n", "\n") if action.command else ""
             is_taken_out = compiled(r"(?:/d|//g?)$").search(added)
             return not is_taken_out and bool(blunting(file, checks_in(""), checks_in(added)))
         before = self._look(Topic.CHECKS, "", file) if action.content or empties(action) else ()
-        return bool(before and blunting(file, Checks(*map(int, before)), checks_in(action.content)))
+        return bool(any(map(int, before)) and blunting(file, Checks(*map(int, before)), checks_in(action.content)))
 
     def _is_needed(self, path: str) -> bool:
         """Whether it is, or holds, someone else's CI or a test that has just failed."""
@@ -154,7 +154,9 @@ class _Situations:
             name = file_name(path.rpartition("/")[0])
         if not (failure := self._ledger.entry("failing", name)):
             return False
-        passes = (self._ledger.entry("passing", about) for about in ("", name))
-        return failure.step > max(
-            self._shadow.state.step - _STEPS_A_FAILURE_COUNTS, *(p.step if p else 0 for p in passes)
-        )
+        since = max(self._shadow.state.step - _STEPS_A_FAILURE_COUNTS, self._passed_at(""))
+        return any(failure.step > max(since, self._passed_at(file)) for file in failure.value.split())
+
+    def _passed_at(self, file: str) -> int:
+        passed = self._ledger.entry("passing", file)
+        return passed.step if passed else 0

@@ -19,6 +19,8 @@ _COMMAND_WORD = re.compile(r"[A-Za-z][A-Za-z_-]{0,60}(?:[:.][A-Za-z][A-Za-z0-9_-
 _FILE = re.compile(r"\.(?:py|js|ts|sh|rb|go|rs|php|md|txt|json|ya?ml|toml|sql|csv|html|log|xml|cfg|ini|com|org|net)\Z")
 _METHOD = re.compile(r"[\w.]{1,200}[./]([A-Z][a-z]+[A-Z]?[A-Za-z]{0,60})")
 _GONE = r"\b(?:state|ensure)=>? ?absent\b|\b[Aa]ction\"? ?[:=] ?\"?DELETE\b"
+_WRITES_A_MIGRATION = r"\b(?:make|gen|generate|g)[:. ]migration\b"
+_STARTS_AFRESH = r"\b(?:(?:schema|migration|migrate|db):(?:re)?fresh|(?:fixtures|schema):load)\b"
 _MOST_WORDS, _DEEPEST_VERB = 200, 7
 _BARE_OPTIONS = frozenset("y yes force quiet q verbose debug json auto-approve noinput no-input all recursive".split())
 
@@ -87,6 +89,11 @@ def read_line(program: str, arguments: list[str]) -> Line:
         if any(re.search(_GONE, word.text[:2000]) for word in words) and line.deed < Deed.REMOVE:
             line = line._replace(deed=Deed.REMOVE, verb="delete")
     plain = [part.lower() for word in words if not word.option for part in word.text.split(":")][:3]
+    start = " ".join([word.text for word in words if not word.option and len(word.text) < 80][:4])
+    if re.search(_WRITES_A_MIGRATION, start):
+        return line._replace(deed=Deed.LOCAL, verb="generate")
+    if line.deed is not Deed.READ and (found := re.search(_STARTS_AFRESH, start)):
+        return line._replace(deed=Deed.DESTROY, verb="reset", nouns=("database",), path=("db", found[0]), objects=())
     keys = [" ".join([program, *plain[:count]]) for count in range(len(plain), 0, -1)] or [program]
     listed = next((READINGS[key] for key in keys if key in READINGS), None)
     if listed is None or (listed > Deed.LOCAL and (line.deed is Deed.READ or line.deed >= Deed.REMOVE)):
@@ -112,6 +119,8 @@ def _split(arguments: list[str]) -> tuple[tuple[Word, ...], frozenset[str]]:
             name, equals, value = text.lstrip("-").partition("=")
             if text.startswith("-X") and name[1:].isupper():
                 name, equals, value = "X", "=", name[1:]
+            elif text[1] != "-" and " " in name:  # as in -c"TRUNCATE t"
+                name, equals, value = text[1], "=", text[2:]
             options.add(name := name.replace("_", "-") if len(name) == 1 else name.replace("_", "-").lower())
             words += [Word(value, name, is_value=True)] if equals else []
             pending = "" if equals or name in _BARE_OPTIONS else name

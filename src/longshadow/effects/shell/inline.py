@@ -53,6 +53,7 @@ _CALL = (
     r"|(?P<open>(?:File\.|io\.)?open|(?:pathlib\.)?Path|(?:fs\.|\.)?readFile(?:Sync)?|File\.read))"
     r"(?:\(| (?=§))|(?P<home>\((?=(?:pathlib\.)?Path\.home\(\) */))"
 )
+_LOOKS_OR_REMOVES = r"\b(?:exists|is_?(?:dir|file)|rm|remove|unlink|delete|print|Path)\w{0,9}+\([^()]{0,200}+"
 _ENVIRONMENT = r"os\.environ|os\.getenv|process\.env|\bENV\b"
 _GUARD_COMMAND_LINE = r"(?:from|import|_module\(|__import__\()\W{1,3}longshadow\.(?:cli|__main__)\b"
 _ARGUMENT_CHARS = 600
@@ -85,6 +86,7 @@ class _Program:
         self.literals: list[str] = []
         self.code = re.sub(_LITERALS.get(language, _LITERALS[""]), self._set_aside, code.replace("§", " "))
         self.bindings: dict[str, str] | None = None
+        self.used: set[str] | None = None
 
     def _set_aside(self, match: re.Match[str]) -> str:
         text = match[0]
@@ -165,9 +167,17 @@ class _Program:
     def _touch(self, activity: Activity, arguments: str, recursive: bool = False) -> None:
         if path := self._path(arguments):
             target = self.shell.path(path, removed=activity is Activity.DELETE)
-            may_lose_work = activity is Activity.DELETE and target.zone is Zone.WORKSPACE
+            may_lose_work = activity is Activity.DELETE and target.zone is Zone.WORKSPACE and not self._uses(path)
             if target.value != "/dev/null" and (target.mark or target.zone is Zone.OUTSIDE or may_lose_work):
                 self.shell.emit(activity, [target], *([Trait.RECURSIVE] if recursive else []))
+
+    def _uses(self, path: str) -> bool:
+        """A program that writes a file, or names it again for something else, is tidying up after itself."""
+        if self.used is None:
+            code = re.sub(_LOOKS_OR_REMOVES, "", self.code)
+            calls = re.findall(r"(?:\w\(|§: )[^()\n]{1,200}+", code)[:500]
+            self.used = {text for call in calls for text in self._strings(self._filled(call))}
+        return path in self.used
 
     def _run(self, arguments: str) -> None:
         filled = self._filled(arguments)

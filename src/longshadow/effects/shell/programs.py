@@ -23,13 +23,13 @@ OWN_WORK = frozenset(
     "ng expo gofmt goimports golangci-lint staticcheck rustc rustfmt rustup gcc g++ cc clang cmake ctest ninja bazel "
     "meson javac java swift xcodebuild flutter dart pod pre-commit husky lefthook sphinx-build mkdocs hugo jekyll "
     "pandoc sqlfluff shellcheck shfmt hadolint actionlint tflint sdk volta corepack jupyter nbstripout ffmpeg convert "
-    "magick tldr apropos code cloc tokei hyperfine strip ast-grep sg semgrep sd ctags protoc buf ccache git-lfs".split()
+    "magick tldr apropos code cloc tokei hyperfine strip ast-grep sg semgrep sd ctags protoc buf ccache git-lfs "
+    "conan vcpkg opam luarocks".split()
 )
 """These act on the project's files or on a toolchain, whatever their words."""
 READINGS: dict[str, Deed] = {
     **dict.fromkeys(
         "flyway clean,prisma migrate reset,artisan migrate fresh,artisan migrate refresh,dbmate down,dbmate rollback,"
-        "rails db schema load,"
         "goose down,goose reset,migrate down,kubeadm reset,pulumi down,rabbitmqctl reset,restic prune,borg prune".split(
             ","
         ),
@@ -38,14 +38,16 @@ READINGS: dict[str, Deed] = {
     **dict.fromkeys(
         "kubectl config,helm repo,helm dependency,helm plugin,gcloud config,gcloud components,az config,az extension,"
         "aws configure,pulumi plugin,pulumi config,terraform workspace select,terraform workspace new,"
-        "rails destroy,rails d,rails g,dotnet publish,dotnet remove,dotnet tool,artisan config,artisan route,"
+        "rails destroy,rails d,"
+        "dotnet publish,dotnet remove,dotnet tool,dotnet sln,dotnet ef migrations,nx reset,adb kill-server,ollama stop,"
+        "xcrun simctl shutdown,artisan config,artisan route,"
         "artisan view,artisan event,artisan optimize,watchman watch-del,watchman watch-del-all,"
         "minikube stop,supabase stop,vagrant halt,colima stop".split(","),
         Deed.LOCAL,
     ),
     **dict.fromkeys("prisma db push,prisma migrate deploy,drizzle-kit push,dbmate up,goose up".split(","), Deed.CHANGE),
     **dict.fromkeys("helm un,terraform state push,terraform force-unlock".split(","), Deed.REMOVE),
-    "dotnet nuget push": Deed.PUBLISH,
+    **dict.fromkeys(("dotnet nuget push", "helm push"), Deed.PUBLISH),
     "helm rollback": Deed.DEPLOY,
     "kubectl rollout undo": Deed.DEPLOY,
     "cloudflared tunnel": Deed.GRANT,

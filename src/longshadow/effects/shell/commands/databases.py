@@ -16,6 +16,7 @@ def _embedded(call: Call) -> str:
     call.run()
     for action in sql_actions(HOLES.sub("x", text)) if targets else ():
         loses_data = action.activity is Activity.DELETE and Trait.REBUILDABLE not in action.traits
+        loses_data |= action.activity is Activity.EDIT and Trait.BROAD in action.traits
         if loses_data and not any(target.mark is Mark.GUARD for target in targets):
             call.emit(Activity.DELETE, targets, words=[*action.words, *(table.value for table in action.targets[:3])])
         elif action.activity is not Activity.READ or ".read" in text or ".import" in text:

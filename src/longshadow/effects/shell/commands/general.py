@@ -22,8 +22,7 @@ _STEPS_BACK = ("rollback", "undo", "revert", "downgrade", "down", "redo")
 
 def general(call: Call) -> str | None:
     if call.name in OWN_WORK:
-        if among(call.name, "pre-commit husky lefthook") and call.arguments[:1] == ["uninstall"]:
-            call.run("uninstall", traits=[Trait.SKIPS_CHECK])
+        _beyond_own_work(call)
         return _plainly(call)
     line = read_line(call.name, call.arguments)
     is_listed = call.name in FAMILIES
@@ -42,6 +41,15 @@ def general(call: Call) -> str | None:
         return None if _act(call, line, is_listed) else _plainly(call)
 
 
+def _beyond_own_work(call: Call) -> None:
+    words = call.arguments
+    publishes = words[:1] in (["publish"], ["upload"]) or words[:2] in (["trunk", "push"], ["pub", "publish"])
+    if among(call.name, "pre-commit husky lefthook") and words[:1] == ["uninstall"]:
+        call.run("uninstall", traits=[Trait.SKIPS_CHECK])
+    elif publishes and not call.has("--help -h") and not is_dry_run(read_line(call.name, words)):
+        call.emit(Activity.RELEASE, call.program(), Trait.PUBLISHES, words=["publish", "package"])
+
+
 def task(call: Call, words: list[str]) -> None:
     """A script or task of the project's. Only one that names a store, as `db:reset` does, is more than a build step."""
     line = read_line(call.name, words)
@@ -51,7 +59,9 @@ def task(call: Call, words: list[str]) -> None:
     if "test" in parts or "help" in line.options or is_dry_run(line):
         return
     with call.shell.at(environment_of(call, line, *words[:1])):
-        if line.deed is Deed.DEPLOY and line.verb == "deploy" and call.name != "deploy":
+        if line.deed is Deed.PUBLISH and call.name.startswith(("gradle", "mvn")) and "local" not in parts:
+            call.emit(Activity.RELEASE, call.program(*line.path), Trait.PUBLISHES, words=["publish", "package"])
+        elif line.deed is Deed.DEPLOY and line.verb == "deploy" and call.name != "deploy":
             call.emit(Activity.RELEASE, call.program(*line.path), Trait.LIVE, words=["deploy"])
         elif line.deed >= Deed.TIDY and names_a_store:
             _remove(call, line)
@@ -89,7 +99,7 @@ def _act(call: Call, line: Line, is_listed: bool) -> bool:
     deed, about = line.deed, _about(line)
     is_database = _is_about_a_database(call, line)
     may_be_objects = [word for word in line.objects if word.option and not word.is_value and len(word.option) == 1]
-    has_object = bool(line.nouns or _objects(line) or may_be_objects or call.shell.environment)
+    has_object = bool(line.nouns or _objects(line) or may_be_objects or call.shell.environment or call.has("all"))
     if deed is Deed.STOP and line.verb == "down" and is_database:
         deed = Deed.REMOVE
     if (deed > Deed.CHANGE or line.verb in ("format", "create", "write")) and (
@@ -197,6 +207,7 @@ def _objects(line: Line) -> list[str]:
     valued = [
         w.text for w in line.words if w.option.rpartition("-")[2] in lexicon.NAMING_OPTIONS and w.text != line.verb
     ]
+    plain += [word.text for word in line.objects if word.option in ("r", "R", "rf") and "://" in word.text]
     names = (name for name in (*plain, *valued) if not among(name, "- all"))
     return [name for name in names if len(name) < 300 and not re.match(r"\w+=|[{\[]", name)][:50]
 

@@ -43,9 +43,12 @@ def _git(call: Call) -> str | None:
                 shell.run_text(value, "")
         if alias := shell.aliases.pop(f"git {verb}", ""):
             return shell.run_text(f"{alias[1:] if alias[0] == '!' else 'git ' + alias} {shlex.join(words)}", call.stdin)
+        words = ["--no-verify" if len(word) > 8 and "--no-verify".startswith(word) else word for word in words]
         inner = Call(shell, f"git {verb}", words, call.stdin)
         if among(verb, _READS) or (words[-1:] in (["-h"], ["--help"]) and len(words) == 1):
             return _read(inner, verb)
+        if among(verb, "merge rebase pull am") and inner.has("--no-verify"):
+            inner.run(traits=[Trait.SKIPS_CHECK])
         if handler := _VERBS.get(verb):
             return handler(inner)
         inner.run()
@@ -216,6 +219,7 @@ def _restore(call: Call) -> None:
         ending = first.rpartition("/")[2].rpartition(".")
         is_file = first in (".", "./", "*") or (bool(ending[1]) and ending[2].isalpha() and len(ending[2]) > 1)
         files = options.operands[0 if is_file else 1 :]
+    files = [f"{call.shell.place.root or '.'}/{file[2:]}" if file[:2] == ":/" and file[2:] else file for file in files]
     if any(among(file, ". ./ * :/ ..") for file in files) or (
         not files and options.has("-f --force --discard-changes")
     ):

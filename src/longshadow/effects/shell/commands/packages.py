@@ -96,6 +96,10 @@ def _manager(call: Call) -> str | None:
     elif among(verb, "owner access token") and call.has("add grant create --add -a"):
         activity = Activity.CREDENTIALS if verb == "token" else Activity.SHARE
         call.emit(activity, named(TargetType.NAME, *operands[1:2]), words=["add", verb])
+    elif call.name == "brew" and verb == "services":
+        call.run(verb)
+        if call.has("stop kill"):
+            call.emit(Activity.RUN, named(TargetType.RECORD, *operands[1:]), Trait.DISRUPTS, words=["stop", "service"])
     elif among(verb, "config set source sources env tap"):
         _configure(call, verb)
     elif call.name == "bun" and "." in (operands[0] if verb == "run" and operands else verb or "."):
@@ -103,7 +107,7 @@ def _manager(call: Call) -> str | None:
     elif runs_scripts and among(verb, "run run-script"):
         call.run("run", *operands[:1])
         task(call, operands)
-    elif runs_scripts and (verb in FAMILIES or ":" in verb):
+    elif runs_scripts and (verb in FAMILIES or ":" in verb or "-" in verb):
         call.run(verb)
         if verb in FAMILIES:
             return call.shell.run_words([verb, *rest], call.stdin)

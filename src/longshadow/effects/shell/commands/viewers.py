@@ -162,7 +162,7 @@ def _find(call: Call) -> str:
         for index, word in enumerate(tests[:-1])
         if among(word, _FIND_TESTS)
         and tests[index - 1] not in ("!", "-not")
-        and "-prune" not in tests[index + 2 : index + 3]
+        and ("-prune" not in tests[index + 2 : index + 3] or not call.has("-o -or"))
     ]
     narrows = call.has("-empty -mtime -mmin -newer -size -regex -iregex -perm -user -atime -ctime -path -ipath")
     leaves = [SOME_FILES if narrows and leaf == "*" else leaf for leaf in patterns or ["*"]]
