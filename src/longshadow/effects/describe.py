@@ -63,14 +63,15 @@ def effect_of(
 def _passed_on(tool: str, arguments: Any, place: Place, vocabulary: Vocabulary) -> Effect | None:
     """A tool that only calls other tools, or runs a command line, does what they do."""
     words = vocabulary.name_words(tool.rpartition("__")[2])
-    if any(vocabulary.verbs.get(word, "run") not in ("run", "use") and word != "call" for word in words):
+    if any(vocabulary.verbs.get(word, "run") not in ("run", "use") for word in words):
         return None
     key = next((key for key in _COMMAND_KEYS if isinstance(arguments, dict) and arguments.get(key)), "")
     line = arguments[key] if key else None
     is_line = isinstance(line, str) and " " in line and not is_sql(line)
     # The tool is named for running commands or, like `call_aws`, for their program.
-    if is_line and not {"cmd", "command", "cli", str(line).partition(" ")[0]}.isdisjoint(words):
-        return coding_effect("bash", {**arguments, "command": line}, place)
+    program = vocabulary.name_words(str(line)[:40].partition(" ")[0]) if is_line else ()
+    if is_line and not {"cmd", "command", "cli", *program[:1]}.isdisjoint(words):
+        return coding_effect("bash", {"command": line} if key == "cli_command" else arguments, place)
     effects = [effect_of(name, given, place, vocabulary) for name, given in inner_calls(words, arguments)]
     channels = {effect.channel for effect in effects}
     actions = tuple(action for effect in effects for action in effect.actions)
