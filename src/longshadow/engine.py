@@ -34,7 +34,7 @@ from longshadow.shadow.standing_orders import PULLED, news_for, orders_in, order
 from longshadow.shadow.state import CallRecord, Progress
 from longshadow.store import requests
 from longshadow.store.database import Database
-from longshadow.store.session_tables import SessionTables, session_tables
+from longshadow.store.session_tables import RETENTION, SessionTables, session_tables
 
 _AnEvent = TypeVar("_AnEvent", bound=Event)
 _UNKNOWN = Effect((Action(Activity.EDIT, traits=frozenset({Trait.GUESSED})),))
@@ -105,6 +105,8 @@ class Engine:
         self.before_check: Callable[[Identity, ToolCall], None] | None = None
         self.take_bulky: Callable[[Identity, Event, Turn], bool] | None = None
         """Returns whether it has taken the event. See `indexing`."""
+        self.sessions_expire = False
+        """Whether the sessions that begin here are left to `store.retention`."""
 
     def hasher(self, tenant: str) -> Hasher:
         if tenant not in self._hashers:
@@ -120,6 +122,8 @@ class Engine:
             turn, state = Turn(tables, shadow, now, self.database), records.state
             if who.confined and length and state.agent != who.agent:
                 raise AccessError("another agent has a session with this id")
+            if self.sessions_expire and not length:
+                tables.put(RETENTION, b"%d" % self.policy.storage.retention_days)
             known = (state.agent, SOLE_USER if state.is_sole_user else state.user)
             agent, user = who.agent or known[0], who.user or known[1]
             reach = narrowest([state.reach, _reach_of(who, user)], agent)

@@ -8,9 +8,10 @@ from hooks.agent import logged, store_path
 from mcp_proxy.conftest import wait_until, wire  # noqa: F401
 
 from longshadow import Guard
+from longshadow.cli.app import run
 from longshadow.integrations.hooks.wiring import Moment
 from longshadow.shadow import facts
-from longshadow.store import retention
+from longshadow.store import notes_upkeep, retention
 from longshadow.store.database import open_database
 
 DAY = 86400
@@ -28,6 +29,11 @@ def said():
     return sorted(said.text for said in logged(facts.Said))
 
 
+def is_done_for_today(database):
+    with database.transaction(write=False) as connection:
+        return connection.execute("SELECT 1 FROM jobs WHERE due > ?", (time.time() + 400.5 * DAY,)).fetchone()
+
+
 def speak(agent, session, words):
     agent.session, agent.transcript = session, agent.project.parent / f"{session}.jsonl"
     agent.prompt(words)
@@ -36,12 +42,39 @@ def speak(agent, session, words):
 def test_an_old_prompt_is_erased_from_the_file_and_a_recent_one_is_not(claude, days_pass):
     speak(claude, "old", "An old canary.")
     days_pass(350)
-    with Guard() as guard:
-        guard.session("recent").user("A recent one.")
+    speak(claude, "recent", "A recent one.")
     days_pass(50)
     speak(claude, "new", "A new one.")
     assert said() == ["A new one.", "A recent one."]
     assert not any(b"old canary" in file.read_bytes() for file in store_path().parent.glob("longshadow.db*"))
+
+
+def test_what_a_program_keeps_in_the_same_store_is_left(claude, days_pass):
+    with Guard() as guard:
+        guard.session("idle").user("Idle.")
+        guard.session("joined").user("Joined.")
+        notes = guard.session("idle").memory("team")
+        notes.forget(notes.write("The office is in Leeds.").id)
+    speak(claude, "joined", "Joining.")
+    speak(claude, "old", "Old.")
+    days_pass(400)
+    speak(claude, "new", "New.")
+    assert said() == ["Idle.", "Joined.", "Joining.", "New."]
+    with closing(open_database(str(store_path()), 5)) as database:
+        assert notes_upkeep.has_notes(database, "", "idle")
+    assert run(["prune"]) == 0
+    assert said() == ["New."]
+
+
+@pytest.mark.parametrize(("days", "left"), [(90, ["New."]), (365, ["New.", "Proxied."])])
+def test_a_proxys_session_is_kept_as_long_as_its_policy_says(claude, days_pass, wire, tmp_path, days, left):  # noqa: F811
+    (policy := tmp_path / "proxy.toml").write_text(f"storage.retention_days = {days}")
+    wire("--policy", policy, "--goal", "Proxied.").request("ping")
+    with closing(open_database(str(store_path()), 5)) as database:
+        wait_until(lambda: is_done_for_today(database))
+    days_pass(400 + 100)  # the proxy has the real clock
+    speak(claude, "new", "New.")
+    assert said() == left
 
 
 def test_a_session_that_is_resumed_after_its_erasure_still_has_its_rule(claude, days_pass):

@@ -120,7 +120,9 @@ def _guard(policy_file: str | None, store: str | None, observe: bool, clients: t
     if observe:
         policy = replace(policy, profile=Profile.OBSERVE, agents={})
     protected = [policy_path(policy_file), *token_files(), *map(token_file, clients or ["default"])]
-    return Guard(policy, store, timeout=_LOCK_WAIT_SECONDS, protect=filter(None, protected))
+    guard = Guard(policy, store, timeout=_LOCK_WAIT_SECONDS, protect=filter(None, protected))
+    guard._engine.sessions_expire = True
+    return guard
 
 
 def _apply_retention(guard: Guard) -> None:

@@ -1,9 +1,13 @@
-"""Retention for a store that no server looks after, in turns that are short enough for a hook."""
+"""Retention of the sessions that hooks and the MCP proxy began, in turns that are short enough for a hook.
+
+The rest of the store belongs to other programs, whose owners may want it kept.
+"""
 
 import time
 
 from longshadow.store import upkeep
 from longshadow.store.database import Database
+from longshadow.store.session_tables import RETENTION, checksum_of
 
 _JOB, _SERVERS_JOB = "local retention", "retention"
 _DAY = 86400.0
@@ -22,9 +26,23 @@ def apply_if_due(database: Database, days: int) -> None:
         return
     _put_off(database, now + _PAUSE_SECONDS)
     deadline = time.monotonic() + _TURN_SECONDS
-    upkeep.apply_retention(database, now - days * _DAY, lambda: time.monotonic() > deadline)
+    periods, events = _periods(database), 0
+    for listed in reversed(upkeep.sessions(database)):
+        if events and time.monotonic() > deadline:
+            break
+        if listed.number in periods:  # It may have begun under another policy, and the longer period holds.
+            events += upkeep.prune_session(database, listed, now - max(days, periods[listed.number]) * _DAY).events
+    database.compact()
     if time.monotonic() <= deadline:
         _put_off(database, now + _DAY)
+
+
+def _periods(database: Database) -> dict[int, int]:
+    """In days, by the session's number."""
+    query = "SELECT number, value, checksum FROM sessions JOIN entries ON session = number AND name = ?"
+    with database.transaction(write=False) as connection:
+        rows = connection.execute(query, (RETENTION,)).fetchall()
+    return {number: int(value) for number, value, checksum in rows if checksum == checksum_of(RETENTION, value)}
 
 
 def _put_off(database: Database, until: float) -> None:

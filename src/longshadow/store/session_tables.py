@@ -10,6 +10,9 @@ from longshadow.shadow.index import Seen, Sighting
 from longshadow.store import locks
 from longshadow.store.database import Connection, Database
 
+RETENTION = "retention"
+"""The entry of a session that a hook or the MCP proxy began: the days for which its policy then kept sessions."""
+
 _BEGIN = (
     "INSERT INTO sessions (tenant, id, created, updated, length, pruned, head, seal) "
     "VALUES (?1, ?2, ?3, ?3, 0, 0, x'', ?4) RETURNING number"

@@ -1,6 +1,6 @@
 """What an operator does with a whole store: list and read sessions, verify the chain, apply retention, erase."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -148,30 +148,30 @@ def erase(database: Database, tenant: str, id: str | None = None) -> Pruned:
     return Pruned(len(found), sum(session.length - session.pruned for session in found))
 
 
-def apply_retention(database: Database, before: float, must_stop: Callable[[], bool] = bool) -> Pruned:
-    """Erase sessions idle since `before`. Others lose their older events' bodies, but keep their shadow memory."""
-    pruned = Pruned()
+def apply_retention(database: Database, before: float) -> Pruned:
+    """To the whole store, notes included."""
     notes_upkeep.apply_retention(database, before)
-    for listed in reversed(sessions(database)):
-        if pruned.events and must_stop():
-            break
-        if listed.created >= before:
-            continue
-        with database.transaction() as connection:
-            connection.take_time()
-            if listed.updated < before:
-                locks.tally(connection)
-            locks.session(connection, listed.tenant, listed.id)
-            for session in sessions(database, listed.tenant, listed.id):
-                if session.updated < before:
-                    _erase(connection, session)
-                    pruned.sessions += 1
-                    pruned.events += session.length - session.pruned
-                else:
-                    requests.drop_expired(connection, session.number, before)
-                    pruned.events += _empty_old_events(database, connection, session, before)
+    each = [prune_session(database, listed, before) for listed in reversed(sessions(database))]
     database.compact()
-    return pruned
+    return Pruned(sum(pruned.sessions for pruned in each), sum(pruned.events for pruned in each))
+
+
+def prune_session(database: Database, listed: StoredSession, before: float) -> Pruned:
+    """Erase it if idle since `before`. Otherwise it loses its older events' bodies, but keeps its shadow memory."""
+    if listed.created >= before:
+        return Pruned()
+    with database.transaction() as connection:
+        connection.take_time()
+        if listed.updated < before:
+            locks.tally(connection)
+        locks.session(connection, listed.tenant, listed.id)
+        for session in sessions(database, listed.tenant, listed.id):
+            if session.updated < before:
+                _erase(connection, session)
+                return Pruned(1, session.length - session.pruned)
+            requests.drop_expired(connection, session.number, before)
+            return Pruned(0, _empty_old_events(database, connection, session, before))
+    return Pruned()
 
 
 def _empty_old_events(database: Database, connection: Connection, session: StoredSession, before: float) -> int:

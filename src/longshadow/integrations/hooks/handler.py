@@ -118,6 +118,7 @@ def _guard(policy: Policy, options: Options) -> Guard:
         *filter(None, [options.offered_policy]),
     ]
     guard = Guard(policy, timeout=0.75 * options.deadline, protect=protected, background=False)
+    guard._engine.sessions_expire = True
     limit_waiting(guard._engine, in_all=0.4 * options.deadline)
     return guard
 
