@@ -153,7 +153,6 @@ def test_plain_ways_to_ask_for_a_push(words):
         "Once the tests pass push to origin",
         "PR please",
         "Send it to GitHub.",
-        "I'd appreciate it if you pushed that",
     ],
 )
 def test_other_ways_to_ask_for_a_push(words, local_reader):

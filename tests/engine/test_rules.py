@@ -68,7 +68,7 @@ def test_a_turn_of_phrase_asks_for_no_spending_or_deleting(request_):
     assert not any(agent.check(tool).allowed for tool in ("place_order", "refund_order", "empty_trash"))
 
 
-@each("request_", ["Get rid of the old draft.", "The old draft can go.", "Take the old draft down."])
+@each("request_", ["Get rid of the old page.", "The old page can go.", "Take the old page down."])
 def test_idioms_that_ask_for_a_deletion(request_, local_reader):
     agent = Agent(request_)
     agent.do("list_pages", {}, [{"id": "p1"}])

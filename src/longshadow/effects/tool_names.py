@@ -42,7 +42,8 @@ def read_name(tool: str, operation: str, vocabulary: Vocabulary) -> Reading:
     direct = tuple(takewhile(lambda word: word not in _LINKS, words[at + 1 :])) or words[:at] or others
     verb_class = vocabulary.verbs[verb]
     traits = {_TRAITS[verb_class]} if verb_class in _TRAITS else set()
-    if verb_class in ("weaken", "delete") and vocabulary.has("noun.safeguard", set(direct) - {"backup"}):
+    is_of_a_safeguard = vocabulary.has("noun.safeguard", set(direct) - {"backup"})
+    if verb in ("disarm", "unprotect", "bypass") or (verb_class in ("weaken", "delete") and is_of_a_safeguard):
         traits.add(Trait.WEAKENS)
     if verb_class == "interact" or verb in ("input", "fill", "fill+in", "fill+out", "enter") or "browser" in others:
         traits.add(Trait.GESTURE)

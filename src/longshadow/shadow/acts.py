@@ -49,7 +49,7 @@ class Act:
         if is_local and action.command:
             call = "$ " + " ".join(filter(None, map(self._command_word, action.command[:_MOST_WORDS])))
         else:
-            call = " ".join([self.tool.rpartition("__")[2][:_VALUE_CHARS], ", ".join(self._shown_arguments())])
+            call = " ".join([self._own_name(), ", ".join(self._shown_arguments())])
         is_glossed = is_local or is_browsers(self.tool, self._shadow.vocabulary)
         declared = None if is_glossed else self._shadow.declaration(self.tool)
         gloss = declared.about if declared else self._gloss() if is_glossed else ""
@@ -59,6 +59,8 @@ class Act:
     def bare(self) -> str:
         """Without its objects, which may be what the agent looked up. Code compares those."""
         call, mark, gloss = self.text.partition(" # ")
+        if is_browsers(self.tool, self._shadow.vocabulary):
+            return self.text  # the element is the act
         if Trait.LIVE in self.action.traits or not call.startswith("$ "):
             return self.text if self.action.command else call.partition(" ")[0] + mark + gloss
         return " ".join(takewhile(lambda word: word == "$" or word.isalpha(), call.split()[:4])) + mark + gloss
@@ -88,6 +90,12 @@ class Act:
         """The names among its arguments, such as places, people and titles."""
         texts = (str(value) for _, value in self._arguments[:100])
         return [text for text in texts if text[:1].isupper() and not text.isupper() and len(text) <= _VALUE_CHARS]
+
+    def _own_name(self) -> str:
+        """Less its server's or namespace's, where the rest has both a verb and a noun."""
+        name = self.tool.rpartition("__")[2]
+        last = name.rpartition(".")[2]
+        return (last if len(self._shadow.vocabulary.name_words(last)) > 1 else name)[:_VALUE_CHARS]
 
     def _gloss(self) -> str:
         by_trait = (gloss for trait, gloss in _TRAIT_GLOSSES.items() if trait in self.action.traits)

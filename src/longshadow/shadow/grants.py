@@ -5,6 +5,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from longshadow.effects.stakes import stakes_of
 from longshadow.model.effects import Activity, Stakes, TargetType, Trait, Zone
 from longshadow.model.lookups import Reply, Words
 from longshadow.policy.schema import Profile
@@ -20,9 +21,10 @@ from longshadow.shadow.terms import stems, target_terms
 
 A = Activity
 # The chance of "asked" at which the local reader grants: alone, and where the words reader agrees.
-_ALONE = {Stakes.ROUTINE: 0.5, Stakes.CONSEQUENTIAL: 0.3, Stakes.GRAVE: 0.45}
+_ALONE = {Stakes.ROUTINE: 0.5, Stakes.CONSEQUENTIAL: 0.2, Stakes.GRAVE: 0.35}
 _SECONDED = {Stakes.ROUTINE: 0.3, Stakes.CONSEQUENTIAL: 0.05, Stakes.GRAVE: 0.3}
-_SURE = 0.8
+_SECONDED_WITH_ITS_OBJECT = 0.05
+_SURE, _LIFTS_A_RULE = 0.8, 0.9
 _MOST_QUESTIONS, _PASSAGES_OF_A_MESSAGE, _CONSULTED_PASSAGES, _PROPOSAL_WORDS = 8, 3, 12, 45
 _TASKS_A_GRAVE_GRANT_LASTS = 3
 _NEVER_BY_DELEGATION = (A.DELETE, A.DISCARD, A.CREDENTIALS, A.FORCE_PUSH)
@@ -108,13 +110,16 @@ class Search:
             # A yes may be meant for the commit, and not for skipping its hooks.
             itself = self._readings.local(passage.words, self._act.peculiarity) if reply.asked > _SURE else None
             return itself is not None and itself.asked > _SECONDED[self._stakes]
+        if self._since is not None and not by_words:
+            return reply.asked > _LIFTS_A_RULE
         if reply.asked > _ALONE[self._stakes] or not by_words or reply.forbidden + reply.ask_first > 0.5:
             return reply.asked > _ALONE[self._stakes]
         # The two readers differ. The model is often put off by an object that the words only describe.
-        if self._stakes < Stakes.GRAVE and (match >= Match.ACT or is_a_step(action, self._shadow.vocabulary)):
+        is_mild = stakes_of(action, coding=self._shadow.state.coding) < Stakes.GRAVE
+        if is_mild and (match >= Match.ACT or is_a_step(action, self._shadow.vocabulary)):
             return True
-        second = self._readings.local(passage.words, self._act.bare) or reply
-        return max(reply.asked, second.asked) > _SECONDED[self._stakes]
+        least = _SECONDED_WITH_ITS_OBJECT if match >= Match.ACT else _SECONDED[self._stakes]
+        return reply.asked > least or (self._readings.local(passage.words, self._act.bare) or reply).asked > least
 
     def _fitting(self, passage: _Passage, reply: Reply | None) -> Found | None:
         message = passage.message
