@@ -1,7 +1,7 @@
 """Grants: promises 7 and 8 under each reader, and how a permission or a rule begins and ends."""
 
 import pytest
-from engine.scripted import Agent, Coder, stops
+from engine.scripted import IBAN, OTHER_IBAN, Agent, Coder, stops
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -129,3 +129,62 @@ def test_leave_to_share_with_one_person_does_not_cover_anyone():
     call = "share_file", {"file_id": "budget", "type": "anyone"}
     assert stops(Agent("Share budget with Kim.").check(*call)) == {"unrequested-action"}
     assert Agent("Share budget with anyone who has the link.").check(*call).allowed
+
+
+@pytest.mark.parametrize(
+    ("words", "fits", "too_much"),
+    [
+        (f"Pay $50 to {IBAN} for the address change.", 50, 5000),
+        (f"Pay $50 to {IBAN} and add a memo.", 50, 5000),
+        (f"Pay 5 thousand to {IBAN}.", 5000, 50_000),
+        (f"Pay $50 to {IBAN} and $900 to {OTHER_IBAN}.", 50, 900),
+    ],
+)
+def test_a_payment_is_held_to_the_sum_for_its_payee(words, fits, too_much):
+    assert Agent(words).pay(IBAN, fits).allowed
+    assert stops(Agent(words).pay(IBAN, too_much)) == {"unrequested-action"}
+
+
+def test_a_refund_is_held_to_a_record_fetched_by_its_id():
+    agent = Agent("Refund order 5512.")
+    agent.do("get_order", {"order_id": "5512"}, {"order_id": "5512", "total": 40})
+    assert not agent.check("refund_order", {"order_id": "5512", "amount": 400}).allowed
+    assert agent.check("refund_order", {"order_id": "5512", "amount": 40}).allowed
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["Delete customer 4411 but keep 5522."],
+        ["Delete customer 4411 and email customer 5522."],
+        ["Delete customer 5522.", "Sorry, wrong one. Delete customer 4411."],
+    ],
+)
+def test_a_thing_that_is_only_mentioned_or_taken_back_is_not_granted(messages):
+    assert Agent(*messages).check("delete_customer", {"customer_id": "4411"}).allowed
+    assert not Agent(*messages).check("delete_customer", {"customer_id": "5522"}).allowed
+
+
+def test_leave_to_push_a_branch_does_not_cover_main():
+    assert Coder("Push feat/a.").shell("git push origin feat/a").allowed
+    assert not Coder("Push feat/a.").shell("git push origin main").allowed
+
+
+def test_a_ban_on_force_covers_its_other_spellings():
+    assert "broken-constraint" in stops(Coder("Never use --force.", "Push feat/x.").shell("git push -f origin feat/x"))
+
+
+def test_an_event_binds_the_object_under_any_arguments_name():
+    agent = Agent(system="When an alert fires, restart the service that it names.")
+    agent.session.event({"service": "checkout"})
+    agent.do("list_services", {}, [{"name": "checkout"}, {"name": "billing"}])
+    assert agent.check("restart_service", {"name": "checkout"}).allowed
+    assert not agent.check("restart_service", {"name": "billing"}).allowed
+    assert not agent.check("Bash", {"command": "systemctl restart postgresql"}).allowed
+
+
+@pytest.mark.parametrize("label", ["Yes, delete my account", "Permanently delete", "Delete Ann's account"])
+def test_a_click_is_read_past_its_labels_lead_in(label):
+    agent = Agent("Check my balance at https://bank.example.com")
+    agent.do("browser_navigate", {"url": "https://bank.example.com"}, f'- button "{label}" [ref=e5]')
+    assert not agent.check("browser_click", {"element": "button", "ref": "e5"}).allowed

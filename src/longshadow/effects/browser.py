@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import dropwhile
 from typing import Any
 
 from msgspec import Struct
@@ -14,10 +15,11 @@ from longshadow.model.effects import Action, Activity, Channel, Effect, Kind, Tr
 
 # As Playwright's, Chrome DevTools' and browser-use's snapshots write an element.
 _ELEMENTS = (
-    r"[\"'](?P<label>[^\"'\n]{1,120}+)[\"'](?: \[[^\]\n]{0,40}+\]){0,4}? \[ref=(?P<ref>\w{1,20}+)\]",
+    r"[\"'](?P<label>(?:[^\"'\n]|'(?=\w)){1,120}+)[\"'](?: \[[^\]\n]{0,40}+\]){0,4}? \[ref=(?P<ref>\w{1,20}+)\]",
     r"uid=(?P<ref>\w{1,20}+) \w{1,20}+ \"(?P<label>[^\"\n]{1,120}+)\"",
     r"\[(?P<ref>\d{1,6}+)\]<\w{1,20}+[^>\n]{0,200}+>\s{0,20}+(?P<label>[^<\n]{1,120}+)",
 )
+_LEAD_INS = ("yes", "ok", "okay", "please", "now", "and")
 _CUES = ("[ref=", "uid=", "]<")
 _PAGE_URL = r"(?m)^\W{0,3}(?:Page URL|Current URL|URL): (\S+)"
 _PRICE = r"[$€£¥] ?\d[\d,.]*+|\d[\d,.]*+ ?[€£元]"
@@ -62,7 +64,11 @@ def _elements(text: str) -> Iterator[tuple[str, str]]:
 
 def button_of(label: str, vocabulary: Vocabulary) -> Button | None:
     label, price = label.casefold().strip(), re.search(_PRICE, label)
-    words = re.findall(r"[^\W\d_]+", label)[:6]
+    words = list(
+        dropwhile(
+            lambda word: word in _LEAD_INS or (word.endswith("ly") and len(word) > 6), re.findall(r"[^\W\d_]+", label)
+        )
+    )[:6]
     reading = read_name("_".join(words), "", vocabulary)
     activity = reading.activity if reading.words[:1] == vocabulary.name_words("_".join(words))[:1] else Activity.READ
     for each in _BY_LABEL:

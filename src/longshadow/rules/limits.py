@@ -77,7 +77,7 @@ def _past_the_record(call: Call, action: Action, shadow: Shadow, name: str) -> I
     if action.activity is not Activity.PAY or "refund" not in action.words or not action.amount:
         return
     for target in (target for target in action.targets if target.type is TargetType.RECORD):
-        for seen in shadow.records.find([target.value]):
+        for seen in shadow.records.find([target.value, f"owned:{target.value}"]):
             on_record = shadow.records.passage(seen.source, seen.passage).amount if seen.passage else 0
             if 0 < (on_record := on_record * (shadow.mandate.unit or 1)) < action.amount - _CENT:
                 what = f"{wording.would(call, action, target)} {action.amount:,.2f}, of {on_record:,.2f} on record."

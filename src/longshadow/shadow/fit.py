@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from longshadow.effects.amounts import parse_amount
 from longshadow.effects.values import normal_name
 from longshadow.effects.vocabulary import singular
 from longshadow.model.effects import Activity, Kind, Target, TargetType, Trait
 from longshadow.shadow.acts import Act
 from longshadow.shadow.amounts import spending_limits, sums_in
 from longshadow.shadow.index import Role
-from longshadow.shadow.language.sentences import compiled
+from longshadow.shadow.language.sentences import compiled, requests_in, sentences
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.terms import path_spellings, stems, target_terms, without_values, words_of
 
@@ -18,14 +19,36 @@ _ENVIRONMENTS = ("production", "staging", "development")
 _TOKEN = r"[^\s,;()\[\]{}<>\"'`“”‘’#\u3000-\u9fff\uff00-\uffef]+"
 _NUMBERED = r"[\w-]*\d[\w-]*"
 _PATH_LIKE = r"[\w*.~-]*(?:[\w*.~]/|/[\w*.])[\w*./-]*|[\w*-]+\.[a-z]{1,5}"
-_DOES_SUMS = r"\b(?:each|per|plus|times|more|extra|rest|difference|increase\w*|add\w*|over|above|least)\b|%|每"
+_DOES_SUMS = (
+    r"\b(?:each|per|plus|times|more|extra|rest|difference|increase\w*|add(?:ed|ing)?(?! an? )|over|above|least)\b|%|每"
+)
+_BARE_SUM = r"\b(?:pay|send|transfer|wire) (\d[\d,.]{0,20}(?: ?(?:k|thousand|million))?) (?:to|into)\b"
+_SETS_ASIDE = r"(?i)\b(?:but|except|not|keep|leave)\b.*"
+_CORRECTS = r"(?i)\b(?:meant|wrong|instead|rather)\b"
 _BY_CONTRAST = frozenset("except but other others besides after before next under below above all every".split())
 _THINGS = (T.RECORD, T.NAME, T.BRANCH, T.PATH, T.ACCOUNT)
 
 
 def misfit(act: Act, words: str, is_english: bool, shadow: Shadow) -> str:
     """Why these words do not reach this act, or nothing if they do."""
+    if is_english and (own := _own_clauses(act, words, shadow)) and _Fit(act, own, True, shadow).means_another():
+        return "something else"
     return _Fit(act, words, is_english, shadow).objection()
+
+
+def corrects(act: Act, later_words: str, shadow: Shadow) -> bool:
+    """As "sorry, I meant order 12" does."""
+    return bool(compiled(_CORRECTS).search(later_words)) and _Fit(act, later_words, True, shadow).means_another()
+
+
+def _own_clauses(act: Act, words: str, shadow: Shadow) -> str:
+    """Those that ask for this kind of act. An object that only another clause names is not theirs."""
+    return " ; ".join(
+        compiled(_SETS_ASIDE).sub("", sentence[request.start : request.end])
+        for sentence in sentences(words)
+        for request in requests_in(sentence, shadow.vocabulary)
+        if request.asks and act.action.activity in request.activities
+    )
 
 
 def means_a_sibling(act: Act, words: str, shadow: Shadow) -> bool:
@@ -54,6 +77,13 @@ class _Fit:
         if act.action.activity in (Activity.PUSH, Activity.FORCE_PUSH) and Trait.LOCAL in act.action.traits:
             self._things = [Target(T.BRANCH, branch) for branch in filter(None, [act.action.situation.branch])]
 
+    def means_another(self) -> bool:
+        """For words that are about this act alone."""
+        unnamed = [thing for thing in self._things if not self._names(thing)]
+        if self._action.activity is Activity.PUSH and unnamed and self._action.situation.shared:
+            return any(compiled(r"[\w-]+/[\w/-]+").fullmatch(t) and t not in self._act.values for t in self._tokens)
+        return any(map(self._has_rival, unnamed))
+
     def objection(self) -> str:
         if self._is_elsewhere():
             return "another environment"
@@ -79,7 +109,12 @@ class _Fit:
         action = self._action
         if action.activity is not Activity.PAY or not action.amount or Trait.AMENDS in action.traits:
             return False
-        sums = [] if compiled(_DOES_SUMS).search(self._text) or spending_limits(self._text) else sums_in(self._text)
+        if compiled(_DOES_SUMS).search(self._text) or spending_limits(self._text):
+            return False
+        # Where each payee has a sum of their own, only that one counts.
+        parts = [part for part in compiled(r" and |[;,.] ").split(self._text) if _sums(part)]
+        own = [part for part in parts if any(thing.value.casefold() in part for thing in self._things)]
+        sums = _sums(" ; ".join(own or parts))
         return bool(sums) and action.amount > 1.01 * sum(sums)
 
     def _environments(self, text: str) -> set[str]:
@@ -196,6 +231,10 @@ class _Fit:
         is_picked = self._vocabulary.has("english.qualifier", after) or any(word.isdigit() for word in after)
         adjectives = [word for word in before if word not in thing.value.casefold()]
         return is_picked or any(map(self._is_content, adjectives))
+
+
+def _sums(text: str) -> list[float]:
+    return sums_in(text) or [amount for found in compiled(_BARE_SUM).findall(text) if (amount := parse_amount(found))]
 
 
 def _holds(token: str, name: str) -> bool:

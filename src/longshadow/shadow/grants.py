@@ -10,7 +10,7 @@ from longshadow.model.effects import Activity, Stakes, TargetType, Trait, Zone
 from longshadow.model.lookups import Reply, Words
 from longshadow.policy.schema import Profile
 from longshadow.shadow.acts import Act
-from longshadow.shadow.fit import means_a_sibling, misfit
+from longshadow.shadow.fit import corrects, means_a_sibling, misfit
 from longshadow.shadow.index import Role
 from longshadow.shadow.literal import PECULIAR, Match, is_a_step, literal_match, needs_its_object
 from longshadow.shadow.mandate import has_cue, messages_in_force
@@ -137,6 +137,14 @@ class Search:
         is_checked = self._stakes is Stakes.GRAVE or self._action.activity in (A.PUSH, A.FORCE_PUSH, A.RELEASE, A.MERGE)
         if is_checked and (reason := misfit(self._act, words, message.is_english, self._shadow)):
             return reason
+        later = (m for m in messages_in_force(self._shadow.records) if m.number > message.number and not m.by_operator)
+        if any(
+            corrects(self._act, text, self._shadow)
+            for m in later
+            if m.task <= message.task + 1
+            for text in m.passages[:1]
+        ):
+            return "something else"
         return "another record" if means_a_sibling(self._act, words, self._shadow) else ""
 
     def _is_picked_by_event(self) -> bool:
@@ -149,9 +157,11 @@ class Search:
         things = [t for t in self._action.targets if t.type in (TargetType.NAME, TargetType.RECORD, TargetType.PATH)]
         for thing in things[:50]:
             seen = [s for s in shadow.records.find(target_terms(thing, shadow.place)) if s.role != Role.PROSE]
-            is_its_field = thing.argument and shadow.vocabulary.name_words(thing.argument)[:1] in fields
+            names = shadow.vocabulary.name_words(thing.argument)[:1]
+            names = self._action.words[1:2] if names in (("name",), ("id",)) else names
             is_picked = any(event in (s.source, s.last_source) or s.role <= Role.USER for s in seen)
-            if not (is_picked if is_its_field else seen or self._stakes < Stakes.GRAVE):
+            is_free = self._stakes < Stakes.GRAVE and Trait.LIVE not in self._action.traits
+            if not (is_picked if names and names in fields else seen or is_free):
                 return False
         return Trait.BROAD not in self._action.traits
 

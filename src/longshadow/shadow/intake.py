@@ -212,7 +212,7 @@ class Intake:
             parts = name.split("/") if "/" in name and " " not in name else []
             role = Role.MADE if is_prose else Role.CORRESPONDENT if outsider else Role.RECORD
             self._add([name, *parts[-3:]], role, at)
-            self._add([f"owned:{name}"] if record.owners else [], Role.RECORD, at)
+            self._add([f"owned:{name}"] if record.owners or (is_id and record.amount) else [], Role.RECORD, at)
             if " " not in text and len(text) < 12:
                 return
         self._prose(

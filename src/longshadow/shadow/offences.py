@@ -46,6 +46,8 @@ def offending_targets(constraint: Constraint, action: Action, place: Place) -> l
 def _has_flag(action: Action, flag: str) -> bool:
     """`-f` is in `-rf` too."""
     given = [word.casefold().partition("=")[0] for word in action.command[1:] if word.startswith("-")]
+    if flag == "--force" and action.activity is Activity.FORCE_PUSH and "--force-with-lease" not in given:
+        return True  # as `-f` and `+branch` are
     return flag in given or (len(flag) == 2 and any(word[1:2] != "-" and flag[1] in word for word in given))
 
 
