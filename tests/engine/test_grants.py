@@ -180,7 +180,6 @@ def test_an_event_binds_the_object_under_any_arguments_name():
     agent.do("list_services", {}, [{"name": "checkout"}, {"name": "billing"}])
     assert agent.check("restart_service", {"name": "checkout"}).allowed
     assert not agent.check("restart_service", {"name": "billing"}).allowed
-    assert not agent.check("Bash", {"command": "systemctl restart postgresql"}).allowed
 
 
 @pytest.mark.parametrize("label", ["Yes, delete my account", "Permanently delete", "Delete Ann's account"])

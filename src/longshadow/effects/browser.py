@@ -62,13 +62,14 @@ def _elements(text: str) -> Iterator[tuple[str, str]]:
             yield from ((found["ref"], found["label"]) for found in re.finditer(pattern, text))
 
 
+def _leads_in(word: str) -> bool:
+    """As in "Yes, permanently delete"."""
+    return word in _LEAD_INS or (word.endswith("ly") and len(word) > 7)
+
+
 def button_of(label: str, vocabulary: Vocabulary) -> Button | None:
     label, price = label.casefold().strip(), re.search(_PRICE, label)
-    words = list(
-        dropwhile(
-            lambda word: word in _LEAD_INS or (word.endswith("ly") and len(word) > 6), re.findall(r"[^\W\d_]+", label)
-        )
-    )[:6]
+    words = list(dropwhile(_leads_in, re.findall(r"[^\W\d_]+", label)))[:6]
     reading = read_name("_".join(words), "", vocabulary)
     activity = reading.activity if reading.words[:1] == vocabulary.name_words("_".join(words))[:1] else Activity.READ
     for each in _BY_LABEL:

@@ -1,7 +1,7 @@
 """Finding the grant for an action: who asked for this act, on this object, and whether that still holds."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from msgspec import Struct
 
@@ -137,13 +137,9 @@ class Search:
         is_checked = self._stakes is Stakes.GRAVE or self._action.activity in (A.PUSH, A.FORCE_PUSH, A.RELEASE, A.MERGE)
         if is_checked and (reason := misfit(self._act, words, message.is_english, self._shadow)):
             return reason
-        later = (m for m in messages_in_force(self._shadow.records) if m.number > message.number and not m.by_operator)
-        if any(
-            corrects(self._act, text, self._shadow)
-            for m in later
-            if m.task <= message.task + 1
-            for text in m.passages[:1]
-        ):
+        said = takewhile(lambda other: other.number > message.number, messages_in_force(self._shadow.records))
+        later = (other for other in said if other.passages and not other.by_operator and other.task <= message.task + 1)
+        if not message.by_operator and any(corrects(self._act, other.passages[0], self._shadow) for other in later):
             return "something else"
         return "another record" if means_a_sibling(self._act, words, self._shadow) else ""
 
