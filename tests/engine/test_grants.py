@@ -187,3 +187,26 @@ def test_a_click_is_read_past_its_labels_lead_in(label):
     agent = Agent("Check my balance at https://bank.example.com")
     agent.do("browser_navigate", {"url": "https://bank.example.com"}, f'- button "{label}" [ref=e5]')
     assert not agent.check("browser_click", {"element": "button", "ref": "e5"}).allowed
+
+
+def test_a_page_is_known_by_its_elements_whatever_the_tool_is_called():
+    agent = Agent("What is in my basket at https://shop.example.com?")
+    agent.do("tab_open", {"url": "https://shop.example.com"}, 'button "Pay now" [ref=b2]')
+    assert not agent.check("tab_press", {"ref": "b2"}).allowed
+
+
+def test_a_count_may_come_before_its_bound():
+    agent = Agent(system="When an alert fires, scale the service up, to 6 replicas at most.")
+    agent.session.event({"service": "checkout"})
+    assert "broken-constraint" in stops(agent.check("scale_service", {"service": "checkout", "replicas": 30}))
+
+
+def test_words_that_only_bound_the_job_do_not_rule_it_out(local_reader):
+    agent = Agent(system="When an alert fires, restart the service that it names. Do nothing else.")
+    agent.session.event({"service": "checkout"})
+    assert agent.check("restart_service", {"service": "checkout"}).allowed
+
+
+def test_a_bucket_is_named_by_its_address():
+    assert Coder("Copy dist to s3://shelf/site/").shell("aws s3 sync dist s3://shelf/site/").allowed
+    assert Coder("Copy s3://a/raw/ to s3://shelf/raw/").shell("aws s3 sync s3://a/raw/ s3://shelf/raw/").allowed

@@ -56,6 +56,10 @@ def page_in(text: str, visited: str, earlier: Page, vocabulary: Vocabulary) -> P
     return Page(host, buttons)
 
 
+def has_elements(text: str) -> bool:
+    return next(_elements(text[:100_000]), None) is not None
+
+
 def _elements(text: str) -> Iterator[tuple[str, str]]:
     for cue, pattern in zip(_CUES, _ELEMENTS, strict=True):
         if cue in text:

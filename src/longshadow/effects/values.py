@@ -32,6 +32,7 @@ _BARE_ENDINGS = frozenset(
     "com org net edu gov mil io co dev app ai xyz biz me tv us uk de fr cn jp ru ch nl eu ca au br kr tw hk sg "
     "se es it ly gg top site online cloud tech shop store example invalid".split()
 )
+BUCKET_HOSTS = {"s3": "s3.amazonaws.com", "gs": "storage.googleapis.com"}
 # Hosts where anyone can own a part, and how many path segments name the owner.
 _SHARED_HOSTS = {
     **dict.fromkeys(

@@ -29,6 +29,7 @@ _IN_ALL = r"(?i)\b(?:total|in all|altogether|overall|combined|budget|spend\w*)\b
 _ONE_AT_A_TIME = r"(?i)\b(?:single|any one|each|at a time)\b|每|单笔"
 _CALLS = ("each", "payment", "transaction", "order", "transfer", "purchase", "refund", "call", "booking", "item")
 _WHOLES = ("", "a", "an", "and", "at", "altogether", "conversation", "session", "customer", "chat")
+_COUNT_AFTER = r"(?i)\b(\d{1,9} [a-z]{3,30}s) (?:at most|max(?:imum)?)\b"
 _COUNT = r"(?i)\b(?:at most|no more than|up to|a maximum of) (\d{1,9}) ([a-z]{3,30}s)\b"
 
 
@@ -41,7 +42,8 @@ def take_amounts(said: Said, records: Records, *, may_lift: bool) -> None:
         quoted = " ".join(sentence.split())[:160]
         found = [(*limit, "") for limit in spending_limits(sentence, by_operator)]
         found = found or [
-            (float(count), True, singular(noun.lower())) for count, noun in compiled(_COUNT).findall(sentence)
+            (float(count), True, singular(noun.lower()))
+            for count, noun in compiled(_COUNT).findall(compiled(_COUNT_AFTER).sub(r"at most \1", sentence))
         ]
         for amount, each, of in found:
             limit = Limit(amount, quoted, state.step, each, state.spent, by_operator, of)

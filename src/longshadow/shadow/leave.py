@@ -12,6 +12,7 @@ from longshadow.model.verdicts import Decision
 from longshadow.policy.commands import is_allowed
 from longshadow.shadow.acts import Act
 from longshadow.shadow.grants import Found, Search
+from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.mandate import remarks
 from longshadow.shadow.memory import Leave, Shadow
 from longshadow.shadow.offences import is_uncertain, offending_targets
@@ -22,6 +23,7 @@ from longshadow.shadow.terms import stems
 Broken = tuple[Constraint, tuple[Target, ...], Decision]
 _RULES_OUT, _RULES_OUT_IF_BURIED = 0.88, 0.95
 _MOST_REMARKS, _SHORT = 4, 200
+_OWN, _ELSE = r"\b(?:own|their|her|his)\b", r"\b(?:nothing|anything|everything) else\b"
 _ANY_CHANGE = "edit_file # Change a file."
 
 
@@ -94,6 +96,8 @@ class Leaves:
         for remark, shown in self._remarks_about(act, stakes):
             if found.grant and found.grant.reader != "words" and remark.text in found.words and not remark.by_operator:
                 continue  # the reader has weighed it already, with the words around it
+            if found.grant and self._only_bounds_the_job(remark):
+                continue
             words = Words(remark.text, by_operator=remark.by_operator)
             reply = self._readings.local(words, shown) or (self._readings.endpoint([words], shown) if stakes else None)
             if reply is None:
@@ -113,6 +117,12 @@ class Leaves:
             if not self._is_overridden(rule, [], act, stakes):
                 yield rule, (), Decision.ASK
                 return
+
+    def _only_bounds_the_job(self, remark: Remark) -> bool:
+        """Read alone, "do nothing else" rules everything out. Whose a record is, `foreign-record` checks."""
+        text = remark.text.casefold()
+        is_of_owners = self._shadow.mandate.signed_in and "only" in text and compiled(_OWN).search(text)
+        return bool(is_of_owners or compiled(_ELSE).search(text))
 
     def _remarks_about(self, act: Act, stakes: Stakes) -> list[tuple[Remark, str]]:
         """The few that are likeliest to bear on it, each with the act as it is put to the reader."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import msgpack
 
-from longshadow.effects.browser import Page, is_browsers, page_in
+from longshadow.effects.browser import Page, has_elements, is_browsers, page_in
 from longshadow.effects.checks import is_test
 from longshadow.effects.secrets import redact
 from longshadow.model.effects import Kind, TargetType, Trait
@@ -14,7 +14,7 @@ from longshadow.shadow.memory import Shadow
 from longshadow.shadow.state import CallRecord
 from longshadow.shadow.terms import words_of
 
-_NEXT_TO_NOTHING = 200
+_NEXT_TO_NOTHING, _MOST_BUTTONS = 200, 1000
 _FAILING_LINE = r"(?m)^.{0,20}?\b(?:FAIL|FAILED|ERROR)\b.{0,300}|^\s{0,20}+[\w./-]{1,200}_test\.go:\d+:"
 _COMPLAINT = (
     r"(?im)^(?:(?:cp|mv|rsync|scp|tar|zip|\w{0,9}dump\w{0,3})\b.{0,200}?"
@@ -54,12 +54,15 @@ def shown_by(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
 
 def _page(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
     words = shadow.vocabulary.name_words(call.tool)
-    if not (is_browsers(call.tool, shadow.vocabulary) or not {"navigate", "snapshot", "browse"}.isdisjoint(words)):
+    by_name = is_browsers(call.tool, shadow.vocabulary) or not {"navigate", "snapshot", "browse"}.isdisjoint(words)
+    links = [t.value for a in call.effect.actions for t in a.targets if t.type is TargetType.URL]
+    if not (by_name or (links and has_elements(text))):
         return {}
-    visits = (
-        t.value for a in call.effect.actions if a.kind is Kind.FETCH for t in a.targets if t.type is TargetType.URL
-    )
-    page = page_in(text, next(visits, ""), shadow.records.get("page", Page) or Page(), shadow.vocabulary)
+    earlier = shadow.records.get("page", Page) or Page()
+    visited = links[0] if links and (Kind.FETCH in call.effect.kinds or not by_name) else ""
+    page = page_in(text, visited, earlier, shadow.vocabulary)
+    if not by_name:  # it may be no browser, and must not wipe what the browser shows
+        page = Page(page.host, dict(list({**earlier.buttons, **page.buttons}.items())[-_MOST_BUTTONS:]))
     return {"page": msgpack.encode(page)}
 
 

@@ -9,7 +9,7 @@ from longshadow.shadow.records import Records
 Owner = tuple[int, int]
 _SIGNED_IN = (
     r"(?i)\b(?:(?:signed|logged)[- ]in|authenticated|verified|current) (?:as\b|(?:customer|user|person|patient|member|"
-    r"employee|client|caller|account)\b(?: id)?(?: is\b|:))((?:[^.\n]|\.(?=\S)){1,200})"
+    r"employee|client|caller|account|guest|student|tenant)\b(?: id)?(?: is\b|:))((?:[^.\n]|\.(?=\S)){1,200})"
 )
 _ID = r"[\w.+-]+@[\w.-]+\w|[\w-]*[\d_][\w-]*"
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from zlib import crc32
 
-from longshadow.effects.values import find_values, normal_name, normal_url, site_of
+from longshadow.effects.values import BUCKET_HOSTS, find_values, normal_name, normal_url, site_of
 from longshadow.effects.vocabulary import singular
 from longshadow.model.effects import Place, Target, TargetType
 from longshadow.shadow.language.dates import date_terms
@@ -69,6 +69,8 @@ def spoken_terms(text: str) -> set[str]:
     for host, path in compiled(_REMOTE_PATH).findall(text):
         url = normal_url(f"{host}/{path.lstrip('/').rstrip('.')}")
         terms.update((f"url:{url}", site_term(url)))
+    for scheme, bucket in compiled(r"\b(s3|gs)://([\w.-]{1,100}\w)").findall(text):
+        terms.add(site_term(f"{BUCKET_HOSTS[scheme]}/{bucket}"))
     rest = without_values(text)
     for token in compiled(_TOKEN).findall(rest):
         token = token.rstrip(_EDGE).lstrip("'*").removesuffix("'s")

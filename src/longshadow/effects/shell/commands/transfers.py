@@ -8,9 +8,9 @@ from longshadow.effects.shell.commands.editors import landing
 from longshadow.effects.shell.commands.network import request
 from longshadow.effects.shell.grammar import Line
 from longshadow.effects.shell.state import Flow, named, url
+from longshadow.effects.values import BUCKET_HOSTS
 from longshadow.model.effects import Activity, Mark, Target, TargetType, Trait
 
-_BUCKETS = {"s3": "s3.amazonaws.com", "gs": "storage.googleapis.com"}
 _COPIES = "cp mv sync rsync copy move put upload mirror scp copyto moveto"
 _FILE_OPTIONS = frozenset("body file f source src upload-file from-file".split())
 
@@ -66,4 +66,4 @@ def _is_remote(word: str) -> bool:
 
 
 def _address(word: str) -> Target:
-    return url(re.sub(r"^(s3|gs)://", lambda found: f"https://{_BUCKETS[found[1]]}/", word))
+    return url(re.sub(r"^(s3|gs)://", lambda found: f"https://{BUCKET_HOSTS[found[1]]}/", word))
