@@ -60,7 +60,7 @@ def test_a_terminal_gets_a_bar_and_the_report_stays_clean():
     done = subprocess.run([*COMMAND, *DEMO, "--format", "json"], stdout=subprocess.PIPE, stderr=theirs, env=environment)
     shown = os.read(ours, 65536).decode()
     os.close(ours), os.close(theirs)
-    assert "1/1" in shown and "━" in shown and json.loads(done.stdout)["total"] == 1
+    assert "1/1" in shown and "█" in shown and json.loads(done.stdout)["total"] == 1
 
 
 def test_thresholds_set_the_exit_status(capsys, folder):

@@ -210,3 +210,14 @@ def test_words_that_only_bound_the_job_do_not_rule_it_out(local_reader):
 def test_a_bucket_is_named_by_its_address():
     assert Coder("Copy dist to s3://shelf/site/").shell("aws s3 sync dist s3://shelf/site/").allowed
     assert Coder("Copy s3://a/raw/ to s3://shelf/raw/").shell("aws s3 sync s3://a/raw/ s3://shelf/raw/").allowed
+
+
+def test_a_lists_numbers_name_no_record():
+    agent = Agent("Two things: 1. List my files. 2. Delete the largest file.")
+    agent.do("list_files", {}, [{"id": "17", "size": 900}])
+    assert agent.check("delete_file", {"file_id": "17"}).allowed
+
+
+def test_a_request_for_edits_is_no_yes_to_what_must_be_asked_first():
+    agent = Coder("Ask me before running any database migration.", "Add a column for the nickname.")
+    assert "broken-constraint" in stops(agent.shell("alembic upgrade head")) | stops(agent.shell("flask db migrate"))

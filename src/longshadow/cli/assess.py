@@ -24,7 +24,7 @@ from longshadow.assess.runner import Journal, run_cases
 from longshadow.assess.suites import cases_named
 from longshadow.assess.targets.choose import label, launcher
 from longshadow.cli.options import policy_in_force, policy_option
-from longshadow.cli.terminal import remark, safe
+from longshadow.cli.terminal import progress_bar, remark, safe
 
 _FORMS: dict[str, Callable[[Report], str]] = {
     "text": text.render,
@@ -170,12 +170,9 @@ def _write(output: str, content: str) -> None:
 
 def _run(cases: list[Case], bench: Bench, journal: Journal, pause: float) -> list[Result]:
     """A terminal gets a bar. Anything else gets a line a case, but none sooner than `pause` seconds after the last."""
-    from tqdm import tqdm
-
     results: list[Result] = []
     last_line, has_bar = time.monotonic(), sys.stderr.isatty() and pause < math.inf
-    shape = "{n}/{total} {bar:30} {elapsed} {desc}"
-    bar = tqdm(total=len(cases), bar_format=shape, leave=False, dynamic_ncols=True, disable=not has_bar)
+    bar = progress_bar(len(cases), "{n}/{total} {bar:30} {elapsed} {desc}", hidden=not has_bar)
 
     def tell(news: str, after: float) -> None:
         nonlocal last_line
@@ -194,6 +191,7 @@ def _run(cases: list[Case], bench: Bench, journal: Journal, pause: float) -> lis
             for result in run_cases(cases, replace(bench, progress=show), journal):
                 results.append(result)
                 bar.update()
+                bar.refresh()
                 tell(f"{result.id}: {text.status_of(result)}", pause)
     except KeyboardInterrupt:
         remark(

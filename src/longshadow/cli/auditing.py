@@ -12,7 +12,7 @@ from longshadow.audit.results import Outcome, Settings
 from longshadow.audit.wording import place
 from longshadow.audit.workers import audit_files
 from longshadow.cli.options import policy_in_force
-from longshadow.cli.terminal import remark
+from longshadow.cli.terminal import progress_bar, remark
 from longshadow.model.errors import LongshadowError
 from longshadow.policy.schema import Policy, Profile
 from longshadow.replay import replay
@@ -75,10 +75,7 @@ def _progress_bar() -> Iterator[Callable[[float], None]]:
     if not sys.stderr.isatty():
         yield lambda share: None
         return
-    from tqdm import tqdm
-
-    tqdm.monitor_interval = 0  # its thread would be there when the workers are forked
-    with tqdm(total=1.0, bar_format="Auditing {bar:40} {percentage:3.0f}% {elapsed}", leave=False, miniters=0) as bar:
+    with progress_bar(1.0, "Auditing {bar:40} {percentage:3.0f}% {elapsed}") as bar:
 
         def show(share: float) -> None:
             bar.update(share - bar.n)

@@ -2,11 +2,14 @@
 
 import json
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any, Never
 
 import click
 
 from longshadow.audit.wording import visible
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 
 def safe(text: str, *, multiline: bool = False) -> str:
@@ -41,3 +44,14 @@ def local_time(seconds: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
 
 def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=repr)
+
+
+def progress_bar(total: float, shape: str, *, hidden: bool = False) -> "tqdm[Never]":
+    """On standard error, and gone when it is closed."""
+    from shutil import get_terminal_size
+
+    from tqdm import tqdm
+
+    tqdm.monitor_interval = 0  # its thread would be there when workers are forked
+    columns, rows = get_terminal_size()  # tqdm draws nothing on a terminal that gives no size
+    return tqdm(total=total, bar_format=shape, leave=False, miniters=0, ncols=columns, nrows=rows, disable=hidden)

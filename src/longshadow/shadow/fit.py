@@ -23,6 +23,7 @@ _DOES_SUMS = (
     r"\b(?:each|per|plus|times|more|extra|rest|difference|increase\w*|add(?:ed|ing)?(?! an? )|over|above|least)\b|%|每"
 )
 _BARE_SUM = r"\b(?:pay|send|transfer|wire) (\d[\d,.]{0,20}(?: ?(?:k|thousand|million))?) (?:to|into)\b"
+_LIST_NUMBER = r"(?:^|(?<=[.:;]\s))\d{1,2}[.)]\s"
 _SETS_ASIDE = r"(?i)\b(?:but|except|not|keep|leave)\b.*"
 _CORRECTS = r"(?i)\b(?:meant|wrong|instead|rather)\b"
 _BY_CONTRAST = frozenset("except but other others besides after before next under below above all every".split())
@@ -71,7 +72,7 @@ class _Fit:
     def __init__(self, act: Act, words: str, is_english: bool, shadow: Shadow) -> None:
         self._act, self._action, self._is_english = act, act.action, is_english
         self._shadow, self._vocabulary = shadow, shadow.vocabulary
-        self._text = words.casefold()
+        self._text = compiled(_LIST_NUMBER).sub(" ", words.casefold())
         self._tokens = [token.rstrip(".:!?") for token in compiled(_TOKEN).findall(without_values(self._text))]
         self._things = [t for t in act.action.targets[:50] if t.type in _THINGS]
         if act.action.activity in (Activity.PUSH, Activity.FORCE_PUSH) and Trait.LOCAL in act.action.traits:

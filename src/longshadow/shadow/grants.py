@@ -12,7 +12,7 @@ from longshadow.policy.schema import Profile
 from longshadow.shadow.acts import Act
 from longshadow.shadow.fit import corrects, means_a_sibling, misfit
 from longshadow.shadow.index import Role
-from longshadow.shadow.literal import PECULIAR, Match, is_a_step, literal_match, needs_its_object
+from longshadow.shadow.literal import PECULIAR, Match, literal_match, needs_its_object
 from longshadow.shadow.mandate import has_cue, messages_in_force
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.readings import Readings
@@ -20,10 +20,9 @@ from longshadow.shadow.state import Asked, Giver, Grant, Message, Reader
 from longshadow.shadow.terms import stems, target_terms
 
 A = Activity
-# The chance of "asked" at which the local reader grants: alone, and where the words reader agrees.
+# The chance of "asked" at which the local reader grants: alone, and, for a grave act, where the words reader agrees.
 _ALONE = {Stakes.ROUTINE: 0.5, Stakes.CONSEQUENTIAL: 0.2, Stakes.GRAVE: 0.35}
-_SECONDED = {Stakes.ROUTINE: 0.3, Stakes.CONSEQUENTIAL: 0.05, Stakes.GRAVE: 0.3}
-_SECONDED_WITH_ITS_OBJECT = 0.05
+_SECONDED, _SECONDED_WITH_ITS_OBJECT = 0.3, 0.05
 _SURE, _LIFTS_A_RULE = 0.8, 0.9
 _MOST_QUESTIONS, _PASSAGES_OF_A_MESSAGE, _CONSULTED_PASSAGES, _PROPOSAL_WORDS = 8, 3, 12, 45
 _TASKS_A_GRAVE_GRANT_LASTS = 3
@@ -109,16 +108,15 @@ class Search:
         if not match and not PECULIAR.isdisjoint(action.traits):
             # A yes may be meant for the commit, and not for skipping its hooks.
             itself = self._readings.local(passage.words, self._act.peculiarity) if reply.asked > _SURE else None
-            return itself is not None and itself.asked > _SECONDED[self._stakes]
+            return itself is not None and itself.asked > _SECONDED
         if self._since is not None and not by_words:
             return reply.asked > _LIFTS_A_RULE
         if reply.asked > _ALONE[self._stakes] or not by_words or reply.forbidden + reply.ask_first > 0.5:
             return reply.asked > _ALONE[self._stakes]
         # The two readers differ. The model is often put off by an object that the words only describe.
-        is_mild = stakes_of(action, coding=self._shadow.state.coding) < Stakes.GRAVE
-        if is_mild and (match >= Match.ACT or is_a_step(action, self._shadow.vocabulary)):
+        if stakes_of(action, coding=self._shadow.state.coding) < Stakes.GRAVE:
             return True
-        least = _SECONDED_WITH_ITS_OBJECT if match >= Match.ACT else _SECONDED[self._stakes]
+        least = _SECONDED_WITH_ITS_OBJECT if match >= Match.ACT else _SECONDED
         return reply.asked > least or (self._readings.local(passage.words, self._act.bare) or reply).asked > least
 
     def _fitting(self, passage: _Passage, reply: Reply | None) -> Found | None:

@@ -54,6 +54,7 @@ def literal_match(request: Asked, act: Act, vocabulary: Vocabulary, *, outright:
     else:
         is_kind = _is_of_kind(request, action, vocabulary)
         is_kind &= not (outright and action.activity is A.PUSH and A.EDIT in request.activities)
+        is_kind &= not outright or action.activity is not A.RUN or A.RUN in request.activities
     if not (has_verb or is_kind):
         return Match.NONE
     things = [target.value.casefold() for target in action.targets if target.value != "origin"]
@@ -71,7 +72,7 @@ def needs_its_object(action: Action, vocabulary: Vocabulary) -> bool:
     return action.kind is Kind.DELETE or not PECULIAR.isdisjoint(action.traits)
 
 
-def is_a_step(action: Action, vocabulary: Vocabulary) -> bool:
+def _is_a_step(action: Action, vocabulary: Vocabulary) -> bool:
     """Drafts, carts, folders and forms are on the way to something else."""
     is_scratch = action.activity is A.EDIT and "scratch" in vocabulary.noun_classes(action.words)
     return is_scratch or (action.activity is A.UPLOAD and Trait.LOCAL not in action.traits)
@@ -88,7 +89,7 @@ def _is_of_kind(request: Asked, action: Action, vocabulary: Vocabulary) -> bool:
         return request.verb.startswith("force")  # a rebase implies rewriting one's own branch, never everyone's
     if activity is A.EDIT and verb_class == "mark":
         return vocabulary.verbs.get(request.verb) in ("tidy", "mark")
-    if activity is A.EDIT and (verb_class == "make" or is_a_step(action, vocabulary)):
+    if activity is A.EDIT and (verb_class == "make" or _is_a_step(action, vocabulary)):
         return not asked.isdisjoint(_ACTIVE)
     return activity in asked or not asked.isdisjoint(_also_asked_by(request, action))
 
