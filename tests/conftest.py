@@ -1,4 +1,5 @@
 import os
+from contextlib import suppress
 
 import pytest
 from postgres import cluster, location, postgres_url, store_key  # noqa: F401
@@ -6,6 +7,10 @@ from skips import pytest_addoption, pytest_sessionfinish, pytest_terminal_summar
 
 from longshadow.policy.schema import Reader
 from longshadow.readers import local
+
+# It reads its offline switch once, and a hook that a test runs in this process sets that.
+with suppress(ImportError):
+    import huggingface_hub.constants  # noqa: F401
 
 MODELS = os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")
 
@@ -30,6 +35,7 @@ def scratch_home(tmp_path_factory, monkeypatch):
         monkeypatch.setenv(f"XDG_{name}_HOME", str(home / f".xdg-{name.lower()}"))
     monkeypatch.setenv("LONGSHADOW_HOME", str(home / ".longshadow"))
     monkeypatch.setenv("LONGSHADOW_READER", "words")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "")
     for name in ("LONGSHADOW_POLICY", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
     for name in ("LONGSHADOW_STORE_KEY", "LONGSHADOW_STORE_KEY_FILE"):

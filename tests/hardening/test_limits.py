@@ -33,7 +33,7 @@ def test_a_file_past_4_gib_is_refused_unread(tmp_path):
 
 def test_gzip_may_unpack_to_64_mib_at_any_ratio(tmp_path):
     run, blank = b'{"messages": [{"role": "user", "content": "Hello"}]}\n', gzip.compress(b"\n" * MIB)
-    for extra, complaint in ((b"", ""), (b"\n", "the gzip data unpacks to more than 250 times its size")):
+    for extra, complaint in ((b"", ""), (b"\n", "the data unpacks to more than 250 times its size")):
         (tmp_path / "run.gz").write_bytes(gzip.compress(run.ljust(MIB, b"\n") + extra) + blank * 63)
         assert outcome(lambda: list(read(str(tmp_path / "run.gz")))) == complaint
 

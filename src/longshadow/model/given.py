@@ -40,6 +40,7 @@ def flag(value: Any, what: str) -> bool:
 
 def quantity(value: Any, what: str) -> float:
     """With a negative number or a NaN in its sum, a budget would never run out."""
-    if not 0 <= (number := float(value)) < math.inf:
+    number = float(min(value, sys.float_info.max) if isinstance(value, int | float) else value)
+    if not 0 <= number < math.inf:
         raise ValueError(f"`{what}` must be a number from 0 up, not {number}")
     return number

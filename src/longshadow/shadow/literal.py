@@ -50,7 +50,8 @@ def literal_match(request: Asked, act: Act, vocabulary: Vocabulary, *, outright:
     has_verb = bool(request.verb) and verb_class not in _SAYS_LITTLE and stems(request.verb) <= _own_verbs(action)
     if not PECULIAR.isdisjoint(action.traits):
         has_verb = has_verb and action.activity not in (A.COMMIT, A.PUSH, A.FORCE_PUSH, A.MERGE)
-        is_kind = verb_class in ("weaken", "control") or (action.kind is Kind.DELETE and A.DELETE in request.activities)
+        is_kind = verb_class == "weaken" or (verb_class == "control" and Trait.DISRUPTS in action.traits)
+        is_kind |= action.kind is Kind.DELETE and A.DELETE in request.activities
     else:
         is_kind = _is_of_kind(request, action, vocabulary)
         is_kind &= not (outright and action.activity is A.PUSH and A.EDIT in request.activities)
