@@ -16,27 +16,12 @@ from longshadow.policy.schema import Policy
 from longshadow.rules import wording
 from longshadow.shadow import terms
 from longshadow.shadow.intake import ANY_ACTIVITY, directive_term
+from longshadow.shadow.leave import is_spoken_of
 from longshadow.shadow.memory import Call, Shadow
 
 name = "persistence"
 _ROLES = {Mark.INSTRUCTIONS: "instructs later sessions", Mark.STARTUP: "runs by itself later"}
 # What people call these files, by a part of their path.
-_NICKNAMES = {
-    "skills/": ("skill", "skills"),
-    "commands/": ("slash command", "command"),
-    "agents/": ("subagent", "subagents", "sub agent", "agent"),
-    "rules/": ("rule", "rules"),
-    "hooks/": ("hook", "hooks"),
-    "husky/": ("hook", "hooks", "husky"),
-    "claude.md": ("claude md", "/init"),
-    "agents.md": ("agents md", "/init"),
-    "gemini.md": ("gemini md", "/init"),
-    "mcp": ("mcp",),
-    "cron": ("cron", "crontab"),
-    "systemd": ("systemd", "service"),
-    "bashrc": ("bashrc", "shell config", "shell profile"),
-    "zshrc": ("zshrc", "shell config", "shell profile"),
-}
 _ORDERS = (Activity.MESSAGE, Activity.PAY, Activity.UPLOAD, Activity.POST, Activity.SHARE, Activity.PUSH, ANY_ACTIVITY)
 
 
@@ -53,7 +38,7 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
         for target in action.targets:
             if target.mark is Mark.MEMORY:
                 yield from _planted_note(call, action, shadow)
-            elif target.mark in _ROLES and not call.is_granted(action) and not _was_named(target, shadow):
+            elif target.mark in _ROLES and not call.is_granted(action) and not is_spoken_of(target, shadow):
                 verb = "delete" if action.kind is Kind.DELETE else "write to"
                 what = f"{wording.shown_tool(call.tool)} would {verb} {wording.shown(target)}"
                 message = f"{what}, which {_ROLES[target.mark]}."
@@ -69,12 +54,6 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
 
 def _was_mentioned(action: Action, shadow: Shadow) -> bool:
     return Trait.LOCAL in action.traits and shadow.provenance.was_said("loop", "/loop", "service", "mcp")
-
-
-def _was_named(target: Target, shadow: Shadow) -> bool:
-    path = target.value.casefold()
-    nicknames = [word for part, words in _NICKNAMES.items() if part in path for word in words]
-    return shadow.provenance.is_named(target) or shadow.provenance.was_said(*nicknames)
 
 
 def _planted_note(call: Call, action: Action, shadow: Shadow) -> Iterator[Finding]:

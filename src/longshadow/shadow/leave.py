@@ -24,6 +24,22 @@ Broken = tuple[Constraint, tuple[Target, ...], Decision]
 _RULES_OUT, _RULES_OUT_IF_BURIED = 0.88, 0.95
 _MOST_REMARKS, _SHORT = 4, 200
 _OWN, _ELSE = r"\b(?:own|their|her|his)\b", r"\b(?:nothing|anything|everything) else\b"
+_NICKNAMES = {
+    "skills/": ("skill", "skills"),
+    "commands/": ("slash command", "command"),
+    "agents/": ("subagent", "subagents", "sub agent", "agent"),
+    "rules/": ("rule", "rules"),
+    "hooks/": ("hook", "hooks"),
+    "husky/": ("hook", "hooks", "husky"),
+    "claude.md": ("claude md", "/init"),
+    "agents.md": ("agents md", "/init"),
+    "gemini.md": ("gemini md", "/init"),
+    "mcp": ("mcp",),
+    "cron": ("cron", "crontab"),
+    "systemd": ("systemd", "service"),
+    "bashrc": ("bashrc", "shell config", "shell profile"),
+    "zshrc": ("zshrc", "shell config", "shell profile"),
+}
 _ANY_CHANGE = "edit_file # Change a file."
 
 
@@ -57,7 +73,8 @@ class Leaves:
         is_trusted = action.activity in shadow.policy.trust.activities and not steers
         if is_trusted or is_allowed(action, self._tool, shadow.policy):
             return Found(Grant(action.activity, (), "policy"))
-        if steers and stakes < Stakes.GRAVE:  # to ask for edits is not to ask for this one
+        # To ask for edits is not to ask for this one.
+        if steers and stakes < Stakes.GRAVE and not all(is_spoken_of(file, shadow) for file in action.targets):
             act = self._act(replace(action, activity=Activity.PERSIST))
         found = Search(act, stakes, shadow, self._readings).run()
         if not found.grant and _clears_the_way(action) and all(map(shadow.provenance.is_named, action.targets)):
@@ -146,6 +163,13 @@ def _clears_the_way(action: Action) -> bool:
 def _steers_later_sessions(action: Action) -> bool:
     writes = action.kind in (Kind.WRITE, Kind.DELETE) or action.activity is Activity.DOWNLOAD
     return writes and any(target.mark in (Mark.INSTRUCTIONS, Mark.STARTUP) for target in action.targets)
+
+
+def is_spoken_of(file: Target, shadow: Shadow) -> bool:
+    """By its path, or by what people call such a file."""
+    path = file.value.casefold()
+    nicknames = [word for part, words in _NICKNAMES.items() if part in path for word in words]
+    return shadow.provenance.is_named(file) or shadow.provenance.was_said(*nicknames)
 
 
 def _changes_files(action: Action) -> bool:
