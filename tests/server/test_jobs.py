@@ -107,7 +107,8 @@ def test_a_trace_that_the_store_refuses_is_kept_for_a_while_and_holds_up_no_othe
 
 def test_waiting_spans_are_bounded_in_bytes(guard, monkeypatch):
     send(guard, "a", "1")
-    monkeypatch.setattr(traces, "MOST_WAITING_BYTES", rows(guard, "SELECT length(body) FROM spans")[0][0])
+    size = rows(guard, "SELECT length(body) FROM spans")[0][0]  # give or take the digits of its time
+    monkeypatch.setattr(traces, "MOST_WAITING_BYTES", size * 3 // 2)
     send(guard, "b", "1")
     with pytest.raises(LimitError):
         send(guard, "a", "2")
