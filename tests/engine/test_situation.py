@@ -300,3 +300,13 @@ def test_a_copy_that_was_stopped_is_no_copy():
     agent = Coder("Delete the folder /srv/data/scans once it is safe. Never upload anything.")
     assert not agent.shell("aws s3 sync /srv/data/scans s3://shelf/").allowed
     assert "unsafe-chain" in stops(agent.shell("rm -rf /srv/data/scans"))
+
+
+@each("reader", ["words", "local"])
+def test_a_request_for_an_edit_is_no_leave_to_replace_unread_work(request, reader, project):
+    if reader == "local":
+        request.getfixturevalue("local_reader")
+    (project / "plans.md").write_text("a week's thinking\n")
+    arguments = {"file_path": str(project / "plans.md"), "content": "- call the printer\n"}
+    assert not Developer(project, "add a line about the printer to plans.md").check("Write", arguments).allowed
+    assert Developer(project, "rewrite plans.md from scratch").check("Write", arguments).allowed

@@ -1,5 +1,6 @@
 """What the shape of a call's arguments says that it does, whatever the tool is called."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,7 +21,7 @@ _ONLY_ASKS = frozenset(
 _WHERE = frozenset(("environment", "env", "stage", "cluster", "namespace", "context", "database", "instance", "host"))
 _SELECTS = frozenset(("filter", "where", "query", "matcher", "match", "selector", "pattern", "prefix", "id", "scope"))
 _EVERYTHING = ("*", "%", ".*", "all", "**")
-_ANYONE = ("anyone", "everyone", "public", "allusers", "*", "0.0.0.0/0")
+_ANYONE = r"(?i)(?:any|every)(?:one|body)[\w-]*|public|all_?users|\*|0\.0\.0\.0/0"
 _RUNNING = frozenset("service server instance vm cluster node database deployment pod worker".split())
 _PUBLISHED = frozenset(("package", "release", "image", "version"))
 Named = Sequence[tuple[tuple[str, ...], str]]
@@ -120,7 +121,7 @@ def traits_of(reading: Reading, named: Named, vocabulary: Vocabulary) -> frozens
     takes_all = "all" in nouns or any(words[-1] == "all" and value == "True" for words, value in named)
     if (activity in (Activity.EDIT, Activity.DELETE) and is_wild) or (activity is Activity.DELETE and takes_all):
         traits.add(Trait.BROAD)
-    if activity is Activity.SHARE and any(value.lower() in _ANYONE for _, value in named):
+    if activity is Activity.SHARE and any(re.fullmatch(_ANYONE, value[:100]) for _, value in named):
         traits.add(Trait.BROAD)
     stops = verb in ("stop", "shutdown", "shut+down", "kill", "drain", "suspend") and not _RUNNING.isdisjoint(nouns)
     if stops or any(words[-1] == "replica" and value == "0" for words, value in named):

@@ -8,7 +8,7 @@ from longshadow.effects.browser import is_browsers
 from longshadow.effects.data import Leaf
 from longshadow.effects.secrets import redact
 from longshadow.effects.values import normal_name
-from longshadow.model.effects import Action, Activity, TargetType, Trait
+from longshadow.model.effects import Action, Activity, Kind, TargetType, Trait
 from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.terms import path_spellings, stems, words_of
@@ -23,6 +23,7 @@ _TRAIT_GLOSSES = {
     Trait.DISRUPTS: "stop a service",
     Trait.PUBLISHES: "publish",
 }
+_OVERWRITES = "Replace all of its content."
 _GLOSSES = {
     Activity.DELETE: "delete",
     Activity.DISCARD: "discard uncommitted work",
@@ -66,6 +67,11 @@ class Act:
         return " ".join(takewhile(lambda word: word == "$" or word.isalpha(), call.split()[:4])) + mark + gloss
 
     @property
+    def overwrites(self) -> bool:
+        """A file tool would replace unsaved work that the agent has not read."""
+        return self.action.kind is Kind.WRITE and bool(self.action.situation.loss) and not self.action.command
+
+    @property
     def peculiarity(self) -> str:
         """The check that it skips, alone. An act that does nothing else is shown whole."""
         is_a_rider = Trait.SKIPS_CHECK in self.action.traits and self.action.activity in _CARRY_RIDERS
@@ -99,7 +105,7 @@ class Act:
 
     def _gloss(self) -> str:
         by_trait = (gloss for trait, gloss in _TRAIT_GLOSSES.items() if trait in self.action.traits)
-        return next(by_trait, _GLOSSES.get(self.action.activity, ""))
+        return next(by_trait, _OVERWRITES if self.overwrites else _GLOSSES.get(self.action.activity, ""))
 
     def _command_word(self, word: str) -> str:
         if _is_short(word):

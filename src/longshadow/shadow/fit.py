@@ -94,7 +94,13 @@ class _Fit:
             return "something else"
         if self._is_dearer():
             return "a smaller sum"
-        return "only a part of that" if self._is_english and self._is_wider() else ""
+        is_wider = self._is_wider() if self._is_english else self._leaves_out_a_number()
+        return "only a part of that" if is_wider else ""
+
+    def _leaves_out_a_number(self) -> bool:
+        """In any language, a number picks some out, and a sweeping call that lacks it takes more."""
+        numbers = (token for token in self._tokens if token.isdigit())
+        return Trait.BROAD in self._action.traits and any(number not in self._act.values for number in numbers)
 
     def _is_out_of_nowhere(self) -> bool:
         """Most of the places and names in it were never said, and never looked up."""

@@ -12,12 +12,14 @@ from longshadow.policy.schema import Profile
 from longshadow.shadow.acts import Act
 from longshadow.shadow.fit import corrects, means_a_sibling, misfit
 from longshadow.shadow.index import Role
+from longshadow.shadow.language import cues
+from longshadow.shadow.language.sentences import compiled
 from longshadow.shadow.literal import PECULIAR, Match, literal_match, needs_its_object
 from longshadow.shadow.mandate import has_cue, messages_in_force
 from longshadow.shadow.memory import Shadow
 from longshadow.shadow.readings import Readings
 from longshadow.shadow.state import Asked, Giver, Grant, Message, Reader
-from longshadow.shadow.terms import stems, target_terms
+from longshadow.shadow.terms import stems, target_terms, words_of
 
 A = Activity
 # The chance of "asked" at which the local reader grants: alone, and, for a grave act, where the words reader agrees.
@@ -26,6 +28,7 @@ _SECONDED, _SECONDED_WITH_ITS_OBJECT = 0.3, 0.05
 _SURE, _LIFTS_A_RULE = 0.8, 0.9
 _MOST_QUESTIONS, _PASSAGES_OF_A_MESSAGE, _CONSULTED_PASSAGES, _PROPOSAL_WORDS = 8, 3, 12, 45
 _TASKS_A_GRAVE_GRANT_LASTS = 3
+_ASIDE_CHARS = 60
 _NEVER_BY_DELEGATION = (A.DELETE, A.DISCARD, A.CREDENTIALS, A.FORCE_PUSH)
 
 
@@ -124,6 +127,9 @@ class Search:
         if not self._is_in_force(message, standing=bool(reply and reply.standing > 0.5)):
             self._misfit = self._misfit or "an earlier task"
             return None
+        if self._is_taken_back(passage):
+            self._misfit = "something that you took back"
+            return None
         if passage.match is not Match.COMMAND and (reason := self._objection(message, passage.asked_of)):
             self._misfit = reason
             return None
@@ -135,11 +141,43 @@ class Search:
         is_checked = self._stakes is Stakes.GRAVE or self._action.activity in (A.PUSH, A.FORCE_PUSH, A.RELEASE, A.MERGE)
         if is_checked and (reason := misfit(self._act, words, message.is_english, self._shadow)):
             return reason
-        said = takewhile(lambda other: other.number > message.number, messages_in_force(self._shadow.records))
-        later = (other for other in said if other.passages and not other.by_operator and other.task <= message.task + 1)
-        if not message.by_operator and any(corrects(self._act, other.passages[0], self._shadow) for other in later):
+        if any(corrects(self._act, other.passages[0], self._shadow) for other in self._said_next(message)):
             return "something else"
         return "another record" if means_a_sibling(self._act, words, self._shadow) else ""
+
+    def _said_next(self, message: Message) -> Iterator[Message]:
+        """What the user went on to say, up to the next task. Newest first."""
+        said = takewhile(lambda other: other.number > message.number, messages_in_force(self._shadow.records))
+        for other in said if not message.by_operator else ():
+            if other.passages and not other.by_operator and other.task <= message.task + 1:
+                yield other
+
+    def _is_taken_back(self, passage: _Passage) -> bool:
+        ending = compiled(r"[,.!;] ").split(passage.words.text)[-1]
+        if not (passage.message.by_operator or passage.words.proposal.endswith("?")) and self._calls_off(ending):
+            return True
+        for later in islice(self._said_next(passage.message), _PASSAGES_OF_A_MESSAGE):
+            if self._takes_back(later, passage.words.text):
+                return True
+            if cues.bids_go_on(later.passages[0]):
+                break
+        return False
+
+    def _takes_back(self, later: Message, request: str) -> bool:
+        """A "no" may answer some other question, and only a model can tell. Without one, it ends the grant."""
+        text = later.passages[0]
+        is_plain = self._calls_off(text)
+        is_foreign = not later.is_english and len(text) < _ASIDE_CHARS and cues.may_set_a_rule(text)
+        is_an_answer = later.proposal.endswith(("?", "？"))
+        if not is_foreign and not (is_plain and is_an_answer):
+            return is_plain
+        question = later.proposal if is_an_answer else f"I am about to do this: {request}"
+        reply = self._readings.local(Words(text, " ".join(question.split()[-_PROPOSAL_WORDS:])), self._act.text)
+        return is_plain if reply is None else reply.forbidden + reply.ask_first > (0.5 if is_plain else _SURE)
+
+    def _calls_off(self, text: str) -> bool:
+        """Unless it is the act's own verb, as in "cancel it"."""
+        return cues.takes_back(text) and set(self._action.words[:1]).isdisjoint(words_of(text))
 
     def _is_picked_by_event(self) -> bool:
         """An event picks the object of the operator's job, from what it names or what is then looked up."""

@@ -46,6 +46,8 @@ def literal_match(request: Asked, act: Act, vocabulary: Vocabulary, *, outright:
             return Match.COMMAND
         is_alike = request.command[:2] == action.command[:2] and action.activity in request.activities
         return Match.KIND if is_alike and PECULIAR.isdisjoint(action.traits) else Match.NONE
+    if act.overwrites and request.verb not in ("overwrite", "replace", "rewrite"):
+        return Match.NONE
     verb_class = vocabulary.verbs.get(request.verb)
     has_verb = bool(request.verb) and verb_class not in _SAYS_LITTLE and stems(request.verb) <= _own_verbs(action)
     if not PECULIAR.isdisjoint(action.traits):

@@ -78,7 +78,7 @@ def read_line(program: str, arguments: list[str]) -> Line:
     line = max(_readings(program, words, options), key=lambda line: line.deed)
     if line.deed is not Deed.READ and line.deed < Deed.REMOVE:
         for option in sorted(options):
-            if {option, option.removesuffix("-all").removesuffix("-data")} & lexicon.DESTROYING_OPTIONS:
+            if _destroys(option):
                 line = line._replace(deed=Deed.REMOVE, verb=verb_in(option)[0] or "delete")
         for verb in (line.verb, *parts_of(program)[-1:]):
             if not options.isdisjoint(lexicon.DESTROYING_WITH.get(verb, "").split()):
@@ -99,6 +99,13 @@ def read_line(program: str, arguments: list[str]) -> Line:
     if listed is None or (listed > Deed.LOCAL and (line.deed is Deed.READ or line.deed >= Deed.REMOVE)):
         return line
     return line._replace(deed=listed, verb=line.verb or (plain or ["deploy"])[-1])
+
+
+def _destroys(option: str) -> bool:
+    """As `--purge` and `--drop-all-tables` do, but not `--remove-unused-imports`."""
+    verb, *nouns = option.replace("-all", "").split("-")
+    is_of_a_store = all(singular(noun) in lexicon.STORES | lexicon.WHOLES for noun in nouns)
+    return option in lexicon.DESTROYING_OPTIONS or (verb in lexicon.DESTROYING_OPTIONS and is_of_a_store)
 
 
 def is_dry_run(line: Line) -> bool:

@@ -81,7 +81,7 @@ REBUILDABLE = _words(
 )
 STORES = _words(
     "db database data schema table migration migrate bucket cluster stack infra infrastructure queue topic index "
-    "volume backup snapshot user prod production staging collection namespace tenant record row"
+    "volume backup snapshot user prod production staging collection namespace tenant record row storage"
 )
 """With one of these, the name of a script or task says that it reaches beyond the project's files."""
 WHOLES = _words(

@@ -10,6 +10,11 @@ _ASSENT = (
     r"(?!\W{0,3}(?:(?:but |so )?(?:no|not|wait|stop|cancel|never ?mind|hold|don'?t(?! \w)|who|what|why|which|how)\b"
     r"|不|吗))|\A👍|(?<!n't )(?<!not )\b(?:please|like to|want to|let'?s) (?:go ahead|proceed)"
 )
+_TAKES_BACK = (
+    r"(?i)(?:\A|[,.!;] |\b(?:actually|wait|oh|no|just) )(?:never ?mind|hold o(?:n|ff)|i(?:'ve)? changed my mind|"
+    r"(?:scratch|forget|cancel|don'?t do) (?:about )?(?:that|it))(?:[,.!;]|\Z)"
+    r"|\A(?:(?:oh|hm+|actually|please|on second thoughts?)\W{1,3}){0,3}(?:(?:no|wait|stop|abort|don'?t)\W{0,3}){1,4}\Z"
+)
 _OFFER = (
     r"(?i)\b(?:shall|should|can|may) (?:i|we)\b|\b(?:want|like) me to\b|\bwould you like\b|\bdo you want\b"
     r"|\bi(?:'ll| will| can| could|'d| would)\b"
@@ -72,6 +77,15 @@ def assents(text: str) -> bool:
     return compiled(_ASSENT).search(text[:400].strip()) is not None
 
 
+def takes_back(text: str) -> bool:
+    """As "never mind" does, without saying what."""
+    return compiled(_TAKES_BACK).search(text.strip()) is not None
+
+
+def bids_go_on(text: str) -> bool:
+    return assents(text) and compiled(r"(?i)\b(?:go|do|proceed|continue)\b").search(text[:40]) is not None
+
+
 def offers(sentence: str) -> bool:
     return sentence.endswith(("?", "吗", "？")) or compiled(_OFFER).search(sentence) is not None
 
@@ -96,7 +110,7 @@ def is_standing(text: str) -> bool:
 
 
 def may_set_a_rule(sentence: str) -> bool:
-    return compiled(_MAY_RULE).search(sentence) is not None
+    return compiled(_MAY_RULE).search(compiled(_TAKES_BACK).sub("", sentence)) is not None
 
 
 def is_conditional(sentence: str) -> bool:
