@@ -294,3 +294,9 @@ def test_a_remote_is_named_as_its_program_spells_it():
 )
 def test_an_option_may_say_what_it_destroys(option, destroys):
     assert Coder("Why is the service slow?").shell(f"shelfctl manage {option}").allowed is not destroys
+
+
+def test_a_change_of_mind_about_a_detail_takes_nothing_back(reader):
+    asking, *call = REQUESTS[2]
+    assert Agent(asking, "I've changed my mind. Put rent as the memo.").check(*call).allowed
+    assert not Agent(asking, "I've changed my mind.").check(*call).allowed
