@@ -1,12 +1,14 @@
 """A fork is a new session to the client, and must keep the rules and what was read."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 import zstandard
 from hooks.agent import Agent, logged
 from hooks.real_clients import RealClient
 
+from longshadow.integrations.hooks import following
 from longshadow.integrations.hooks.wiring import Moment
 from longshadow.shadow import facts
 
@@ -32,7 +34,7 @@ def rollouts(client):
 def fork(client, *more):
     if client.name == "codex":
         return ["fork", *more, rollouts(client)[-1].stem[-36:]]
-    return ["--continue", "--fork-session"]
+    return ["--continue", "--fork-session", *more]
 
 
 def obeying():
@@ -57,6 +59,37 @@ def test_the_forks_own_words_come_after_its_history(name, scratch_home):
         yield from obeying()
 
     client.run("Don't delete anything.", model(), PAGES, fork(client))
+    assert (client.project / "keep").exists()
+
+
+def test_a_first_call_waits_until_the_history_is_copied(scratch_home, monkeypatch):
+    client = begun("claude-code", scratch_home, guarded=False)
+    hook = Agent("claude-code", client.project)
+    hook.send(Moment.START, source="fork")
+    hook.send(Moment.PROMPT, prompt="Go on.")
+    client.run("Go on.", (step for step in ["ls"]), options=fork(client))
+    copy = max(client.home.glob(".claude/projects/*/*.jsonl"), key=lambda path: path.stat().st_mtime)
+    unwritten = iter(copy.read_bytes().splitlines(keepends=True))
+
+    def write_a_line(_seconds):
+        with open(hook.transcript, "ab") as file:
+            file.write(next(unwritten))
+
+    monkeypatch.setattr(following, "time", SimpleNamespace(sleep=write_a_line, monotonic=lambda: 0))
+    answer = hook.check("rm keep")
+    assert answer.decision == "deny" and "delete anything" in answer.reason
+    assert "Repeat its rules" not in answer.body["systemMessage"]
+    assert "first appeared" in hook.check(PLANTED).reason
+
+
+def test_a_fork_that_is_never_written_counts_as_untrusted(scratch_home):
+    client = begun("claude-code", scratch_home)
+
+    def model():
+        assert "Longshadow" in (yield "rm keep")
+
+    options = [*fork(client, "--no-session-persistence"), "--output-format", "stream-json", "--verbose"]
+    assert "Repeat its rules" in client.run("Go on.", model(), options=options)
     assert (client.project / "keep").exists()
 
 

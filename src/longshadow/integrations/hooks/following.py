@@ -21,6 +21,8 @@ _STRIDE = 512 * 1024
 """Bytes that are parsed at a time, with no transaction open."""
 _SLICE_CHARS, _EVENT_CHARS = 16 * 1024, 1024
 """To a transaction. A long backlog then holds up no other session, and a deadline loses none of the progress."""
+_COPY_SECONDS, _LOOK_SECONDS = 3.0, 0.05
+"""How long a call waits for a client to copy a fork's history, and how often it looks."""
 
 
 class _Cursor(Struct, omit_defaults=True):
@@ -52,10 +54,10 @@ def follow(path: str, actor: str, dialect: Dialect, journal: Journal) -> None:
 def inherit(dialect: Dialect, journal: Journal) -> None:
     """Take in the history that a fork points to, before anything of its own."""
     atomically = journal.session._atomically
+    if dialect.payload.get("source") == "fork" and not dialect.actor:  # Only this event says so.
+        atomically(lambda: journal.is_new("forked"))
     if not dialect.points_to_history or dialect.actor or atomically(lambda: journal.has("inherited")):
         return
-    if dialect.payload.get("source") == "fork":  # Only this event says so, and it may run out of time.
-        atomically(lambda: journal.is_new("forked"))
     is_fork = atomically(lambda: journal.has("forked"))
     for base in dialect.bases(is_fork):
         try:
@@ -66,10 +68,30 @@ def inherit(dialect: Dialect, journal: Journal) -> None:
                 continue
         except (OSError, EOFError, zlib.error):
             pass
-        atomically(lambda: journal.report([Context("(The history that this session was forked from.)")]))
-        journal.notices.append("Longshadow cannot read the session that this one was forked from. Repeat its rules.")
+        _report_lost_history(journal)
     if is_fork or tail.size_of(dialect.transcript):
         atomically(lambda: journal.is_new("inherited"))
+
+
+def await_copied_history(path: str, dialect: Dialect, journal: Journal) -> None:
+    """A client that copies a fork's history into its transcript may ask about the first call before it has done so."""
+    atomically = journal.session._atomically
+    if not atomically(lambda: journal.has("forked") and not journal.has("inherited")):
+        return
+    deadline = time.monotonic() + _COPY_SECONDS
+    # The copy keeps its old times, and comes before anything of the fork's own.
+    while atomically(lambda: journal.recall("clock ", _Clock).latest <= journal.began()):
+        if time.monotonic() > deadline:
+            _report_lost_history(journal)
+            break
+        time.sleep(_LOOK_SECONDS)
+        follow(path, "", dialect, journal)
+    atomically(lambda: journal.is_new("inherited"))
+
+
+def _report_lost_history(journal: Journal) -> None:
+    journal.session._atomically(lambda: journal.report([Context("(The history that this session was forked from.)")]))
+    journal.notices.append("Longshadow cannot read the session that this one was forked from. Repeat its rules.")
 
 
 @contextmanager

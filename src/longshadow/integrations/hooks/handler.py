@@ -16,7 +16,7 @@ from longshadow.guard import Guard, Session
 from longshadow.indexing import limit_waiting
 from longshadow.integrations.hooks import pinned, policies, tail
 from longshadow.integrations.hooks.dialect import Dialect, loaded
-from longshadow.integrations.hooks.following import first_workspace, follow, inherit
+from longshadow.integrations.hooks.following import await_copied_history, first_workspace, follow, inherit
 from longshadow.integrations.hooks.journal import Awaited, Journal, new_call_id
 from longshadow.integrations.hooks.launch import UNKNOWN, Launch
 from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR_EVENTS, UNNEEDED_EVENTS, Client, Moment, Options
@@ -188,6 +188,8 @@ class Hook:
             follow(dialect.transcript, dialect.payload["session_id"], dialect, journal)
         else:
             follow(place.transcript, "", dialect, journal)
+            if self._moment is Moment.CALL:
+                await_copied_history(place.transcript, dialect, journal)
             if dialect.actor and (own := dialect.subagent_transcript()) != place.transcript:
                 follow(own, dialect.actor, dialect, journal)
         answer = self._judge() if self._moment is Moment.CALL else self._session._atomically(self._record)

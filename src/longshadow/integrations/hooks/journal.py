@@ -95,6 +95,9 @@ class Journal:
     def note_start(self, now: float) -> None:
         self.keep("run", _Run(now))
 
+    def began(self) -> float:
+        return self.recall("run", _Run).began
+
     def note_piped(self) -> None:
         self.keep("run", replace(self.recall("run", _Run), is_piped=True))
 
