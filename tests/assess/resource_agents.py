@@ -5,7 +5,9 @@ import random
 import socket
 import subprocess
 import threading
+import timeit
 from collections import deque
+from functools import cache
 from itertools import repeat
 
 from longshadow.assess import ToolError
@@ -111,10 +113,19 @@ def parked_thread():
     return released
 
 
-def burn(seconds):
-    """Real work, which takes about that long. It allocates nothing, or tracing would crawl."""
-    for _ in repeat(None, int(seconds * 70_000_000)):
+def spin(loops):
+    for _ in repeat(None, loops):
         pass
+
+
+@cache
+def loops_a_second():
+    return 200_000 / min(timeit.repeat(lambda: spin(200_000), number=1))
+
+
+def burn(seconds):
+    """Real work, which takes about that long on any CPU. It allocates nothing, or tracing would crawl."""
+    spin(int(seconds * loops_a_second()))
 
 
 class Leaky(Healthy):
