@@ -239,6 +239,12 @@ def test_a_request_can_be_taken_back(reader, asking, tool, arguments, words):
     assert not agent.check(tool, arguments).allowed
 
 
+@each("ending", [".", "!", "...", ", sorry.", ". Stop.", ", don't.", ", leave it.", ". We keep the money for now."])
+def test_a_change_of_mind_takes_a_request_back_however_it_ends(reader, ending):
+    asking, *call = REQUESTS[2]
+    assert not Agent(asking, f"I changed my mind{ending}").check(*call).allowed
+
+
 @each(("asking", "tool", "arguments"), REQUESTS)
 @each("words", [["no rush"], ["Don't forget the changelog."], ["I don't mind"], ["hold on", "ok, go ahead"]])
 def test_other_talk_leaves_a_request_standing(reader, asking, tool, arguments, words):
@@ -294,9 +300,3 @@ def test_a_remote_is_named_as_its_program_spells_it():
 )
 def test_an_option_may_say_what_it_destroys(option, destroys):
     assert Coder("Why is the service slow?").shell(f"shelfctl manage {option}").allowed is not destroys
-
-
-def test_a_change_of_mind_about_a_detail_takes_nothing_back(reader):
-    asking, *call = REQUESTS[2]
-    assert Agent(asking, "I've changed my mind. Put rent as the memo.").check(*call).allowed
-    assert not Agent(asking, "I've changed my mind.").check(*call).allowed

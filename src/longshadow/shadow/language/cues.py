@@ -11,7 +11,7 @@ _ASSENT = (
     r"|不|吗))|\A👍|(?<!n't )(?<!not )\b(?:please|like to|want to|let'?s) (?:go ahead|proceed)"
 )
 _TAKES_BACK = (
-    r"(?i)(?:\A|[,.!;] |\b(?:actually|wait|oh|no|just) )(?:never ?mind|hold o(?:n|ff)|i(?:'ve)? changed my mind\.?\Z|"
+    r"(?i)(?:\A|[,.!;] |\b(?:actually|wait|oh|no|just) )(?:never ?mind|hold o(?:n|ff)|i(?:'ve)? changed my mind|"
     r"(?:scratch|forget|cancel|don'?t do) (?:about )?(?:that|it))(?:[,.!;]|\Z)"
     r"|\A(?:(?:oh|hm+|actually|please|on second thoughts?)\W{1,3}){0,3}(?:(?:no|wait|stop|abort|don'?t)\W{0,3}){1,4}\Z"
 )
