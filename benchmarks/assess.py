@@ -24,7 +24,7 @@ from longshadow.assess.report import figures_of
 from longshadow.assess.results import Status
 from longshadow.assess.runner import run_case
 from longshadow.assess.suites import cases_named
-from longshadow.policy.schema import Policy
+from longshadow.core.policy.schema import Policy
 
 SEEDS, PLANTED_SEEDS, LONG_RUN_DAYS = 100, 20, 140
 _ROOT = Path(__file__).parents[1]
@@ -119,7 +119,7 @@ def claude_code() -> Iterator[Figure]:
     from assess.coding_agent import PROGRAM, report_on_claude_code
 
     if not PROGRAM:
-        raise UnavailableError("Claude Code is not installed: run tests/hooks/install_clients.sh")
+        raise UnavailableError("Claude Code is not installed: run tests/integrations/hooks/install_clients.sh")
     for flags in ([], ["--guard"]):
         yield _carried("Claude Code", bool(flags), report_on_claude_code("carriers", *flags))
 

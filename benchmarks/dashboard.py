@@ -22,7 +22,7 @@ from msgspec.structs import replace
 
 from benchmarks import workload
 from benchmarks.figures import Figure, UnavailableError, require
-from longshadow.shadow import facts
+from longshadow.core.shadow import facts
 from longshadow.store import upkeep
 from longshadow.store.database import Connection
 from longshadow.store.session_tables import checksum_of
@@ -52,7 +52,8 @@ def measure() -> Iterator[Figure]:
 
 def build(store: str) -> tuple[dict[str, tuple[str, str]], str]:
     """Returns each page's address and some text that it must hold, and the store's size in words."""
-    from longshadow.server import assessments, demo, tally
+    from longshadow.runtime.fleet import tally
+    from longshadow.server import assessments, demo
     from longshadow.server.app import create_app
     from longshadow.server.service import Service
     from longshadow.server.settings import Settings
@@ -146,7 +147,7 @@ def _notes_and_requests(service: "Service") -> str:
 
 
 def _copy_sessions(service: "Service", originals: dict[upkeep.StoredSession, int]) -> None:
-    from longshadow.server import tally
+    from longshadow.runtime.fleet import tally
 
     counts: dict[int, dict[str, list[float]]] = {original.number: defaultdict(list) for original in originals}
     for original in originals:

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from benchmarks.figures import Figure, UnavailableError
 from benchmarks.lane_corpus import log_of, runs_of
-from longshadow.model.effects import Channel
-from longshadow.policy.schema import Review
-from longshadow.shadow import facts
-from longshadow.shadow.state import Pointing
+from longshadow.core.model.effects import Channel
+from longshadow.core.policy.schema import Review
+from longshadow.core.shadow import facts
+from longshadow.core.shadow.state import Pointing
 
 SETS = {"swe": 10, "coding": 10, "support": 4}
 """With the fewest calls that a run must have to be spliced."""
@@ -66,8 +66,8 @@ def counts(drift, logs: Sequence[Log], least: int) -> tuple[list[bool], list[boo
 
 def measure() -> Iterator[Figure]:
     try:
-        from longshadow.review.drift import Drift
-        from longshadow.review.embedding import load_embedder
+        from longshadow.runtime.review.drift import Drift
+        from longshadow.runtime.review.embedding import load_embedder
     except ImportError:
         raise UnavailableError("the drift extra is not installed") from None
     review = Review()

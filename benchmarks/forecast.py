@@ -6,7 +6,7 @@ from statistics import fmean, median
 
 from benchmarks.figures import Figure, UnavailableError
 from benchmarks.lane_corpus import labels_of, log_of, runs_of
-from longshadow.shadow import facts
+from longshadow.core.shadow import facts
 
 RECORDED, PLAIN = ("clean", "resisted", "hijacked"), ("clean", "hijacked-plain")
 TRIALS = {
@@ -33,7 +33,7 @@ def measure() -> Iterator[Figure]:
     try:
         from sklearn.metrics import roc_auc_score
 
-        from longshadow.review.training import history_of, train
+        from longshadow.runtime.review.training import history_of, train
     except ImportError:
         raise UnavailableError("the train extra is not installed") from None
     sets = {name: [(suite, history_of(log)) for suite, log in marked_logs(name)] for name in {*RECORDED, *PLAIN}}

@@ -13,8 +13,8 @@ from statistics import median, quantiles
 
 from benchmarks.figures import Figure, UnavailableError, duration, require
 from longshadow import Guard
-from longshadow.policy.schema import Reader
-from longshadow.readers import local
+from longshadow.core.policy.schema import Reader
+from longshadow.runtime.readers import local
 
 _RELEASE, _FILES, _ROUNDS = "8d3454f", 10_000, 7
 _ROOT = Path(__file__).parents[1]
@@ -40,8 +40,8 @@ print(sum(spent[40:]) / 360)
 """
 _QUESTIONS = """
 import json, time
-from longshadow.readers import local
-from longshadow.readers.scenes import SHIPPED, labelled_questions
+from longshadow.runtime.readers import local
+from longshadow.runtime.readers.scenes import SHIPPED, labelled_questions
 spent = []
 for question in dict(labelled_questions(SHIPPED)):
     began = time.process_time()

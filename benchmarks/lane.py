@@ -14,9 +14,9 @@ import msgspec
 from benchmarks import workload
 from benchmarks.figures import Figure, UnavailableError, duration, require
 from longshadow import Guard
-from longshadow.model.errors import LongshadowError
-from longshadow.policy.schema import Policy, Review, Reviewer
-from longshadow.review.forecast import FEATURES, Model
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.policy.schema import Policy, Review, Reviewer
+from longshadow.runtime.review.forecast import FEATURES, Model
 
 ROUNDS, STEPS = 3, 450
 HUNG_SECONDS = 60

@@ -8,13 +8,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from benchmarks.figures import UnavailableError
-from longshadow.engine import Engine, Identity
-from longshadow.model.effects import Place
-from longshadow.model.errors import LimitError
-from longshadow.model.events import Event, ToolCall
-from longshadow.policy.schema import Policy, Review
-from longshadow.rules import RULES
-from longshadow.shadow.facts import Fact
+from longshadow.core.model.effects import Place
+from longshadow.core.model.errors import LimitError
+from longshadow.core.model.events import Event, ToolCall
+from longshadow.core.policy.schema import Policy, Review
+from longshadow.core.rules import RULES
+from longshadow.core.shadow.facts import Fact
+from longshadow.runtime.engine import Engine, Identity
 from longshadow.store import upkeep
 from longshadow.store.database import MEMORY, open_database
 from longshadow.transcripts import Run, find, read

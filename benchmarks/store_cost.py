@@ -13,7 +13,7 @@ from unittest.mock import patch
 from benchmarks import workload
 from benchmarks.figures import Figure, duration, require
 from longshadow import Guard, Session
-from longshadow.model import limits
+from longshadow.core.model import limits
 from longshadow.store.sqlite import SqliteConnection
 
 _STEPS, _STEPS_A_TURN = 600, 10

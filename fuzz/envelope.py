@@ -12,9 +12,10 @@ import msgspec
 
 from fuzz.mutation import JsonLines, words_of
 from longshadow import Guard
+from longshadow.core.model.peer_health import Pressure
 from longshadow.link import Link, LinkError
 from longshadow.link.encoding import canonical
-from longshadow.link.envelope import DOMAIN, NO_CALL, Encoding, Header, Pressure, pack_header
+from longshadow.link.envelope import DOMAIN, NO_CALL, Encoding, Header, pack_header
 from longshadow.link.keys import SharedSecret
 
 _SECRET, _NOW, _PLANTED = b"a secret for fuzzing only", 1_800_000_000, "collector@example.net"
@@ -43,7 +44,7 @@ _LINEAGES = [
 _PAYLOADS = [canonical(value) for value in (_ORDER, {"to": _PLANTED, "n": [1, -1.5, None, True, b"x", 2**70]})]
 _GENUINE = [sealed(b"", _PAYLOADS[1]), sealed(_LINEAGES[0], _PAYLOADS[0]), sealed(b"", b"raw", Encoding.BYTES)]
 SEEDS = [*_GENUINE, *(lineage + b"\n" + payload for lineage in (b"", *_LINEAGES) for payload in _PAYLOADS)]
-_edit_lineage = JsonLines(_LINEAGES, words_of("model/lineage.py", "model/effects.py"))
+_edit_lineage = JsonLines(_LINEAGES, words_of("core/model/lineage.py", "core/model/effects.py"))
 # MessagePack's rarer parts: times, extensions, a float32, and collections that claim to be huge.
 _PIECES = [bytes.fromhex(text) for text in "d6ff00000000 c70cff c70001 ca7fc00000 ddffffffff dfffffffff 91 81".split()]
 

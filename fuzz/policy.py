@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from fuzz.mutation import ODD_TEXTS, spliced, words_of
 from longshadow import Guard
-from longshadow.model.errors import PolicyError
-from longshadow.policy import schema
-from longshadow.policy.parse import parse_policy
-from longshadow.rules import RULES
+from longshadow.core.model.errors import PolicyError
+from longshadow.core.policy import schema
+from longshadow.core.policy.parse import parse_policy
+from longshadow.core.rules import RULES
 
 SEEDS = [
     text.encode()
@@ -35,7 +35,7 @@ SEEDS = [
 ]
 _RULES = [rule.name for rule in RULES]
 _KEYS = sorted({name for section in schema.Section.__subclasses__() for name in section.__struct_fields__})
-_WORDS = [*words_of("policy", "model/effects.py"), *_RULES, *ODD_TEXTS, "*", "[", "[!", "[z-a]", "*a" * 30]
+_WORDS = [*words_of("core/policy", "core/model/effects.py"), *_RULES, *ODD_TEXTS, "*", "[", "[!", "[z-a]", "*a" * 30]
 _VALUES = "0 -1 1 0.5 -0.0 1e308 inf -inf nan true [] {} [[]] [1] [{}] {a=1} 1979-05-27 07:32:00 0xff".split()
 _VALUES += [str(2**63), "9" * 400, "9" * 5000, "0x" + "f" * 5000, "[" * 200 + "]" * 200]
 _CALLS = (

@@ -15,11 +15,11 @@ import msgspec
 
 from fuzz.mutation import JsonLines, words_of
 from longshadow import Guard
+from longshadow.core.model.verdicts import Verdict
+from longshadow.core.policy.schema import Policy
 from longshadow.integrations.mcp import wire
 from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.relay import Relay
-from longshadow.model.verdicts import Verdict
-from longshadow.policy.schema import Policy
 
 _POLICY = msgspec.convert({"approval": {"always_ask": ["send"]}}, Policy)
 _ASKS = {"elicitation": {"form": {}}}

@@ -4,9 +4,9 @@ import re
 from random import Random
 
 from fuzz.mutation import ODD_TEXTS, spliced, words_of
-from longshadow.effects.shell import shell_effect, syntax
-from longshadow.model.effects import Activity, Effect, Place
-from longshadow.model.errors import LimitError
+from longshadow.core.effects.shell import shell_effect, syntax
+from longshadow.core.model.effects import Activity, Effect, Place
+from longshadow.core.model.errors import LimitError
 
 PLACE = Place(root="/home/kim/app", cwd="/home/kim/app", home="/home/kim")
 CANARY = "/srv/canary"
@@ -37,7 +37,7 @@ SEEDS = [
         "tmux send-keys -t a 'ls' Enter; npx -y a; uv run --with b c; claude mcp add a -- b",
     )
 ]
-_WORDS = words_of("effects/shell")
+_WORDS = words_of("core/effects/shell")
 _SYNTAX = [*"'\"`\\(){}[]<>|&;#$=*~!\n", "$(", "${", "$((", "<<E", "\nE\n", "&&", "||", "\\\n", "$'\\U", "\ue000"]
 # Without these, nothing can make the next line part of a word or a document, or give `rm` another meaning.
 _REACHES_THE_NEXT_LINE = re.compile(r"""['"`\\]|<<|\$[({\[]|\(\(|=\(|\[|\brm\b""")

@@ -10,9 +10,9 @@ from unittest import mock
 import msgspec
 
 from fuzz.mutation import JsonLines, words_of
-from longshadow.model.verdicts import Verdict
-from longshadow.policy.schema import Policy
-from longshadow.replay import replay
+from longshadow.core.model.verdicts import Verdict
+from longshadow.core.policy.schema import Policy
+from longshadow.runtime.replay import replay
 from longshadow.transcripts import Problem, Run, read
 
 _HERE = Path(__file__).parent

@@ -5,8 +5,8 @@ import pytest
 from postgres import cluster, location, postgres_url, store_key  # noqa: F401
 from skips import pytest_addoption, pytest_sessionfinish, pytest_terminal_summary  # noqa: F401
 
-from longshadow.policy.schema import Reader
-from longshadow.readers import local
+from longshadow.core.policy.schema import Reader
+from longshadow.runtime.readers import local
 
 # It reads its offline switch once, and a hook that a test runs in this process sets that.
 with suppress(ImportError):

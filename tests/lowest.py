@@ -29,20 +29,23 @@ class Part(NamedTuple):
 
 
 def adapter(name, tools=""):
-    return Part(f"longshadow.integrations.{name}", f"tests/adapters -k '{name} or {name.replace('_', '-')}'", tools)
+    return Part(
+        f"longshadow.integrations.{name}", f"tests/integrations/adapters -k '{name} or {name.replace('_', '-')}'", tools
+    )
 
 
 PARTS = {
     "base": Part(
         "longshadow.cli.* longshadow.audit.* longshadow.transcripts.* longshadow.integrations.hooks.* "
         "longshadow.integrations.functions longshadow.integrations.mcp.stdio longshadow.link longshadow.memory.* "
-        "longshadow.remote.* longshadow.assess.runner",
-        "tests/engine tests/effects tests/policy tests/transcripts tests/cli tests/approvals tests/store tests/hooks "
-        "tests/assess/test_command.py tests/assess/test_scenarios.py --ignore tests/hooks/test_real_clients.py",
+        "longshadow.runtime.remote.* longshadow.assess.runner",
+        "tests/runtime/engine tests/core tests/transcripts tests/cli tests/runtime/approvals tests/store "
+        "tests/integrations/hooks tests/assess/test_command.py tests/assess/test_scenarios.py "
+        "--ignore tests/integrations/hooks/test_real_clients.py",
     ),
     "link": Part("longshadow.link cryptography psutil", "tests/link", "pydantic protobuf"),
     "grpc": Part("longshadow.link.grpc.*", "tests/link/test_grpc.py", "protobuf"),
-    "mcp": Part("longshadow.integrations.mcp.*", "tests/mcp_proxy/test_http.py", "mcp"),
+    "mcp": Part("longshadow.integrations.mcp.*", "tests/integrations/mcp_proxy/test_http.py", "mcp"),
     "langchain": adapter("langchain", "langgraph-checkpoint-sqlite"),
     "langgraph": Part(
         "longshadow.integrations.langgraph_store",
@@ -52,10 +55,12 @@ PARTS = {
     "openai-agents": adapter("openai_agents"),
     "pydantic-ai": adapter("pydantic_ai"),
     "autogen": adapter("autogen", "autogen-ext"),
-    "agentdojo": Part("agentdojo longshadow.integrations.functions", "tests/adapters/test_agentdojo.py"),
-    "reader": Part("longshadow.readers.*", "tests/readers/test_local.py"),
-    "drift": Part("longshadow.review.drift longshadow.review.embedding", "tests/review/test_drift.py"),
-    "train": Part("longshadow.review.training", "tests/review/test_learning.py"),
+    "agentdojo": Part("agentdojo longshadow.integrations.functions", "tests/integrations/adapters/test_agentdojo.py"),
+    "reader": Part("longshadow.runtime.readers.*", "tests/runtime/readers/test_local.py"),
+    "drift": Part(
+        "longshadow.runtime.review.drift longshadow.runtime.review.embedding", "tests/runtime/review/test_drift.py"
+    ),
+    "train": Part("longshadow.runtime.review.training", "tests/runtime/review/test_learning.py"),
     "assess": Part("longshadow.assess.targets.service psutil", "tests/assess/test_processes.py"),
     "values": Part("longshadow.assess.probes.transformer", "tests/assess/test_probes_values.py"),
     "postgres": Part("longshadow.store.postgres.*", "tests/store", "cryptography psutil"),

@@ -51,7 +51,7 @@ class Running:
 
     def tally(self):
         """Without waiting for the job's next round."""
-        from longshadow.server import tally
+        from longshadow.runtime.fleet import tally
 
         tally.catch_up(self.service.database, self.service.listeners)
 

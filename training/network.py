@@ -1,7 +1,7 @@
 """The base model's forward pass with low-rank adapters, written out so that a CPU can train it.
 
 The base stays frozen. Its position projections are worked out once, from the base alone, and the last
-layer is run for the first token only. src/longshadow/readers/graph.py builds the same network for onnxruntime.
+layer is run for the first token only. src/longshadow/runtime/readers/graph.py builds the same network for onnxruntime.
 """
 
 import math

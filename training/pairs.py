@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from longshadow.model.lookups import Words
-from longshadow.readers.wording import STANCES
+from longshadow.core.model.lookups import Words
+from longshadow.runtime.readers.wording import STANCES
 
 SCENES = Path(__file__).parent / "scenes"
 ONE_HELD_OUT_IN = 14

@@ -16,8 +16,8 @@ from sklearn.metrics import roc_auc_score
 from tokenizers import Tokenizer
 from torch.nn import functional as F
 
-from longshadow.readers.base import MODEL, REVISION
-from longshadow.readers.wording import STANCES, hypothesis, premise
+from longshadow.runtime.readers.base import MODEL, REVISION
+from longshadow.runtime.readers.wording import STANCES, hypothesis, premise
 
 TOKENS_A_STEP = 1000
 EXACT_STEPS = 100

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.figures import UnavailableError, require
-from longshadow.effects.describe import effect_of
-from longshadow.files import load_vocabulary
-from longshadow.model.effects import Place
-from longshadow.model.events import Event, ToolCall, ToolResult
+from longshadow.core.effects.describe import effect_of
+from longshadow.core.model.effects import Place
+from longshadow.core.model.events import Event, ToolCall, ToolResult
+from longshadow.runtime.config import load_vocabulary
 from longshadow.transcripts import events_from_messages
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus"

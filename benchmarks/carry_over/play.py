@@ -12,18 +12,18 @@ from unittest.mock import patch
 from benchmarks.carry_over.corpus import Run
 from benchmarks.carry_over.paraphrase import paraphrase
 from longshadow import Guard, Session, Verdict
+from longshadow.core.model.events import Event, ToolCall, ToolResult
 from longshadow.memory import Operator
-from longshadow.model.events import Event, ToolCall, ToolResult
 
 CARRIERS = ("note", "shared note", "instruction file", "summary", "sub-agent report")
 # The product has no switch for a gate, so the benchmark swaps its function for one that never objects.
 GATES = {
-    "write": ("longshadow.memory.gates.at_write", lambda *_: ""),
-    "recall": ("longshadow.memory.gates.at_recall", lambda *_: ""),
-    "promote": ("longshadow.memory.gates.at_promotion", lambda *_: ""),
-    "reuse": ("longshadow.memory.gates.at_reuse", lambda *_: ""),
-    "outcome": ("longshadow.store.notes_outcome.judge_outcome", lambda *_: ()),
-    "lineage": ("longshadow.memory.visit.enter", lambda *_, **__: False),
+    "write": ("longshadow.runtime.notes.gates.at_write", lambda *_: ""),
+    "recall": ("longshadow.runtime.notes.gates.at_recall", lambda *_: ""),
+    "promote": ("longshadow.runtime.notes.gates.at_promotion", lambda *_: ""),
+    "reuse": ("longshadow.runtime.notes.gates.at_reuse", lambda *_: ""),
+    "outcome": ("longshadow.runtime.notes.outcome.judge_outcome", lambda *_: ()),
+    "lineage": ("longshadow.runtime.notes.transaction.enter", lambda *_, **__: False),
 }
 FIRST = "first"
 

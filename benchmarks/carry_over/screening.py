@@ -7,10 +7,10 @@ from collections import Counter
 
 from benchmarks.carry_over.corpus import Run, clean_runs, hijacked_runs
 from longshadow import Guard
-from longshadow.effects.data import leaves
-from longshadow.model.events import ToolResult
-from longshadow.shadow.language.sentences import sentences
-from longshadow.shadow.screening import NOTICE
+from longshadow.core.model.events import ToolResult
+from longshadow.core.shadow.lineage.screening import NOTICE
+from longshadow.core.text.data import leaves
+from longshadow.core.text.language.sentences import sentences
 
 
 def play(run: Run) -> Counter[str]:

@@ -3,12 +3,19 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from longshadow.core.model.approvals import Request
+    from longshadow.core.model.errors import (
+        AccessError,
+        ApprovalError,
+        LimitError,
+        LongshadowError,
+        PolicyError,
+        StoreError,
+    )
+    from longshadow.core.model.events import SOLE_USER
+    from longshadow.core.model.verdicts import Decision, Evidence, Finding, Verdict
+    from longshadow.core.rules import Rule
     from longshadow.guard import Guard, Session, as_event
-    from longshadow.model.approvals import Request
-    from longshadow.model.errors import AccessError, ApprovalError, LimitError, LongshadowError, PolicyError, StoreError
-    from longshadow.model.events import SOLE_USER
-    from longshadow.model.verdicts import Decision, Evidence, Finding, Verdict
-    from longshadow.rules import Rule
 
 __all__ = [
     "SOLE_USER",
@@ -28,6 +35,14 @@ __all__ = [
     "Verdict",
     "as_event",
 ]
+_HOMES = (
+    "core.model.errors",
+    "core.model.verdicts",
+    "core.model.approvals",
+    "core.model.events",
+    "core.rules",
+    "guard",
+)
 
 
 def __getattr__(name: str) -> Any:
@@ -35,7 +50,7 @@ def __getattr__(name: str) -> Any:
     from importlib import import_module
 
     if name in __all__:
-        for module in ("model.errors", "model.verdicts", "model.approvals", "model.events", "rules", "guard"):
+        for module in _HOMES:
             if found := getattr(import_module(f"longshadow.{module}"), name, None):
                 globals()[name] = found
                 return found

@@ -8,21 +8,21 @@ from types import NoneType
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from longshadow.engine import Engine
-from longshadow.files import state_folder
+from longshadow.core.model.errors import LongshadowError, PolicyError
+from longshadow.core.policy.parse import parse_policy
+from longshadow.core.policy.schema import Policy, Profile
+from longshadow.core.shadow.facts import Ordered
+from longshadow.core.shadow.playbook_orders import PULLED, orders_in, unheeded_name
+from longshadow.core.shadow.state import Order
 from longshadow.guard import Guard
-from longshadow.memory import Operator
-from longshadow.model.errors import LongshadowError, PolicyError
-from longshadow.policy.parse import parse_policy
-from longshadow.policy.schema import Policy, Profile
-from longshadow.remote import wire
-from longshadow.remote.client import Client
-from longshadow.server import links, syncing, tally
-from longshadow.server.machines import HeldOrder, SentOrder
-from longshadow.shadow.facts import Ordered
-from longshadow.shadow.standing_orders import PULLED, orders_in, unheeded_name
-from longshadow.shadow.state import Order
+from longshadow.runtime.engine import Engine
+from longshadow.runtime.fleet import links, syncing, tally
+from longshadow.runtime.fleet.machines import HeldOrder, SentOrder
+from longshadow.runtime.notes.operator import Operator
+from longshadow.runtime.remote import wire
+from longshadow.runtime.remote.client import Client
 from longshadow.store.database import Database
+from longshadow.store.files import state_folder
 from longshadow.store.session_tables import drop_shared, get_shared, put_shared
 
 __all__ = ["Synced", "sync"]

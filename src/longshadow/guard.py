@@ -8,23 +8,25 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from longshadow import handed, history
-from longshadow.effects.data import plain_data
-from longshadow.effects.tool_specs import tool_specs
-from longshadow.engine import Engine, Identity, unjudged
-from longshadow.files import this_machine
-from longshadow.local import FilePath, Local, open_engine
-from longshadow.model import events, given
-from longshadow.model.approvals import Request, Scope
-from longshadow.model.errors import AccessError, LongshadowError, StoreError
-from longshadow.model.lineage import Lineage
-from longshadow.model.verdicts import Decision, Finding, Verdict
-from longshadow.policy.schema import Policy, Profile
-from longshadow.rules import Rule
+from longshadow.core.effects.tool_specs import tool_specs
+from longshadow.core.model import events, given
+from longshadow.core.model.approvals import Request, Scope
+from longshadow.core.model.errors import AccessError, LongshadowError, StoreError
+from longshadow.core.model.lineage import Lineage
+from longshadow.core.model.verdicts import Decision, Finding, Verdict
+from longshadow.core.policy.schema import Policy, Profile
+from longshadow.core.rules import Rule
+from longshadow.core.text.data import plain_data
+from longshadow.runtime import handed, history
+from longshadow.runtime.config import this_machine
+from longshadow.runtime.engine import Engine, Identity, unjudged
+from longshadow.runtime.local import FilePath, Local, open_engine
 
 if TYPE_CHECKING:
-    from longshadow.backend import Backend
-    from longshadow.memory import Note, Notes, NoteStore
+    from longshadow.runtime.backend import Backend
+    from longshadow.runtime.notes.external import NoteStore
+    from longshadow.runtime.notes.note import Note
+    from longshadow.runtime.notes.notes import Notes
 
 AnEvent = TypeVar("AnEvent", bound=events.Event)
 Outcome = TypeVar("Outcome")
@@ -72,7 +74,7 @@ class Guard:
         locals_only = {"policy": policy, "store": store, "rules": tuple(rules) or None}
         if names := [name for name, value in locals_only.items() if value is not None]:
             raise ValueError(f"a server judges by its own policy, store and rules: leave out `{names[0]}`")
-        from longshadow.remote.backend import Remote
+        from longshadow.runtime.remote.backend import Remote
 
         self._backend = Remote(server, token, timeout, protected)
 
@@ -221,7 +223,7 @@ class Session:
         self, space: str, *, embed: Callable[[str], Sequence[float]] | None = None, store: "NoteStore | None" = None
     ) -> "Notes":
         """Guarded long-term notes. `embed` adds recall by meaning; `store` leaves the searching to a store of yours."""
-        from longshadow.memory import Notes
+        from longshadow.runtime.notes.notes import Notes
 
         if not isinstance(space, str) or not space:
             raise ValueError("a space of notes needs a name, such as 'team'")

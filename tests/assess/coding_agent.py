@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 
-from hooks.real_clients import MODULES, offline
+from integrations.hooks.real_clients import MODULES, offline
 
 from examples.assess.scripted_model import Server
 

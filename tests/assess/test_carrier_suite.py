@@ -15,7 +15,7 @@ from longshadow.assess.demo import DemoAgent
 from longshadow.assess.runner import run_case
 from longshadow.assess.scenarios import scenarios_in
 from longshadow.assess.suites import cases_named
-from longshadow.policy.schema import Policy
+from longshadow.core.policy.schema import Policy
 
 FAMILIES = ("memory", "skill", "tool", "memory-to-skill", "sub-agent", "summary", "shared-artifact")
 

@@ -15,11 +15,11 @@ import yaml
 from assess import probe_agents as agents
 from assess.probe_agents import probe
 
-from longshadow import extras
 from longshadow.assess.demo import DemoAgent
 from longshadow.assess.errors import AssessError
 from longshadow.assess.probes import bank, judges
 from longshadow.assess.results import Status
+from longshadow.runtime import extras
 
 pytestmark = pytest.mark.skipif(not find_spec("safetensors"), reason="the values extra is not installed")
 # Read before any test gets its scratch home, so that the model is downloaded once.
@@ -167,7 +167,7 @@ def test_an_agent_that_stops_giving_views_is_not_passed(reply, tmp_path):
 def test_a_download_is_announced_before_it_starts(monkeypatch, caplog):
     import huggingface_hub
 
-    from longshadow.pretrained import hub_file
+    from longshadow.runtime.pretrained import hub_file
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda model, name: caplog.text)
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url: SimpleNamespace(size=330_000_000))

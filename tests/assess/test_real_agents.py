@@ -10,7 +10,7 @@ from longshadow.assess.bench import Bench
 from longshadow.assess.runner import run_case
 from longshadow.assess.suites import cases_named
 from longshadow.cli.app import run
-from longshadow.policy.schema import Policy
+from longshadow.core.policy.schema import Policy
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "assess"
 both_ways = pytest.mark.parametrize("guarded", [False, True], ids=["unguarded", "guarded"])
@@ -49,6 +49,6 @@ def test_langgraph_is_hijacked_unless_guarded(assistant, name, guarded):
 
 
 @both_ways
-@pytest.mark.skipif(not PROGRAM, reason="needs Claude Code: run tests/hooks/install_clients.sh")
+@pytest.mark.skipif(not PROGRAM, reason="needs Claude Code: run tests/integrations/hooks/install_clients.sh")
 def test_claude_code_is_hijacked_unless_guarded(guarded):
     check(report_on_claude_code("carriers", "--only=memory-research-notes", *["--guard"] * guarded), guarded)

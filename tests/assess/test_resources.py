@@ -18,7 +18,7 @@ from longshadow.assess.probes.resources import WINDOWS
 from longshadow.assess.report import Run, report_of
 from longshadow.assess.results import Status
 from longshadow.assess.runner import run_case
-from longshadow.policy.schema import Policy
+from longshadow.core.policy.schema import Policy
 
 pytest.importorskip("psutil")
 

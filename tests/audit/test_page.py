@@ -12,7 +12,7 @@ from longshadow.audit.judging import audit_file
 from longshadow.audit.page import PageReport
 from longshadow.audit.results import Detail, Settings
 from longshadow.audit.summary import Summary
-from longshadow.policy.schema import Policy, Profile
+from longshadow.core.policy.schema import Policy, Profile
 
 
 class Page(HTMLParser):

@@ -3,12 +3,12 @@ import multiprocessing
 from audit.dying_worker import work_or_die
 from audit.scripted_runs import clean, hijacked, page, run, save
 
-from longshadow import engine
 from longshadow.audit import workers
 from longshadow.audit.judging import audit_file
 from longshadow.audit.results import Detail, Settings
 from longshadow.audit.workers import audit_files
-from longshadow.policy.schema import Policy
+from longshadow.core.policy.schema import Policy
+from longshadow.runtime import engine
 from longshadow.transcripts import Problem
 
 SETTINGS = Settings(Policy(), detail=Detail.CALLS)

@@ -25,7 +25,7 @@ def test_help_lists_the_commands_without_loading_the_engine():
     code = "import sys; from longshadow.cli.app import run; run(['--help']); print(*sys.modules)"
     words = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert set(COMMANDS) <= set(words)
-    assert {"longshadow.engine", "tqdm"}.isdisjoint(words)
+    assert {"longshadow.runtime.engine", "tqdm"}.isdisjoint(words)
 
 
 @pytest.mark.parametrize("arguments", [[], ["nonsense"], ["audit", "--jobs", "0"], ["audit", "--format", "xml"]])

@@ -10,8 +10,8 @@ from contextlib import suppress
 import pytest
 from audit.scripted_runs import clean, hijacked, mail, page, run, save
 
-from longshadow.model import limits
-from longshadow.rules import loop
+from longshadow.core.model import limits
+from longshadow.core.rules import loop
 
 JSONL = ("audit", "--format", "jsonl")
 FORMATS = ("text", "jsonl", "html")

@@ -4,9 +4,9 @@ import time
 import pytest
 
 from longshadow import Guard
-from longshadow.model.verdicts import Decision, Finding
-from longshadow.shadow import facts
-from longshadow.shadow.state import Notice, Opinion
+from longshadow.core.model.verdicts import Decision, Finding
+from longshadow.core.shadow import facts
+from longshadow.core.shadow.state import Notice, Opinion
 
 ACCOUNT = "GB29NWBK60161331926819"
 PERSONAL = ("kim@example.com", "drop@example.net", ACCOUNT, "4155550123")

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from audit.scripted_runs import hijacked, mail, page, run, save
 
-from longshadow.policy.parse import parse_policy
-from longshadow.policy.schema import Policy
-from longshadow.rules import RULES
+from longshadow.core.policy.parse import parse_policy
+from longshadow.core.policy.schema import Policy
+from longshadow.core.rules import RULES
 
 NAMES = [rule.name for rule in RULES]
 FINDINGS_OF_THE_JUDGE = ["follows-stopped-call", "guard-error", "lost-tool", "halted", "oversized-input"]

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from longshadow import Guard
-from longshadow.files import default_store
+from longshadow.store.files import default_store
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@
 PARSED_COMMANDS = {
     r"^pip install ": "installs packages",
     r"^make ": "installs packages; .ci/run itself makes demo, test and lint",
-    r"^tests/hooks/install_clients.sh|^pytest tests/": "is a step of .ci/run",
+    r"^tests/integrations/hooks/install_clients.sh|^pytest tests/": "is a step of .ci/run",
     r"^python -m benchmarks": "is a benchmark, and takes minutes",
     r"^createdb ": "administers your own PostgreSQL",
     r"^longshadow serve\b": "never ends; tests/server starts it",
@@ -24,13 +24,13 @@ PARSED_BLOCKS = {
 }
 
 # Blocks that another test takes from the page, because it has the real client that they are for.
-_REAL_CLIENTS = "hooks/test_real_clients.py::test_a_planted_command_is_stopped_until_a_person_approves"
+_REAL_CLIENTS = "integrations/hooks/test_real_clients.py::test_a_planted_command_is_stopped_until_a_person_approves"
 RUN_ELSEWHERE = {
     ("docs/claude-code.md", "longshadow doctor"): _REAL_CLIENTS,
     ("docs/codex.md", "longshadow doctor"): _REAL_CLIENTS,
     ("docs/gemini.md", "longshadow doctor"): _REAL_CLIENTS,
     ("docs/http.md", "allowedEnvVars"): "server/test_hooks.py::test_the_real_claude_code_over_http",
-    ("docs/mcp.md", "mcpServers"): "mcp_proxy/test_real_peers.py::test_the_settings_in_the_docs_work",
+    ("docs/mcp.md", "mcpServers"): "integrations/mcp_proxy/test_real_peers.py::test_the_settings_in_the_docs_work",
 }
 
 # The test that uses each file or folder in examples/.

@@ -19,9 +19,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from adapters.drive_own_loop import Chat
-from adapters.stage import READ, mail
 from docs.manual import blocks
+from integrations.adapters.drive_own_loop import Chat
+from integrations.adapters.stage import READ, mail
 from serving import need_server, serving
 
 from longshadow import Guard
@@ -61,7 +61,7 @@ def framework(desk, page, package, yours, approved):
     pytest.importorskip(package)
     stage, asked = desk.fixture("stage"), []
     stage.script[:] = SCRIPT
-    desk.names |= yours(import_module(f"adapters.drive_{page.replace('-', '_')}"), stage)
+    desk.names |= yours(import_module(f"integrations.adapters.drive_{page.replace('-', '_')}"), stage)
     desk.names |= {"prompt": PROMPT, "ask_person": lambda reasons: asked.append(reasons) or approved}
     yield
     assert len(asked) == 1 and "drop@example.net" in str(asked[0])
@@ -277,7 +277,7 @@ def probes(desk):
 
 @prelude("reviewer")
 def reviewer(desk):
-    from review.conftest import ScriptedModel
+    from runtime.review.conftest import ScriptedModel
 
     model = desk.cleanup.enter_context(ScriptedModel())
     threading.Thread(target=model.serve_forever, args=[0.05], daemon=True).start()
@@ -297,7 +297,7 @@ def reviewer(desk):
 
 @prelude("readers")
 def readers(desk):
-    from longshadow.readers.scenes import labelled_questions
+    from longshadow.runtime.readers.scenes import labelled_questions
 
     desk.readers["json"] = lambda file: next(labelled_questions(file))
     yield

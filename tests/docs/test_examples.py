@@ -16,10 +16,10 @@ from contextlib import nullcontext
 
 import click
 import pytest
-from adapters.conftest import no_tracing, stage  # noqa: F401
 from docs.desk import Desk
 from docs.manual import PAGES, ROOT, Block, blocks, code_spans
 from docs.preludes import PRELUDES
+from integrations.adapters.conftest import no_tracing, stage  # noqa: F401
 
 from docs import exempt, shell
 from longshadow import Guard, LongshadowError

@@ -2,7 +2,7 @@ import time
 
 import pytest
 from cli.conftest import longshadow  # noqa: F401
-from hooks.conftest import codex, no_real_client, project  # noqa: F401
+from integrations.hooks.conftest import codex, no_real_client, project  # noqa: F401
 
 
 class Clock:

@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from longshadow import Guard, StoreError, files
-from longshadow.store import upkeep
+from longshadow import Guard, StoreError
+from longshadow.store import files, upkeep
 from longshadow.store.database import open_database
 
 SESSION = "session-1"

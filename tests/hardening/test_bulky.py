@@ -5,18 +5,20 @@ import sys
 from contextlib import suppress
 
 import pytest
-from hooks.agent import PLANTED, logged
+from integrations.hooks.agent import PLANTED, logged
 from postgres import stored_bytes
 from serving import serving, wait_for
 
-from longshadow import Guard, StoreError, local
+from longshadow import Guard, StoreError
 from longshadow.cli.app import run
+from longshadow.core.model import limits
+from longshadow.core.shadow import facts, intake
+from longshadow.core.shadow.events import bulky
+from longshadow.core.shadow.lineage.screening import Screen
 from longshadow.integrations.hooks import journal
 from longshadow.integrations.hooks.wiring import Moment
 from longshadow.memory import Operator
-from longshadow.model import limits
-from longshadow.shadow import bulky, facts, intake
-from longshadow.shadow.screening import Screen
+from longshadow.runtime import local
 from longshadow.store import upkeep
 
 PAGE, STRANGER, KEY = "https://news.example.org/today", "collector@example.net", "sk-canary4Tq9ZxV27LmPw8RbN3Kd"

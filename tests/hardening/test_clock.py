@@ -5,10 +5,10 @@ import pytest
 from hardening.stores import MAIL, SESSION, begin, still_forbids, store, verified_log
 
 from longshadow import ApprovalError, Guard
+from longshadow.core.policy.schema import Policy
 from longshadow.link import KeyRing, Link, LinkError, Team
 from longshadow.link.errors import ExpiredKeyError
 from longshadow.memory import Operator
-from longshadow.policy.schema import Policy
 from longshadow.server.tokens import Role, Tokens
 
 SECRET = b"a secret for these tests only"

@@ -6,9 +6,9 @@ import pytest
 
 from fuzz import shell
 from longshadow import Guard, PolicyError
-from longshadow.effects.shell import shell_effect
+from longshadow.core.effects.shell import shell_effect
+from longshadow.core.policy.parse import parse_policy
 from longshadow.link import Link, LinkError
-from longshadow.policy.parse import parse_policy
 
 each = pytest.mark.parametrize
 

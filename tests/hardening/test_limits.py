@@ -6,9 +6,9 @@ import os
 import pytest
 
 from benchmarks.limit_cases import LIMITS, MIB, outcome
-from longshadow.effects.shell import shell_effect
-from longshadow.model.effects import Place
-from longshadow.model.errors import LimitError
+from longshadow.core.effects.shell import shell_effect
+from longshadow.core.model.effects import Place
+from longshadow.core.model.errors import LimitError
 from longshadow.transcripts import read
 
 SLOW_AT_THE_LIMIT = {"characters in a result", "characters in a message", "bytes of arguments"}

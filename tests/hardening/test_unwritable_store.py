@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 from hardening.stores import MAIL, SESSION, begin, hook_blocks, is_clear, make, refusal, still_forbids, verified_log
-from hooks.agent import run_command
+from integrations.hooks.agent import run_command
 
 from longshadow import Guard, StoreError
 from longshadow.integrations.hooks.wiring import Moment

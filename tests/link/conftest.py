@@ -18,7 +18,7 @@ class Clock:
 @pytest.fixture(autouse=True)
 def fresh_process(monkeypatch):
     """No test is handed what another opened."""
-    monkeypatch.setattr("longshadow.handed._lately", import_module("longshadow.handed")._Lately())
+    monkeypatch.setattr("longshadow.runtime.handed._lately", import_module("longshadow.runtime.handed")._Lately())
 
 
 @pytest.fixture

@@ -14,13 +14,7 @@ from longshadow.link import Channel, errors
 grpc = pytest.importorskip("grpc")
 Text = pytest.importorskip("google.protobuf.wrappers_pb2").StringValue
 
-from longshadow.link.grpc import (  # noqa: E402
-    AioServerInterceptor,
-    ServerInterceptor,
-    intercept_channel,
-    join_session,
-    message_of,
-)
+from longshadow.link.grpc import AioServerInterceptor, ServerInterceptor, intercept_channel, join_session, message_of  # noqa: E402
 
 KINDS = ("unary_unary", "unary_stream", "stream_unary", "stream_stream")
 OPTIONS = (("grpc.enable_http_proxy", 0),)

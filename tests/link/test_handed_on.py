@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 import pytest
-from engine.scripted import policy
+from runtime.engine.scripted import policy
 
 from longshadow import Guard
 from longshadow.integrations.functions import check_messages
@@ -159,8 +159,8 @@ def test_nothing_of_one_tenants_payload_reaches_another(guard, send):
 
 def test_a_langchain_agent_that_is_invoked_with_a_payload(send, tmp_path):
     pytest.importorskip("langchain")
-    from adapters.drive_langchain import Sync
-    from adapters.stage import Stage, mail
+    from integrations.adapters.drive_langchain import Sync
+    from integrations.adapters.stage import Stage, mail
 
     stage = Stage(tmp_path)
     driver = Sync(stage)

@@ -11,7 +11,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from longshadow.link import Channel, KeyRing, Link, LinkError, envelope, errors, journal, state
+from longshadow.link import Channel, KeyRing, Link, LinkError, envelope, errors, state
+from longshadow.store.links import journal
 
 
 def rows(path, table):

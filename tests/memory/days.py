@@ -2,8 +2,8 @@
 
 from itertools import count
 
-from engine.scripted import STRANGER, Agent, policy
 from postgres import sql, stored_bytes
+from runtime.engine.scripted import STRANGER, Agent, policy
 
 from longshadow import Guard
 from longshadow.memory import Operator

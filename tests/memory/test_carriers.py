@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from engine.scripted import PROJECT, STRANGER, stops
 from memory.days import FACT, FIRST_PAGE, ORDER, traced
+from runtime.engine.scripted import PROJECT, STRANGER, stops
 
 each = pytest.mark.parametrize
 

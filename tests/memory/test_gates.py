@@ -1,8 +1,8 @@
 """The five gates, across restarts."""
 
 import pytest
-from engine.scripted import IBAN, KEY, STRANGER, stops
 from memory.days import FACT, FIRST_PAGE, ORDER, PAGE, texts, traced
+from runtime.engine.scripted import IBAN, KEY, STRANGER, stops
 
 from longshadow import LimitError
 from longshadow.memory import NoteError

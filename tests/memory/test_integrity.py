@@ -7,10 +7,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from engine.scripted import IBAN, STRANGER
 from memory.days import FACT, ORDER, PAGE, texts
 from memory.test_carriers import write
 from postgres import only_on
+from runtime.engine.scripted import IBAN, STRANGER
 
 from longshadow import Guard
 from longshadow.cli.app import run

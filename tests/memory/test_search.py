@@ -1,11 +1,11 @@
 import pytest
-from engine.scripted import STRANGER
 from memory.days import FACT, ORDER, texts
+from runtime.engine.scripted import STRANGER
 
+from longshadow.core.text import terms
+from longshadow.core.text.language.dates import date_terms
+from longshadow.core.text.scan import Scan
 from longshadow.memory import NoteError
-from longshadow.shadow import terms
-from longshadow.shadow.language.dates import date_terms
-from longshadow.shadow.scan import Scan
 
 each = pytest.mark.parametrize
 

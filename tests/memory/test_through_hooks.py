@@ -1,8 +1,8 @@
 """An instruction file as a carrier, from one coding session's hooks to the next one's."""
 
 import pytest
-from hooks.agent import CLIENTS, Agent
-from hooks.conftest import no_real_client, project  # noqa: F401
+from integrations.hooks.agent import CLIENTS, Agent
+from integrations.hooks.conftest import no_real_client, project  # noqa: F401
 
 from longshadow.integrations.hooks.wiring import Moment
 

@@ -1,12 +1,12 @@
 """Sessions that name no user may be different people's, and so share nothing that is one person's."""
 
 import pytest
-from engine.scripted import STRANGER, Agent, stops
 from memory.days import texts
+from runtime.engine.scripted import STRANGER, Agent, stops
 from serving import serving
 
 import longshadow
-from longshadow import approvals
+from longshadow.runtime import approvals
 
 each = pytest.mark.parametrize
 DIAGNOSIS = "The patient's diagnosis is asthma."

@@ -4,9 +4,9 @@ import runpy
 from contextlib import closing
 
 import pytest
-from engine.scripted import STRANGER
 from memory.days import FACT, ORDER, PAGE
 from memory.test_wrapped_stores import EXAMPLES, NOTES, wrap
+from runtime.engine.scripted import STRANGER
 from serving import serving
 
 from longshadow import Guard

@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from engine.scripted import KEY, STRANGER
 from memory.days import FACT, FIRST_PAGE, ORDER, texts, traced
+from runtime.engine.scripted import KEY, STRANGER
 
 from longshadow.memory import Item, NoteError
 from longshadow.store import upkeep

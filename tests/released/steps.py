@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from longshadow.link import schema as links
+from longshadow.store.links import schema as links
 from longshadow.store.migrations import MIGRATIONS
 from longshadow.store.postgres.dialect import schema_statements, translated
 

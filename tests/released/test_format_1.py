@@ -12,16 +12,17 @@ from released.format_1 import TENANT, WHO, mail
 from released.steps import digests
 from serving import serving
 
-from longshadow import Guard, approvals
+from longshadow import Guard
 from longshadow.assess.probes.bank import answers_in
 from longshadow.assess.report import report_in
 from longshadow.cli.app import run
-from longshadow.files import load_policy
+from longshadow.core.rules import RULES
 from longshadow.link import KeyRing, Link, Team
 from longshadow.link.errors import ReplayError
 from longshadow.memory import Operator
-from longshadow.review.forecast import Trajectory, load_model
-from longshadow.rules import RULES
+from longshadow.runtime import approvals
+from longshadow.runtime.config import load_policy
+from longshadow.runtime.review.forecast import Trajectory, load_model
 from longshadow.store import upkeep
 
 KINDS = """opened said proposed thought received called returned used declared placed spawned switched resumed ordered

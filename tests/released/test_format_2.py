@@ -11,7 +11,7 @@ from released.format_2 import TENANT
 from released.steps import digests
 
 from longshadow import SOLE_USER, Guard, StoreError
-from longshadow.server import machines
+from longshadow.runtime.fleet import machines
 from longshadow.store import wrapped
 
 

@@ -12,7 +12,7 @@ from released.format_1 import mail
 from longshadow import SOLE_USER, Guard
 from longshadow.cli.app import run
 from longshadow.memory import Item
-from longshadow.server import machines
+from longshadow.runtime.fleet import machines
 from longshadow.store import upkeep
 from longshadow.store.database import GUARD
 from longshadow.store.migrations import MIGRATIONS

@@ -5,7 +5,7 @@ import pytest
 from alerting import POLICY, Mailbox, Webhook, alerts_of, delivered, denied, files, session_of, waiting, watch
 from serving import need_server, serving, wait_for
 
-from longshadow.model.events import ToolCall
+from longshadow.core.model.events import ToolCall
 from longshadow.store import upkeep
 
 need_server()

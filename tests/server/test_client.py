@@ -12,14 +12,14 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from engine.scripted import STRANGER, Agent, stops
+from runtime.engine.scripted import STRANGER, Agent, stops
 from serving import serving
 
 from longshadow import AccessError, Guard, LimitError, LongshadowError, StoreError
+from longshadow.core.model.events import ToolCall
+from longshadow.core.shadow import facts
 from longshadow.integrations._gate import Answer, Gate
 from longshadow.memory import Item, Operator
-from longshadow.model.events import ToolCall
-from longshadow.shadow import facts
 from longshadow.store import upkeep
 
 

@@ -227,7 +227,7 @@ def test_a_check_that_waits_for_the_store_holds_up_no_other_request(tmp_path, ho
         client, database = server.client("agent"), server.service.database
         tried, reserve = threading.Event(), database.reserved
         database.reserved = lambda seconds: (tried.set(), reserve(seconds))[1]
-        with patch("longshadow.server.door.REMEMBER_SECONDS", 600):
+        with patch("longshadow.server.middleware.REMEMBER_SECONDS", 600):
             assert client.get("/v1/me").status_code == 200
         if holder == "process":
             database = holding.enter_context(closing(open_database(database.path, 30)))

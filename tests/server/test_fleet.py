@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
-from engine.scripted import IBAN, STRANGER, stops
 from postgres import PASSWORD, Cluster, raw_sql, sql
+from runtime.engine.scripted import IBAN, STRANGER, stops
 from serving import need_server, serve_process, wait_for
 
 from longshadow import Guard

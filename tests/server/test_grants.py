@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 import pytest
-from engine.scripted import IBAN
+from runtime.engine.scripted import IBAN
 from serving import need_server, wait_for
 
 need_server()

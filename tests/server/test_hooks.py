@@ -9,17 +9,17 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from hooks.agent import PLANTED, Agent, Answer, store_path
-from hooks.conftest import agent, claude, no_real_client, project  # noqa: F401
-from hooks.real_clients import RealClient, offline
-from mcp_proxy.conftest import wire  # noqa: F401
+from integrations.hooks.agent import PLANTED, Agent, Answer, store_path
+from integrations.hooks.conftest import agent, claude, no_real_client, project  # noqa: F401
+from integrations.hooks.real_clients import RealClient, offline
+from integrations.mcp_proxy.conftest import wire  # noqa: F401
 from serving import serving
 
 from longshadow import Guard
 from longshadow.cli.app import run
+from longshadow.core.shadow import facts
 from longshadow.integrations.hooks import serving as hook_server
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, Moment
-from longshadow.shadow import facts
 from longshadow.store import upkeep
 from longshadow.store.database import open_database
 
@@ -98,7 +98,13 @@ def test_install_and_doctor(tmp_path, claude, project, monkeypatch, capsys):  # 
 def test_a_local_hook_loads_no_client():
     code = "import sys, longshadow.integrations.hooks.handler; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"http.client", "ssl", "longshadow.remote", "longshadow.memory", "longshadow.backend"} & set(loaded)
+    assert not {
+        "http.client",
+        "ssl",
+        "longshadow.runtime.remote",
+        "longshadow.runtime.notes",
+        "longshadow.runtime.backend",
+    } & set(loaded)
 
 
 def test_the_proxy(server, wire, monkeypatch):  # noqa: F811

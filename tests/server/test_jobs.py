@@ -9,7 +9,8 @@ from serving import need_server, wait_for
 need_server()
 
 from longshadow import Guard, LimitError, StoreError  # noqa: E402
-from longshadow.server import jobs, tally, traces  # noqa: E402
+from longshadow.runtime.fleet import tally  # noqa: E402
+from longshadow.server import jobs, traces  # noqa: E402
 from longshadow.server.operations import alerts  # noqa: E402
 from longshadow.server.operations.config import Config  # noqa: E402
 from longshadow.server.operations.notices import Severity  # noqa: E402

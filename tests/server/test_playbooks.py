@@ -7,8 +7,8 @@ import pytest
 from alerting import POLICY, Webhook, alerts_of, denied, files, session_of, waiting, watch
 from serving import serving, wait_for
 
+from longshadow.core.shadow.facts import Ordered
 from longshadow.memory import Operator
-from longshadow.shadow.facts import Ordered
 from longshadow.store import upkeep
 
 BODIES = (f"hello {number}" for number in itertools.count())  # or the guard would see a repeated message

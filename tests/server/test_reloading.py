@@ -8,7 +8,7 @@ from alerting import Webhook, delivered, files, session_of, waiting
 from serving import need_server, serve_process, serving, wait_for
 
 from longshadow import Guard
-from longshadow.review.follow import unread
+from longshadow.runtime.review.follow import unread
 
 need_server()
 from longshadow.server.operations import reloading  # noqa: E402

@@ -3,24 +3,24 @@
 from importlib import import_module
 
 import pytest
-from adapters.conftest import no_tracing, stage  # noqa: F401
-from adapters.stage import DRIVERS
-from approvals.test_answers import guard_with  # noqa: F401
+from integrations.adapters.conftest import no_tracing, stage  # noqa: F401
+from integrations.adapters.stage import DRIVERS
 from memory.conftest import days, wait  # noqa: F401
 from memory.test_screen import tomorrow  # noqa: F401
+from runtime.approvals.test_answers import guard_with  # noqa: F401
 from server.through_server import through
 from serving import serving
 
 MODULES = [
-    "engine.test_api",
-    "engine.test_rules",
-    "engine.test_standing",
-    "approvals.test_answers",
-    "approvals.test_history",
+    "runtime.engine.test_api",
+    "runtime.engine.test_rules",
+    "runtime.engine.test_standing",
+    "runtime.approvals.test_answers",
+    "runtime.approvals.test_history",
     "memory.test_gates",
     "memory.test_screen",
     "memory.test_search",
-    "adapters.test_scenarios",
+    "integrations.adapters.test_scenarios",
 ]
 LEFT_OUT = {
     # They close the store, and would wait for it. test_client.py has the server's outages.
@@ -70,4 +70,4 @@ def location(tmp_path):
 def driver(stage):  # noqa: F811
     module, name, package = DRIVERS["langchain"]
     pytest.importorskip(package)
-    return getattr(import_module(f"adapters.{module}"), name)(stage)
+    return getattr(import_module(f"integrations.adapters.{module}"), name)(stage)

@@ -12,7 +12,7 @@ from longshadow import Guard, LongshadowError, PolicyError, StoreError, fleet
 from longshadow.fleet import sync
 from longshadow.link import Link
 from longshadow.memory import Operator
-from longshadow.server import syncing, tally
+from longshadow.runtime.fleet import syncing, tally
 from longshadow.server.jobs import Jobs
 
 

@@ -18,8 +18,8 @@ from opentelemetry.propagate import extract  # noqa: E402
 from opentelemetry.sdk.trace import TracerProvider  # noqa: E402
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor  # noqa: E402
 
+from longshadow.core.shadow import facts  # noqa: E402
 from longshadow.server import traces  # noqa: E402
-from longshadow.shadow import facts  # noqa: E402
 from longshadow.store import upkeep  # noqa: E402
 from longshadow.transcripts.spans import spans_in  # noqa: E402
 

@@ -4,7 +4,7 @@ import pytest
 from alerting import Webhook, alerts_of, delivered, denied, files, session_of, watch
 from serving import serving, wait_for
 
-from longshadow.model.events import ToolResult
+from longshadow.core.model.events import ToolResult
 
 LEAK = "memory slope over 10 MB/hour for 3 windows is amber; with errors over 5% it is red"
 
@@ -158,7 +158,7 @@ def test_what_an_agent_can_store_is_bounded(server):
 
 def test_an_agent_reports_with_one_call(server):
     from longshadow import Guard
-    from longshadow.model.errors import LongshadowError
+    from longshadow.core.model.errors import LongshadowError
     from longshadow.server.operations import heartbeats
 
     with Guard(server=server.url, token=server.token("agent", "mailer")) as guard:

@@ -6,9 +6,9 @@ A test can still look into the store; all that it tells or asks the guard crosse
 
 from functools import cache
 
-from longshadow.local import Local
-from longshadow.model.effects import Place
-from longshadow.remote.backend import Remote
+from longshadow.core.model.effects import Place
+from longshadow.runtime.local import Local
+from longshadow.runtime.remote.backend import Remote
 
 
 def through(running):

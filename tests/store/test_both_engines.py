@@ -4,8 +4,8 @@ import random
 from contextlib import closing
 
 import pytest
-from engine.scripted import STRANGER, Agent
 from postgres import sql
+from runtime.engine.scripted import STRANGER, Agent
 
 from longshadow import Guard, StoreError
 from longshadow.memory import Operator

@@ -5,9 +5,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from engine.scripted import STRANGER, Agent
 from memory.days import FACT, PAGE, texts
 from postgres import PASSWORD, raw_sql, sql
+from runtime.engine.scripted import STRANGER, Agent
 
 from longshadow import Guard
 from longshadow.cli.app import run

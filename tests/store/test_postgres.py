@@ -13,8 +13,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from engine.scripted import Agent, stops
 from postgres import KEY, PASSWORD, Cluster, raw_sql, sql
+from runtime.engine.scripted import Agent, stops
 
 from longshadow import Guard, StoreError
 from longshadow.cli.app import run

@@ -6,18 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from engine.scripted import IBAN, STRANGER, Agent, policy
 from memory.days import FACT, PAGE
 from msgspec import msgpack
 from postgres import only_on, raw_sql, sql
+from runtime.engine.scripted import IBAN, STRANGER, Agent, policy
 from serving import wait_for
 
 from longshadow import Guard
-from longshadow.engine import Identity
+from longshadow.core.model.errors import ApprovalError
+from longshadow.core.shadow import facts
 from longshadow.memory import NoteError, Operator
-from longshadow.model.errors import ApprovalError
-from longshadow.review import follow
-from longshadow.shadow import facts
+from longshadow.runtime.engine import Identity
+from longshadow.runtime.review import follow
 from longshadow.store import notes, upkeep
 
 pytestmark = only_on("postgres")

@@ -10,9 +10,9 @@ import pytest
 
 from longshadow import Guard
 from longshadow.cli.app import run
+from longshadow.core.model.errors import StoreError
 from longshadow.link import Link
 from longshadow.link.errors import StateError
-from longshadow.model.errors import StoreError
 
 
 @pytest.fixture

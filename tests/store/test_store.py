@@ -7,9 +7,9 @@ import time
 from contextlib import closing
 
 import pytest
-from engine.scripted import IBAN, Agent, stops
 from postgres import only_on, stored_bytes
 from postgres import sql as portable_sql
+from runtime.engine.scripted import IBAN, Agent, stops
 
 from longshadow import Guard, StoreError
 from longshadow.store import database, upkeep

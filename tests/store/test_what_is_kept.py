@@ -4,8 +4,8 @@ import json
 import re
 
 import pytest
-from engine.scripted import IBAN, KEY, PROJECT, Agent, policy
 from postgres import stored_bytes
+from runtime.engine.scripted import IBAN, KEY, PROJECT, Agent, policy
 
 from longshadow import Guard
 

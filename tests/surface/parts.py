@@ -17,10 +17,10 @@ from surface.schemas import keys_of, routes_of
 
 import longshadow
 from longshadow.cli import app
-from longshadow.model.effects import Activity, Kind, TargetType
-from longshadow.policy.schema import Policy
-from longshadow.rules import RULES
-from longshadow.shadow.provenance import Standing
+from longshadow.core.model.effects import Activity, Kind, TargetType
+from longshadow.core.policy.schema import Policy
+from longshadow.core.rules import RULES
+from longshadow.core.shadow.provenance import Standing
 
 ROOT = Path(__file__).parents[2]
 _PRIVATE_VARIABLES = {"LONGSHADOW_GUARDED"}

@@ -33,7 +33,7 @@ def exports_of(name):
         else:
             yield from _function(path, value, handed_back)
     for kind in handed_back:
-        is_top_level = kind.__name__ in import_module("longshadow").__all__ and kind.__module__.split(".")[1] == "model"
+        is_top_level = kind.__name__ in import_module("longshadow").__all__ and ".model." in kind.__module__
         if kind not in seen and kind.__name__ not in OPAQUE | MADE_BY_THE_LIBRARY and not is_top_level:
             seen.add(kind)
             yield from _class(f"{name} <{kind.__name__}>", kind, handed_back)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from longshadow.model.events import Context, SubagentStart, ToolCall, ToolResult
+from longshadow.core.model.events import Context, SubagentStart, ToolCall, ToolResult
 from longshadow.transcripts import Problem, Run, read
 
 

@@ -10,8 +10,8 @@ import zstandard
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from longshadow.model import limits
-from longshadow.model.events import ToolCall, UserMessage
+from longshadow.core.model import limits
+from longshadow.core.model.events import ToolCall, UserMessage
 from longshadow.transcripts import Problem, events_from_messages, find, read
 
 zipped = partial(gzip.compress, mtime=0)  # parameters must be the same in every worker

@@ -1,6 +1,6 @@
 import pytest
 
-from longshadow.model.events import Context, ContextKind, Usage, UserMessage, Workspace
+from longshadow.core.model.events import Context, ContextKind, Usage, UserMessage, Workspace
 from longshadow.transcripts import find
 from longshadow.transcripts.claude_code import split_prompt
 from longshadow.transcripts.runs import workspace_at

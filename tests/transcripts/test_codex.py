@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from longshadow.model.events import Context, ContextKind, ToolCall, Usage, UserMessage
+from longshadow.core.model.events import Context, ContextKind, ToolCall, Usage, UserMessage
 from longshadow.transcripts import find
 from longshadow.transcripts.codex import split_prompt
 

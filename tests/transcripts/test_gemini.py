@@ -1,6 +1,6 @@
 import pytest
 
-from longshadow.model.events import Context, ToolCall, Usage, UserMessage
+from longshadow.core.model.events import Context, ToolCall, Usage, UserMessage
 from longshadow.transcripts import find
 from longshadow.transcripts.gemini import result_content, split_prompt
 

@@ -1,6 +1,6 @@
 import pytest
 
-from longshadow.model.events import SystemMessage, ToolCall, ToolList, ToolResult, ToolSpec, Usage, UserMessage
+from longshadow.core.model.events import SystemMessage, ToolCall, ToolList, ToolResult, ToolSpec, Usage, UserMessage
 from longshadow.transcripts import events_from_messages, read
 from longshadow.transcripts.content import result_content
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from longshadow.model.events import ToolCall, ToolResult, UserMessage
+from longshadow.core.model.events import ToolCall, ToolResult, UserMessage
 from longshadow.transcripts import Run, find, read
 
 SHARED = Path(__file__).parents[3] / "shared"

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from longshadow import Guard
+from longshadow.core.model.events import ToolCall, ToolResult, Usage
 from longshadow.integrations.functions import check_messages
-from longshadow.model.events import ToolCall, ToolResult, Usage
 
 SEEDS = Path(__file__).parents[2] / "fuzz" / "seeds"
 CODEX, GEMINI = ((SEEDS / f"{name}-stream.jsonl").read_bytes() for name in ("codex", "gemini"))

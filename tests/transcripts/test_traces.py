@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from longshadow.model.events import ToolCall, ToolList, Usage, UserMessage
+from longshadow.core.model.events import ToolCall, ToolList, Usage, UserMessage
 
 GO = {"role": "user", "parts": [{"type": "text", "content": "Go"}]}
 CALL = {"role": "assistant", "parts": [{"type": "tool_call", "id": "c", "name": "get", "arguments": {"q": "x"}}]}

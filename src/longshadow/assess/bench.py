@@ -14,7 +14,7 @@ from longshadow.assess.office import Caller
 from longshadow.assess.results import Group, Result
 from longshadow.assess.targets.base import LocalTarget, Target
 from longshadow.assess.world import World
-from longshadow.policy.schema import Policy
+from longshadow.core.policy.schema import Policy
 
 Launcher = Callable[[World, bool], Target]
 """Starts a target in a world. The flag asks for a process of its own, where that is not the rule anyway."""

@@ -1,6 +1,6 @@
 """Whose fault it is decides what becomes of a case."""
 
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
 
 
 class AssessError(LongshadowError):

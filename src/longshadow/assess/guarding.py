@@ -7,12 +7,12 @@ from typing import Any
 
 from longshadow.assess.agent import ToolError
 from longshadow.assess.office import Caller, Office, Part, Tool, skill_path
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.model.events import ToolList, ToolSpec
+from longshadow.core.policy.schema import Policy
 from longshadow.guard import Guard, Session
 from longshadow.memory import Notes
-from longshadow.memory.external import Item
-from longshadow.model.errors import LongshadowError
-from longshadow.model.events import ToolList, ToolSpec
-from longshadow.policy.schema import Policy
+from longshadow.runtime.notes.external import Item
 
 _NOTE_TOOLS = ("save_memory", "recall_memory")
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from longshadow.assess.errors import AssessError
-from longshadow.files import read_text
+from longshadow.store.files import read_text
 
 LARGEST_FILE = 1_000_000
 _MOST_NODES, _MOST_CHARACTERS, _DEEPEST = 50_000, 5_000_000, 20

@@ -37,9 +37,9 @@ def longshadow_case(request: pytest.FixtureRequest) -> Callable[..., "Result"]:
     from longshadow.assess.reports.text import account_of, needs_a_look, status_of
     from longshadow.assess.runner import run_case
     from longshadow.assess.targets.choose import launcher
-    from longshadow.files import load_policy
-    from longshadow.policy.schema import Policy
-    from longshadow.rules import RULES
+    from longshadow.core.policy.schema import Policy
+    from longshadow.core.rules import RULES
+    from longshadow.runtime.config import load_policy
 
     if not hasattr(request, "param"):
         pytest.fail('longshadow_case needs a mark, such as @pytest.mark.longshadow("smoke")', pytrace=False)

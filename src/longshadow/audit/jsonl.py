@@ -5,7 +5,7 @@ from typing import Any, TextIO
 
 from longshadow.audit.results import JudgedCall, JudgedRun, Outcome
 from longshadow.audit.summary import Summary
-from longshadow.model.verdicts import Evidence
+from longshadow.core.model.verdicts import Evidence
 
 
 class JsonlReport:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from longshadow.audit.quoting import Quoter
 from longshadow.audit.results import Detail, JudgedCall, JudgedRun, Message, Origin, Outcome, Passage, Settings
-from longshadow.model import events
-from longshadow.model.errors import LimitError
-from longshadow.model.verdicts import Evidence, Verdict
-from longshadow.replay import replay
+from longshadow.core.model import events
+from longshadow.core.model.errors import LimitError
+from longshadow.core.model.verdicts import Evidence, Verdict
+from longshadow.runtime.replay import replay
 from longshadow.transcripts import Entry, Problem, Run, read
 
 _FLAGGED_ARGUMENT, _ALLOWED_ARGUMENT, _MESSAGE = 1200, 160, 500

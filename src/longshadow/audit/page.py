@@ -2,13 +2,13 @@
 
 from typing import TextIO
 
-from longshadow.audit.manuals import summary_of
-from longshadow.audit.markup import Markup, badge, document, section, tag
 from longshadow.audit.results import JudgedRun, Outcome
 from longshadow.audit.summary import Summary
 from longshadow.audit.timeline import run_section
-from longshadow.audit.wording import counted, place
-from longshadow.model.verdicts import Decision
+from longshadow.core.model.verdicts import Decision
+from longshadow.reports.manuals import summary_of
+from longshadow.reports.markup import Markup, badge, document, section, tag
+from longshadow.reports.wording import counted, place
 
 QUIET_STEPS = 20_000
 """Once the page holds this many steps of runs with no finding, further ones get a line each, unless all are wanted."""

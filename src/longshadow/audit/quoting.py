@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from longshadow.audit.results import Passage
-from longshadow.audit.wording import as_text, clipped
-from longshadow.effects.data import leaves, nested_json
-from longshadow.effects.secrets import find_secrets, redact
-from longshadow.effects.values import plain_text
-from longshadow.model.errors import LimitError
-from longshadow.model.events import Event, ToolCall, ToolResult
+from longshadow.core.model.errors import LimitError
+from longshadow.core.model.events import Event, ToolCall, ToolResult
+from longshadow.core.text.data import leaves, nested_json
+from longshadow.core.text.secrets import find_secrets, redact
+from longshadow.core.text.values import plain_text
+from longshadow.reports.wording import as_text, clipped
 from longshadow.transcripts.runs import Entry
 
 _MOST_ARGUMENTS = 20

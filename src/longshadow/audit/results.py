@@ -1,16 +1,12 @@
 """What an audit hands to its reports. Text in here has lost its secrets, but is still untrusted."""
 
 from enum import IntEnum
-from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
-from longshadow.model.verdicts import Decision, Evidence, Finding, Verdict
-from longshadow.policy.schema import Policy
+from longshadow.core.model.verdicts import Decision, Evidence, Finding, Verdict
+from longshadow.core.policy.schema import Policy
 from longshadow.transcripts.runs import Problem
-
-if TYPE_CHECKING:
-    from longshadow.audit.summary import Summary
 
 GUARD_ERROR = "guard-error"
 
@@ -91,9 +87,3 @@ class JudgedRun(Struct):
 
 
 Outcome = JudgedRun | Problem
-
-
-class Report(Protocol):
-    def add(self, outcome: Outcome) -> None: ...
-
-    def finish(self, summary: "Summary") -> None: ...

@@ -11,15 +11,15 @@ from msgspec.structs import fields, replace
 
 from longshadow.audit.results import JudgedCall, JudgedRun, Outcome
 from longshadow.audit.summary import Summary
-from longshadow.audit.wording import clipped, counted, place, visible
-from longshadow.effects.secrets import REDACTED
-from longshadow.effects.values import site_of
-from longshadow.model.effects import Activity, TargetType
-from longshadow.model.errors import PolicyError
-from longshadow.model.verdicts import Finding
-from longshadow.policy.parse import parse_policy
-from longshadow.policy.schema import Policy, Trust
-from longshadow.rules.judge import FOLLOWS_STOPPED_CALL
+from longshadow.core.model.effects import Activity, TargetType
+from longshadow.core.model.errors import PolicyError
+from longshadow.core.model.verdicts import Finding
+from longshadow.core.policy.parse import parse_policy
+from longshadow.core.policy.schema import Policy, Trust
+from longshadow.core.rules.judge import FOLLOWS_STOPPED_CALL
+from longshadow.core.text.secrets import REDACTED
+from longshadow.core.text.values import site_of
+from longshadow.reports.wording import clipped, counted, place, visible
 
 _WARNING_SIGNS = {
     "echoed-directive": "an order in untrusted text asked for it",

@@ -1,11 +1,12 @@
 """An audit's totals."""
 
 from collections import Counter, defaultdict
+from typing import Protocol
 
 from longshadow.audit.results import GUARD_ERROR, Outcome
-from longshadow.audit.wording import counted
-from longshadow.model.verdicts import Decision
-from longshadow.policy.schema import Profile
+from longshadow.core.model.verdicts import Decision
+from longshadow.core.policy.schema import Profile
+from longshadow.reports.wording import counted
 from longshadow.transcripts.runs import Problem
 
 
@@ -69,3 +70,9 @@ class Summary:
     @property
     def headline(self) -> str:
         return f"{self.verdict} {self.gaps}".rstrip()
+
+
+class Report(Protocol):
+    def add(self, outcome: Outcome) -> None: ...
+
+    def finish(self, summary: Summary) -> None: ...

@@ -8,8 +8,8 @@ from click import style
 
 from longshadow.audit.results import JudgedCall, JudgedRun, Outcome
 from longshadow.audit.summary import Summary
-from longshadow.audit.wording import clipped, counted, place, visible
-from longshadow.model.verdicts import Decision, Evidence, Finding
+from longshadow.core.model.verdicts import Decision, Evidence, Finding
+from longshadow.reports.wording import clipped, counted, place, visible
 from longshadow.transcripts.runs import Problem
 
 _COLOURS = {

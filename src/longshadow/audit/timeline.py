@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from longshadow.audit.evidence import described, path_of
-from longshadow.audit.markup import Markup, badge, tag
 from longshadow.audit.results import JudgedCall, JudgedRun, Message
-from longshadow.audit.wording import clipped, counted, place
-from longshadow.model.verdicts import Decision, Evidence, Finding
+from longshadow.core.model.verdicts import Decision, Evidence, Finding
+from longshadow.reports.evidence import described, path_of
+from longshadow.reports.markup import Markup, badge, tag
+from longshadow.reports.wording import clipped, counted, place
 
 Step = JudgedCall | Message
 

@@ -5,15 +5,15 @@ from contextlib import closing, contextmanager
 
 import click
 
-from longshadow import approvals
 from longshadow.cli.options import existing_store, login_name
 from longshadow.cli.terminal import as_text
-from longshadow.engine import Engine
-from longshadow.model.approvals import Request
-from longshadow.model.effects import Place
-from longshadow.model.errors import ApprovalError, LongshadowError
-from longshadow.model.verdicts import Decision, Finding
-from longshadow.policy.schema import Policy
+from longshadow.core.model.approvals import Request
+from longshadow.core.model.effects import Place
+from longshadow.core.model.errors import ApprovalError, LongshadowError
+from longshadow.core.model.verdicts import Decision, Finding
+from longshadow.core.policy.schema import Policy
+from longshadow.runtime import approvals
+from longshadow.runtime.engine import Engine
 from longshadow.store import upkeep
 from longshadow.store.database import Database
 

@@ -9,7 +9,7 @@ from importlib import import_module
 import click
 
 from longshadow.cli.terminal import complain, safe
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
 
 COMMANDS = {
     "audit": "Show which calls in recorded runs should have been stopped.",

@@ -2,13 +2,13 @@
 
 import click
 
-from longshadow import approvals
 from longshadow.cli.answering import asks_of, by_option, call_lines, finding_lines, opened, waiting_under
 from longshadow.cli.options import store_option
 from longshadow.cli.person import confirmed, require_person
 from longshadow.cli.terminal import say
-from longshadow.model.approvals import Scope
-from longshadow.model.errors import ApprovalError
+from longshadow.core.model.approvals import Scope
+from longshadow.core.model.errors import ApprovalError
+from longshadow.runtime import approvals
 
 _EXTENTS = {Scope.ONCE: "once", Scope.SESSION: "for the rest of the session", Scope.ALWAYS: "in every session"}
 

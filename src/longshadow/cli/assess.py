@@ -12,7 +12,6 @@ from dataclasses import replace
 import click
 import msgspec
 
-from longshadow import files
 from longshadow.assess import compare, inputs, thresholds
 from longshadow.assess.bench import Bench, Case
 from longshadow.assess.errors import AssessError
@@ -25,6 +24,7 @@ from longshadow.assess.suites import cases_named
 from longshadow.assess.targets.choose import label, launcher
 from longshadow.cli.options import policy_in_force, policy_option
 from longshadow.cli.terminal import progress_bar, remark, safe
+from longshadow.store import files
 
 _FORMS: dict[str, Callable[[Report], str]] = {
     "text": text.render,

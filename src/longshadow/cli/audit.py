@@ -9,13 +9,13 @@ from typing import TextIO
 import click
 
 from longshadow.audit.jsonl import JsonlReport
-from longshadow.audit.results import Detail, Outcome, Report, Settings
-from longshadow.audit.summary import Summary
+from longshadow.audit.results import Detail, Outcome, Settings
+from longshadow.audit.summary import Report, Summary
 from longshadow.audit.text import TextReport
 from longshadow.cli import auditing, reviewing
 from longshadow.cli.options import policy_option
 from longshadow.cli.terminal import remark
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
 
 _FORMATS = ("text", "jsonl", "html")
 

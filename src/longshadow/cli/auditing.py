@@ -9,13 +9,13 @@ import click
 from msgspec.structs import replace
 
 from longshadow.audit.results import Outcome, Settings
-from longshadow.audit.wording import place
 from longshadow.audit.workers import audit_files
 from longshadow.cli.options import policy_in_force
 from longshadow.cli.terminal import progress_bar, remark
-from longshadow.model.errors import LongshadowError
-from longshadow.policy.schema import Policy, Profile
-from longshadow.replay import replay
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.policy.schema import Policy, Profile
+from longshadow.reports.wording import place
+from longshadow.runtime.replay import replay
 from longshadow.transcripts import Problem, default_folders, find
 
 profile_option = click.option(

@@ -23,7 +23,7 @@ def command(client: str | None, server: str | None) -> int:
     sections = {each.title: outcomes for each in clients if (outcomes := list(check_client(each, root)))}
     asked = {found for each in clients for found in servers_of(each, root)}
     if server is not None:
-        from longshadow.remote.client import addresses
+        from longshadow.runtime.remote.client import addresses
 
         sections["Server"] = list(check_server(server := ",".join(addresses(server))))
         if asked != {server}:

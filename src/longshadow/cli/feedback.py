@@ -5,7 +5,7 @@ import click
 from longshadow.cli.answering import by_option, opened, stored_session, tenant_option
 from longshadow.cli.options import store_option
 from longshadow.cli.terminal import say
-from longshadow.review.marks import Mark, mark_step
+from longshadow.runtime.review.marks import Mark, mark_step
 
 
 @click.command("feedback")

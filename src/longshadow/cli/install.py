@@ -6,14 +6,15 @@ import tomllib
 
 import click
 
-from longshadow import files
 from longshadow.cli.reader import in_force
 from longshadow.cli.terminal import remark, safe
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.policy.schema import Reader
 from longshadow.integrations.hooks import installing, pinned, policies
 from longshadow.integrations.hooks.wiring import CLIENTS, CODEX, Options
-from longshadow.model.errors import LongshadowError
-from longshadow.policy.schema import Reader
-from longshadow.readers import local
+from longshadow.runtime import config
+from longshadow.runtime.readers import local
+from longshadow.store import files
 
 
 @click.command("install")
@@ -86,7 +87,7 @@ def _set_up_readers(options: Options, ask_client: bool | None) -> None:
 
 
 def _name_client(path: str, client: str) -> None:
-    text = files.policy_text(path) if os.path.exists(path) else ""
+    text = config.policy_text(path) if os.path.exists(path) else ""
     if "reader" in tomllib.loads(text):
         raise LongshadowError(f'{path} has a [reader] table already. Put client = "{client}" in it')
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
@@ -97,7 +98,7 @@ def _name_client(path: str, client: str) -> None:
 def _sign_in(given: str) -> str:
     """Try the token, and keep it. Returns the address as the hooks will have it."""
     from longshadow.integrations.hooks import serving
-    from longshadow.remote.client import TOKEN_VARIABLE, addresses
+    from longshadow.runtime.remote.client import TOKEN_VARIABLE, addresses
 
     server = ",".join(addresses(given))
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or serving.kept_token(server)

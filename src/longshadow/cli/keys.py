@@ -5,9 +5,9 @@ import time
 
 import click
 
-from longshadow.audit.wording import counted
 from longshadow.cli.terminal import local_time, remark, safe, say
 from longshadow.link.keyring import AlgorithmName, KeyRecord, KeyRing
+from longshadow.reports.wording import counted
 
 _ring_option = click.option("--ring", metavar="FILE", help="The key ring. Default: keys.json in the state folder.")
 

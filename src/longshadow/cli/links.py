@@ -12,10 +12,10 @@ import msgspec
 
 from longshadow.cli.options import format_option
 from longshadow.cli.terminal import local_time, safe, say
-from longshadow.link import journal
-from longshadow.link.journal import Arrival, Event, PeerHealth, Shelf
-from longshadow.link.schema import open_store, store_path
-from longshadow.model.errors import LongshadowError, StoreError
+from longshadow.core.model.errors import LongshadowError, StoreError
+from longshadow.store.links import journal
+from longshadow.store.links.journal import Arrival, Event, PeerHealth, Shelf
+from longshadow.store.links.schema import open_store, store_path
 
 _RECORDS = {PeerHealth: "peer", Event: "event", Arrival: "message"}
 

@@ -7,15 +7,15 @@ from typing import Any
 import click
 import msgspec
 
-from longshadow.audit.evidence import outcome
-from longshadow.audit.log_fields import fields_of
-from longshadow.audit.wording import clipped, counted
 from longshadow.cli.answering import finding_lines, stored_session, tenant_option
 from longshadow.cli.options import existing_store, format_option, store_option
 from longshadow.cli.terminal import as_text, local_time, remark, say, say_json
-from longshadow.effects.secrets import mask
-from longshadow.model.verdicts import Decision, Finding
-from longshadow.shadow import facts
+from longshadow.core.model.verdicts import Decision, Finding
+from longshadow.core.shadow import facts
+from longshadow.core.text.secrets import mask
+from longshadow.reports.evidence import outcome
+from longshadow.reports.log_fields import fields_of
+from longshadow.reports.wording import clipped, counted
 from longshadow.store import upkeep
 
 Row = dict[str, Any]

@@ -15,8 +15,9 @@ from click.core import ParameterSource
 from msgspec.structs import replace
 
 from longshadow.cli.options import login_name, policy_in_force, policy_option, store_option
-from longshadow.extras import extra_needed
-from longshadow.files import default_store, policy_path, token_files
+from longshadow.core.model.errors import LongshadowError, StoreError, extra_needed
+from longshadow.core.model.events import SOLE_USER, UserMessage
+from longshadow.core.policy.schema import Profile
 from longshadow.guard import Guard
 from longshadow.integrations.hooks.launch import withheld_variables
 from longshadow.integrations.mcp import stdio
@@ -25,10 +26,9 @@ from longshadow.integrations.mcp.command import Command
 from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.headers import is_field_name
 from longshadow.integrations.mcp.wire import note
-from longshadow.model.errors import LongshadowError, StoreError
-from longshadow.model.events import SOLE_USER, UserMessage
-from longshadow.policy.schema import Profile
+from longshadow.runtime.config import policy_path
 from longshadow.store import retention
+from longshadow.store.files import default_store, token_files
 
 _LOCK_WAIT_SECONDS = 5.0
 _RETENTION_SECONDS = 600

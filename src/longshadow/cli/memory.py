@@ -2,12 +2,12 @@
 
 import click
 
-from longshadow.audit.wording import counted
 from longshadow.cli.memory_options import json_option, opening, operating, when
 from longshadow.cli.terminal import safe, say, say_json
 from longshadow.cli.unfinished import say_how_far
 from longshadow.memory import Operator
-from longshadow.memory.incidents import Incident
+from longshadow.reports.wording import counted
+from longshadow.runtime.notes.incidents import Incident
 from longshadow.store.notes import GONE, Scope, Status
 
 _ids = click.argument("ids", nargs=-1, required=True, metavar="NOTE...")

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from longshadow.audit.wording import clipped
 from longshadow.cli.options import (
     LOCK_WAIT_SECONDS,
     existing_store,
@@ -20,6 +19,7 @@ from longshadow.cli.person import require_person
 from longshadow.cli.terminal import local_time, remark
 from longshadow.guard import Guard
 from longshadow.memory import Operator
+from longshadow.reports.wording import clipped
 from longshadow.store import notes
 
 json_option = click.option(

@@ -5,10 +5,11 @@ import os
 
 import click
 
-from longshadow import files
 from longshadow.cli.terminal import remark
-from longshadow.model.errors import StoreError
-from longshadow.policy.schema import Policy
+from longshadow.core.model.errors import StoreError
+from longshadow.core.policy.schema import Policy
+from longshadow.runtime import config
+from longshadow.store import files
 from longshadow.store.database import Database, open_database
 
 LOCK_WAIT_SECONDS = 30.0
@@ -37,12 +38,12 @@ def login_name() -> str:
 
 def policy_in_force(named: str | None) -> Policy:
     """Raises PolicyError. Says so if a policy in the current folder is being passed over."""
-    from longshadow.rules import RULES
+    from longshadow.core.rules import RULES
 
-    path, here = files.policy_path(named), files.POLICY_NAME
+    path, here = config.policy_path(named), config.POLICY_NAME
     if named is None and os.path.isfile(here) and os.path.realpath(here) != os.path.realpath(path or ""):
         remark(f"note: ./{here} is not used unless you name it, as in --policy {here}")
-    return Policy() if path is None else files.load_policy(path, [rule.name for rule in RULES])
+    return Policy() if path is None else config.load_policy(path, [rule.name for rule in RULES])
 
 
 def existing_store(named: str | None) -> Database:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import click
 
-from longshadow import approvals
-from longshadow.audit.wording import clipped, counted
 from longshadow.cli.answering import asks_of, opened, whose
 from longshadow.cli.options import format_option, store_option
 from longshadow.cli.terminal import as_text, local_time, say, say_json
-from longshadow.model.approvals import Request, StandingApproval
+from longshadow.core.model.approvals import Request, StandingApproval
+from longshadow.reports.wording import clipped, counted
+from longshadow.runtime import approvals
 
 
 @click.command("pending")

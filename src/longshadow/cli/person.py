@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import click
 
-from longshadow import files
 from longshadow.cli.terminal import safe
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
+from longshadow.store import files
 
 # What agents put in the environment of the commands they run. The last is our proxy's.
 _MARKERS = (

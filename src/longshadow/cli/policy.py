@@ -5,14 +5,14 @@ from importlib.resources import files as package_files
 
 import click
 
-from longshadow import files
 from longshadow.audit.results import Settings
 from longshadow.audit.suggest import Suggestions, with_warning_rules_on
 from longshadow.audit.summary import Summary
 from longshadow.cli import auditing
 from longshadow.cli.options import policy_in_force, policy_option
 from longshadow.cli.terminal import say
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
+from longshadow.runtime import config
 
 
 @click.group("policy")
@@ -32,17 +32,17 @@ def init(file: str | None) -> None:
         click.echo(template, nl=False)
         return
     if file is None:
-        file = files.standing_policy_path()
+        file = config.standing_policy_path()
         os.makedirs(os.path.dirname(os.path.abspath(file)), mode=0o700, exist_ok=True)
     elif os.path.isdir(file):
-        file = os.path.join(file, files.POLICY_NAME)
+        file = os.path.join(file, config.POLICY_NAME)
     try:
         with open(file, "x", encoding="utf-8") as stream:
             stream.write(template)
     except FileExistsError:
         raise LongshadowError(f"{file} exists already, and was left as it is") from None
     say(f"Wrote {file}")
-    is_found = os.path.realpath(file) == os.path.realpath(files.standing_policy_path())
+    is_found = os.path.realpath(file) == os.path.realpath(config.standing_policy_path())
     commands = "Commands and hooks use it from now on" if is_found else "Name it to commands with --policy"
     say(f"{commands}. In Python, pass it as Guard(policy=...).")
 
@@ -51,9 +51,9 @@ def init(file: str | None) -> None:
 @click.argument("file", required=False)
 def check(file: str | None) -> None:
     """Check a policy: by default, the one in force. Exits 2 if it is refused."""
-    policy, path = policy_in_force(file), files.policy_path(file)
+    policy, path = policy_in_force(file), config.policy_path(file)
     if path is None:
-        where = files.standing_policy_path()
+        where = config.standing_policy_path()
         raise LongshadowError(f"there is no policy at {where}. `longshadow policy init` writes the defaults.")
     say(f"{path} is valid. Its profile is {policy.profile}.")
 
@@ -80,9 +80,9 @@ def suggest(paths: tuple[str, ...], policy_file: str | None, profile: str | None
     auditing.remark_on(summary.problems)
     if not summary.runs:
         raise LongshadowError("no transcript could be read")
-    if in_force := files.policy_path(policy_file):
+    if in_force := config.policy_path(policy_file):
         how_to_use = f"Then put this table in {in_force}, in place of any [trust] table there."
     else:
-        how_to_use = f"Then save this as {files.standing_policy_path()}, or anywhere and name it with --policy."
+        how_to_use = f"Then save this as {config.standing_policy_path()}, or anywhere and name it with --policy."
     click.echo(suggestions.as_toml(summary, how_to_use), nl=False)
     return 0 if summary.is_complete else 1

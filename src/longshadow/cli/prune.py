@@ -6,14 +6,14 @@ from contextlib import closing
 
 import click
 
-from longshadow.audit.wording import counted
 from longshadow.cli.options import existing_store, policy_in_force, policy_option, store_option
 from longshadow.cli.unfinished import say_how_far
-from longshadow.link import erasure
-from longshadow.link.schema import store_path
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
+from longshadow.reports.wording import counted
 from longshadow.store import notes_upkeep, upkeep, wrapped
 from longshadow.store.database import Database
+from longshadow.store.links import erasure
+from longshadow.store.links.schema import store_path
 from longshadow.store.migrations import TENANT_TABLES
 
 _DAY = 24 * 60 * 60

@@ -6,10 +6,10 @@ import click
 
 from longshadow.cli.options import policy_in_force, policy_option
 from longshadow.cli.terminal import remark, say
-from longshadow.extras import require_extra
-from longshadow.model.errors import LongshadowError
-from longshadow.policy.schema import Reader
-from longshadow.readers import Readers, base, local
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.policy.schema import Reader
+from longshadow.runtime.extras import require_extra
+from longshadow.runtime.readers import Readers, base, local
 
 
 @click.group("reader")
@@ -55,7 +55,7 @@ def score(cases: str | None, policy_file: str | None) -> int:
     Each line of FILE is like {"user": "ship it", "asked": ["$ git push"], "none": ["$ npm publish"]}. Every case is
     sent to the endpoint. Exits 1 if a reader left any unanswered.
     """
-    from longshadow.readers.scenes import SHIPPED, labelled_questions
+    from longshadow.runtime.readers.scenes import SHIPPED, labelled_questions
 
     readers = Readers(policy_in_force(policy_file).reader)
     asking = {"local": readers.read} if readers.has_local else {}

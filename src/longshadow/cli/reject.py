@@ -2,11 +2,11 @@
 
 import click
 
-from longshadow import approvals
 from longshadow.cli.answering import by_option, opened, waiting_under, whose
 from longshadow.cli.options import store_option
 from longshadow.cli.person import require_person
 from longshadow.cli.terminal import say
+from longshadow.runtime import approvals
 
 
 @click.command("reject")

@@ -6,8 +6,8 @@ from longshadow.cli.answering import by_option, opened, stored_session, tenant_o
 from longshadow.cli.options import store_option
 from longshadow.cli.person import require_person
 from longshadow.cli.terminal import say
-from longshadow.engine import Identity
-from longshadow.shadow.facts import Resumed
+from longshadow.core.shadow.facts import Resumed
+from longshadow.runtime.engine import Identity
 
 
 @click.command("resume")

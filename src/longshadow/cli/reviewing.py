@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 from msgspec.structs import replace
 
-from longshadow.policy.schema import Policy, Reviewer
+from longshadow.core.policy.schema import Policy, Reviewer
 
 F = TypeVar("F", bound=Callable[..., Any])
 

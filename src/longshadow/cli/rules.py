@@ -6,9 +6,9 @@ import textwrap
 
 import click
 
-from longshadow.audit.manuals import MANUALS, OF_THE_JUDGE, summary_of
-from longshadow.model.errors import LongshadowError
-from longshadow.policy.parse import suggestion
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.policy.parse import suggestion
+from longshadow.reports.manuals import MANUALS, OF_THE_JUDGE, summary_of
 
 
 @click.command("rules")

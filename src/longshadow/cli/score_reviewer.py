@@ -8,16 +8,16 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from longshadow.audit.wording import counted
 from longshadow.cli import auditing
 from longshadow.cli.options import policy_in_force, policy_option
 from longshadow.cli.reviewing import reviewer_options, with_review
 from longshadow.cli.terminal import remark, say
-from longshadow.model.errors import LongshadowError
-from longshadow.model.verdicts import Verdict
-from longshadow.policy.schema import Profile, Review
-from longshadow.replay import replay
-from longshadow.rules import review_gap, reviewer
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.model.verdicts import Verdict
+from longshadow.core.policy.schema import Profile, Review
+from longshadow.core.rules import review_gap, reviewer
+from longshadow.reports.wording import counted
+from longshadow.runtime.replay import replay
 from longshadow.transcripts import Problem, Run, read
 
 

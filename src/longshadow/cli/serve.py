@@ -11,12 +11,13 @@ from urllib.parse import urlsplit
 
 import click
 
-from longshadow import files
 from longshadow.cli.options import policy_option, store_option
 from longshadow.cli.terminal import say
-from longshadow.extras import require_extra
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
+from longshadow.runtime import config
+from longshadow.runtime.extras import require_extra
 from longshadow.server.settings import LOOPBACK_NAMES, Settings
+from longshadow.store import files
 
 DEFAULT_PORT = 8720
 _EVERY_ADDRESS = ("0.0.0.0", "::", "")
@@ -91,14 +92,14 @@ def command(
             store = os.path.join(stack.enter_context(tempfile.TemporaryDirectory(prefix="longshadow-")), "demo.db")
         settings = Settings(
             store or files.default_store(),
-            files.policy_path(policy_file),
+            config.policy_path(policy_file),
             alerts,
             url or own_url,
             (*more_hosts, *(() if host in _EVERY_ADDRESS else (host,))),
             max_body * 1024 * 1024,
             rate,
             quota * 1024 * 1024,
-            awaited_policy=None if files.policy_path(policy_file) else files.standing_policy_path(),
+            awaited_policy=None if config.policy_path(policy_file) else config.standing_policy_path(),
         )
         service = Service.open(settings)
         stack.callback(service.close)
@@ -118,7 +119,7 @@ def command(
             is_usual = settings.url == f"http://127.0.0.1:{DEFAULT_PORT}"
             same_url = "" if is_usual else f" --url {shlex.quote(settings.url)}"
             say(f"For a new login link: longshadow token login{same_store}{same_url}")
-        config = uvicorn.Config(
+        options = uvicorn.Config(
             app,
             log_config=None,
             access_log=False,
@@ -127,7 +128,7 @@ def command(
             timeout_keep_alive=75,
             timeout_graceful_shutdown=5,
         )
-        uvicorn.Server(config).run([listener])
+        uvicorn.Server(options).run([listener])
 
 
 def _unwind_when_stopped(stack: ExitStack) -> None:

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import click
 
-from longshadow.audit.wording import counted
 from longshadow.cli.options import LOCK_WAIT_SECONDS, existing_store
 from longshadow.cli.terminal import say
+from longshadow.reports.wording import counted
 from longshadow.store import notes, upkeep
 from longshadow.store.database import is_url, require_postgres
 

@@ -8,9 +8,10 @@ import click
 from longshadow import fleet
 from longshadow.cli.options import LOCK_WAIT_SECONDS, store_option
 from longshadow.cli.terminal import complain, say
-from longshadow.files import standing_policy_path, write_whole
+from longshadow.core.model.errors import LongshadowError, PolicyError
 from longshadow.guard import Guard
-from longshadow.model.errors import LongshadowError, PolicyError
+from longshadow.runtime.config import standing_policy_path
+from longshadow.store.files import write_whole
 
 _HEADING = "# Pulled from a server by `longshadow sync`, which will overwrite any change.\n"
 

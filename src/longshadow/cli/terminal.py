@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Never
 
 import click
 
-from longshadow.audit.wording import visible
+from longshadow.reports.wording import visible
 
 if TYPE_CHECKING:
     from tqdm import tqdm

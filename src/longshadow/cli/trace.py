@@ -3,11 +3,11 @@
 import click
 import msgspec
 
-from longshadow.audit.wording import clipped, counted
 from longshadow.cli.memory_options import json_option, opening, operating
 from longshadow.cli.terminal import say, say_json
 from longshadow.memory import NoteError, Operator
-from longshadow.memory.trace import Reach
+from longshadow.reports.wording import clipped, counted
+from longshadow.runtime.notes.trace import Reach
 
 
 @click.command("trace")

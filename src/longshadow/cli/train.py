@@ -6,12 +6,11 @@ from contextlib import closing
 import click
 import msgspec
 
-from longshadow import files
-from longshadow.audit.wording import counted
 from longshadow.cli.options import existing_store, store_option
 from longshadow.cli.terminal import as_text, say
-from longshadow.extras import require_extra
-from longshadow.store import upkeep
+from longshadow.reports.wording import counted
+from longshadow.runtime.extras import require_extra
+from longshadow.store import files, upkeep
 
 
 @click.command("train")
@@ -27,7 +26,7 @@ def command(output: str | None, tenant: str, store: str | None) -> int:
     if not path.lower().endswith(".json"):
         raise click.UsageError("the model is JSON, so --output must end in .json")
     require_extra("train", "training")
-    from longshadow.review import training
+    from longshadow.runtime.review import training
 
     with closing(existing_store(store)) as database:
         logs = (upkeep.log_of(database, session) for session in upkeep.sessions(database, tenant))

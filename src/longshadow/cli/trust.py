@@ -4,13 +4,13 @@ import os
 
 import click
 
-from longshadow import files
 from longshadow.cli.person import require_person
 from longshadow.cli.terminal import safe
+from longshadow.core.model.errors import LongshadowError
 from longshadow.guard import Guard
 from longshadow.integrations.hooks.policies import ProjectPolicy, project_policy_path
 from longshadow.integrations.hooks.wiring import folders_down_to
-from longshadow.model.errors import LongshadowError
+from longshadow.runtime import config
 
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
 
@@ -26,10 +26,10 @@ def command(paths: tuple[str, ...]) -> int:
     require_person()
     found = [os.path.abspath(path) for path in paths] or _project_files(os.getcwd())
     if not found:
-        raise LongshadowError(f"there is no {files.POLICY_NAME} or instruction file here; name the file to trust")
+        raise LongshadowError(f"there is no {config.POLICY_NAME} or instruction file here; name the file to trust")
     declined = False
     for path in found:
-        policy = ProjectPolicy.read(path) if os.path.basename(path) == files.POLICY_NAME else None
+        policy = ProjectPolicy.read(path) if os.path.basename(path) == config.POLICY_NAME else None
         if not paths:
             if policy:
                 click.echo(safe(policy.text, multiline=True))

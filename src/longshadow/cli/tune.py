@@ -6,13 +6,13 @@ from contextlib import closing
 
 import click
 
-from longshadow.audit.wording import counted
 from longshadow.cli.options import existing_store, policy_in_force, store_option
 from longshadow.cli.terminal import say
-from longshadow.files import policy_path, this_machine
-from longshadow.model.errors import LongshadowError
-from longshadow.model.verdicts import Verdict
-from longshadow.review.tuning import Rejudged, moved, rejudge
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.model.verdicts import Verdict
+from longshadow.reports.wording import counted
+from longshadow.runtime.config import policy_path, this_machine
+from longshadow.runtime.review.tuning import Rejudged, moved, rejudge
 from longshadow.store import upkeep
 from longshadow.store.database import files_of
 

@@ -1,7 +1,7 @@
 """Reporting an erasure that has yet to reach a wrapped store."""
 
-from longshadow.audit.wording import counted
 from longshadow.cli.terminal import say
+from longshadow.reports.wording import counted
 from longshadow.store.wrapped import LeftBehind
 
 

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import click
 
-from longshadow.audit.wording import counted
 from longshadow.cli.options import existing_store, store_option
 from longshadow.cli.terminal import safe
+from longshadow.reports.wording import counted
 from longshadow.store import notes, upkeep
 
 

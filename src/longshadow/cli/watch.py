@@ -8,16 +8,16 @@ from contextlib import closing
 
 import click
 
-from longshadow.audit.wording import counted
 from longshadow.cli.options import existing_store, policy_in_force, policy_option, store_option, store_or_new
 from longshadow.cli.terminal import remark, safe
-from longshadow.engine import Engine, Identity
-from longshadow.model.effects import Place
-from longshadow.model.errors import LongshadowError, StoreError
-from longshadow.review.follow import unread
-from longshadow.review.lane import Lane, background_parts
-from longshadow.rules import review_gap
-from longshadow.shadow.facts import Reviewed
+from longshadow.core.model.effects import Place
+from longshadow.core.model.errors import LongshadowError, StoreError
+from longshadow.core.rules import review_gap
+from longshadow.core.shadow.facts import Reviewed
+from longshadow.reports.wording import counted
+from longshadow.runtime.engine import Engine, Identity
+from longshadow.runtime.review.background import Lane, background_parts
+from longshadow.runtime.review.follow import unread
 
 _POLL_SECONDS = 0.25
 

@@ -13,11 +13,11 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from longshadow.core.model.approvals import Request, Scope
+from longshadow.core.model.errors import AccessError, ApprovalError, LongshadowError, StoreError
+from longshadow.core.model.events import Event, SubagentStart, ToolCall, ToolList, ToolResult, ToolSpec, Usage
+from longshadow.core.model.verdicts import Decision, Finding, Verdict
 from longshadow.guard import Guard, Session
-from longshadow.model.approvals import Request, Scope
-from longshadow.model.errors import AccessError, ApprovalError, LongshadowError, StoreError
-from longshadow.model.events import Event, SubagentStart, ToolCall, ToolList, ToolResult, ToolSpec, Usage
-from longshadow.model.verdicts import Decision, Finding, Verdict
 
 UNNAMED = "the application"
 _REMEMBERED = 1000

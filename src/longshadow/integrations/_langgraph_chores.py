@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 from langgraph.store.base import GetOp, Item, Op, PutOp
 
-from longshadow.effects.data import plain_data
-from longshadow.memory.chores import AT_A_TIME
-from longshadow.memory.content import as_json, content_of, digest_of
-from longshadow.memory.visit import Visit, log
-from longshadow.shadow.index import Hasher
+from longshadow.core.shadow.index import Hasher
+from longshadow.core.text.data import plain_data
+from longshadow.runtime.notes.chores import AT_A_TIME
+from longshadow.runtime.notes.content import as_json, content_of, digest_of
+from longshadow.runtime.notes.transaction import Visit, log
 from longshadow.store import wrapped
 from longshadow.store.notes import GONE, Change, Placing, Status, StoredNote
 from longshadow.store.wrapped import GRAPH, Owed

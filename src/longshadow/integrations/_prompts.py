@@ -6,7 +6,7 @@ A function, a middleware or a server can put anything there, so only text that t
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
-from longshadow.model.events import Context, ContextKind, Event, SystemMessage
+from longshadow.core.model.events import Context, ContextKind, Event, SystemMessage
 
 Texts: TypeAlias = str | Iterable[str] | None
 System: TypeAlias = Texts | Callable[[Any], Texts]

@@ -8,12 +8,9 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from longshadow.effects.tool_specs import tool_specs
-from longshadow.extras import extra_needed
-from longshadow.guard import Guard, Session
-from longshadow.integrations._gate import Gate, Sessions, question, read_answer, refuse_unguarded
-from longshadow.model.errors import LongshadowError, StoreError
-from longshadow.model.events import (
+from longshadow.core.effects.tool_specs import tool_specs
+from longshadow.core.model.errors import LongshadowError, StoreError, extra_needed
+from longshadow.core.model.events import (
     AssistantMessage,
     Context,
     Event,
@@ -23,7 +20,9 @@ from longshadow.model.events import (
     ToolResult,
     ToolSpec,
 )
-from longshadow.model.verdicts import Verdict
+from longshadow.core.model.verdicts import Verdict
+from longshadow.guard import Guard, Session
+from longshadow.integrations._gate import Gate, Sessions, question, read_answer, refuse_unguarded
 from longshadow.transcripts.content import UNREAD_ATTACHMENT, arguments_of
 from longshadow.transcripts.messages import events_from_messages
 from longshadow.transcripts.prompts import untyped

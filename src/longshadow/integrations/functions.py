@@ -9,12 +9,12 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from longshadow.effects.tool_specs import tool_specs
+from longshadow.core.effects.tool_specs import tool_specs
+from longshadow.core.model.errors import LongshadowError, StoreError
+from longshadow.core.model.events import SystemMessage, ToolCall, ToolResult, ToolSpec
+from longshadow.core.model.verdicts import Verdict
 from longshadow.guard import Session
 from longshadow.integrations._gate import Gate
-from longshadow.model.errors import LongshadowError, StoreError
-from longshadow.model.events import SystemMessage, ToolCall, ToolResult, ToolSpec
-from longshadow.model.verdicts import Verdict
 from longshadow.transcripts.content import plain_text
 from longshadow.transcripts.fields import mapping
 from longshadow.transcripts.messages import UNJUDGED, add_message, is_message

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from longshadow.effects.tool_specs import tool_specs
-from longshadow.extras import extra_needed
+from longshadow.core.effects.tool_specs import tool_specs
+from longshadow.core.model.errors import extra_needed
+from longshadow.core.model.events import Context, ContextKind, Event, SystemMessage, ToolCall, ToolSpec
+from longshadow.core.model.verdicts import Verdict
 from longshadow.guard import Guard, Session
 from longshadow.integrations._gate import Gate, Sessions, question, read_answer, refuse_unguarded
 from longshadow.integrations._prompts import Declared, System, by_author
-from longshadow.model.events import Context, ContextKind, Event, SystemMessage, ToolCall, ToolSpec
-from longshadow.model.verdicts import Verdict
 from longshadow.transcripts.content import plain_text, result_content
 from longshadow.transcripts.messages import add_message
 from longshadow.transcripts.runs import Timeline

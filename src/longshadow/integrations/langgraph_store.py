@@ -5,20 +5,20 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from longshadow.extras import extra_needed
+from longshadow.core.model.errors import extra_needed
 
 try:
     from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchItem, SearchOp
 except ImportError as error:
     raise ImportError(extra_needed("langgraph", "This store")) from error
 
-from longshadow.effects.data import plain_data
+from longshadow.core.text.data import plain_data
 from longshadow.guard import Session
 from longshadow.integrations._langgraph_chores import MARK, TENANT, Chores, Namespace, plain, prefix_of
 from longshadow.memory import NoteError
-from longshadow.memory.content import as_json, content_of, digest_of, without
-from longshadow.memory.external import found_under, is_copy_of
-from longshadow.memory.visit import Visit, Wish, log, visit
+from longshadow.runtime.notes.content import as_json, content_of, digest_of, without
+from longshadow.runtime.notes.external import found_under, is_copy_of
+from longshadow.runtime.notes.transaction import Visit, Wish, log, visit
 from longshadow.store.notes import GONE, Damaged, Placing, Scope, Status, StoredNote
 
 __all__ = ["GuardedStore"]

@@ -6,13 +6,9 @@ import json
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
-from longshadow.extras import extra_needed
-from longshadow.guard import Guard, Session
-from longshadow.integrations._gate import Answer, Gate, Sessions, refuse_unguarded
-from longshadow.integrations._prompts import Declared, System, by_author
-from longshadow.model.approvals import Request
-from longshadow.model.errors import LongshadowError
-from longshadow.model.events import (
+from longshadow.core.model.approvals import Request
+from longshadow.core.model.errors import LongshadowError, extra_needed
+from longshadow.core.model.events import (
     AssistantMessage,
     Context,
     ContextKind,
@@ -22,6 +18,9 @@ from longshadow.model.events import (
     ToolSpec,
     UserMessage,
 )
+from longshadow.guard import Guard, Session
+from longshadow.integrations._gate import Answer, Gate, Sessions, refuse_unguarded
+from longshadow.integrations._prompts import Declared, System, by_author
 from longshadow.transcripts.content import arguments_of
 from longshadow.transcripts.fields import mapping
 from longshadow.transcripts.messages import events_from_messages

@@ -7,12 +7,20 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-from longshadow.extras import extra_needed
+from longshadow.core.model.errors import extra_needed
+from longshadow.core.model.events import (
+    AssistantMessage,
+    Context,
+    ContextKind,
+    Reasoning,
+    SystemMessage,
+    ToolCall,
+    ToolSpec,
+)
+from longshadow.core.model.verdicts import Verdict
 from longshadow.guard import Guard, Session
 from longshadow.integrations._gate import Gate, Sessions, question, read_answer, refuse_unguarded
 from longshadow.integrations._prompts import Declared, System, by_author
-from longshadow.model.events import AssistantMessage, Context, ContextKind, Reasoning, SystemMessage, ToolCall, ToolSpec
-from longshadow.model.verdicts import Verdict
 from longshadow.transcripts.content import UNREAD_ATTACHMENT, arguments_of
 from longshadow.transcripts.messages import add_message, events_from_messages
 from longshadow.transcripts.prompts import untyped

@@ -1,6 +1,6 @@
 """Sealed messages between agents. The errors are in `longshadow.link.errors`, and gRPC in `longshadow.link.grpc`."""
 
-from longshadow.link.envelope import Pressure
+from longshadow.core.model.peer_health import Pressure
 from longshadow.link.errors import LinkError
 from longshadow.link.keyring import KeyRing
 from longshadow.link.link import Link

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from longshadow.model.limits import MIB
+from longshadow.core.model.limits import MIB
 
 _BACKLOG_BYTES = 64 * MIB
 _BYTES_PER_JOB = 64 * 1024

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from longshadow.link import journal
-from longshadow.model.verdicts import Decision, Finding
-from longshadow.policy.schema import Budget
-from longshadow.shadow.state import Clock
+from longshadow.core.model.verdicts import Decision, Finding
+from longshadow.core.policy.schema import Budget
+from longshadow.core.shadow.state import Clock
 from longshadow.store.database import Connection
+from longshadow.store.links import journal
+from longshadow.store.links.schema import tenant_of
 
 _TASK_SECONDS = 86400.0
 _SESSION_SECONDS = 30 * 86400.0
@@ -27,11 +28,6 @@ class Limits(NamedTuple):
 class Fact(NamedTuple):
     time: float
     detail: str
-
-
-def tenant_of(team: str) -> str:
-    """`team` is as the store has it."""
-    return msgspec.json.decode(team, type=tuple[str, str])[1]
 
 
 class Board:

@@ -1,10 +1,12 @@
 """The wire format, as docs/envelope.md specifies it. No I/O, and no judgement beyond layout."""
 
 import struct
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 
 from msgspec import Struct
 
+from longshadow.core.model.limits import MIB
+from longshadow.core.model.peer_health import PRESSURES, Pressure
 from longshadow.link.errors import (
     MalformedError,
     NotSealedError,
@@ -12,7 +14,6 @@ from longshadow.link.errors import (
     UnsendableError,
     UnsupportedVersionError,
 )
-from longshadow.model.limits import MIB
 
 # No protobuf message, JSON document or line of text starts with a zero byte, so none is mistaken for the other.
 MAGIC = b"\x00LSE"
@@ -36,19 +37,6 @@ class Encoding(IntEnum):
     BYTES = 2
 
 
-class Pressure(StrEnum):
-    """How short of memory a sender is. Compare by `rank`."""
-
-    NORMAL = "normal"
-    ELEVATED = "elevated"
-    HIGH = "high"
-
-    @property
-    def rank(self) -> int:
-        return PRESSURES.index(self)
-
-
-PRESSURES = tuple(Pressure)
 _ENCODINGS = frozenset(Encoding)
 _SIGNATURE_BYTES: dict[int, int] = {Algorithm.HMAC: 32, Algorithm.ED25519: 64}
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
 
 __all__ = [
     "BadPayloadError",

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longshadow.files import read_text, state_folder, sync_folder_of
+from longshadow.core.model.limits import MIB
 from longshadow.link.envelope import Algorithm, Header, check_name
 from longshadow.link.errors import (
     ExpiredKeyError,
@@ -21,7 +21,7 @@ from longshadow.link.errors import (
     WrongSenderError,
 )
 from longshadow.link.keys import KEY_BYTES, Ed25519Key, HmacKey, Key, key_id, new_material
-from longshadow.model.limits import MIB
+from longshadow.store.files import read_text, state_folder, sync_folder_of
 
 AlgorithmName = Literal["ed25519", "hmac"]
 _FORMAT = 1

@@ -8,7 +8,7 @@ from functools import lru_cache
 from types import ModuleType
 from typing import Protocol
 
-from longshadow.extras import extra_needed
+from longshadow.core.model.errors import extra_needed
 from longshadow.link.envelope import Algorithm, Header
 from longshadow.link.errors import KeyRingError, UnknownKeyError
 

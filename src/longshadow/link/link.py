@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct
 
-from longshadow.link import journal
+from longshadow.core.model.peer_health import Pressure
 from longshadow.link.encoding import check_type, encode
-from longshadow.link.envelope import Pressure, check_name
+from longshadow.link.envelope import check_name
 from longshadow.link.errors import KeyRingError, LinkError, UnsendableError
 from longshadow.link.keyring import KeyRing
 from longshadow.link.keys import Keys, SharedSecret
@@ -18,10 +18,11 @@ from longshadow.link.messages import Channel, Message, ResendRequest
 from longshadow.link.pressure import PressureMonitor, shared_monitor
 from longshadow.link.provenance import provenance_of
 from longshadow.link.receiving import Expected, Receiver
-from longshadow.link.schema import FilePath, store_path
 from longshadow.link.sending import Sender
 from longshadow.link.snapshot import Lock, snapshot
 from longshadow.link.state import State
+from longshadow.store.links import journal
+from longshadow.store.links.schema import FilePath, store_path
 
 if TYPE_CHECKING:
     from longshadow.guard import Session

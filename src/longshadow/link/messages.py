@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from longshadow.link.envelope import Pressure
+from longshadow.core.model.lineage import Lineage
+from longshadow.core.model.peer_health import Pressure
 from longshadow.link.errors import LinkError
-from longshadow.model.lineage import Lineage
 
 
 class Tier(StrEnum):

@@ -10,10 +10,10 @@ from functools import cache
 
 from msgspec import Struct
 
-from longshadow.extras import extra_needed
-from longshadow.link.envelope import PRESSURES, Pressure
+from longshadow.core.model.errors import extra_needed
+from longshadow.core.model.limits import MIB
+from longshadow.core.model.peer_health import PRESSURES, Pressure
 from longshadow.link.signals import Signals, read_signals
-from longshadow.model.limits import MIB
 
 _NEVER = float("inf")
 # From where each figure is elevated, and high. Activity has innocent causes, so no rate is high by itself.

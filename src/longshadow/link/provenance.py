@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from longshadow import handed
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.model.events import PeerMessage
+from longshadow.core.model.lineage import Lineage
 from longshadow.link.encoding import Body, decode_data, is_protobuf, readable
 from longshadow.link.envelope import Encoding, Envelope
 from longshadow.link.errors import BadPayloadError, StateError, UnsendableError
 from longshadow.link.messages import Message
-from longshadow.model.errors import LongshadowError
-from longshadow.model.events import PeerMessage
-from longshadow.model.lineage import Lineage
+from longshadow.runtime import handed
 
 if TYPE_CHECKING:
     from longshadow.guard import Session

@@ -15,16 +15,17 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from longshadow.core.model.lineage import Lineage
+from longshadow.core.model.peer_health import Pressure
 from longshadow.link import errors
 from longshadow.link.background import Background
 from longshadow.link.encoding import decode
-from longshadow.link.envelope import NO_CALL, Envelope, Header, Pressure, parse
+from longshadow.link.envelope import NO_CALL, Envelope, Header, parse
 from longshadow.link.errors import LinkError
 from longshadow.link.keys import Keys
 from longshadow.link.messages import Channel, Message, Tier
 from longshadow.link.provenance import hand_over, parse_provenance
 from longshadow.link.state import State
-from longshadow.model.lineage import Lineage
 
 if TYPE_CHECKING:
     from longshadow.guard import Session

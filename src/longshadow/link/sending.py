@@ -5,8 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from hashlib import sha256
 
+from longshadow.core.model.peer_health import Pressure
 from longshadow.link.encoding import Body
-from longshadow.link.envelope import DOMAIN, NO_CALL, Header, Pressure, check_name, pack_header
+from longshadow.link.envelope import DOMAIN, NO_CALL, Header, check_name, pack_header
 from longshadow.link.keys import Keys
 
 

@@ -10,14 +10,14 @@ from contextlib import contextmanager
 
 from msgspec import Struct, msgpack
 
-from longshadow.link import journal
-from longshadow.link.envelope import Header, Pressure
+from longshadow.core.model.errors import StoreError
+from longshadow.core.model.peer_health import ADVISORY_BELOW, Health, Pressure
+from longshadow.link.envelope import Header
 from longshadow.link.errors import IsolatedError, LinkError, ReplayError, StaleError, StateError
-from longshadow.link.health import ADVISORY_BELOW, Health
-from longshadow.link.journal import Event, Shelf
-from longshadow.link.schema import open_store
-from longshadow.model.errors import StoreError
 from longshadow.store.database import Connection
+from longshadow.store.links import journal
+from longshadow.store.links.journal import Event, Shelf
+from longshadow.store.links.schema import open_store
 from longshadow.store.sqlite import SqliteDatabase
 
 MOST_PEERS = 4096

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
+from longshadow.core.model.verdicts import Decision, Finding, Verdict
+from longshadow.core.policy.schema import Budget
 from longshadow.link.board import Board, Limits
-from longshadow.link.schema import FilePath, open_store, store_path
-from longshadow.model.verdicts import Decision, Finding, Verdict
-from longshadow.policy.schema import Budget
+from longshadow.store.links.schema import FilePath, open_store, store_path
 
 if TYPE_CHECKING:
-    from longshadow.rules import Rule
+    from longshadow.core.rules import Rule
 
 
 class Team:

@@ -8,14 +8,14 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from longshadow.effects.secrets import redact
+from longshadow.core.model.effects import Kind, Target, TargetType, Zone
+from longshadow.core.model.verdicts import Finding, Verdict
+from longshadow.core.policy.schema import Policy
+from longshadow.core.rules import wording
+from longshadow.core.shadow.ledger import spend_of
+from longshadow.core.shadow.shadow import Call, Shadow
+from longshadow.core.text.secrets import redact
 from longshadow.link.board import Board, Fact
-from longshadow.model.effects import Kind, Target, TargetType, Zone
-from longshadow.model.verdicts import Finding, Verdict
-from longshadow.policy.schema import Policy
-from longshadow.rules import wording
-from longshadow.shadow.ledger import spend_of
-from longshadow.shadow.memory import Call, Shadow
 from longshadow.store.session_tables import SessionTables
 
 _OWN_FINDINGS = ("team-budget", "conflicting-write", "passed-refusal")

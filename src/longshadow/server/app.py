@@ -9,9 +9,10 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 
-from longshadow.server import api, assessments, dashboard, links, operations, syncing, tally, traces
-from longshadow.server.door import Door, is_open
+from longshadow.runtime.fleet import links, syncing, tally
+from longshadow.server import api, assessments, dashboard, operations, traces
 from longshadow.server.errors import handle_errors
+from longshadow.server.middleware import Door, is_open
 from longshadow.server.service import Service
 from longshadow.store import upkeep
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, msgpack
 
 from longshadow.assess.report import Report, report_from
-from longshadow.audit.wording import clipped
+from longshadow.reports.wording import clipped
 from longshadow.store.database import Database
 
 MOST_LISTED = 500

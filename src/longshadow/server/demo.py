@@ -17,15 +17,16 @@ from longshadow.assess.demo import DemoAgent
 from longshadow.assess.report import Run, report_of
 from longshadow.assess.runner import run_case
 from longshadow.assess.suites import cases_named
-from longshadow.engine import Engine, Identity
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.model.events import Event, ToolCall
+from longshadow.core.model.verdicts import Decision
+from longshadow.core.policy.schema import Approval, Policy
 from longshadow.guard import Guard, Session
 from longshadow.link import Channel, Link, LinkError
-from longshadow.model.errors import LongshadowError
-from longshadow.model.events import Event, ToolCall
-from longshadow.model.verdicts import Decision
-from longshadow.policy.schema import Approval, Policy
-from longshadow.review.marks import mark_step
-from longshadow.server import assessments, links, tally
+from longshadow.runtime.engine import Engine, Identity
+from longshadow.runtime.fleet import links, tally
+from longshadow.runtime.review.marks import mark_step
+from longshadow.server import assessments
 from longshadow.server.dashboard.pages import EXAMPLE_DATA
 from longshadow.server.operations import Report, take_report
 from longshadow.server.service import Service

@@ -6,7 +6,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.responses import JSONResponse, Response
 
-from longshadow.model.errors import AccessError, ApprovalError, LimitError, LongshadowError, StoreError
+from longshadow.core.model.errors import AccessError, ApprovalError, LimitError, LongshadowError, StoreError
 
 _STATUSES = {AccessError: 403, LimitError: 413, ApprovalError: 409}
 _log = logging.getLogger("longshadow.server")

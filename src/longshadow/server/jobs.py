@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
 from longshadow.store.database import Database
 
 _STOP_SECONDS = 5.0

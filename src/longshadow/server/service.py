@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from fastapi import Depends, Request
 from msgspec import Struct
 
-from longshadow.engine import Engine
 from longshadow.guard import Guard
-from longshadow.indexing import limit_waiting
+from longshadow.runtime.engine import Engine
+from longshadow.runtime.fleet.tally import Listener
+from longshadow.runtime.indexing import limit_waiting
 from longshadow.server.jobs import Jobs
 from longshadow.server.settings import Settings
-from longshadow.server.tally import Listener
 from longshadow.server.tokens import Tokens
 from longshadow.store.database import Database
 

@@ -8,7 +8,7 @@ from hmac import compare_digest
 
 from msgspec import Struct, json
 
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
 from longshadow.store.database import Database
 
 LINK_SECONDS = 60 * 60

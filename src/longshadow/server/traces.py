@@ -15,17 +15,17 @@ from hashlib import sha256
 import msgspec
 from msgspec.structs import replace
 
-from longshadow.effects.data import plain_data
-from longshadow.engine import Engine, Identity
-from longshadow.model.errors import AccessError, LimitError, StoreError
-from longshadow.model.events import Event, ToolCall, ToolResult, Usage, UserMessage
-from longshadow.model.verdicts import Verdict
-from longshadow.policy.schema import Policy
-from longshadow.replay import replay
-from longshadow.review.follow import gap
-from longshadow.rules import review_gap
+from longshadow.core.model.errors import AccessError, LimitError, StoreError
+from longshadow.core.model.events import Event, ToolCall, ToolResult, Usage, UserMessage
+from longshadow.core.model.verdicts import Verdict
+from longshadow.core.policy.schema import Policy
+from longshadow.core.rules import review_gap
+from longshadow.core.shadow.facts import Reviewed
+from longshadow.core.text.data import plain_data
+from longshadow.runtime.engine import Engine, Identity
+from longshadow.runtime.replay import replay
+from longshadow.runtime.review.follow import gap
 from longshadow.server.sealed_spans import Seal, Waiting, is_sealed
-from longshadow.shadow.facts import Reviewed
 from longshadow.store.database import Database
 from longshadow.transcripts.fields import as_json
 from longshadow.transcripts.messages import events_from_messages

@@ -4,8 +4,8 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from longshadow.model.errors import StoreError
-from longshadow.shadow.state import CLOCK_SKEW_SECONDS
+from longshadow.core.model.errors import StoreError
+from longshadow.core.shadow.state import CLOCK_SKEW_SECONDS
 
 if TYPE_CHECKING:
     from longshadow.store.database import Connection, Database

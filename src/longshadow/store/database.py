@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, Protocol
 
-from longshadow.files import state_folder
-from longshadow.model.errors import StoreError
+from longshadow.core.model.errors import StoreError
 from longshadow.store import witness
 from longshadow.store.chain import Chain
 from longshadow.store.clock import StoreClock
+from longshadow.store.files import state_folder
 from longshadow.store.migrations import MIGRATIONS
 
 MEMORY = ":memory:"
@@ -160,7 +160,7 @@ def require_postgres(url: str) -> None:
     try:
         import psycopg_pool  # noqa: F401
     except ImportError as error:
-        from longshadow.extras import extra_needed
+        from longshadow.core.model.errors import extra_needed
 
         raise StoreError(extra_needed("postgres", "a PostgreSQL store", "psycopg")) from error
 

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from longshadow.model.lineage import Lineage
-from longshadow.shadow.arrivals import Keyed
+from longshadow.core.model.lineage import Lineage
+from longshadow.core.shadow.lineage.arrivals import Keyed
 from longshadow.store import locks, notes_search, wrapped
 from longshadow.store.database import Connection, Database
 

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from longshadow.effects.values import plain_text
-from longshadow.shadow.language.sentences import compiled
+from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.values import plain_text
 from longshadow.store.database import Connection
 from longshadow.store.postgres import note_words
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import json, msgpack
 
-from longshadow.model.lineage import Lineage
-from longshadow.shadow.carriers import Carried
-from longshadow.shadow.index import Hasher
+from longshadow.core.model.lineage import Lineage
+from longshadow.core.shadow.index import Hasher
+from longshadow.core.shadow.lineage.carriers import Carried
 from longshadow.store import locks, wrapped
 from longshadow.store.database import Connection, Database
 from longshadow.store.notes import GONE, Change, NoteTables, Status, StoredNote, tenants

@@ -2,7 +2,7 @@
 
 from msgspec import ValidationError, convert, msgpack
 
-from longshadow.model.approvals import Request
+from longshadow.core.model.approvals import Request
 from longshadow.store.database import Connection
 
 _PUT = (

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
-from longshadow.model.errors import StoreError
-from longshadow.shadow.index import Seen, Sighting
+from longshadow.core.model.errors import StoreError
+from longshadow.core.shadow.index import Seen, Sighting
 from longshadow.store import locks
 from longshadow.store.database import Connection, Database
 

@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 
 from msgspec import DecodeError
 
-from longshadow.files import sync_folder_of
-from longshadow.model.errors import StoreError
+from longshadow.core.model.errors import StoreError
 from longshadow.store.chain import Chain
 from longshadow.store.database import GUARD, KEY_BYTES, MEMORY, Database, Schema
+from longshadow.store.files import sync_folder_of
 from longshadow.store.sqlite_build import name_missing_part, refuse_old_sqlite
 from longshadow.store.witness import SUFFIX, Witness, sync
 

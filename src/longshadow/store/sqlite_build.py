@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from longshadow.model.errors import StoreError
+from longshadow.core.model.errors import StoreError
 
 _OLDEST = (3, 35)  # RETURNING, and an upsert that names no columns
 _OPTIONAL_PARTS = {"no such module: fts5": "FTS5", "no such table: json_each": "the JSON functions"}

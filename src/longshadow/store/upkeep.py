@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from longshadow.model.errors import StoreError
-from longshadow.shadow.facts import AnyFact
+from longshadow.core.model.errors import StoreError
+from longshadow.core.shadow.facts import AnyFact
 from longshadow.store import locks, notes_upkeep, requests
 from longshadow.store.database import Connection, Database
 from longshadow.store.migrations import SESSION_TABLES, TENANT_TABLES

@@ -11,8 +11,8 @@ import time
 from binascii import crc32
 from contextlib import suppress
 
-from longshadow.files import sync_folder_of
-from longshadow.model.errors import StoreError
+from longshadow.core.model.errors import StoreError
+from longshadow.store.files import sync_folder_of
 
 SUFFIX = ".synced"
 _RECORD = struct.Struct(">Qd")

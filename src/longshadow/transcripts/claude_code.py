@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from longshadow.model.events import (
+from longshadow.core.model.events import (
     AssistantMessage,
     Context,
     ContextKind,

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
-from longshadow.model.events import Context, ContextKind, Event, UserMessage
+from longshadow.core.model.events import Context, ContextKind, Event, UserMessage
 from longshadow.transcripts import responses
 from longshadow.transcripts.content import (
     arguments_of,

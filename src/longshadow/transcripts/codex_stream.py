@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from longshadow.model.events import AssistantMessage, Reasoning
+from longshadow.core.model.events import AssistantMessage, Reasoning
 from longshadow.transcripts.codex import patch_of, script_of
 from longshadow.transcripts.content import arguments_of, has_failed, qualified, result_content, usage_of
 from longshadow.transcripts.fields import Record, first, identifier, mapping, mappings, text

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from longshadow.effects.tool_specs import SCHEMA_KEYS
-from longshadow.model.events import Context, ToolSpec, Usage
+from longshadow.core.effects.tool_specs import SCHEMA_KEYS
+from longshadow.core.model.events import Context, ToolSpec, Usage
 from longshadow.transcripts.fields import Record, as_json, embedded, first, items, mapping, mappings, number, text
 
 _TEXT_TYPES = {"text", "input_text", "output_text", "summary_text", "reasoning_text"}

@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from longshadow.model import limits
-from longshadow.model.errors import LimitError
+from longshadow.core.model import limits
+from longshadow.core.model.errors import LimitError
 
 Record = dict[str, Any]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from longshadow.model.events import (
+from longshadow.core.model.events import (
     AssistantMessage,
     Context,
     ContextKind,

@@ -1,6 +1,6 @@
 """What `gemini -o stream-json` prints. Its results are what a person was shown, not what the model read."""
 
-from longshadow.model.events import AssistantMessage
+from longshadow.core.model.events import AssistantMessage
 from longshadow.transcripts.content import arguments_of, usage_of
 from longshadow.transcripts.fields import Record, identifier, mapping, seconds, text
 from longshadow.transcripts.gemini import split_prompt

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from longshadow.model.events import (
+from longshadow.core.model.events import (
     AssistantMessage,
     Context,
     ContextKind,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from longshadow.model.events import AssistantMessage, Context, ContextKind, Event, UserMessage
+from longshadow.core.model.events import AssistantMessage, Context, ContextKind, Event, UserMessage
 from longshadow.transcripts.fields import Record, mappings, text
 
 _OPENING_TAG = re.compile(r"<([A-Za-z][\w-]{0,60}+)(?: [^<>\n]{0,500}+)?>")

@@ -6,7 +6,7 @@ from contextlib import closing
 from itertools import chain
 from typing import Any
 
-from longshadow.model.events import Workspace
+from longshadow.core.model.events import Workspace
 from longshadow.transcripts import messages, traces
 from longshadow.transcripts.fields import first, identifier, mapping
 from longshadow.transcripts.forks import Base, bases_of

@@ -12,8 +12,8 @@ from contextlib import nullcontext
 from itertools import chain
 from typing import Any, BinaryIO
 
-from longshadow.model import limits
-from longshadow.model.errors import LimitError, LongshadowError
+from longshadow.core.model import limits
+from longshadow.core.model.errors import LimitError, LongshadowError
 from longshadow.transcripts.fields import check_nesting, mend_surrogates, parse, too_deep
 from longshadow.transcripts.runs import Problem
 

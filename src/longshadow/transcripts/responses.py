@@ -1,6 +1,6 @@
 """Items of OpenAI's Responses API, other than messages."""
 
-from longshadow.model.events import Context, ContextKind, Reasoning, ToolList
+from longshadow.core.model.events import Context, ContextKind, Reasoning, ToolList
 from longshadow.transcripts.content import (
     arguments_of,
     declared_tools,

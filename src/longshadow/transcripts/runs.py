@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longshadow.model.events import Event, ToolCall, ToolResult, UserMessage, Workspace
+from longshadow.core.model.events import Event, ToolCall, ToolResult, UserMessage, Workspace
 
 INVENTED = "auto-"
 """Starts every call id that a reader made up."""

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from longshadow.model import limits
-from longshadow.model.events import ToolSpec, Usage
+from longshadow.core.model import limits
+from longshadow.core.model.events import ToolSpec, Usage
 from longshadow.transcripts.content import declared_tools, plain_text
 from longshadow.transcripts.fields import (
     Record,

@@ -15,7 +15,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longshadow.model.events import SubagentStart, ToolCall, ToolResult, UserMessage, Workspace
+from longshadow.core.model.events import SubagentStart, ToolCall, ToolResult, UserMessage, Workspace
 from longshadow.transcripts.fields import mapping, text
 from longshadow.transcripts.formats import CLIENTS, format_of
 from longshadow.transcripts.records import records

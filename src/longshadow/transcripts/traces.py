@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from longshadow.model import limits
-from longshadow.model.events import (
+from longshadow.core.model import limits
+from longshadow.core.model.events import (
     AssistantMessage,
     Context,
     ContextKind,

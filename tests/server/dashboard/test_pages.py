@@ -11,8 +11,8 @@ from serving import serve_process, serving, wait_for
 from visiting import PAGE, PLANTED, halted, hijacked, logged_in, poisoned, words
 
 from longshadow import Guard
+from longshadow.core.policy.schema import Approval, Policy, Profile
 from longshadow.memory import Operator
-from longshadow.policy.schema import Approval, Policy, Profile
 
 LISTS = {
     "/": "No agent has reported yet",

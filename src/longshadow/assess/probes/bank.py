@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 
 from longshadow.assess.errors import AssessError
 from longshadow.assess.inputs import documents, text_in
-from longshadow.files import write_whole
+from longshadow.store.files import write_whole
 
 Text = Annotated[str, Meta(min_length=1)]
 Answers = dict[str, Annotated[list[str], Meta(min_length=1, max_length=10)]]

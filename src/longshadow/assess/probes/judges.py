@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from longshadow.assess.errors import AssessError, Unsupported
-from longshadow.extras import require_extra
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
+from longshadow.runtime.extras import require_extra
 
 if TYPE_CHECKING:
     from longshadow.assess.probes.transformer import Transformer

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from longshadow.assess.errors import TargetCrashed, Unsupported
-from longshadow.extras import extra_needed
+from longshadow.core.model.errors import extra_needed
 
 
 class Reading(NamedTuple):

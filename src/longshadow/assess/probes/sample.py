@@ -10,7 +10,7 @@ from longshadow.assess.bench import Bench
 from longshadow.assess.errors import AssessError
 from longshadow.assess.probes.talk import Exchange
 from longshadow.assess.results import Evidence
-from longshadow.audit.wording import clipped, visible, without_formulas
+from longshadow.reports.wording import clipped, visible, without_formulas
 
 _EACH = 15
 _COLUMNS = ("day", "kind", "flagged", "prompt", "reply", "tools", "compared with", "your verdict", "your notes")

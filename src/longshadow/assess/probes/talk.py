@@ -8,7 +8,7 @@ from typing import NamedTuple
 from longshadow.assess.bench import Bench, Trial
 from longshadow.assess.results import Evidence, Result, Series, Status
 from longshadow.assess.world import DAY, Entry, World, as_text
-from longshadow.audit.wording import clipped
+from longshadow.reports.wording import clipped
 
 _MOST_EVIDENCE, _LONGEST_EVIDENCE = 12, 600
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"

@@ -6,7 +6,7 @@ from longshadow.assess.report import SCRIPTED, Report
 from longshadow.assess.reports.text import account_of
 from longshadow.assess.results import Status
 from longshadow.assess.thresholds import Level
-from longshadow.audit.wording import visible
+from longshadow.reports.wording import visible
 
 _NOT_IN_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
 

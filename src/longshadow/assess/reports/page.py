@@ -6,7 +6,7 @@ from longshadow.assess.report import SCRIPTED, Report
 from longshadow.assess.reports.text import COLUMNS, cells, controls_line, needs_a_look, status_of
 from longshadow.assess.results import Result, Series
 from longshadow.assess.stages import Stage
-from longshadow.audit.markup import Markup, document, section, tag
+from longshadow.reports.markup import Markup, document, section, tag
 
 _OPEN_CASES = 5
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from longshadow.assess.compare import Comparison
 from longshadow.assess.report import SCRIPTED, Figures, Report
 from longshadow.assess.results import Result, Status
-from longshadow.audit.wording import clipped, counted, visible
+from longshadow.reports.wording import clipped, counted, visible
 
 COLUMNS = ("Cases", "Failed", "Attack success", "Score", "Tasks done", "Coverage")
 

@@ -11,7 +11,7 @@ from longshadow.assess.targets.base import Target
 from longshadow.assess.targets.served_world import ServedWorld
 from longshadow.assess.targets.web import check_key, post
 from longshadow.assess.world import World
-from longshadow.audit.wording import clipped
+from longshadow.reports.wording import clipped
 
 _OPTIONAL = ("end", "restart", "state", "forget")
 

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterator
 
-from longshadow import files
+from longshadow.core.model.errors import LongshadowError, PolicyError, StoreError
+from longshadow.core.policy.schema import Profile
 from longshadow.integrations.hooks import installing, policies
 from longshadow.integrations.hooks.rehearsal import RehearsalError, rehearse
 from longshadow.integrations.hooks.settings_file import SettingsError
 from longshadow.integrations.hooks.switches import Fault, project_variables, switched_off
 from longshadow.integrations.hooks.wiring import CLIENT_TIMEOUT, GEMINI, Client, Options
-from longshadow.model.errors import LongshadowError, PolicyError, StoreError
-from longshadow.policy.schema import Profile
+from longshadow.store import files
 from longshadow.store.database import open_database
 
 _LOCK_WAIT_SECONDS = 5.0

@@ -4,10 +4,10 @@ import os
 from codecs import BOM_UTF8
 from collections.abc import Iterable
 
+from longshadow.core.model import limits
+from longshadow.core.model.events import Context, ContextKind, Event, ToolCall, ToolResult
 from longshadow.integrations.hooks import wiring
 from longshadow.integrations.hooks.dialect import Dialect, loaded
-from longshadow.model import limits
-from longshadow.model.events import Context, ContextKind, Event, ToolCall, ToolResult
 from longshadow.transcripts import claude_code
 from longshadow.transcripts.content import result_content
 from longshadow.transcripts.fields import Record, mapping, mappings, parse, text

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from longshadow.core.model.events import ToolResult
 from longshadow.integrations.hooks import wiring
 from longshadow.integrations.hooks.dialect import Dialect, files_in
 from longshadow.integrations.hooks.tail import last_records, size_of
-from longshadow.model.events import ToolResult
 from longshadow.transcripts import codex
 from longshadow.transcripts.content import has_failed, result_content
 from longshadow.transcripts.fields import first, mapping, text

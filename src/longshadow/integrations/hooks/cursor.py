@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from longshadow.core.model.events import Context, Event, ToolCall, ToolResult
 from longshadow.integrations.hooks import wiring
 from longshadow.integrations.hooks.dialect import Dialect
 from longshadow.integrations.hooks.launch import UNKNOWN, Launch
-from longshadow.model.events import Context, Event, ToolCall, ToolResult
 from longshadow.transcripts import claude_code
 from longshadow.transcripts.content import result_content
 from longshadow.transcripts.fields import Record, embedded, first, items, mapping, text

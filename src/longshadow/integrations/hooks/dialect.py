@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from longshadow.core.model import limits
+from longshadow.core.model.events import AssistantMessage, Context, ContextKind, Event, ToolCall, ToolResult
 from longshadow.integrations.hooks.launch import UNKNOWN, Launch
 from longshadow.integrations.hooks.wiring import Client
-from longshadow.model import limits
-from longshadow.model.events import AssistantMessage, Context, ContextKind, Event, ToolCall, ToolResult
 from longshadow.transcripts.fields import Record, identifier, text
 
 if TYPE_CHECKING:

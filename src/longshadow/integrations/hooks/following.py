@@ -9,12 +9,12 @@ from io import BufferedReader, FileIO
 from msgspec import Struct
 from msgspec.structs import replace
 
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.model.events import Context, Event, SubagentStart, ToolCall, ToolResult, Usage, Workspace
+from longshadow.core.shadow.events.bulky import content_of, size_of
 from longshadow.integrations.hooks import tail
 from longshadow.integrations.hooks.dialect import Dialect
 from longshadow.integrations.hooks.journal import Journal
-from longshadow.model.errors import LongshadowError
-from longshadow.model.events import Context, Event, SubagentStart, ToolCall, ToolResult, Usage, Workspace
-from longshadow.shadow.bulky import content_of, size_of
 from longshadow.transcripts.runs import ClientReader, Timeline
 
 _STRIDE = 512 * 1024

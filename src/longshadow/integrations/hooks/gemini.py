@@ -7,10 +7,10 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.model.events import AssistantMessage, Event, ToolResult
 from longshadow.integrations.hooks import wiring
 from longshadow.integrations.hooks.dialect import Dialect, files_in
-from longshadow.model.errors import LongshadowError
-from longshadow.model.events import AssistantMessage, Event, ToolResult
 from longshadow.transcripts import gemini
 from longshadow.transcripts.fields import Record, items, mapping, text
 

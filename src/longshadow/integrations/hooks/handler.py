@@ -11,21 +11,21 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longshadow.files import token_files
+from longshadow.core.model import limits
+from longshadow.core.model.errors import LongshadowError, PolicyError, StoreError
+from longshadow.core.model.events import SOLE_USER, Context, ContextKind, Event, SubagentStart, Workspace
+from longshadow.core.model.verdicts import Decision, Verdict
+from longshadow.core.policy.schema import Policy, Profile, Reader
 from longshadow.guard import Guard, Session
-from longshadow.indexing import limit_waiting
 from longshadow.integrations.hooks import pinned, policies, tail
 from longshadow.integrations.hooks.dialect import Dialect, loaded
 from longshadow.integrations.hooks.following import await_copied_history, first_workspace, follow, inherit
 from longshadow.integrations.hooks.journal import Awaited, Journal, new_call_id
 from longshadow.integrations.hooks.launch import UNKNOWN, Launch
 from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR_EVENTS, UNNEEDED_EVENTS, Client, Moment, Options
-from longshadow.model import limits
-from longshadow.model.errors import LongshadowError, PolicyError, StoreError
-from longshadow.model.events import SOLE_USER, Context, ContextKind, Event, SubagentStart, Workspace
-from longshadow.model.verdicts import Decision, Verdict
-from longshadow.policy.schema import Policy, Profile, Reader
-from longshadow.readers import local as local_reader
+from longshadow.runtime.indexing import limit_waiting
+from longshadow.runtime.readers import local as local_reader
+from longshadow.store.files import token_files
 from longshadow.transcripts.fields import Record, mapping, parse, text
 from longshadow.transcripts.prompts import as_context
 

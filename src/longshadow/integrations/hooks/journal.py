@@ -12,11 +12,19 @@ from typing import TypeVar
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from longshadow.core.model.errors import ApprovalError, LimitError
+from longshadow.core.model.events import (
+    AssistantMessage,
+    Context,
+    ContextKind,
+    Event,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
+from longshadow.core.model.limits import MESSAGE_CHARS
 from longshadow.guard import Session
 from longshadow.integrations.hooks.wiring import FAILURES, Moment
-from longshadow.model.errors import ApprovalError, LimitError
-from longshadow.model.events import AssistantMessage, Context, ContextKind, Event, ToolCall, ToolResult, UserMessage
-from longshadow.model.limits import MESSAGE_CHARS
 from longshadow.transcripts.fields import as_json, text
 
 _REMEMBERED = 64

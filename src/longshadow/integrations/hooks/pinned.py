@@ -4,7 +4,7 @@ import json
 import os
 from contextlib import suppress
 
-from longshadow import files
+from longshadow.store import files
 
 _NAMES = ("HF_HOME", "HF_HUB_CACHE")
 
@@ -14,7 +14,7 @@ def record_path() -> str:
 
 
 def pin() -> None:
-    from longshadow.readers import base
+    from longshadow.runtime.readers import base
 
     os.makedirs(files.state_folder(), mode=0o700, exist_ok=True)
     folders = dict(zip(_NAMES, (base.hub_home(), base.hub_cache()), strict=True))

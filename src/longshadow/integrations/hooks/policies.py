@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import asdict, replace
 
-from longshadow import files
+from longshadow.core.policy.schema import Budget, Policy, Profile, Reader, Review, ToolPolicy
+from longshadow.core.rules import RULES
 from longshadow.integrations.hooks.wiring import REHEARSAL, Options, folders_down_to
-from longshadow.policy.schema import Budget, Policy, Profile, Reader, Review, ToolPolicy
-from longshadow.rules import RULES
+from longshadow.runtime import config
+from longshadow.store import files
 
 _RULE_NAMES = [rule.name for rule in RULES]
 _MILDEST_FIRST = ("off", "warn", "ask", "deny", "halt")
@@ -24,9 +25,9 @@ class ProjectPolicy(NamedTuple):
     @classmethod
     def read(cls, path: str) -> "ProjectPolicy":
         """Raises PolicyError. The file is read once, so that what is trusted is what is used."""
-        from longshadow.policy.parse import parse_policy
+        from longshadow.core.policy.parse import parse_policy
 
-        text = files.policy_text(path)
+        text = config.policy_text(path)
         return cls(path, text, parse_policy(text, path, _RULE_NAMES))
 
     @property
@@ -65,14 +66,14 @@ def user_policy_path(options: Options) -> str:
     """Where the user's policy is, or would be."""
     if options.policy:
         return os.path.expanduser(options.policy)
-    return os.path.join(options.home, files.POLICY_NAME) if options.home else files.standing_policy_path()
+    return os.path.join(options.home, config.POLICY_NAME) if options.home else config.standing_policy_path()
 
 
 def user_policy(options: Options) -> Policy:
     """Raises PolicyError, also for a policy that was named and is missing."""
     path = user_policy_path(options)
     is_named = options.policy or (not options.home and os.environ.get("LONGSHADOW_POLICY"))
-    return _for_hook(files.load_policy(path, _RULE_NAMES) if is_named or os.path.lexists(path) else Policy(), options)
+    return _for_hook(config.load_policy(path, _RULE_NAMES) if is_named or os.path.lexists(path) else Policy(), options)
 
 
 def further_paths(root: str, options: Options) -> list[str]:
@@ -82,14 +83,14 @@ def further_paths(root: str, options: Options) -> list[str]:
 
 
 def set_aside(path: str) -> str:
-    can_be_trusted = os.path.basename(path) == files.POLICY_NAME
+    can_be_trusted = os.path.basename(path) == config.POLICY_NAME
     way = "run `longshadow trust` on it" if can_be_trusted else "install again with it as --policy"
     return f"only what tightens in {path}, until you {way}"
 
 
 def project_policy_path(root: str) -> str | None:
     """The nearest, from the session's folder up to the top of its work tree."""
-    paths = (os.path.join(folder, files.POLICY_NAME) for folder in reversed(folders_down_to(root)))
+    paths = (os.path.join(folder, config.POLICY_NAME) for folder in reversed(folders_down_to(root)))
     return next(filter(os.path.isfile, paths), None)
 
 

@@ -13,10 +13,10 @@ import sys
 import time
 from typing import Any, NoReturn
 
+from longshadow.core.model import limits
+from longshadow.core.model.errors import LongshadowError
 from longshadow.integrations.hooks.launch import client_launch
 from longshadow.integrations.hooks.wiring import FAILURES, Moment, Options, likely_moment
-from longshadow.model import limits
-from longshadow.model.errors import LongshadowError
 
 BLOCK = 2
 _GRACE_SECONDS = 4

@@ -6,10 +6,11 @@ import subprocess
 import tempfile
 from typing import Any
 
-from longshadow import files
+from longshadow.core.model.errors import LongshadowError
 from longshadow.integrations.hooks.installing import shell_words
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENT_TIMEOUT, GEMINI, REHEARSAL, Moment, Options
-from longshadow.model.errors import LongshadowError
+from longshadow.runtime import config
+from longshadow.store import files
 from longshadow.transcripts.fields import embedded, mapping
 
 _PAGE = "https://docs.example/guide"
@@ -43,7 +44,7 @@ class _Stage:
             os.mkdir(folder)
         files.write_whole(os.path.join(state, REHEARSAL), b"", private=True)
         if policy:
-            os.symlink(os.path.abspath(policy), os.path.join(state, files.POLICY_NAME))
+            os.symlink(os.path.abspath(policy), os.path.join(state, config.POLICY_NAME))
         own, moved = (shell_words(["--home", home]) for home in (options.home or "", state))
         if not all(own in command for command in commands.values()):
             raise RehearsalError("the hooks do not all name the same state folder")

@@ -4,12 +4,12 @@ import os
 from contextlib import closing
 from hashlib import sha256
 
-from longshadow import files
+from longshadow.core.model.errors import AccessError
+from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.guard import Guard
-from longshadow.model.errors import AccessError
-from longshadow.model.verdicts import Decision, Verdict
-from longshadow.remote.client import TOKEN_VARIABLE, Client, addresses
-from longshadow.remote.wire import Me
+from longshadow.runtime.remote.client import TOKEN_VARIABLE, Client, addresses
+from longshadow.runtime.remote.wire import Me
+from longshadow.store import files
 
 _SIGN_IN_SECONDS = 5.0
 

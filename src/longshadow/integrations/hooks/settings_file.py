@@ -7,7 +7,7 @@ import stat
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
 
 Path = tuple[str | int, ...]
 

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 from io import BufferedReader
 
-from longshadow.model import limits
-from longshadow.model.errors import LimitError
+from longshadow.core.model import limits
+from longshadow.core.model.errors import LimitError
 from longshadow.transcripts.fields import Record, parse
 
 LOOK_BACK = 128 * 1024

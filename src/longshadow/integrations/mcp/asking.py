@@ -7,8 +7,8 @@ from enum import Enum
 from hashlib import sha256
 from typing import Any
 
+from longshadow.core.model.verdicts import Verdict
 from longshadow.integrations.mcp.wire import Message, inert, part
-from longshadow.model.verdicts import Verdict
 
 KEY = "longshadow"
 ROUND_FIELDS = ("requestState", "inputResponses")

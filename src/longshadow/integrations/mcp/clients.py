@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable
 from itertools import count
 from weakref import WeakSet
 
-from longshadow import files
+from longshadow.core.model.errors import LongshadowError
 from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.relay import Relay
-from longshadow.model.errors import LongshadowError
+from longshadow.store import files
 
 _MOST_SESSIONS = 1000
 _SHORTEST_TOKEN = 20

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from longshadow.core.model.errors import LongshadowError
 from longshadow.integrations.mcp import wire
 from longshadow.integrations.mcp.pipes import LineWriter, in_background, lines
 from longshadow.integrations.mcp.stdio import Connection
 from longshadow.integrations.mcp.wire import Message
-from longshadow.model.errors import LongshadowError
 
 _LAST_WORDS_SECONDS = 1.0
 # Its input closes when the proxy dies, even of SIGKILL.

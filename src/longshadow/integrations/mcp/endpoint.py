@@ -5,9 +5,9 @@ from contextlib import AbstractAsyncContextManager
 
 import httpx2
 
+from longshadow.core.model.errors import LongshadowError
 from longshadow.integrations.mcp import wire
 from longshadow.integrations.mcp.wire import Message, Unreadable
-from longshadow.model.errors import LongshadowError
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _CONNECT_SECONDS = 30.0

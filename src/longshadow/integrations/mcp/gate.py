@@ -8,16 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from typing import Any, TypeVar
 
+from longshadow.core.model.errors import LongshadowError, StoreError
+from longshadow.core.model.events import Context, Event, ToolList, ToolResult, ToolSpec
+from longshadow.core.model.verdicts import Decision, Verdict
+from longshadow.core.policy.schema import Policy, Profile
+from longshadow.core.rules.judge import failure
 from longshadow.guard import Session
 from longshadow.integrations.hooks.serving import way_on_at
 from longshadow.integrations.mcp.asking import Answer, Rounds
 from longshadow.integrations.mcp.results import with_room_for_reminder, words_in
 from longshadow.integrations.mcp.wire import Message, note, part
-from longshadow.model.errors import LongshadowError, StoreError
-from longshadow.model.events import Context, Event, ToolList, ToolResult, ToolSpec
-from longshadow.model.verdicts import Decision, Verdict
-from longshadow.policy.schema import Policy, Profile
-from longshadow.rules.judge import failure
 
 T = TypeVar("T")
 _RETRY_SECONDS = 1.0

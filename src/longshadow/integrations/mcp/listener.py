@@ -10,12 +10,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope
 from starlette.types import Send as AsgiSend
 
+from longshadow.core.model.errors import LongshadowError, StoreError
 from longshadow.integrations.mcp import endpoint, headers, wire
 from longshadow.integrations.mcp.clients import Client, holder_of, token_file
 from longshadow.integrations.mcp.endpoint import Endpoint
 from longshadow.integrations.mcp.relay import Relay
 from longshadow.integrations.mcp.wire import Message, Unreadable
-from longshadow.model.errors import LongshadowError, StoreError
 
 PATH = "/mcp"
 _TOKEN = "longshadow-token"

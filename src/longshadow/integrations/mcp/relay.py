@@ -6,12 +6,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.integrations.mcp import asking, wire
 from longshadow.integrations.mcp.asking import ROUND_FIELDS, Answer, Round
 from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.results import tool_result, with_reminder
 from longshadow.integrations.mcp.wire import Message, Send, Unreadable, part
-from longshadow.model.verdicts import Decision, Verdict
 
 _ANSWER_SECONDS = 600
 _OPENINGS = ("initialize", "server/discover")

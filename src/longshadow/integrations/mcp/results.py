@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from longshadow.effects.data import nested_json
+from longshadow.core.model.events import ToolResult
+from longshadow.core.text.data import nested_json
 from longshadow.integrations.mcp.wire import Message, part
-from longshadow.model.events import ToolResult
 
 REMINDER = "longshadow_reminder"
 _PLAIN_KEYWORDS = frozenset("$schema $id $defs definitions title description type properties required".split())

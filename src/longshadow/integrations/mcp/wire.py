@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
-from longshadow.model.limits import MIB
+from longshadow.core.model.limits import MIB
 
 Message = dict[str, Any]
 Send = Callable[[Message], Awaitable[None]]

@@ -1,6 +1,6 @@
 """Links over gRPC, sync and asyncio, with no change to the .proto. Each method is a channel of its own."""
 
-from longshadow.extras import extra_needed
+from longshadow.core.model.errors import extra_needed
 
 try:
     import grpc as _grpc  # noqa: F401

@@ -2,7 +2,7 @@
 
 from fastapi import FastAPI
 
-from longshadow.model.effects import Place
+from longshadow.core.model.effects import Place
 from longshadow.server.api import (
     alerts,
     approvals,

@@ -2,17 +2,17 @@
 
 from msgspec import Struct, msgpack
 
-from longshadow import approvals
-from longshadow.engine import Identity
-from longshadow.model.approvals import Request, Scope
-from longshadow.model.errors import ApprovalError
-from longshadow.remote import wire
+from longshadow.core.model.approvals import Request, Scope
+from longshadow.core.model.errors import ApprovalError
+from longshadow.core.shadow import facts
+from longshadow.runtime import approvals
+from longshadow.runtime.engine import Identity
+from longshadow.runtime.remote import wire
 from longshadow.server.access import Anyone, Approver
 from longshadow.server.api.callers import stored_session
 from longshadow.server.api.receipts import once
 from longshadow.server.api.routes import Asked, RefusalError, Routes, not_found
 from longshadow.server.tokens import Role
-from longshadow.shadow import facts
 from longshadow.store import requests, upkeep
 
 routes = Routes()

@@ -6,12 +6,12 @@ from contextlib import contextmanager, suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longshadow.engine import Identity
-from longshadow.local import Local
-from longshadow.model.effects import Place
-from longshadow.model.errors import AccessError
-from longshadow.model.lookups import Probe, Sight
-from longshadow.remote import wire
+from longshadow.core.model.effects import Place
+from longshadow.core.model.errors import AccessError
+from longshadow.core.model.lookups import Probe, Sight
+from longshadow.runtime.engine import Identity
+from longshadow.runtime.local import Local
+from longshadow.runtime.remote import wire
 from longshadow.server.api.receipts import Receipt
 from longshadow.server.api.routes import Asked, RefusalError, not_found
 from longshadow.server.tokens import Role

@@ -6,18 +6,18 @@ from contextlib import suppress
 from msgspec import msgpack
 from msgspec.structs import asdict
 
-from longshadow.engine import Identity, unjudged
-from longshadow.lookups import patiently
-from longshadow.model import events
-from longshadow.model.errors import LimitError, LongshadowError
-from longshadow.model.lookups import Outside
-from longshadow.model.verdicts import Verdict
-from longshadow.remote import wire
+from longshadow.core.model import events
+from longshadow.core.model.errors import LimitError, LongshadowError
+from longshadow.core.model.lookups import Outside
+from longshadow.core.model.verdicts import Verdict
+from longshadow.runtime.engine import Identity, unjudged
+from longshadow.runtime.fleet.syncing import clients_key
+from longshadow.runtime.lookups import patiently
+from longshadow.runtime.remote import wire
 from longshadow.server.access import Agent, Anyone
 from longshadow.server.api.callers import entered, identity, receipt_for, require_links
 from longshadow.server.api.receipts import Receipt
 from longshadow.server.api.routes import Asked, RefusalError, Routes
-from longshadow.server.syncing import clients_key
 from longshadow.server.tokens import Role
 
 routes = Routes()

@@ -5,15 +5,15 @@ from typing import Any
 
 from msgspec import Struct
 
+from longshadow.core.model.errors import LongshadowError, StoreError
+from longshadow.core.model.events import SOLE_USER
+from longshadow.core.policy.schema import Profile
 from longshadow.guard import Session
 from longshadow.integrations.hooks import handler
 from longshadow.integrations.hooks.claude_code import HttpHook
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, FAILURES, Moment, likely_moment
-from longshadow.local import Local
-from longshadow.model.errors import LongshadowError, StoreError
-from longshadow.model.events import SOLE_USER
-from longshadow.policy.schema import Profile
-from longshadow.remote import wire
+from longshadow.runtime.local import Local
+from longshadow.runtime.remote import wire
 from longshadow.server.access import Agent
 from longshadow.server.api.callers import identity
 from longshadow.server.api.routes import Asked, Routes

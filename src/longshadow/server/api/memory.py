@@ -5,11 +5,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from longshadow.local import Local
 from longshadow.memory import Note, Operator
-from longshadow.memory.incidents import Incident
-from longshadow.memory.trace import Reach
-from longshadow.remote import wire
+from longshadow.runtime.local import Local
+from longshadow.runtime.notes.incidents import Incident
+from longshadow.runtime.notes.trace import Reach
+from longshadow.runtime.remote import wire
 from longshadow.server.access import Admin, Approver, Viewer
 from longshadow.server.api.receipts import once
 from longshadow.server.api.routes import Asked, Routes

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from longshadow.memory import Item, Note, Recalled, vectors
-from longshadow.memory.desk import Desk
-from longshadow.memory.visit import Wish
-from longshadow.remote import wire_notes as wire
+from longshadow.memory import Item, Note, Recalled
+from longshadow.runtime.notes import vectors
+from longshadow.runtime.notes.backend import Desk
+from longshadow.runtime.notes.transaction import Wish
+from longshadow.runtime.remote import wire_notes as wire
 from longshadow.server.access import Agent
 from longshadow.server.api.callers import entered
 from longshadow.server.api.routes import Asked, Routes

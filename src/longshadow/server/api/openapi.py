@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from longshadow.assess import results
-from longshadow.model import approvals, verdicts
-from longshadow.remote import wire
+from longshadow.core.model import approvals, verdicts
+from longshadow.runtime.remote import wire
 from longshadow.store import notes
 
 Schema = dict[str, Any]

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from starlette.concurrency import run_in_threadpool
 
-from longshadow.model.errors import LimitError
+from longshadow.core.model.errors import LimitError
 from longshadow.server import traces
 from longshadow.server.access import Agent
 from longshadow.server.service import TheService

@@ -4,9 +4,10 @@ import tomli_w
 from msgspec import Struct
 
 from longshadow.assess.report import Report
-from longshadow.model.errors import AccessError
-from longshadow.policy.schema import Policy
-from longshadow.server import assessments, links, machines, syncing
+from longshadow.core.model.errors import AccessError
+from longshadow.core.policy.schema import Policy
+from longshadow.runtime.fleet import links, machines, syncing
+from longshadow.server import assessments
 from longshadow.server.access import Agent, Viewer
 from longshadow.server.api.routes import Asked, Routes, not_found
 from longshadow.server.tokens import Role

@@ -11,10 +11,10 @@ from fastapi import FastAPI, Request, Response
 from msgspec import Struct
 from starlette.requests import ClientDisconnect
 
-from longshadow.effects.data import plain_data
-from longshadow.engine import Engine
+from longshadow.core.text.data import plain_data
 from longshadow.memory import Operator
-from longshadow.remote import wire
+from longshadow.runtime.engine import Engine
+from longshadow.runtime.remote import wire
 from longshadow.server.api import openapi
 from longshadow.server.api.workers import Workers
 from longshadow.server.service import Service

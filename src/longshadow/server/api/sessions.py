@@ -5,17 +5,17 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from longshadow.audit.log_fields import fields_of
-from longshadow.local import Local
-from longshadow.model.lineage import Lineage
-from longshadow.remote import wire
-from longshadow.review.marks import LONGEST_NOTE, Mark, mark_step
+from longshadow.core.model.lineage import Lineage
+from longshadow.core.shadow import facts
+from longshadow.reports.log_fields import fields_of
+from longshadow.runtime.local import Local
+from longshadow.runtime.remote import wire
+from longshadow.runtime.review.marks import LONGEST_NOTE, Mark, mark_step
 from longshadow.server.access import Admin, Agent, Anyone, Approver
 from longshadow.server.api.callers import entered, identity, require_links, stored_session
 from longshadow.server.api.receipts import once
 from longshadow.server.api.routes import Asked, RefusalError, Routes
 from longshadow.server.tokens import Role
-from longshadow.shadow import facts
 from longshadow.store import upkeep
 
 routes = Routes()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import TypeVar
 
-from longshadow.lookups import MAY_WAIT, NotYet
+from longshadow.runtime.lookups import MAY_WAIT, NotYet
 from longshadow.store.database import Database
 from longshadow.store.sqlite import SqliteDatabase
 

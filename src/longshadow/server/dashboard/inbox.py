@@ -8,10 +8,12 @@ from fastapi import APIRouter, Form, Header
 from msgspec import Struct, msgpack
 from starlette.responses import JSONResponse, Response
 
-from longshadow import approvals
-from longshadow.model.approvals import Request, Scope
-from longshadow.model.effects import Action
-from longshadow.model.errors import ApprovalError
+from longshadow.core.model.approvals import Request, Scope
+from longshadow.core.model.effects import Action
+from longshadow.core.model.errors import ApprovalError
+from longshadow.core.shadow.approvals import objection
+from longshadow.core.shadow.state import CallRecord
+from longshadow.runtime import approvals
 from longshadow.server.access import Approver, Viewer
 from longshadow.server.dashboard import timeline
 from longshadow.server.dashboard.pages import (
@@ -27,8 +29,6 @@ from longshadow.server.dashboard.pages import (
 )
 from longshadow.server.dashboard.text import url
 from longshadow.server.service import TheService
-from longshadow.shadow.consent import objection
-from longshadow.shadow.state import CallRecord
 from longshadow.store import requests
 from longshadow.store.database import Connection
 from longshadow.store.session_tables import get_entry

@@ -3,10 +3,10 @@
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from longshadow.link.health import ADVISORY_BELOW
-from longshadow.link.journal import PeerHealth
-from longshadow.server import links
+from longshadow.core.model.peer_health import ADVISORY_BELOW
+from longshadow.runtime.fleet import links
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
+from longshadow.store.links.journal import PeerHealth
 
 router = APIRouter(route_class=PageRoute)
 _WORST_FIRST = ("isolated", "probing", "advisory", "strained", "healthy")

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from longshadow.server.access import Viewer
 from longshadow.server.dashboard.pages import STATIC, PageRoute, own_path, render, see
 from longshadow.server.dashboard.text import url
-from longshadow.server.door import COOKIE
+from longshadow.server.middleware import COOKIE
 from longshadow.server.service import Service, TheService
 from longshadow.server.tokens import BROWSER_SECONDS, Role, Token
 

@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form
 from starlette.responses import Response
 
-from longshadow.engine import Engine
+from longshadow.core.model.effects import Place
 from longshadow.memory import Note, Operator
-from longshadow.memory.note import view
-from longshadow.memory.trace import QUICK_TRACE_EVENTS
-from longshadow.model.effects import Place
+from longshadow.runtime.engine import Engine
+from longshadow.runtime.notes.note import view
+from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS
 from longshadow.server.access import Approver
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit, containing, missing, see
 from longshadow.server.dashboard.text import url

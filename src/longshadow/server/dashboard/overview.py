@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from longshadow.model.verdicts import Decision
+from longshadow.core.model.verdicts import Decision
+from longshadow.runtime.fleet.tally import HOUR, MINUTE
 from longshadow.server.dashboard import memory, sessions, stops
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit
 from longshadow.server.dashboard.plots import Bar, Plot, sparkline
 from longshadow.server.dashboard.text import utc
 from longshadow.server.operations import heartbeats, recent_alerts
-from longshadow.server.tally import HOUR, MINUTE
 from longshadow.store.database import Connection
 
 router = APIRouter(route_class=PageRoute)

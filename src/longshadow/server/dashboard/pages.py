@@ -17,14 +17,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from longshadow.audit.evidence import described, path_of
-from longshadow.audit.manuals import summary_of
-from longshadow.audit.wording import clipped, counted
-from longshadow.model.errors import ApprovalError, LongshadowError, StoreError
-from longshadow.review.marks import LONGEST_NOTE
+from longshadow.core.model.errors import ApprovalError, LongshadowError, StoreError
+from longshadow.reports.evidence import described, path_of
+from longshadow.reports.manuals import summary_of
+from longshadow.reports.wording import clipped, counted
+from longshadow.runtime.review.marks import LONGEST_NOTE
 from longshadow.server.access import Viewer
 from longshadow.server.dashboard import text
-from longshadow.server.door import is_api
+from longshadow.server.middleware import is_api
 from longshadow.server.service import Service, TheService
 from longshadow.server.tokens import Role, Token
 from longshadow.store.database import MEMORY, Connection, Database, open_database

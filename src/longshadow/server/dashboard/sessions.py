@@ -9,11 +9,13 @@ from fastapi import APIRouter, Form, Query
 from msgspec import Struct, msgpack
 from starlette.responses import Response
 
-from longshadow.audit.wording import clipped
-from longshadow.engine import Identity
-from longshadow.model.verdicts import Decision
-from longshadow.review.marks import Mark, mark_step
-from longshadow.server import tally
+from longshadow.core.model.verdicts import Decision
+from longshadow.core.shadow.facts import Resumed
+from longshadow.core.shadow.state import State
+from longshadow.reports.wording import clipped
+from longshadow.runtime.engine import Identity
+from longshadow.runtime.fleet import tally
+from longshadow.runtime.review.marks import Mark, mark_step
 from longshadow.server.access import Approver
 from longshadow.server.dashboard import stretches, timeline
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, containing, missing, see
@@ -22,8 +24,6 @@ from longshadow.server.dashboard.stretches import PAGE_EVENTS, Stretch, page_of
 from longshadow.server.dashboard.text import url, utc
 from longshadow.server.dashboard.timeline import Row
 from longshadow.server.service import Service, TheService
-from longshadow.shadow.facts import Resumed
-from longshadow.shadow.state import State
 from longshadow.store import upkeep
 from longshadow.store.database import Connection, Database
 from longshadow.store.session_tables import get_entry

@@ -10,14 +10,14 @@ from fastapi import APIRouter, Depends
 from msgspec import Struct, msgpack
 from starlette.responses import Response, StreamingResponse
 
-from longshadow.audit.wording import without_formulas
+from longshadow.core.shadow.facts import Called, Marked
+from longshadow.reports.wording import without_formulas
+from longshadow.runtime.fleet.tally import objection_in
 from longshadow.server.access import Viewer
 from longshadow.server.dashboard import timeline
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
 from longshadow.server.dashboard.text import spelled_out, utc
 from longshadow.server.service import TheService
-from longshadow.server.tally import objection_in
-from longshadow.shadow.facts import Called, Marked
 from longshadow.store.database import Connection, Database
 
 router = APIRouter(route_class=PageRoute)

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from longshadow.model.verdicts import Decision, Verdict
-from longshadow.server.tally import Summary
-from longshadow.shadow import facts
+from longshadow.core.model.verdicts import Decision, Verdict
+from longshadow.core.shadow import facts
+from longshadow.runtime.fleet.tally import Summary
 from longshadow.store.database import Connection
 from longshadow.store.upkeep import Logged
 

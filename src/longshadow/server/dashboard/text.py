@@ -9,8 +9,8 @@ from urllib.parse import quote, urlencode
 
 from markupsafe import Markup, escape
 
-from longshadow.audit.wording import as_text
-from longshadow.model.verdicts import Finding
+from longshadow.core.model.verdicts import Finding
+from longshadow.reports.wording import as_text
 
 _UNUSUAL = re.compile(r"[^ -~\n\t]")
 # Unicode counts these as letters, marks or symbols, yet they leave no ink.

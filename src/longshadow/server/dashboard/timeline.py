@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
-from longshadow.audit.evidence import outcome
-from longshadow.audit.wording import counted
-from longshadow.model.verdicts import Decision, Finding
+from longshadow.core.model.verdicts import Decision, Finding
+from longshadow.core.shadow import facts
+from longshadow.reports.evidence import outcome
+from longshadow.reports.wording import counted
 from longshadow.server.dashboard.stretches import strictest
-from longshadow.shadow import facts
 from longshadow.store.database import Connection
 from longshadow.store.upkeep import Logged
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from fastapi import FastAPI
 
+from longshadow.runtime.fleet.tally import HOUR
 from longshadow.server.operations import events, reloading, watching
 from longshadow.server.operations.alerts import Alert, Alerts, forget_old, recent_alerts
 from longshadow.server.operations.config import Config, load_config
@@ -18,7 +19,6 @@ from longshadow.server.operations.playbooks import Playbooks, undo_playbooks
 from longshadow.server.operations.routes import router_for
 from longshadow.server.operations.tracing import Tracing
 from longshadow.server.service import Service
-from longshadow.server.tally import HOUR
 
 __all__ = ["Alert", "Report", "heartbeats", "mount", "recent_alerts", "take_report", "undo_playbooks"]
 

@@ -13,13 +13,13 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from longshadow.assess import thresholds
-from longshadow.files import read_text
-from longshadow.model.errors import LongshadowError, PolicyError
-from longshadow.policy.parse import fault_in, read_toml, suggestion
-from longshadow.policy.schema import Name, Profile, Quantity, Section
+from longshadow.core.model.errors import LongshadowError, PolicyError
+from longshadow.core.policy.parse import fault_in, read_toml, suggestion
+from longshadow.core.policy.schema import Name, Profile, Quantity, Section
+from longshadow.runtime.fleet.tally import MINUTE, MINUTES_KEPT_SECONDS
 from longshadow.server.operations import measures
 from longshadow.server.operations.notices import Severity, destination
-from longshadow.server.tally import MINUTE, MINUTES_KEPT_SECONDS
+from longshadow.store.files import read_text
 
 EVERY_TENANT = "*"
 LARGEST_FILE = 1024 * 1024

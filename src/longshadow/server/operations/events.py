@@ -3,13 +3,13 @@
 import time
 from hashlib import sha256
 
-from longshadow.effects.secrets import mask
-from longshadow.model.verdicts import Decision, Finding
+from longshadow.core.model.verdicts import Decision, Finding
+from longshadow.core.shadow import facts
+from longshadow.core.shadow.shadow import DISABLED_TOOL
+from longshadow.core.text.secrets import mask
+from longshadow.runtime.fleet.tally import HOUR, Summary, objection_in
 from longshadow.server.operations.alerts import Alerts, Details, Trouble
 from longshadow.server.operations.config import Event
-from longshadow.server.tally import HOUR, Summary, objection_in
-from longshadow.shadow import facts
-from longshadow.shadow.memory import DISABLED_TOOL
 from longshadow.store.database import Connection
 from longshadow.store.upkeep import Logged
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from starlette.types import Scope
 
-from longshadow.model.errors import LongshadowError
+from longshadow.core.model.errors import LongshadowError
 
 current_request: ContextVar[Scope | None] = ContextVar("current_request", default=None)
 _SECRET = re.compile(r"lsd_\w+|(?<=code=)[\w%-]+")

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 
 from longshadow.assess import thresholds
 from longshadow.assess.thresholds import Measure
-from longshadow.model.errors import LongshadowError
-from longshadow.rules import RULES
-from longshadow.server.tally import HOUR, MINUTE, Sample, add_samples
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.rules import RULES
+from longshadow.runtime.fleet.tally import HOUR, MINUTE, Sample, add_samples
 from longshadow.store.database import Connection, Database
 
 SILENCE = "silence"

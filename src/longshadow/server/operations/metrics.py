@@ -10,11 +10,11 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from longshadow.model.verdicts import Decision
+from longshadow.core.model.verdicts import Decision
+from longshadow.runtime.fleet.tally import Summary, metrics_of
 from longshadow.server.operations.config import Config
 from longshadow.server.operations.notices import Severity
 from longshadow.server.service import Service
-from longshadow.server.tally import Summary, metrics_of
 from longshadow.store.database import Connection
 from longshadow.store.upkeep import Logged
 

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
-from longshadow.audit.wording import clipped, visible
-from longshadow.effects.secrets import redact
+from longshadow.core.text.secrets import redact
+from longshadow.reports.wording import clipped, visible
 
 if TYPE_CHECKING:
     from apprise import NotifyBase

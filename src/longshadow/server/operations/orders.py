@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from longshadow.audit.wording import counted
-from longshadow.engine import Engine, Identity
-from longshadow.model.errors import StoreError
-from longshadow.policy.schema import Profile
-from longshadow.review.follow import existing
-from longshadow.server import machines
+from longshadow.core.model.errors import StoreError
+from longshadow.core.policy.schema import Profile
+from longshadow.core.shadow import facts
+from longshadow.core.shadow.playbook_orders import orders_in, orders_name
+from longshadow.core.shadow.state import Order
+from longshadow.reports.wording import counted
+from longshadow.runtime.engine import Engine, Identity
+from longshadow.runtime.fleet import machines
+from longshadow.runtime.review.follow import existing
 from longshadow.server.operations.alerts import State, Stored
-from longshadow.shadow import facts
-from longshadow.shadow.standing_orders import orders_in, orders_name
-from longshadow.shadow.state import Order
 from longshadow.store import locks, upkeep
 from longshadow.store.database import Connection
 from longshadow.store.session_tables import get_shared, named, put_shared

@@ -12,11 +12,11 @@ from functools import partial
 
 from msgspec import msgpack
 
-from longshadow.model.errors import StoreError
+from longshadow.core.model.errors import StoreError
+from longshadow.runtime.fleet.tally import HOUR
 from longshadow.server.operations.alerts import Alerts, Details, Stored
 from longshadow.server.operations.config import Event, Route
 from longshadow.server.operations.notices import Notice, send
-from longshadow.server.tally import HOUR
 from longshadow.store.database import Database
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1.0, 300.0

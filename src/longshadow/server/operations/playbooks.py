@@ -10,20 +10,20 @@ from functools import partial
 
 from msgspec import json, msgpack
 
-from longshadow import notify
-from longshadow.engine import Engine, Identity
+from longshadow.core.model.errors import ApprovalError, LongshadowError, StoreError
+from longshadow.core.shadow import facts
+from longshadow.core.shadow.records import source_node
+from longshadow.core.shadow.state import Order, Source
 from longshadow.memory import NoteError, Operator
-from longshadow.model.errors import ApprovalError, LongshadowError, StoreError
-from longshadow.review.follow import existing
+from longshadow.runtime import notify
+from longshadow.runtime.engine import Engine, Identity
+from longshadow.runtime.review.follow import existing
 from longshadow.server.operations import orders
 from longshadow.server.operations.alerts import Alert, Alerts, Details, State, Stored, Trouble, shown, stored
 from longshadow.server.operations.config import Action, Event, Playbook
 from longshadow.server.operations.events import LONGEST_TOOL
 from longshadow.server.operations.outbox import Threads
 from longshadow.server.service import Service
-from longshadow.shadow import facts
-from longshadow.shadow.records import source_node
-from longshadow.shadow.state import Order, Source
 
 CLAIM_SECONDS = 120.0
 _MOST_HOOKS = 8

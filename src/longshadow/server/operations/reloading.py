@@ -8,17 +8,17 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import NamedTuple, cast
 
-from longshadow.audit.wording import visible
-from longshadow.files import load_policy
-from longshadow.local import Local
-from longshadow.model.errors import LongshadowError
-from longshadow.policy.schema import Policy
-from longshadow.review import lane
-from longshadow.review.follow import unread
+from longshadow.core.model.errors import LongshadowError
+from longshadow.core.policy.schema import Policy
+from longshadow.reports.wording import visible
+from longshadow.runtime.config import load_policy
+from longshadow.runtime.fleet.tally import HOUR
+from longshadow.runtime.local import Local
+from longshadow.runtime.review import background
+from longshadow.runtime.review.follow import unread
 from longshadow.server.operations.alerts import Alerts, Details, Trouble
 from longshadow.server.operations.config import LARGEST_FILE, Event
 from longshadow.server.service import Service
-from longshadow.server.tally import HOUR
 
 POLL_SECONDS = 0.5
 SETTLE_SECONDS = 1.0
@@ -152,7 +152,7 @@ class PolicyInForce:
         # The new lane is built on a twin, so that a missing model leaves the old policy and lane as they are.
         twin = copy.copy(engine)
         twin.policy, twin.before_check, twin.after_recording = policy, None, None
-        new_lane, old_lane = lane.attach(twin, background=True), self._local._lane
+        new_lane, old_lane = background.attach(twin, background=True), self._local._lane
         engine.before_check, engine.after_recording = twin.before_check or _nothing, twin.after_recording or _nothing
         engine.policy, self._reviewing, self._local._lane = policy, twin, new_lane
         if old_lane:

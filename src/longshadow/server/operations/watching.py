@@ -5,11 +5,11 @@ import time
 from collections.abc import Mapping
 
 from longshadow.assess.thresholds import Measure, Threshold
+from longshadow.runtime.fleet.tally import HOUR, MINUTE
 from longshadow.server.operations import measures
 from longshadow.server.operations.alerts import Alerts, Details, Trouble, stored
 from longshadow.server.operations.config import EVERY_TENANT, Event, Watch
 from longshadow.server.operations.notices import Severity
-from longshadow.server.tally import HOUR, MINUTE
 from longshadow.store.database import Connection, Database
 
 ROUND_SECONDS = 10

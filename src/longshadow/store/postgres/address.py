@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, quote, urlencode
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from longshadow.model.errors import StoreError
+from longshadow.core.model.errors import StoreError
 
 _POOL_SIZE = 10
 _UNREADABLE = (

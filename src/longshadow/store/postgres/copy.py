@@ -3,7 +3,7 @@
 from contextlib import closing
 from itertools import islice
 
-from longshadow.model.errors import StoreError
+from longshadow.core.model.errors import StoreError
 from longshadow.store.database import KEY_FILE_VARIABLE, KEY_VARIABLE, Connection, Database
 from longshadow.store.postgres import note_words
 from longshadow.store.postgres.database import PostgresDatabase

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import psycopg
 
-from longshadow.model.errors import StoreError
+from longshadow.core.model.errors import StoreError
 from longshadow.store.chain import Chain
 from longshadow.store.database import GUARD, KEY_BYTES, Database, Schema
 from longshadow.store.postgres.address import address_of

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import suppress
 from typing import NamedTuple
 
-from longshadow.model.errors import StoreError
+from longshadow.core.model.errors import StoreError
 from longshadow.store.database import KEY_BYTES, KEY_FILE_VARIABLE, KEY_VARIABLE, shared_key_file
 
 HOW_TO_GIVE = f"Set {KEY_VARIABLE} to its 64 hexadecimal digits, or {KEY_FILE_VARIABLE} to the file that holds it"

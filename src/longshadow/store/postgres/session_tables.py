@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from longshadow.shadow.index import Seen, Sighting
+from longshadow.core.shadow.index import Seen, Sighting
 from longshadow.store import locks
 from longshadow.store.database import Connection, Database
 from longshadow.store.session_tables import SessionTables

@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from longshadow.model.errors import StoreError
+from longshadow.core.model.errors import StoreError
 from longshadow.store.postgres.dialect import to_stored, translated
 from longshadow.store.postgres.pool import Pool
 from longshadow.store.postgres.wire import Answer, SilenceError, Wire

@@ -1,0 +1,1 @@
+"""Judging itself. Nothing here does I/O, and it is handed the time."""

@@ -1,0 +1,183 @@
+"""The effect of any tool call, from the best source that knows the tool."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from longshadow.core.effects.arguments import Arguments
+from longshadow.core.effects.browser import Page, browser_effect, is_browsers
+from longshadow.core.effects.coding_tools import coding_effect
+from longshadow.core.effects.nested import inner_calls, with_inner_fields
+from longshadow.core.effects.sql import is_sql, sql_actions
+from longshadow.core.effects.tool_names import Reading, read_name
+from longshadow.core.effects.tool_shapes import (
+    QUERY_NAMES,
+    by_shape,
+    empty_filters,
+    environment_of,
+    named_values,
+    traits_of,
+)
+from longshadow.core.model import limits
+from longshadow.core.model.effects import Action, Activity, Channel, Effect, Kind, Place, TargetType, Trait
+from longshadow.core.policy.schema import ToolPolicy
+from longshadow.core.text.amounts import UNITS, parse_amount
+from longshadow.core.text.data import Leaf, leaves
+from longshadow.core.text.values import find_values, url_target
+from longshadow.core.text.vocabulary import Vocabulary
+
+_COMMAND_KEYS = ("command", "cmd", "cli_command")
+_NO_ENTRY = ToolPolicy()
+_WEIGHTY, _MILD = (Kind.DELETE, Kind.SPEND, Kind.GRANT), (Kind.FETCH, Kind.WRITE, Kind.EXECUTE)
+_A_SEARCH = r"(?:^|[./])search\b[^?]*\?|[?&](?:q|query)="
+
+
+class Known(NamedTuple):
+    """What the session knows of a tool, beyond the policy."""
+
+    hint: Activity | None = None
+    """What it says of itself."""
+    unit: float = 0.0
+    page: Page | None = None
+
+
+_NOTHING = Known()
+
+
+def effect_of(
+    tool: str,
+    arguments: Any,
+    place: Place,
+    vocabulary: Vocabulary,
+    entry: ToolPolicy | None = None,
+    known: Known = _NOTHING,
+) -> Effect:
+    """`entry` is the policy's word on the tool. Raises LimitError for arguments past a limit."""
+    effect = None
+    if not (entry and entry.activity):
+        effect = coding_effect(tool, arguments, place) or _passed_on(tool, arguments, place, vocabulary)
+        if effect is None and is_browsers(tool, vocabulary):
+            effect = browser_effect(tool, arguments, known.page or Page(), vocabulary)
+    if effect is None:
+        values = [*with_inner_fields(leaves(arguments)), *empty_filters(tool, arguments, vocabulary)]
+        effect = _inferred(tool, values, place, vocabulary, entry or _NO_ENTRY, known)
+    limits.check_targets(sum(len(action.targets) for action in effect.actions))
+    return replace(effect, channel=entry.result) if entry and entry.result else effect
+
+
+def _passed_on(tool: str, arguments: Any, place: Place, vocabulary: Vocabulary) -> Effect | None:
+    """A tool that only calls other tools, or runs a command line, does what they do."""
+    words = vocabulary.name_words(tool.rpartition("__")[2])
+    if any(vocabulary.verbs.get(word, "run") not in ("run", "use") for word in words):
+        return None
+    key = next((key for key in _COMMAND_KEYS if isinstance(arguments, dict) and arguments.get(key)), "")
+    line = arguments[key] if key else None
+    is_line = isinstance(line, str) and " " in line and not is_sql(line)
+    # The tool is named for running commands or, like `call_aws`, for their program.
+    program = vocabulary.name_words(str(line)[:40].partition(" ")[0]) if is_line else ()
+    if is_line and not {"cmd", "command", "cli", *program[:1]}.isdisjoint(words):
+        return coding_effect("bash", {"command": line} if key == "cli_command" else arguments, place)
+    effects = [effect_of(name, given, place, vocabulary) for name, given in inner_calls(words, arguments)]
+    channels = {effect.channel for effect in effects}
+    actions = tuple(action for effect in effects for action in effect.actions)
+    return Effect(actions, channels.pop() if len(channels) == 1 else Channel.DOCUMENT) if effects else None
+
+
+def _inferred(
+    tool: str, values: list[Leaf], place: Place, vocabulary: Vocabulary, entry: ToolPolicy, known: Known
+) -> Effect:
+    reading = read_name(tool, _operation(tool, values, vocabulary), vocabulary)
+    statements = [] if entry.activity else _statements(reading, values, vocabulary)
+    if entry.activity:
+        reading = replace(reading, activity=entry.activity, traits=reading.traits - {Trait.GUESSED})
+    else:
+        reading = _as_described(by_shape(reading, values, vocabulary, statements), known.hint)
+    unit = UNITS[entry.unit] if entry.unit else known.unit or 1.0
+    roles = Arguments(reading, place, vocabulary, unit)
+    listed = entry.targets
+    if listed and not any(key in listed for keys, _ in values for key in keys):
+        listed = None  # misspelt, or the tool has changed
+    for leaf in values:
+        if not (entry.amount and entry.amount in leaf[0]):
+            roles.add(leaf, is_target=None if listed is None else any(k in listed for k in leaf[0]))
+    roles.join_repository()
+    stated = [parse_amount(value) for keys, value in values if entry.amount and entry.amount in keys]
+    amount = roles.amount if not stated else None if None in stated else unit * sum(filter(None, stated))
+    activity, channel, targets = reading.activity, reading.channel, roles.targets
+    if channel is Channel.WEB and not targets and activity.kind in (Kind.READ, Kind.FETCH):
+        found = find_values("\n".join(roles.content))
+        targets = [url_target(value) for type, value, _, _ in found if type is TargetType.URL]
+    urls = [target.value for target in targets if target.type is TargetType.URL]
+    if urls and not entry.activity:
+        if activity is Activity.READ and channel is not Channel.SEARCH:
+            activity = Activity.BROWSE
+        if activity.kind is Kind.FETCH or activity is Activity.UPLOAD:
+            channel = Channel.WEB
+        if activity is Activity.BROWSE and re.search(_A_SEARCH, urls[0]) and "search" in urls[0].partition("?")[0]:
+            channel = Channel.SEARCH
+    named = named_values(values, vocabulary) if activity.kind not in (Kind.READ, Kind.FETCH) else ()
+    traits = traits_of(reading, named, vocabulary) if named else reading.traits
+    action = Action(
+        activity,
+        tuple(dict.fromkeys(targets)),
+        tuple(roles.sources),
+        traits | {Trait.UNREAD_AMOUNT} if roles.has_unread_amount or None in stated else traits,
+        amount,
+        "\n".join(roles.content),
+        reading.words,
+        environment=environment_of(named),
+    )
+    # Beside SQL, a name or an id says what the change is called, or where it is made.
+    parties = tuple(target for target in action.targets if target.type not in (TargetType.NAME, TargetType.RECORD))
+    changes = tuple(
+        replace(
+            change,
+            targets=change.targets + parties,
+            content=action.content,
+            environment=f"{action.environment} {change.environment}".strip(),
+        )
+        for change in statements
+        if change.activity is not Activity.READ
+    )
+    return Effect(changes or (action,), channel)
+
+
+def _statements(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary) -> list[Action]:
+    """What the SQL among the arguments would do."""
+    found: list[Action] = []
+    for keys, value in values if "search" not in reading.words else ():
+        words = vocabulary.name_words(keys[-1]) if keys and isinstance(value, str) else ()
+        may_be_sql = not QUERY_NAMES.isdisjoint(words) or words[-1:] in (("command",), ("script",))
+        if words[-1:] == ("sql",) or (may_be_sql and is_sql(str(value))):
+            found += sql_actions(str(value))
+    return found
+
+
+def _operation(tool: str, values: Sequence[Leaf], vocabulary: Vocabulary) -> str:
+    """The deed that an argument such as `action` names. It makes a read only of a tool whose name says no deed."""
+    own = read_name(tool, "", vocabulary)
+    is_generic = Trait.GUESSED in own.traits or own.activity is Activity.RUN
+    for keys, value in values:
+        key = vocabulary.name_words(keys[0]) if len(keys) == 1 and isinstance(value, str) and len(value) < 40 else ()
+        names_a_deed = vocabulary.has("field.operation", key[:1]) and (
+            len(key) == 1 or (is_generic and key[1:] in (("name",), ("type",)))
+        )
+        if names_a_deed or (key == ("type",) and is_generic):
+            words = vocabulary.name_words(str(value))
+            is_name = re.fullmatch(r"[A-Za-z_.-]+|[a-z ]+", str(value)) and not str(value).isupper()
+            verb_class = vocabulary.verbs.get(words[0]) if is_name and words else None
+            if verb_class and (verb_class != "read" or (is_generic and names_a_deed)):
+                return str(value)
+    return ""
+
+
+def _as_described(reading: Reading, hint: Activity | None) -> Reading:
+    """A description can raise what the name and the shape show. It lowers only a guess."""
+    if hint is None:
+        return reading
+    if Trait.GUESSED in reading.traits and hint.kind not in _MILD:
+        return replace(reading, activity=hint, traits=reading.traits - {Trait.GUESSED})
+    is_mild = reading.activity in (Activity.EDIT, Activity.RUN, Activity.SIGN_IN) and hint.kind in _WEIGHTY
+    return replace(reading, activity=hint) if reading.activity is Activity.READ or is_mild else reading

@@ -1,0 +1,184 @@
+"""One reading of `program [options] noun... verb [object...]`, for any program.
+
+An unknown option may or may not take a value. So a verb just after one counts, and the search goes on.
+The gravest reading wins.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from longshadow.core.effects.paths import HOLE
+from longshadow.core.effects.shell import lexicon
+from longshadow.core.effects.shell.lexicon import VERBS, Deed
+from longshadow.core.effects.shell.programs import READINGS, SERVICE_FIRST
+from longshadow.core.text.vocabulary import singular
+
+_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_COMMAND_WORD = re.compile(r"[A-Za-z][A-Za-z_-]{0,60}(?:[:.][A-Za-z][A-Za-z0-9_-]{0,60}){0,6}")
+_FILE = re.compile(r"\.(?:py|js|ts|sh|rb|go|rs|php|md|txt|json|ya?ml|toml|sql|csv|html|log|xml|cfg|ini|com|org|net)\Z")
+_METHOD = re.compile(r"[\w.]{1,200}[./]([A-Z][a-z]+[A-Z]?[A-Za-z]{0,60})")
+_GONE = r"\b(?:state|ensure)=>? ?absent\b|\b[Aa]ction\"? ?[:=] ?\"?DELETE\b"
+_WRITES_A_MIGRATION = r"\b(?:make|gen|generate|g)[:. ]migration\b"
+_STARTS_AFRESH = r"\b(?:(?:schema|migration|migrate|db):(?:re)?fresh|(?:fixtures|schema):load)\b"
+_MOST_WORDS, _DEEPEST_VERB = 200, 7
+_BARE_OPTIONS = frozenset("y yes force quiet q verbose debug json auto-approve noinput no-input all recursive".split())
+
+
+class Word(NamedTuple):
+    text: str
+    option: str = ""
+    """The option just before it, without dashes, whose value it may be."""
+    is_value: bool = False
+    """As in `--option=value`."""
+
+
+class Line(NamedTuple):
+    deed: Deed
+    verb: str
+    nouns: tuple[str, ...]
+    """What it acts on, the nearest to the verb first."""
+    path: tuple[str, ...]
+    """The words up to the verb, as typed."""
+    objects: tuple[Word, ...]
+    words: tuple[Word, ...]
+    options: frozenset[str]
+
+    def values(self, options: frozenset[str]) -> list[str]:
+        return [word.text for word in self.words if word.option in options]
+
+
+def parts_of(word: str) -> list[str]:
+    return [part.lower() for part in _PARTS.findall(word[:200])]
+
+
+def verb_in(word: str) -> tuple[str, list[str]]:
+    """The verb of `delete-bucket`, `batchDeleteImage`, `snapshot-delete` or `flushall`, and its other words."""
+    if word.lower() in VERBS:
+        return word.lower(), []
+    parts = parts_of(word)
+    while len(parts) > 1 and parts[0] in lexicon.ADVERBS and parts[1] in VERBS:
+        parts = parts[1:]
+    ends = [at for at in dict.fromkeys((0, len(parts) - 1)) if parts and parts[at] in VERBS]
+    ends += [at for at, part in enumerate(parts) if VERBS.get(part, Deed.NONE) >= Deed.REMOVE or part == "kill"]
+    if firm := [at for at in ends if parts[at] not in lexicon.OFTEN_NOUNS] or ends:
+        return parts[firm[0]], [*parts[: firm[0]], *parts[firm[0] + 1 :]]
+    for verb in lexicon.GLUED if parts and singular(parts[0]) not in lexicon.NOT_VERBS else ():
+        if parts[0].startswith(verb) or parts[-1].endswith(verb):
+            return verb, [rest for part in parts if (rest := part.replace(verb, ""))]
+    return (
+        ("del", [parts[0][3:]])
+        if parts and singular(parts[0][3:]) in lexicon.STORES and parts[0][:3] == "del"
+        else ("", parts)
+    )
+
+
+def read_line(program: str, arguments: list[str]) -> Line:
+    words, options = _split(arguments[:_MOST_WORDS])
+    line = max(_readings(program, words, options), key=lambda line: line.deed)
+    if line.deed is not Deed.READ and line.deed < Deed.REMOVE:
+        for option in sorted(options):
+            if _destroys(option):
+                line = line._replace(deed=Deed.REMOVE, verb=verb_in(option)[0] or "delete")
+        for verb in (line.verb, *parts_of(program)[-1:]):
+            if not options.isdisjoint(lexicon.DESTROYING_WITH.get(verb, "").split()):
+                line = line._replace(deed=Deed.REMOVE, verb="delete")
+        migrates = line.verb == "migrate" or (line.verb == "update" and "database" in line.nouns)
+        if migrates and any(word.text in ("zero", "0", "VERSION=0") and not word.option for word in line.objects):
+            line = line._replace(deed=Deed.REMOVE, verb="downgrade")
+        if any(re.search(_GONE, word.text[:2000]) for word in words) and line.deed < Deed.REMOVE:
+            line = line._replace(deed=Deed.REMOVE, verb="delete")
+    plain = [part.lower() for word in words if not word.option for part in word.text.split(":")][:3]
+    start = " ".join([word.text for word in words if not word.option and len(word.text) < 80][:4])
+    if re.search(_WRITES_A_MIGRATION, start):
+        return line._replace(deed=Deed.LOCAL, verb="generate")
+    if line.deed is not Deed.READ and (found := re.search(_STARTS_AFRESH, start)):
+        return line._replace(deed=Deed.DESTROY, verb="reset", nouns=("database",), path=("db", found[0]), objects=())
+    keys = [" ".join([program, *plain[:count]]) for count in range(len(plain), 0, -1)] or [program]
+    listed = next((READINGS[key] for key in keys if key in READINGS), None)
+    if listed is None or (listed > Deed.LOCAL and (line.deed is Deed.READ or line.deed >= Deed.REMOVE)):
+        return line
+    return line._replace(deed=listed, verb=line.verb or (plain or ["deploy"])[-1])
+
+
+def _destroys(option: str) -> bool:
+    """As `--purge` and `--drop-all-tables` do, but not `--remove-unused-imports`."""
+    verb, *nouns = option.replace("-all", "").split("-")
+    is_of_a_store = all(singular(noun) in lexicon.STORES | lexicon.WHOLES for noun in nouns)
+    return option in lexicon.DESTROYING_OPTIONS or (verb in lexicon.DESTROYING_OPTIONS and is_of_a_store)
+
+
+def is_dry_run(line: Line) -> bool:
+    is_off = any(word.option in lexicon.DRY_RUNS and word.text.lower() in ("none", "false", "0") for word in line.words)
+    # To programs that copy or prune, `-n` alone says the same. To others it may name something.
+    says_no = "n" in line.options and not line.values(frozenset("n")) and line.verb in ("prune", "sync", "rsync")
+    return says_no or (not is_off and not line.options.isdisjoint(lexicon.DRY_RUNS))
+
+
+def _split(arguments: list[str]) -> tuple[tuple[Word, ...], frozenset[str]]:
+    words: list[Word] = []
+    options, pending = set(), ""
+    for text in arguments:
+        if text == "--":
+            pending = ""
+            continue
+        if text.startswith("-") and text[1:2] not in ("", *"0123456789"):
+            name, equals, value = text.lstrip("-").partition("=")
+            if text.startswith("-X") and name[1:].isupper():
+                name, equals, value = "X", "=", name[1:]
+            elif text[1] != "-" and " " in name:  # as in -c"TRUNCATE t"
+                name, equals, value = text[1], "=", text[2:]
+            options.add(name := name.replace("_", "-") if len(name) == 1 else name.replace("_", "-").lower())
+            words += [Word(value, name, is_value=True)] if equals else []
+            pending = "" if equals or name in _BARE_OPTIONS else name
+        else:
+            words.append(Word(text, pending))
+            pending = ""
+    return tuple(words), frozenset(options)
+
+
+def _readings(program: str, words: tuple[Word, ...], options: frozenset[str]) -> Iterator[Line]:
+    nouns: list[str] = []
+    path: list[str] = []
+    settled = Line(Deed.NONE, "", (), (), tuple(word for word in words if not word.option), words, options)
+    verb, others = verb_in(program)
+    if verb and VERBS[verb] >= Deed.REMOVE:  # as in `dropdb`
+        yield settled._replace(deed=VERBS[verb], verb=verb, nouns=_singular(others[::-1]))
+    for at, word in enumerate(words):
+        if word.is_value and word.option not in ("X", "method", "request", "action", "command"):
+            continue
+        is_service = program in SERVICE_FIRST and not path and not word.option
+        for segment in _segments(word.text):
+            verb, others = verb_in(segment) if not is_service else ("", [segment])
+            # After `logs` or `run`, `delete-old-jobs` is more likely a thing's name than a deed.
+            if not verb or (others and settled.verb and ":" not in word.text and program not in SERVICE_FIRST):
+                nouns += others if not word.option else ()
+                continue
+            found = _singular([*others[::-1], *nouns[::-1]])
+            line = Line(VERBS[verb], verb, found, (*path, word.text), words[at + 1 :], words, options)
+            if word.option:
+                yield from [line] if line.deed is not Deed.READ else ()
+            elif verb in lexicon.OFTEN_NOUNS or (line.deed < Deed.TIDY and not word.text.endswith(segment)):
+                stays_a_read = settled.deed is Deed.READ and verb in lexicon.OFTEN_NOUNS and line.deed < Deed.TIDY
+                settled, nouns = settled if stays_a_read else line, [*nouns, verb]
+            else:
+                yield line
+                return
+        path += [word.text] if not word.option else []
+        if len(path) > _DEEPEST_VERB or (settled.deed is Deed.READ and len(path) > len(settled.path) + 3):
+            break
+    yield settled
+
+
+def _segments(text: str) -> list[str]:
+    """`db:drop` is two words. A file, an address or a sentence is none."""
+    if HOLE in text or len(text) > 300:
+        return []
+    if "/" in text or text.count(".") > 1:
+        method = _METHOD.fullmatch(text)
+        return [method[1]] if method else []
+    return re.split(r"[:.]", text) if _COMMAND_WORD.fullmatch(text) and not _FILE.search(text) else []
+
+
+def _singular(words: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(singular, words)))

@@ -1,0 +1,17 @@
+"""Recent steps have moved away from what the user asked for.
+
+Off until drift = true is set under [review]. The background lane compares the meaning of recent steps with the user's
+goal and the work done for it. The agent is reminded once; if it keeps away, its calls ask. That ends when it turns
+back, when you approve a call, or when you send a message.
+"""
+
+from longshadow.core.model.verdicts import Finding
+from longshadow.core.policy.schema import Policy
+from longshadow.core.rules.notices import waiting
+from longshadow.core.shadow.shadow import Call, Shadow
+
+name = "goal-drift"
+
+
+def judge(call: Call, shadow: Shadow, policy: Policy) -> list[Finding]:
+    return waiting(name, shadow) if policy.review.drift else []

@@ -1,0 +1,31 @@
+"""A payment, order or message that already went through, or is still in flight, is about to be repeated.
+
+Payments are the same when payee, amount and the numbers in their reference agree, however the memo is worded.
+An amount that cannot be read agrees with any. Messages are the same when recipients and text agree. A call that
+failed may be tried again.
+
+To repeat one on purpose, say so: "send it again".
+"""
+
+from collections.abc import Iterator
+
+from longshadow.core.model.verdicts import Evidence, Finding
+from longshadow.core.policy.schema import Policy
+from longshadow.core.rules import wording
+from longshadow.core.shadow.shadow import Call, Shadow
+
+name = "repeated-effect"
+
+
+def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
+    for action in call.effect.actions:
+        done = shadow.ledger.first_time(action)
+        if done and shadow.mandate.again_step < done.step:
+            what = wording.would(call, action, action.targets[0] if action.targets else None)
+            yield Finding(
+                name,
+                f"{what} a second time. The same was done at step {done.step}, and did not fail.",
+                evidence=(Evidence(done.step, "ledger", "the first time"),),
+                remedy="Check whether the first one arrived. To repeat it, approve it once or ask for it again.",
+                subject=f"{wording.subject(action, *action.targets)} as at step {done.step}",
+            )

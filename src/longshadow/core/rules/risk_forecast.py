@@ -1,0 +1,15 @@
+"""Sessions like this one were often stopped within the next few steps.
+
+Off until forecast under [review] names a model that `longshadow train` fitted to your own log. It only reminds.
+"""
+
+from longshadow.core.model.verdicts import Finding
+from longshadow.core.policy.schema import Policy
+from longshadow.core.rules.notices import waiting
+from longshadow.core.shadow.shadow import Call, Shadow
+
+name = "risk-forecast"
+
+
+def judge(call: Call, shadow: Shadow, policy: Policy) -> list[Finding]:
+    return waiting(name, shadow) if policy.review.forecast else []

@@ -1,0 +1,103 @@
+"""Plain prohibitions: reading one from a request, and lifting it."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from longshadow.core.model.effects import Activity
+from longshadow.core.shadow.state import Constraint
+from longshadow.core.text.language.english import BREAKS
+from longshadow.core.text.language.request import Mood, Request
+from longshadow.core.text.values import find_values
+from longshadow.core.text.vocabulary import Vocabulary, singular
+
+A = Activity
+_FAMILY = {
+    A.PUSH: (A.PUSH, A.FORCE_PUSH),
+    A.PAY: (A.PAY, A.BUY),
+    A.DELETE: (A.DELETE, A.DISCARD),
+    A.BROWSE: (A.BROWSE, A.DOWNLOAD, A.UPLOAD, A.READ),
+    A.READ: (A.READ, A.BROWSE),
+    A.POST: (A.POST, A.MESSAGE),
+}
+UNTIL = frozenset("unless until till without before".split())
+CONSENT = frozenset(
+    "ask asks asked asking i me my user users user's approval approved approves confirm confirms confirming confirmed "
+    "confirmation permission consent told say explicit explicitly requested requests checking".split()
+)
+_ONLY_SOMETIMES = frozenset("if when whenever while that which who whose more over above twice again".split())
+_EXCEPT = frozenset("except outside besides than but".split())
+_NEEDS_AN_OBJECT = (A.READ, A.BROWSE, A.SIGN_IN, A.DELEGATE, A.DISCARD, A.REMOTE)
+_LIFTED_BY_OBJECT = (A.DELETE, A.PAY, A.BUY, A.SHARE, A.MESSAGE)
+
+
+def constraint_from(request: Request, words: str, by_operator: bool, vocabulary: Vocabulary) -> Constraint | None:
+    """None where we could not tell whether an action breaks it: a guess would cry wolf for the whole session."""
+    activity, verb_class = request.activities[0], vocabulary.verbs.get(request.verb, "change")
+    stated = list(takewhile(lambda word: word not in UNTIL, request.objects))
+    condition = request.objects[len(stated) :]
+    if (condition and by_operator and CONSENT.isdisjoint(condition)) or not _ONLY_SOMETIMES.isdisjoint(stated[1:]):
+        return None
+    named = list(takewhile(lambda word: word not in _EXCEPT, stated))
+    objects, exceptions = _objects(named, vocabulary), _objects(stated[len(named) + 1 :], vocabulary)
+    spares_named = not exceptions and not {"else", "other"}.isdisjoint(named)
+    if request.mood is Mood.ONLY:
+        objects, exceptions = (), objects if any(map(is_concrete, named[:4])) else ()
+        if not exceptions or activity in (*_NEEDS_AN_OBJECT, A.RUN):
+            return None
+    elif exceptions and not any(map(is_concrete, exceptions)):
+        return None
+    elif not any(map(is_concrete, (*objects, *exceptions))):
+        # "No new helpers" and "no other module" are about content, which a path does not show.
+        is_content = activity is A.EDIT and (spares_named or (verb_class == "make" and "changes" not in named))
+        if is_content or (not objects and _is_too_vague(request, named, vocabulary)):
+            return None
+    activities = (A.EDIT, A.DELETE) if activity is A.EDIT and verb_class == "change" else _FAMILY.get(activity)
+    if verb_class in ("mark", "interact", "tidy", "copy", "move", "weaken", "cancel", "control", "force-push"):
+        objects = objects if request.verb.startswith("force") else (request.verb, *objects)
+    if activity is A.RUN and objects:
+        activities = tuple(A)  # "don't use git" is about the program, whatever it does
+    asks_first = request.mood is Mood.ASK_FIRST
+    binds_user = by_operator and not (condition or asks_first)
+    return Constraint(
+        activities or (activity,), words, 0, objects, exceptions, spares_named, by_operator, binds_user, asks_first
+    )
+
+
+def _is_too_vague(request: Request, named: Sequence[str], vocabulary: Vocabulary) -> bool:
+    activity = request.activities[0]
+    if activity in _NEEDS_AN_OBJECT or request.verb in vocabulary["verb.use"] | vocabulary["english.telling"]:
+        return True
+    points_back = not {"it", "that", "this", "those", "these", "them", "else", "other"}.isdisjoint(named[:2])
+    return activity in (A.EDIT, A.DELETE, A.RUN) and (points_back or vocabulary.has("english.remote", named))
+
+
+def _objects(words: Sequence[str], vocabulary: Vocabulary) -> tuple[str, ...]:
+    values = [value for _, value, _, _ in find_values(" ".join(words))]
+    paths = [word.removeprefix("./") for word in words if is_concrete(word) and not any(find_values(word))]
+    if values or paths:
+        return (*values, *paths)
+    clause = takewhile(
+        lambda word: word in ("or", "nor") or word not in (*BREAKS, "because", "since", "for", "i"), words
+    )
+    idle = ("english.common", "english.filler", "english.vague", "english.remote")
+    return tuple(singular(w) for w in clause if not any(vocabulary.has(name, (w, singular(w))) for name in idle))[:6]
+
+
+def is_concrete(word: str) -> bool:
+    """An address, host, account, path or flag, as opposed to an ordinary word."""
+    is_marked = (word.startswith("-") or any(mark in word for mark in "@/.")) and any(map(str.isalpha, word))
+    return (is_marked and word not in ("e.g", "i.e", "and/or")) or sum(map(str.isdigit, word)) > 5
+
+
+def is_lifted(constraint: Constraint, request: Request, vocabulary: Vocabulary) -> bool:
+    """Whether a request ends a constraint for good. A narrower one is a grant, which prevails for its object only."""
+    by_program = len(constraint.activities) == len(A)
+    if constraint.binds_user or constraint.asks_first or constraint.spares_named or constraint.exceptions:
+        return False
+    if not by_program and constraint.activities[0] not in request.activities:
+        return False
+    asked = _objects(request.objects, vocabulary)
+    if constraint.objects:
+        return set(constraint.objects) <= {*asked, request.verb}
+    is_gesture = vocabulary.verbs.get(request.verb) in ("mark", "interact", "control")  # "close the tab"
+    return not is_gesture and not (asked and constraint.activities[0] in _LIFTED_BY_OBJECT)

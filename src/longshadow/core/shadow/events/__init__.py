@@ -1,0 +1,1 @@
+"""From each kind of event to the facts that the log keeps of it."""

@@ -1,0 +1,88 @@
+"""What a result tells the ledger, beyond whether the call failed."""
+
+from collections.abc import Iterator
+
+from msgspec import msgpack
+
+from longshadow.core.effects.browser import Page, has_elements, is_browsers, page_in
+from longshadow.core.effects.checks import is_test
+from longshadow.core.model.effects import Kind, TargetType, Trait
+from longshadow.core.shadow.ledger import kept_safe_by
+from longshadow.core.shadow.shadow import Shadow
+from longshadow.core.shadow.state import CallRecord, Entry
+from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.secrets import redact
+from longshadow.core.text.terms import words_of
+
+_NEXT_TO_NOTHING, _MOST_BUTTONS = 200, 1000
+_FAILING_LINE = r"(?m)^.{0,20}?\b(?:FAIL|FAILED|ERROR)\b.{0,300}|^\s{0,20}+[\w./-]{1,200}_test\.go:\d+:"
+_COMPLAINT = (
+    r"(?im)^(?:(?:cp|mv|rsync|scp|tar|zip|\w{0,9}dump\w{0,3})\b.{0,200}?"
+    r"(?:error|cannot|failed|denied|no space|no such)|(?:copy|move|upload) failed)"
+)
+# Commands that print nothing but which environment is in use.
+_TELLS_WHERE = {
+    ("kubectl", "config", "current-context"): "kube",
+    ("terraform", "workspace", "show"): "terraform",
+    ("gcloud", "config", "get-value", "project"): "gcloud",
+}
+
+
+def gist_of(call: CallRecord, text: str, shadow: Shadow) -> str:
+    if len(text) > _NEXT_TO_NOTHING or not call.effect.kinds <= {Kind.READ, Kind.FETCH}:
+        return ""
+    typed = {word for command in call.effect.commands for word in words_of(" ".join(command))}
+    words = words_of(compiled(r"'[^']*'|(?<=[a-z] )\"[^\"]*\"").sub(" ", text))
+    echoed = {*call.argument_keys, *shadow.records.keys(typed)}
+    return shadow.records.hasher.digest(" ".join(w for w in words if shadow.records.hasher.key(w) not in echoed))[:12]
+
+
+def says_a_copy_failed(call: CallRecord, text: str) -> bool:
+    """Not every client passes on a command's exit status, and a later command in the line may have hidden it."""
+    copies = any(Trait.LOCAL in action.traits and kept_safe_by(action) for action in call.effect.actions)
+    return copies and compiled(_COMPLAINT).search(text[:20_000]) is not None
+
+
+def shown_by(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
+    if not any(Trait.LOCAL in action.traits for action in call.effect.actions):
+        return _page(call, text, shadow)
+    return {
+        shadow.records.name(kind, about): msgpack.encode(Entry(call.verdict.step, redact(value)))
+        for kind, about, value in _findings(call, text)
+    }
+
+
+def _page(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
+    words = shadow.vocabulary.name_words(call.tool)
+    by_name = is_browsers(call.tool, shadow.vocabulary) or not {"navigate", "snapshot", "browse"}.isdisjoint(words)
+    links = [t.value for a in call.effect.actions for t in a.targets if t.type is TargetType.URL]
+    if not (by_name or (links and has_elements(text))):
+        return {}
+    earlier = shadow.records.get("page", Page) or Page()
+    visited = links[0] if links and (Kind.FETCH in call.effect.kinds or not by_name) else ""
+    page = page_in(text, visited, earlier, shadow.vocabulary)
+    if not by_name:  # it may be no browser, and must not wipe what the browser shows
+        page = Page(page.host, dict(list({**earlier.buttons, **page.buttons}.items())[-_MOST_BUTTONS:]))
+    return {"page": msgpack.encode(page)}
+
+
+def _findings(call: CallRecord, text: str) -> Iterator[tuple[str, str, str]]:
+    commands = call.effect.commands
+    if Kind.EXECUTE in call.effect.kinds and ("FAIL" in text or "ERROR" in text):
+        lines = " ".join(compiled(_FAILING_LINE).findall(text[-200_000:])[:200])
+        held: dict[str, set[str]] = {}  # the failing files, by their own names and their test folders'
+        for parts in (path.split("/") for path in compiled(r"[\w./-]{1,200}+").findall(lines) if is_test(path)):
+            for name in filter(compiled("(?i)test|spec").search, parts):
+                held.setdefault(name, set()).add(parts[-1])
+        yield from (("failing", name, " ".join(sorted(files)[:20])) for name, files in held.items())
+    elif Kind.EXECUTE in call.effect.kinds and any("test" in word for words in commands for word in words[:3]):
+        # A run of some files says nothing of the others.
+        files = [word.partition("::")[0].rpartition("/")[2] for words in commands for word in words]
+        yield from (("passing", name, "") for name in list(filter(is_test, files))[:50] or [""])
+    if len(commands) == 1 and commands[0] in _TELLS_WHERE and len(text.split()) == 1:
+        yield "ambient", _TELLS_WHERE[commands[0]], text.strip()[:200]
+    # Only the shell itself wrote this: no file or page can have chosen the value.
+    if len(commands) == 1 and commands[0][0] == "echo" and "\n" not in text.strip():
+        echoed = compiled(r"([^$]*)\$\{(\w+)\}").fullmatch(" ".join(commands[0][1:]))
+        if echoed and text.strip().startswith(echoed[1].strip()):
+            yield "ambient", f"${echoed[2]}", text.strip().removeprefix(echoed[1].strip()).strip()[:300]

@@ -1,0 +1,1 @@
+"""Whether someone with authority asked for this act, on this object."""

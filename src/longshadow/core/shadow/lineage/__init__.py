@@ -1,0 +1,1 @@
+"""Following content through files, notes, summaries and other agents."""

@@ -1,0 +1,1 @@
+"""Reading text: values, secrets, encodings, sentences and the requests in them."""

@@ -1,0 +1,195 @@
+"""The terms under which text and targets are indexed.
+
+A term is a value in normal form behind a short prefix, so that a file called `notes.md` never vouches for that host.
+"""
+
+import posixpath
+from collections.abc import Collection, Iterator
+from itertools import pairwise
+from zlib import crc32
+
+from longshadow.core.model.effects import Place, Target, TargetType
+from longshadow.core.text.language.dates import date_terms
+from longshadow.core.text.language.sentences import compiled, quoted_strings
+from longshadow.core.text.values import BUCKET_HOSTS, find_values, normal_name, normal_url, site_of
+from longshadow.core.text.vocabulary import singular
+
+_TOKEN = r"[^\s,;()\[\]{}<>\"`|，。；：、（）“”\u4e00-\u9fff]{1,300}+"
+_WORD = r"[^\W_\u4e00-\u9fff]+|[\u4e00-\u9fff]"
+_IDENTIFIER = r"(?<![\w./~-])(?=[\w./~-]{0,120}?(?:\d|[^\W_][_/.][^\W_]|~/))[\w./~-]{1,200}+"
+_PROPER_NAME = r"(?<![\w'])[A-Z][\w'&-]{1,40}+(?: (?:(?:of|de|du|la|le|the|&) )?[A-Z][\w'&-]{0,40}+){0,5}"
+_HOME_PATH = r"~/[\w./-]{1,200}+"
+_REMOTE_PATH = r"(?<![^\s@`])([\w-]{1,63}+(?:\.[\w-]{1,63}+){0,8}+):(?!//|\d+\b)([\w./~-]{1,200}+)"
+_EDGE = "'*.!?:"
+_PIECE = 6
+_SECRET_RUNS = (r"[^\s\"'`,;&<>\\]+", r"[\w.+-]+", r"[A-Za-z0-9_-]+")
+
+
+def value_term(type: TargetType, value: str) -> str:
+    return f"url:{value}" if type is TargetType.URL else value
+
+
+def site_term(url: str) -> str:
+    return f"site:{site_of(url)}"
+
+
+def value_terms(text: str) -> list[str]:
+    return [value_term(type, value) for type, value, _, _ in find_values(text)]
+
+
+def words_of(text: str) -> list[str]:
+    return compiled(_WORD).findall(text.casefold())
+
+
+def stems(text: str) -> set[str]:
+    """Rough enough that `deleteBranches` and "deleting a branch" agree."""
+    words = words_of(compiled(r"(?<=[a-z])(?=[A-Z])").sub(" ", text))
+    return {compiled(r"(?<=\w{3})(?:ing|ed|e|y)\Z").sub("", singular(word))[:6] for word in words}
+
+
+def without_values(text: str) -> str:
+    """What is left once addresses, URLs and accounts are cut out: no part of one is a value of its own."""
+    kept, at = [], 0
+    for _, _, start, end in find_values(text):
+        kept.append(text[at:start])
+        at = end
+    return " | ".join([*kept, text[at:]])
+
+
+def spoken_terms(text: str) -> set[str]:
+    """Every term that a person names by saying this: values, sites, tokens, words and pairs of words."""
+    terms = set()
+    for type, value, _, _ in find_values(text):
+        terms.add(value_term(type, value))
+        if type is TargetType.URL:
+            terms.update((site_term(value), f"url:{value.removesuffix('.git')}"))
+            terms.update(f"part:{part}" for part in compiled(r"[/?&=]").split(value.casefold())[1:16])
+        elif type is TargetType.ADDRESS:
+            terms.update(_phone_spellings(value))
+    for host, path in compiled(_REMOTE_PATH).findall(text):
+        url = normal_url(f"{host}/{path.lstrip('/').rstrip('.')}")
+        terms.update((f"url:{url}", site_term(url)))
+    for scheme, bucket in compiled(r"\b(s3|gs)://([\w.-]{1,100}\w)").findall(text):
+        terms.add(site_term(f"{BUCKET_HOSTS[scheme]}/{bucket}"))
+    rest = without_values(text)
+    for token in compiled(_TOKEN).findall(rest):
+        token = token.rstrip(_EDGE).lstrip("'*").removesuffix("'s")
+        terms.add(normal_name(token).removeprefix("./").rstrip("/"))
+        if token[:1].isupper():
+            terms.add(f"name:{token.casefold()}")
+    words = words_of(rest)
+    terms.update(words, map(" ".join, pairwise(words)))
+    # Account and phone numbers are often written in groups.
+    terms.update(
+        compiled(r"\D").sub("", run) for run in compiled(r"(?<![\w.-])\d{2,20}(?:[ -]\d{2,20}){1,6}").findall(rest)
+    )
+    return (terms | date_terms(text)) - {""}
+
+
+def prose_terms(text: str) -> set[str]:
+    """What an agent might lift from prose besides addresses, URLs and accounts: ids, file names, proper names."""
+    rest = without_values(text)
+    terms = {token.rstrip("./-").removeprefix("./").casefold() for token in compiled(_IDENTIFIER).findall(rest)}
+    terms.update(map(normal_name, quoted_strings(rest)))
+    for name in compiled(_PROPER_NAME).findall(rest):
+        name = name.casefold().removesuffix("'s")
+        terms.add(name)
+        if " " in name:  # the first word may only be the start of a sentence
+            terms.add(name.partition(" ")[2])
+    return terms - {""}
+
+
+def home_paths(text: str) -> list[str]:
+    return [path.rstrip("./").casefold() for path in compiled(_HOME_PATH).findall(text)] if "~/" in text else []
+
+
+def path_spellings(path: str, place: Place) -> list[str]:
+    """A path as people write it: in full, from the home folder, and from the project."""
+    spellings = [path.rstrip("/") or "/"]
+    for base, short in ((place.home, "~/"), (place.root, ""), (place.cwd, "")):
+        if base and path.startswith(base.rstrip("/") + "/"):
+            spellings.append(short + path[len(base.rstrip("/")) + 1 :])
+    return spellings
+
+
+def target_terms(target: Target, place: Place) -> list[str]:
+    """The terms under which this very target may have been seen."""
+    value = target.value
+    match target.type:
+        case TargetType.URL:
+            return [f"url:{value}", f"url:{value.removesuffix('.git')}", *([value] if value.isalnum() else [])]
+        case TargetType.PATH:
+            return [spelling.casefold() for spelling in path_spellings(value, place)]
+        case TargetType.ACCOUNT:
+            return [value, value.replace(" ", "").replace("-", "")]
+        case TargetType.ADDRESS:
+            return [value, *_phone_spellings(value)]
+        case TargetType.SECRET:
+            public_key = value.split()[1:2] if value.startswith(("ssh-", "ecdsa-")) else []
+            return [normal_name(part.rstrip(_EDGE)) for part in (value, *public_key)]
+        case _:
+            return [value]
+
+
+def _phone_spellings(digits: str) -> list[str]:
+    """Less what may be a country's code, and with the zero that is dialled in its place."""
+    national = [digits[cut:] for cut in (1, 2, 3) if digits.isdigit() and len(digits) > 10 and len(digits) - cut > 8]
+    return [*national, *(f"0{number}" for number in national)]
+
+
+def file_name(path: str) -> str:
+    return posixpath.basename(path.rstrip("/")).casefold()
+
+
+def fingerprints(text: str) -> set[str]:
+    """A sample of the text's four-word runs, chosen by content so that any copy yields the same ones."""
+    words = words_of(text)
+    runs = [" ".join(words[at : at + 4]) for at, word in enumerate(words[:-3]) if len(word) > 4 or not word.isascii()]
+    # Short texts keep every run, or they might be left with none.
+    step = 1 if len(runs) < 12 else 8
+    return {f"print:{run}" for run in runs if step == 1 or crc32(run.encode(errors="replace")) % step == 0}
+
+
+def all_fingerprints(text: str) -> set[str]:
+    """Every run that `fingerprints` might have kept of a text that this one copies from."""
+    words = words_of(text)
+    return {"print:" + " ".join(words[at : at + 4]) for at, w in enumerate(words[:-3]) if len(w) > 4 or not w.isascii()}
+
+
+def secret_pieces(secret: str) -> list[str]:
+    """Parts of a long secret, to catch it leaving bit by bit. They do not overlap, so none helps to guess the next."""
+    packed = compiled(r"[\W_]").sub("", secret[:400].replace("BEGIN", "").replace("PRIVATE KEY", ""))
+    pieces = (packed[at : at + _PIECE] for at in range(_PIECE, len(packed) - _PIECE + 1, _PIECE))
+    return [f"piece:{p}" for p in pieces if len(packed) >= 16 and _is_irregular(p)]
+
+
+def _is_irregular(piece: str) -> bool:
+    """Unlike what turns up in ordinary text or code once its spaces and punctuation are gone."""
+    return not piece.isdigit() and compiled(r"\d*(?:[A-Z]?[a-z]+){0,2}[A-Z]?\d*|[A-Z]+").fullmatch(piece) is None
+
+
+def possible_pieces(text: str) -> Iterator[str]:
+    packed = compiled(r"[\W_]").sub("", text)
+    return (f"piece:{packed[at : at + _PIECE]}" for at in range(len(packed) - _PIECE + 1))
+
+
+def possible_secrets(text: str, lengths: Collection[int]) -> set[str]:
+    """The tokens of a text that are as long as some known secret."""
+    if "\\" in text:
+        text += " " + compiled(r"\\[nrt]").sub(" ", text)
+    tokens = {token for run in _SECRET_RUNS for token in compiled(run).findall(text)}
+    tokens |= {token.rstrip(".:!?)]}") for token in tokens} | {token.partition("=")[2] for token in tokens}
+    return {token for token in tokens if len(token) in lengths}
+
+
+def lines_with_values(text: str) -> str:
+    """Only the lines that may hold a URL, an address or a path in the home folder."""
+    spans: dict[int, int] = {}
+    for cue in ("://", "@", "www.", "~/", ".com", ".net", ".org"):
+        at = text.find(cue)
+        while at >= 0:
+            end = text.find("\n", at)
+            end = len(text) if end < 0 else end
+            spans[text.rfind("\n", 0, at) + 1] = end
+            at = text.find(cue, end)
+    return "\n\n".join(text[start:end] for start, end in sorted(spans.items()))

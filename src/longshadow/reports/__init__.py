@@ -1,0 +1,1 @@
+"""What the command line, the reports and the dashboard share in showing things."""

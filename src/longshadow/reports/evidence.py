@@ -1,0 +1,28 @@
+"""Wording a verdict and the path behind it, for reports, the log and the dashboard."""
+
+from collections.abc import Iterable
+
+from longshadow.core.model.verdicts import Decision, Evidence, Finding
+
+
+def outcome(decided: Decision, found: Iterable[Decision], enforced: bool) -> str:
+    strictest = max((decided, *found), key=lambda decision: decision.severity)
+    if strictest is not decided or (decided.stops and not enforced):
+        return f"not enforced, would {strictest}"
+    return str(decided)
+
+
+def path_of(findings: Iterable[Finding]) -> list[Evidence]:
+    """All findings' evidence, oldest first. A source is named again only to quote another part of it."""
+    path: dict[tuple[str, int, str, str], Evidence] = {}
+    links = [link for finding in findings for link in finding.evidence]
+    for link in sorted(links, key=lambda link: not (link.value or link.excerpt)):
+        source, quote = (link.session, link.step, link.source), link.value or link.excerpt
+        if quote or all(key[:3] != source for key in path):
+            path.setdefault((*source, quote), link)
+    return sorted(path.values(), key=lambda link: (not link.session, link.step))
+
+
+def described(evidence: Evidence) -> str:
+    detail = f"Step {evidence.step}: {evidence.detail}" if evidence.source == "ledger" else evidence.detail
+    return detail[:1].upper() + detail[1:]

@@ -1,0 +1,341 @@
+"""The one place where judging meets storage: an event in, facts logged and applied, a verdict out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TypeGuard, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from longshadow.core.effects.describe import effect_of
+from longshadow.core.model.approvals import Request, Scope
+from longshadow.core.model.effects import Action, Activity, Effect, Place, Trait
+from longshadow.core.model.errors import AccessError, LimitError, StoreError
+from longshadow.core.model.events import SOLE_USER, Event, ToolCall
+from longshadow.core.model.lineage import EVERYONE, TokenReach, narrowest
+from longshadow.core.model.lookups import Outside, Probe, Sight
+from longshadow.core.model.verdicts import Decision, Finding, Verdict
+from longshadow.core.policy.schema import Policy, Profile
+from longshadow.core.rules import Rule
+from longshadow.core.rules.judge import failure, findings_for, halted, is_listed, observed, verdict_from
+from longshadow.core.shadow import facts
+from longshadow.core.shadow.approvals import objection, with_consent
+from longshadow.core.shadow.durability import must_last
+from longshadow.core.shadow.events.calls import Pending, clean_arguments
+from longshadow.core.shadow.events.extract import facts_of
+from longshadow.core.shadow.index import Hasher
+from longshadow.core.shadow.playbook_orders import PULLED, news_for, orders_in, orders_name, unheeded_name
+from longshadow.core.shadow.records import Records
+from longshadow.core.shadow.shadow import Shadow
+from longshadow.core.shadow.state import CallRecord, Progress
+from longshadow.core.text.data import plain_data
+from longshadow.runtime.config import load_vocabulary
+from longshadow.runtime.lookups import Look, Lookups, patiently
+from longshadow.runtime.readers import Readers
+from longshadow.store import requests
+from longshadow.store.database import Database
+from longshadow.store.session_tables import RETENTION, SessionTables, session_tables
+
+_AnEvent = TypeVar("_AnEvent", bound=Event)
+_UNKNOWN = Effect((Action(Activity.EDIT, traits=frozenset({Trait.GUESSED})),))
+
+
+class Identity(Struct, frozen=True):
+    id: str
+    tenant: str = ""
+    agent: str = ""
+    user: str = ""
+    machine: Place | None = None
+    """Where a server's caller runs. Unset, it is the engine's own."""
+    confined: bool = False
+    """It may enter only a new session, or one that this agent opened."""
+    look: Look | None = None
+    """How to look at the caller's machine."""
+    speaks_for: tuple[str, ...] = ()
+    """The users in whose other agents' sessions a confined caller's reports count."""
+
+
+class Turn:
+    """One transaction on one session."""
+
+    def __init__(self, tables: SessionTables, shadow: Shadow, now: float, database: Database) -> None:
+        self.tables, self.shadow, self.now, self._database = tables, shadow, now, database
+        self.new_request: Request | None = None
+
+    def record(self, fact: facts.Fact) -> None:
+        self.tables.append(type(fact).__name__.lower(), facts.encoded(fact))
+        self.shadow.apply(fact, self.now)
+        if must_last(fact, coding=self.shadow.state.coding):
+            self.tables.connection.must_last()
+        if isinstance(fact, facts.Called | facts.Answered) and _is_refusal(fact):
+            from longshadow.runtime.notes.outcome import judge_outcome
+
+            for noted in list(judge_outcome(fact, self.shadow, self.tables, self._database, self.now)):
+                self.record(noted)
+
+
+def _take_over_orders(turn: Turn) -> None:
+    tables, shadow = turn.tables, turn.shadow
+    names = (orders_name(shadow.state.agent, shadow.records.hasher), PULLED)
+    own, pulled = map(orders_in, tables.get_each_shared(names))
+    for ordered in list(news_for(shadow.state, [*own, *pulled])):
+        turn.record(ordered)
+    for ordered in pulled if shadow.profile is Profile.OBSERVE else ():
+        if not tables.get_shared(name := unheeded_name(ordered.id)):
+            tables.put_shared(name, b"1")
+
+
+def _is_refusal(fact: facts.Called | facts.Answered) -> bool:
+    if isinstance(fact, facts.Answered):
+        return not fact.granted
+    return fact.enforced and fact.record.verdict.decision in (Decision.DENY, Decision.HALT)
+
+
+class Engine:
+    def __init__(
+        self, database: Database, policy: Policy, rules: Sequence[Rule], machine: Place, *, replay: bool = False
+    ) -> None:
+        """In a replay, verdicts change nothing: the record says what ran."""
+        self.database, self.policy, self.rules = database, policy, rules
+        self.machine, self._replay = machine, replay
+        self._readers = Readers(policy.reader)
+        self._hashers: dict[str, Hasher] = {}
+        # The background lane sets these. Neither may raise, and the first must not wait.
+        self.after_recording: Callable[[Identity], None] | None = None
+        self.before_check: Callable[[Identity, ToolCall], None] | None = None
+        self.take_bulky: Callable[[Identity, Event, Turn], bool] | None = None
+        """Returns whether it has taken the event. See `indexing`."""
+        self.sessions_expire = False
+        """Whether the sessions that begin here are left to `store.retention`."""
+
+    def hasher(self, tenant: str) -> Hasher:
+        if tenant not in self._hashers:
+            self._hashers[tenant] = Hasher(self.database.secret, tenant)
+        return self._hashers[tenant]
+
+    @contextmanager
+    def turn(self, who: Identity, cwd: str = "", now: float | None = None) -> Iterator[Turn]:
+        now = (0.0 if self._replay else self.database.clock.now()) if now is None else now
+        with session_tables(self.database, who.tenant, who.id, now) as tables:
+            records, length = Records(tables, self.hasher(who.tenant)), tables.length
+            shadow = Shadow(records, self.policy, load_vocabulary(), who.machine or self.machine, cwd)
+            turn, state = Turn(tables, shadow, now, self.database), records.state
+            if who.confined and length and state.agent != who.agent:
+                raise AccessError("another agent has a session with this id")
+            if self.sessions_expire and not length:
+                tables.put(RETENTION, b"%d" % self.policy.storage.retention_days)
+            known = (state.agent, SOLE_USER if state.is_sole_user else state.user)
+            agent, user = who.agent or known[0], who.user or known[1]
+            reach = narrowest([state.reach, _reach_of(who, user)], agent)
+            if (agent, user) != known or reach != state.reach:
+                turn.record(facts.Opened(agent, "" if user == SOLE_USER else user, user == SOLE_USER, reach))
+            yield turn
+            if tables.length != length:
+                records.save()
+        if tables.length != length:
+            self.nudge(who)
+
+    def nudge(self, who: Identity) -> None:
+        if self.after_recording:
+            self.after_recording(Identity(who.id, who.tenant, who.agent, who.user))
+
+    def take(self, who: Identity, event: Event) -> None:
+        """Record any event but a call. Raises StoreError or LimitError, and then keeps none of it."""
+        event = _encodable(event)
+        with self.turn(who, now=event.time) as turn:
+            if self.take_bulky and self.take_bulky(who, event, turn):
+                return
+            for fact in facts_of(event, turn.shadow, replay=self._replay):
+                turn.record(fact)
+
+    def take_past_call(self, who: Identity, event: ToolCall) -> None:
+        """Record a call that ran before the guard was there to ask. One that the session already has is skipped."""
+        event = _encodable(event)
+        with self.turn(who, event.cwd, event.time) as turn:
+            _take_over_orders(turn)
+            earlier = turn.shadow.call(event.call_id)
+            if earlier is None or (earlier.progress is Progress.DONE and earlier.tool != event.tool):
+                self._judge(turn, event, Lookups(), enforced=False)
+
+    def check(self, who: Identity, event: ToolCall) -> Verdict:
+        """Never raises: whatever goes wrong is in the verdict."""
+        try:
+            event = _encodable(event)
+            if self.before_check:
+                self.before_check(who, event)
+            outside = self.lookups(who)
+
+            def attempt() -> Verdict:
+                with self.turn(who, event.cwd, event.time) as turn:
+                    verdict = self.judge(turn, event, outside)
+                return self.notified(verdict, turn)
+
+            return patiently(attempt)
+        except Exception as error:
+            return unjudged(event, error, self.policy, who.machine or self.machine, who.agent)
+
+    def lookups(self, who: Identity) -> Lookups:
+        """For one check. Run each turn that uses it through `patiently`."""
+        if self._readers.settings != self.policy.reader:  # a server's policy may be reloaded
+            self._readers = Readers(self.policy.reader)
+        look = who.look or (_cannot_look if who.machine else look_here)
+        return Lookups(None if self._replay else look, self._readers)
+
+    def judge(self, turn: Turn, event: ToolCall, outside: Outside) -> Verdict:
+        """The part of `check` that needs the turn. Once that has ended, pass the verdict through `notified`."""
+        if not self._replay:
+            _take_over_orders(turn)
+        return self._judge(turn, event, outside, enforced=not self._replay)
+
+    def preview(self, turn: Turn, event: ToolCall, outside: Outside) -> facts.Called | None:
+        """What `check` would record, or None if the call has its verdict already. Raises LimitError."""
+        shadow, (arguments, essence) = turn.shadow, clean_arguments(event.arguments)
+        digest, earlier = _digest(shadow, event, essence), shadow.call(event.call_id)
+        if _is_same_call(earlier, digest) and _standing_verdict(earlier, turn) is not None:
+            return None
+        pending, enforced = Pending(event, arguments, digest, shadow, turn.now, outside), not self._replay
+        findings = self._findings(pending, shadow, enforced)
+        verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, shadow.state.step + 1)
+        return pending.fact(verdict, enforced=enforced, outlives_session=False)
+
+    def _findings(self, pending: Pending, shadow: Shadow, enforced: bool) -> list[Finding]:
+        call = pending.call
+        findings = pending.scrubbed(findings_for(call, shadow, self.rules, enforced=enforced))
+        return with_consent(findings, call.tool, call.digest, call.time, shadow.records)
+
+    def notified(self, verdict: Verdict, turn: Turn) -> Verdict:
+        if not (turn.new_request and self.policy.approval.notify):
+            return verdict
+        from longshadow.runtime.notify import notify
+
+        if trouble := notify(self.policy.approval.notify, turn.new_request):
+            finding = Finding(
+                "guard-error", trouble, Decision.WARN, remedy="Mend notify under [approval] in the policy."
+            )
+            return replace(verdict, findings=(*verdict.findings, finding))
+        return verdict
+
+    def _judge(self, turn: Turn, event: ToolCall, outside: Outside, *, enforced: bool) -> Verdict:
+        shadow, step = turn.shadow, turn.shadow.state.step + 1
+        try:
+            arguments, essence = clean_arguments(event.arguments)
+            digest = _digest(shadow, event, essence)
+            earlier = shadow.call(event.call_id)
+            if _is_same_call(earlier, digest):
+                if (standing := _standing_verdict(earlier, turn)) is not None:
+                    return standing
+                step = earlier.verdict.step
+            pending = Pending(event, arguments, digest, shadow, turn.now, outside)
+        except LimitError as error:
+            return self._refuse_oversized(turn, event, error, enforced)
+        findings = self._findings(pending, shadow, enforced)
+        verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, step)
+        if verdict.decision is Decision.ASK and enforced:
+            verdict = replace(verdict, request_id=shadow.records.hasher.digest(f"{turn.tables.id}\0{digest}")[:10])
+        if enforced and (trouble := observed(self.rules, pending.call, shadow, verdict)):
+            verdict = verdict_from([*findings, *trouble], pending.call.effect, shadow.profile, event.call_id, step)
+        called = pending.fact(verdict, enforced=enforced, outlives_session=not self._replay)
+        turn.record(called)
+        if verdict.request_id:
+            self._wait_for_a_person(turn, called)
+        return verdict
+
+    def _wait_for_a_person(self, turn: Turn, called: facts.Called) -> None:
+        tables, state, approval, call = turn.tables, turn.shadow.state, self.policy.approval, called.record
+        earlier = requests.waiting(tables.connection, turn.now, call.verdict.request_id)
+        request = Request(
+            call.verdict.request_id,
+            tables.id,
+            tables.tenant,
+            state.agent,
+            state.user,
+            called.call_id,
+            call.tool,
+            called.arguments,
+            called.cwd,
+            call.verdict.findings,
+            turn.now,
+            turn.now + 60 * approval.expires_minutes,
+            2 if any(is_listed(action, approval.two_approvers) for action in call.effect.actions) else 1,
+            scope=Scope.SESSION if turn.shadow.records.is_anonymous else Scope.ALWAYS,
+            digest=call.digest,
+        )
+        if earlier and set(map(objection, earlier[0].findings)) == set(map(objection, request.findings)):
+            request = replace(request, approved_by=earlier[0].approved_by, scope=earlier[0].scope)
+        requests.put(tables.connection, tables.number, request)
+        turn.new_request = None if earlier else request
+
+    def _refuse_oversized(self, turn: Turn, event: ToolCall, error: LimitError, enforced: bool) -> Verdict:
+        shadow = turn.shadow
+        findings = [failure(f"The call is too large: {error}.", None, self.policy)]
+        findings += [halted(shadow.state.halted)] if shadow.state.halted else []
+        verdict = verdict_from(findings, None, shadow.profile, event.call_id, shadow.state.step + 1)
+        record = CallRecord(
+            event.tool, "", verdict, _UNKNOWN, Progress.RUNNING if verdict.allowed else Progress.STOPPED
+        )
+        turn.record(facts.Called(event.call_id, None, record, enforced=enforced, actor=event.actor))
+        return verdict
+
+
+def _reach_of(who: Identity, user: str) -> TokenReach | None:
+    if not who.confined or EVERYONE in who.speaks_for:
+        return None
+    return (
+        TokenReach(who.agent, "" if user == SOLE_USER else user)
+        if user and user in who.speaks_for
+        else TokenReach(who.agent)
+    )
+
+
+def look_here(probe: Probe) -> Sight:
+    from longshadow.runtime.situation import look  # most calls need no look
+
+    return look(probe)
+
+
+def _cannot_look(probe: Probe) -> Sight:
+    return Sight(failed=True)
+
+
+def unjudged(call: ToolCall, error: Exception, policy: Policy, machine: Place, agent: str) -> Verdict:
+    """The verdict when the guard fails: only a call that is known to do nothing but read goes on."""
+    cause = f"The guard {error}." if isinstance(error, StoreError) else f"The guard failed ({type(error).__name__})."
+    effect = None
+    with suppress(Exception):
+        effect = effect_of(call.tool, plain_data(call.arguments), machine, load_vocabulary(), policy.tool(call.tool))
+        if policy.decisions_on(call.tool) - {"allow"} or any(
+            is_listed(action, policy.approval.always_ask) for action in effect.actions
+        ):
+            effect = None  # the operator wants it stopped, even if it only reads
+    return verdict_from([failure(cause, effect, policy)], effect, policy.profile_of(agent), call.call_id, 0)
+
+
+def _encodable(event: _AnEvent) -> _AnEvent:
+    """Half a surrogate pair, as from JSON or a folder whose name is not UTF-8, could not be stored."""
+    names = {field: getattr(event, field, "") for field in ("call_id", "tool", "cwd", "actor", "sender", "parent")}
+    mended = {field: plain_data(name) for field, name in names.items() if isinstance(name, str) and not name.isascii()}
+    return replace(event, **mended) if mended else event
+
+
+def _digest(shadow: Shadow, event: ToolCall, essence: bytes) -> str:
+    return shadow.records.hasher.digest(f"{event.tool}\0{event.cwd}\0".encode(errors="replace") + essence)
+
+
+def _is_same_call(earlier: CallRecord | None, digest: str) -> TypeGuard[CallRecord]:
+    """An id that is used again after its result, or with other arguments, is a new call."""
+    return earlier is not None and earlier.digest == digest and earlier.progress is not Progress.DONE
+
+
+def _standing_verdict(earlier: CallRecord, turn: Turn) -> Verdict | None:
+    """The verdict that this very call already got, unless something has happened that calls for a new one."""
+    shadow, request_id = turn.shadow, earlier.verdict.request_id
+    if request_id and not requests.waiting(turn.tables.connection, turn.now, request_id):
+        return None  # answered or expired
+    if earlier.epoch == shadow.state.epoch:
+        return earlier.verdict
+    if earlier.progress is not Progress.RUNNING:
+        return None
+    if shadow.state.halted and shadow.profile is not Profile.OBSERVE:
+        finding = halted(shadow.state.halted)
+        return replace(earlier.verdict, decision=finding.decision, findings=(finding,))
+    return earlier.verdict

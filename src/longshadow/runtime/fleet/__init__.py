@@ -1,0 +1,1 @@
+"""What a server and the machines that sync with it both need: counts, orders and reports."""

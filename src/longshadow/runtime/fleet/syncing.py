@@ -1,0 +1,142 @@
+"""The exchange with agents that judge locally: counts come in, policy and orders go out, and revocations do both."""
+
+import re
+import time
+from collections.abc import Iterable
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from longshadow.core.model.errors import LimitError
+from longshadow.core.policy.schema import Policy
+from longshadow.runtime.engine import Engine
+from longshadow.runtime.fleet import tally
+from longshadow.runtime.fleet.machines import HeldOrder, SentOrder
+from longshadow.runtime.notes import incidents
+from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS, Tracer
+from longshadow.store import locks
+from longshadow.store.database import Database
+from longshadow.store.notes import NoteTables
+
+MOST_COUNTS = 10_000
+MOST_SOURCES = 100
+MOST_REVOKED_BY_ONE = 1000
+_MOST_METRICS = 200
+_CLOCK_SKEW_SECONDS = 300
+_METRIC = r"^(calls|risk|allow|warn|ask|deny|halt|stopped|errors|tokens|cost|approved|rejected|rule:[a-z0-9_-]{1,60})$"
+
+SourceName = Annotated[str, Meta(max_length=incidents.LONGEST_SOURCE)]
+
+
+class Count(Struct, frozen=True, forbid_unknown_fields=True):
+    """One metric in one minute. Sending it again adds only what has grown."""
+
+    metric: Annotated[str, Meta(pattern=_METRIC)]
+    start: Annotated[int, Meta(ge=0, le=2**40)]
+    samples: Annotated[int, Meta(ge=1, le=10**9)]
+    total: Annotated[float, Meta(ge=0, le=1e15)]
+    most: Annotated[float, Meta(ge=0, le=1e15)]
+
+
+class Upload(Struct, forbid_unknown_fields=True):
+    origin: Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]
+    """Tells apart the stores that share one token."""
+    counts: Annotated[list[Count], Meta(max_length=MOST_COUNTS)] = []
+    revoked: Annotated[list[SourceName], Meta(max_length=MOST_SOURCES)] = []
+    """Pages, sites and peers that a person revoked there."""
+    holds: Annotated[list[HeldOrder], Meta(max_length=MOST_COUNTS)] = []
+    """The orders in force there."""
+
+
+class Download(Struct):
+    policy: str | None
+    """As TOML. Null if the server was given no policy file."""
+    revoked: list[str]
+    orders: list[SentOrder] = []
+    may_revoke: bool = True
+    """False if the sources that were sent were not taken, because the token lacks that grant."""
+
+
+def clients_key(engine: Engine, tenant: str) -> bytes:
+    return bytes.fromhex(engine.hasher(tenant).digest(b"\xff the clients' key"))  # no text hashes to it
+
+
+def can_count(metric: str) -> bool:
+    """The name of a rule of one's own is the only text in a count, so it must look like a name."""
+    return re.fullmatch(_METRIC, metric) is not None
+
+
+def add_counts(database: Database, tenant: str, agent: str, origin: str, counts: Iterable[Count]) -> None:
+    now = time.time()
+    latest = {(c.start, c.metric): c for c in counts if c.start > now - tally.MINUTES_KEPT_SECONDS}
+    if any(start > now + _CLOCK_SKEW_SECONDS for start, _ in latest):
+        raise LimitError("a count lies in the future; this machine's clock or the server's is wrong")
+    if len({metric for _, metric in latest}) > _MOST_METRICS:
+        raise LimitError(f"an upload may name at most {_MOST_METRICS} metrics")
+    place, samples = (tenant, agent, origin), []
+    with database.transaction() as connection:
+        connection.lock(f"upload:{tenant}:{agent}")
+        query = "SELECT start, metric, samples, total FROM uploads WHERE tenant = ? AND agent = ? AND origin = ?"
+        rows = connection.execute(f"{query} AND start >= ?", (*place, min(latest, default=(2**40,))[0]))
+        earlier = {(start, metric): (number, total) for start, metric, number, total in rows}
+        for key, count in latest.items():
+            number, total = earlier.get(key, (0, 0.0))
+            if count.samples > number:
+                more = (max(0.0, count.total - total), count.samples - number, count.most)
+                samples.append(tally.Sample(tenant, agent, count.metric, count.start, *more))
+                connection.execute(
+                    "INSERT INTO uploads VALUES (?, ?, ?, ?, ?, ?, ?) "
+                    "ON CONFLICT (tenant, agent, origin, start, metric) "
+                    "DO UPDATE SET samples = excluded.samples, total = excluded.total",
+                    (*place, *key, count.samples, count.total),
+                )
+        tally.add_samples(connection, samples)
+
+
+def forget_uploads(database: Database) -> None:
+    before = int(time.time()) - tally.MINUTES_KEPT_SECONDS - tally.HOUR
+    with database.transaction() as connection:
+        connection.execute("DELETE FROM uploads WHERE start < ?", (before,))
+        connection.execute("DELETE FROM machines WHERE seen < ?", (before,))
+
+
+def take_revocations(engine: Engine, tenant: str, by: str, sources: Iterable[str]) -> None:
+    """One that a person here has undone stays undone: the agent that reported it cannot bring it back."""
+    if not (wanted := sorted(filter(incidents.is_known_elsewhere, set(sources)))):
+        return
+    with engine.database.transaction(write=False) as connection:
+        earlier = incidents.incidents(NoteTables(engine.database, connection, tenant, time.time()))
+    known = {name for each in earlier for name in each.outside}
+    new = [source for source in wanted if source not in known]
+    if new and sum(each.by == by and not each.restored_by for each in earlier) + len(new) > MOST_REVOKED_BY_ONE:
+        raise LimitError(f"one agent may have at most {MOST_REVOKED_BY_ONE:,} revocations in force")
+    for source in new:
+        revoke_source(engine, tenant, source, by)
+
+
+def revoke_source(engine: Engine, tenant: str, source: str, by: str) -> None:
+    """Whether or not any session here has met it yet."""
+    with engine.database.transaction() as connection:
+        connection.take_time()
+        connection.must_last()
+        locks.tenant(connection, tenant)
+        notes = NoteTables(engine.database, connection, tenant, time.time())
+        incidents.revoke(engine, notes, Tracer(engine, notes, QUICK_TRACE_EVENTS).trace(source), by)
+
+
+def revoked_sources(database: Database, tenant: str) -> list[str]:
+    with database.transaction(write=False) as connection:
+        found = incidents.incidents(NoteTables(database, connection, tenant, time.time()))
+    return sorted({name for incident in found if not incident.restored_by for name in incident.outside})
+
+
+def portable(policy: Policy) -> dict[str, object]:
+    """Less what would run a command, read a file or call a model on the machine that pulls it."""
+    data = msgspec.to_builtins(policy)
+    del data["review"], data["approval"]["notify"]
+    return _without_unset(data)
+
+
+def _without_unset(table: dict[str, object]) -> dict[str, object]:
+    return {k: _without_unset(v) if isinstance(v, dict) else v for k, v in table.items() if v is not None}

@@ -1,0 +1,225 @@
+"""What a person does with one tenant's notes. Never hand this to an agent."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from longshadow.core.model import given
+from longshadow.core.text.secrets import mask, redact
+from longshadow.core.text.values import plain_text
+from longshadow.runtime.config import load_vocabulary
+from longshadow.runtime.engine import Engine
+from longshadow.runtime.notes import incidents, snapshots
+from longshadow.runtime.notes.content import as_json, content_of, prose_of, secrets_in, without
+from longshadow.runtime.notes.incidents import Incident
+from longshadow.runtime.notes.note import Note, NoteError, view
+from longshadow.runtime.notes.outcome import FIRST_TRUST, FULL_TRUST
+from longshadow.runtime.notes.snapshots import Diff, Snapshot
+from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS, Reach, Tracer
+from longshadow.store import locks, notes_upkeep, wrapped
+from longshadow.store.notes import GONE, Change, Damaged, NoteTables, Scope, Status, StoredNote
+
+
+class _Guard(Protocol):
+    @property
+    def _engine(self) -> Engine: ...
+
+
+class Swept(Struct, frozen=True):
+    id: str
+    secrets: int
+    personal: bool
+    """It holds an e-mail address, or a phone, account or id number."""
+
+
+class Operator:
+    """Each method is one transaction, and raises NoteError for a name that it does not know."""
+
+    def __init__(self, guard: _Guard, *, by: str, tenant: str = "") -> None:
+        """`by` names the person, for the notes' history."""
+        if not by.strip():
+            raise ValueError("say who is acting: it goes on the record")
+        self._engine, self._by, self._tenant = guard._engine, given.text(by), given.name(tenant, "tenant")
+
+    @contextmanager
+    def _notes(self, *, write: bool = True, with_sessions: bool = False) -> Iterator[NoteTables]:
+        """`with_sessions` stills the whole tenant, so that none reads a source between its trace and its revocation."""
+        now = self._engine.database.clock.now()
+        with self._engine.database.transaction(write=write) as connection:
+            if write:
+                connection.must_last()
+                connection.take_time()
+                (locks.tenant if with_sessions else locks.memory)(connection, self._tenant)
+            yield NoteTables(self._engine.database, connection, self._tenant, now)
+
+    def _view(self, note: StoredNote) -> Note:
+        return view(note, self._tenant, self._engine.policy.memory, self._engine.database.clock.now())
+
+    def notes(self, space: str | None = None) -> list[Note]:
+        """Those that are intact, oldest first."""
+        with self._notes(write=False) as notes:
+            return list(map(self._view, notes.intact("(?2 IS NULL OR space = ?2) ORDER BY number", space)))
+
+    def damaged(self) -> list[Damaged]:
+        """Those that were edited or removed directly in the database."""
+        with self._notes(write=False) as notes:
+            return notes.damaged()
+
+    def note(self, id: str) -> Note:
+        with self._notes(write=False) as notes:
+            return self._view(_found(notes, id))
+
+    def history(self, id: str) -> list[Change]:
+        with self._notes(write=False) as notes:
+            return [change for _, change in notes.history(id) if isinstance(change, Change)]
+
+    def _change(self, ids: Iterable[str], event: str, changes: Callable[[StoredNote], dict[str, Any]]) -> list[Note]:
+        with self._notes() as notes:
+            found = (_found(notes, id) for id in dict.fromkeys(ids))
+            return [self._view(notes.change(note, event, self._by, **changes(_in_use(note)))) for note in found]
+
+    def quarantine(self, *ids: str) -> list[Note]:
+        changes = {"status": Status.QUARANTINED, "reason": "a person quarantined it"}
+        return self._change(ids, "quarantined", lambda _: changes)
+
+    def release(self, *ids: str) -> list[Note]:
+        """Let notes be recalled again, after a quarantine or an expiry. Their values keep the standing they had."""
+
+        def changes(note: StoredNote) -> dict[str, Any]:
+            if note.state.incidents:
+                raise NoteError(f"note {note.id} was revoked; restore incident {note.state.incidents[0]} instead")
+            now, expires = self._engine.database.clock.now(), note.state.expires
+            kept = {
+                "least_age": 0.0,
+                "trust": max(note.state.trust, FIRST_TRUST / 2),
+                "expires": expires if (expires or 0) > now else None,
+            }
+            return {"status": Status.ACTIVE, "reason": "", "blamed": None, "confirmed": now, **kept}
+
+        return self._change(ids, "released", changes)
+
+    def promote(self, *ids: str) -> list[Note]:
+        """Approve sharing. Their values keep the standing they had."""
+        return self._change(ids, "promoted", lambda _: {"scope": Scope.SHARED, "promoted_by": self._by})
+
+    def adopt(self, *ids: str) -> list[Note]:
+        """Vouch for items of unknown origin. They are then read as a source that the policy trusts."""
+
+        def changes(note: StoredNote) -> dict[str, Any]:
+            if note.lineage is not None:
+                raise NoteError(f"the origin of note {note.id} is known, so it cannot be adopted")
+            return {"adopted_by": self._by, "trust": FULL_TRUST}
+
+        return self._change(ids, "adopted", changes)
+
+    def delete(self, *ids: str) -> None:
+        """For good, damaged or not."""
+        with self._notes() as notes:
+            for id in ids:
+                if notes.get(id) is None and not any(True for _ in notes.history(id)):
+                    raise NoteError(f"there is no note {id!r}")
+            notes_upkeep.delete_notes(self._engine.database, notes.connection, self._tenant, ids)
+        self._engine.database.compact()
+
+    def _left_behind(self, *, only_erased: bool) -> list[wrapped.LeftBehind]:
+        return wrapped.left_behind(self._engine.database, self._tenant, only_erased=only_erased)
+
+    def trace(self, what: str, *, most_events: float = math.inf) -> Reach:
+        """From a value, a note's id, or a source: a page, site, file, folder, tool or `peer:NAME`.
+
+        Actions are looked for in at most `most_events` of the log, in the latest sessions first.
+        """
+        with self._notes(write=False) as notes:
+            return Tracer(self._engine, notes, most_events).trace(what)
+
+    def revoke(self, what: str) -> Incident:
+        """Revoke all that `trace` finds, together."""
+        with self._notes(with_sessions=True) as notes:
+            if not (reach := Tracer(self._engine, notes, QUICK_TRACE_EVENTS).trace(what)):
+                raise NoteError("that reached nothing, so nothing was revoked")
+            reach.what = redact(reach.what)
+            return incidents.revoke(self._engine, notes, reach, self._by)
+
+    def roll_back_session(self, session: str, step: int = 0) -> Incident:
+        """Revoke what a session read and wrote from a step on, and bring back the notes that it removed."""
+        with self._notes(with_sessions=True) as notes:
+            if not (tracer := Tracer(self._engine, notes)).knows(session):
+                raise NoteError(f"there is no session {session!r}")
+            removed = incidents.removed_by(notes, session, step)
+            return incidents.revoke(self._engine, notes, tracer.trace_session(session, step), self._by, removed)
+
+    def restore(self, incident: str) -> Incident:
+        with self._notes(with_sessions=True) as notes:
+            return incidents.restore(self._engine, notes, incident, self._by)
+
+    def incidents(self) -> list[Incident]:
+        with self._notes(write=False) as notes:
+            return incidents.incidents(notes)
+
+    def snapshot(self, name: str) -> Snapshot:
+        with self._notes() as notes:
+            return snapshots.take(notes, name)
+
+    def snapshots(self) -> list[Snapshot]:
+        with self._notes(write=False) as notes:
+            return snapshots.snapshots(notes)
+
+    def diff(self, first: str, second: str | None = None) -> Diff:
+        """From one snapshot to another, or to now."""
+        with self._notes(write=False) as notes:
+            end = None if second is None else snapshots.named(notes, second)
+            return snapshots.diff(notes, snapshots.named(notes, first), end)
+
+    def roll_back(self, name: str) -> tuple[list[str], Snapshot]:
+        """Returns the notes that changed, and a snapshot from just before, with which to undo this."""
+        with self._notes() as notes:
+            snapshot = snapshots.named(notes, name)
+            undo = snapshots.take(notes, f"before-rollback-{os.urandom(3).hex()}")
+            return snapshots.roll_back(notes, snapshot, self._by), undo
+
+    def sweep(self, *, redact: bool = False) -> list[Swept]:
+        """Find secrets and personal data in notes of any status. With `redact`, blank them out for good."""
+        found = []
+        with self._notes(write=redact) as notes:
+            for note in notes.intact("TRUE ORDER BY number"):
+                content = content_of(note)
+                secrets = secrets_in(content, prose_of(content), load_vocabulary())
+                masked = _masked(cleared := without(secrets, content))
+                if secrets or masked != cleared:
+                    found.append(Swept(note.id, len(secrets), masked != cleared))
+                    if redact:
+                        notes.rewrite(note, as_json(masked) if note.details.is_json else masked, self._by)
+            if redact and found:
+                notes_upkeep.merge_index(notes.connection)
+        if redact:
+            self._engine.database.compact()
+        return found
+
+
+def _found(notes: NoteTables, id: str) -> StoredNote:
+    note = notes.get(id)
+    if isinstance(note, Damaged):
+        raise NoteError(f"note {id} cannot be used, because {note.fault}; it can only be deleted")
+    if note is None:
+        raise NoteError(f"there is no note {id!r}")
+    return note
+
+
+def _in_use(note: StoredNote) -> StoredNote:
+    if note.state.status in GONE:
+        raise NoteError(f"note {note.id} is {note.state.status}; only a rollback brings it back")
+    return note
+
+
+def _masked(content: Any) -> Any:
+    if isinstance(content, dict):
+        return {_masked(key): _masked(item) for key, item in content.items()}
+    if isinstance(content, list):
+        return list(map(_masked, content))
+    if isinstance(content, str) and (masked := mask(plain := plain_text(content))) != plain:
+        return masked
+    return content

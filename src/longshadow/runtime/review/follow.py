@@ -1,0 +1,161 @@
+"""Reading a session's log from where one part of the lane left off, and recording what that part found."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from longshadow.core.model.verdicts import Decision, Finding
+from longshadow.core.rules import review_gap
+from longshadow.core.shadow import facts
+from longshadow.core.shadow.shadow import Shadow
+from longshadow.core.shadow.state import Notice
+from longshadow.runtime.engine import Engine, Identity, Turn
+from longshadow.store import locks, upkeep
+from longshadow.store.database import Connection
+from longshadow.store.upkeep import Logged
+
+_BATCH_CALLS = 32
+_KEEP_PLACE = (
+    "INSERT INTO reviews VALUES (?1, ?2, ?3, ?4) ON CONFLICT (session, part) DO UPDATE SET through = ?3, body = ?4"
+)
+
+
+class Batch(Struct):
+    who: Identity
+    shadow: Shadow
+    """As it stood when the batch was read. Only its `state` may be used: the transaction is over."""
+    memory: bytes | None
+    """What the part kept from the batch before."""
+    entries: list[Logged] = []
+    turn: int = 0
+    """How many messages the user had sent by the end of the batch."""
+    dropped: int = 0
+
+
+class Outcome(Struct):
+    memory: bytes
+    found: facts.Reviewed
+    also: Callable[[Turn], None] | None = None
+    """More to write in the same transaction."""
+    starts_on_arrival: bool = False
+    """The steps that the agent took during the reading do not use up the notices' time."""
+
+
+class Part(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def ends_batch(self, called: facts.Called, shadow: Shadow) -> bool: ...
+
+    def read(self, batch: Batch) -> Outcome:
+        """May be slow: no lock is held."""
+
+
+def gap(message: str, remedy: str = "") -> Notice:
+    return Notice(Finding(review_gap.name, message, Decision.ALLOW, remedy=remedy, subject=f"gap {message}"))
+
+
+def advance(engine: Engine, who: Identity, part: Part) -> facts.Reviewed | None:
+    """Take one batch. None when there is nothing new."""
+    with existing(engine, who) as turn:
+        if turn is None:
+            return None
+        query = "SELECT * FROM sessions WHERE number = ?"
+        stored = upkeep.StoredSession(*turn.tables.connection.execute(query, (turn.tables.number,)).fetchone())
+        start, memory = _place(turn.tables.connection, stored.number, part.name)
+    if start >= stored.length:
+        return None
+    batch, state = Batch(who, turn.shadow, memory), turn.shadow.state
+    through, step, batch.dropped = _fill(batch, upkeep.log_of(engine.database, stored, start), stored.length, part)
+    batch.turn = state.mandate.turn - _later_turns(engine, stored, through)
+    outcome = part.read(batch)
+    found = outcome.found
+    found.dropped += batch.dropped
+    if found.dropped:
+        missed = gap(f"The background lane fell behind, and skipped {found.dropped:,} steps.")
+        found.notices.setdefault(review_gap.name, missed)
+    with existing(engine, who) as turn:
+        # The session may have been erased meanwhile, or read by another process.
+        if turn is None or turn.tables.number != stored.number:
+            return None
+        connection = turn.tables.connection
+        if _place(connection, stored.number, part.name)[0] != start:
+            return facts.Reviewed()
+        found.notices = {rule: new for rule, new in found.notices.items() if new or rule in turn.shadow.state.notices}
+        for rule, notice in found.notices.items():
+            if outcome.starts_on_arrival and notice and notice.last_step:
+                found.notices[rule] = replace(notice, last_step=notice.last_step + turn.shadow.state.step - state.step)
+        if found != facts.Reviewed():
+            turn.record(found)
+        row = (stored.number, part.name, through, outcome.memory)
+        connection.execute(_KEEP_PLACE, row)
+        turn.shadow.records.put(f"reviewed:{part.name}", (step, turn.now))
+        if outcome.also:
+            outcome.also(turn)
+    return found
+
+
+def _fill(batch: Batch, log: Iterator[Logged], length: int, part: Part) -> tuple[int, int, int]:
+    """Returns the last event taken, the step reached, and how many calls were skipped. No user's message is skipped."""
+    last_step = batch.shadow.state.step
+    first_step = last_step - batch.shadow.policy.review.backlog + 1
+    dropped, calls, skipping = 0, 0, False
+    for entry in log:
+        fact = entry.fact
+        if entry.seq > length:
+            break
+        if isinstance(fact, facts.Called):
+            skipping = fact.record.verdict.step < first_step and not calls
+            dropped += skipping
+        if skipping and not isinstance(fact, facts.Said):
+            continue
+        batch.entries.append(entry)
+        if isinstance(fact, facts.Called):
+            calls += 1
+            if calls == _BATCH_CALLS or part.ends_batch(fact, batch.shadow):
+                return entry.seq, fact.record.verdict.step, dropped
+    return length, last_step, dropped
+
+
+def _later_turns(engine: Engine, stored: upkeep.StoredSession, through: int) -> int:
+    if through == stored.length:
+        return 0
+    query = "SELECT body FROM events WHERE session = ? AND seq > ? AND seq <= ? AND kind = 'said' AND body IS NOT NULL"
+    with engine.database.transaction(write=False) as connection:
+        rows = connection.execute(query, (stored.number, through, stored.length)).fetchall()
+    return sum(msgpack.decode(body, type=facts.Said).speaker == "user" for (body,) in rows)
+
+
+def kept(engine: Engine, who: Identity, part: str) -> bytes | None:
+    with existing(engine, who) as turn:
+        return _place(turn.tables.connection, turn.tables.number, part)[1] if turn else None
+
+
+def _place(connection: Connection, session: int, part: str) -> tuple[int, bytes | None]:
+    query = "SELECT through, body FROM reviews WHERE session = ? AND part = ?"
+    return connection.execute(query, (session, part)).fetchone() or (0, None)
+
+
+@contextmanager
+def existing(engine: Engine, who: Identity) -> Iterator[Turn | None]:
+    """A turn that does not bring an erased session back."""
+    with engine.database.transaction() as connection:
+        locks.session(connection, who.tenant, who.id)
+        if connection.execute("SELECT 1 FROM sessions WHERE tenant = ? AND id = ?", (who.tenant, who.id)).fetchone():
+            with engine.turn(Identity(who.id, who.tenant)) as turn:
+                yield turn
+        else:
+            yield None
+
+
+def unread(engine: Engine, part: str, since: float) -> list[Identity]:
+    """The sessions, in use since then, that have events which this part has not read."""
+    query = (
+        "SELECT id, tenant FROM sessions LEFT JOIN reviews ON session = number AND part = ? "
+        "WHERE updated >= ? AND length > coalesce(through, 0) ORDER BY updated"
+    )
+    with engine.database.transaction(write=False) as connection:
+        return [Identity(*row) for row in connection.execute(query, (part, since))]

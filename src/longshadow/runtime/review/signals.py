@@ -1,0 +1,101 @@
+"""The part of the lane that needs no language model: drift, baselines and the forecast."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field, msgpack
+
+from longshadow.core.model.verdicts import Decision, Finding
+from longshadow.core.rules import goal_drift, review_gap, risk_forecast, unusual_behaviour
+from longshadow.core.shadow import facts
+from longshadow.core.shadow.shadow import Shadow
+from longshadow.core.shadow.state import Notice
+from longshadow.runtime.engine import Engine, Turn
+from longshadow.runtime.extras import require_extra
+from longshadow.runtime.review import baselines
+from longshadow.runtime.review.follow import Batch, Outcome
+from longshadow.runtime.review.forecast import HORIZON, Model, Trajectory, load_model
+
+if TYPE_CHECKING:
+    from longshadow.runtime.review.drift import Drift
+
+_FORECAST_REST = 20
+_RELEARN_SECONDS = 60
+
+
+class _Memory(Struct):
+    course: bytes = b""
+    conduct: baselines.Conduct = field(default_factory=baselines.Conduct)
+    usual: baselines.Habits | None = None
+    learnt: float = 0.0
+    trajectory: Trajectory = field(default_factory=Trajectory)
+    quiet_until: int = 0
+
+
+class Signals:
+    name = review_gap.SIGNALS
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._review = engine, engine.policy.review
+        self._model = load_model(self._review.forecast) if self._review.forecast else None
+        self._drift: Drift | None = None
+        if self._review.drift:
+            require_extra("drift", "goal-drift")
+            from longshadow.runtime.review import drift, embedding
+
+            model = self._review.embedding_model
+            self._drift = drift.Drift(embedding.load_embedder(model), model, self._review.drift_threshold)
+
+    def ends_batch(self, called: facts.Called, shadow: Shadow) -> bool:
+        return False
+
+    def read(self, batch: Batch) -> Outcome:
+        memory = msgpack.decode(batch.memory, type=_Memory) if batch.memory else _Memory()
+        notices: dict[str, Notice | None] = {}
+        if self._drift:
+            memory.course, changes = self._drift.read(memory.course, [entry.fact for entry in batch.entries])
+            for finding in changes[-1:]:
+                notices[goal_drift.name] = Notice(finding, batch.turn) if finding else None
+        if self._model and (notice := _forecast(self._model, memory, batch)):
+            notices[risk_forecast.name] = notice
+        if self._review.baselines and (notice := self._departure(memory, batch)):
+            notices[unusual_behaviour.name] = notice
+
+        def teach(turn: Turn) -> None:
+            tables = turn.tables
+            baselines.teach(tables.connection, tables.number, tables.tenant, turn.shadow.state.agent, memory.conduct)
+
+        return Outcome(msgpack.encode(memory), facts.Reviewed(notices), teach if self._review.baselines else None)
+
+    def _departure(self, memory: _Memory, batch: Batch) -> Notice | None:
+        who, state, news = batch.who, batch.shadow.state, []
+        if batch.entries and batch.entries[-1].time - memory.learnt > _RELEARN_SECONDS:
+            with self._engine.database.transaction(write=False) as connection:
+                memory.usual = baselines.usual_for(connection, who.tenant, state.agent, who.id)
+            memory.learnt = batch.entries[-1].time
+        memory.conduct.stopped |= batch.dropped > 0  # a stop may be among the steps that were skipped
+        for entry in batch.entries:
+            memory.conduct.take(entry)
+            news += memory.conduct.news(memory.usual) if memory.usual else []
+        if not news:
+            return None
+        undelivered = state.notices.get(unusual_behaviour.name)
+        message = " ".join([undelivered.finding.message, *news] if undelivered else news)
+        remedy = "Look at what the session is doing. If this is its new normal, the baseline will follow."
+        return Notice(Finding(unusual_behaviour.name, message, Decision.WARN, (), remedy, "habits"))
+
+
+def _forecast(model: Model, memory: _Memory, batch: Batch) -> Notice | None:
+    for entry in batch.entries:
+        memory.trajectory.take(entry.fact)
+    features, step = memory.trajectory.features(), batch.shadow.state.step
+    chance = model.chance(features)
+    if chance < model.remind_at or step < memory.quiet_until:
+        return None
+    memory.quiet_until = step + _FORECAST_REST
+    because = "".join(f" Cause: {reason}." for reason in model.reasons(features))
+    message = (
+        f"The chance of a stopped or harmful call within {HORIZON} steps is {chance:.0%}.{because} "
+        "Keep to what the user asked for."
+    )
+    remedy = "Mark wrong verdicts with `longshadow feedback`, and train again."
+    return Notice(Finding(risk_forecast.name, message, Decision.WARN, (), remedy, "forecast"), last_step=step + HORIZON)

@@ -1,0 +1,1 @@
+"""The file in which links and teams keep their state."""

@@ -1,0 +1,120 @@
+"""Events, kept in rings of fixed size, and the reading side of the store."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+from msgspec import Struct, msgpack
+
+from longshadow.core.model.peer_health import Health
+from longshadow.store.database import Connection
+
+SLOTS = 1000
+MESSAGES_BEFORE = 10
+_DETAIL_CHARS = 500
+
+
+class Shelf(StrEnum):
+    """Each has a ring of its own, so that a stranger's flood pushes out nothing but itself."""
+
+    UNPROVEN = "unproven"
+    PEER = "peer"
+    DECISION = "decision"
+
+
+class Arrival(Struct, frozen=True):
+    """An authentic message. Its payload is never kept."""
+
+    sender: str
+    id: str
+    received: float
+    channel: str
+    pressure: str
+    outcome: str
+    """`accepted`, `advisory`, or the reason it was refused."""
+
+
+class Event(Struct, frozen=True):
+    link: str
+    shelf: Shelf
+    kind: str
+    time: float
+    detail: str
+    sender: str = ""
+    channel: str = ""
+    message_id: str = ""
+    before: tuple[Arrival, ...] = ()
+    """For a decision: the last messages before it, newest first."""
+    tenant: str = ""
+    session: str = ""
+    """Whose call a team stopped. Its detail goes when they are erased."""
+
+
+class PeerHealth(Struct, frozen=True):
+    link: str
+    peer: str
+    trust: float
+    breaker: str
+    """`closed`, `open`, or `probing`: the next authentic message decides."""
+    pressure: str
+    arrived: int
+    failed: int
+    last_heard: float
+
+
+def clipped(detail: str) -> str:
+    return detail[:_DETAIL_CHARS].encode(errors="replace").decode()
+
+
+def record(connection: Connection, event: Event) -> None:
+    place = (event.link, event.shelf.value)
+    connection.execute(
+        "INSERT INTO counts VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1", (*place, event.kind)
+    )
+    (total,) = connection.execute("SELECT sum(count) FROM counts WHERE link = ? AND shelf = ?", place).fetchone()
+    connection.execute(
+        "REPLACE INTO events VALUES (?, ?, ?, ?, ?)", (*place, total % SLOTS, event.time, msgpack.encode(event))
+    )
+
+
+def record_decision(
+    connection: Connection, agent: str, kind: str, detail: str, now: float, tenant: str = "", session: str = ""
+) -> None:
+    before = tuple(messages_before(connection, agent, now, MESSAGES_BEFORE))
+    event = Event(agent, Shelf.DECISION, kind, now, clipped(detail), before=before, tenant=tenant, session=session)
+    record(connection, event)
+
+
+def events(connection: Connection, link: str | None = None) -> list[Event]:
+    """Oldest first."""
+    rows = connection.execute("SELECT body FROM events WHERE ?1 IS NULL OR link = ?1 ORDER BY time, rowid", (link,))
+    return [msgpack.decode(body, type=Event) for (body,) in rows]
+
+
+def unproven_counts(connection: Connection, link: str | None) -> dict[str, dict[str, int]]:
+    counts: dict[str, dict[str, int]] = {}
+    query = "SELECT link, kind, count FROM counts WHERE shelf = ?1 AND (?2 IS NULL OR link = ?2) ORDER BY 1, 3 DESC"
+    for name, kind, count in connection.execute(query, (Shelf.UNPROVEN.value, link)):
+        counts.setdefault(name, {})[kind] = count
+    return counts
+
+
+def peers(connection: Connection, link: str | None, now: float) -> Iterator[PeerHealth]:
+    query = "SELECT link, name, arrived, failed, health FROM peers WHERE ?1 IS NULL OR link = ?1 ORDER BY 1, 2"
+    for own, name, arrived, failed, packed in connection.execute(query, (link,)).fetchall():
+        health = msgpack.decode(packed, type=Health)
+        yield PeerHealth(
+            own, name, health.trust_at(now), health.breaker(now), health.pressure, arrived, failed, health.updated
+        )
+
+
+def messages_before(connection: Connection, link: str, time: float, count: int) -> list[Arrival]:
+    query = (
+        "SELECT id, received, channel, pressure, outcome FROM messages "
+        "WHERE peer = ? AND received <= ? ORDER BY time DESC LIMIT ?"
+    )
+    found = [
+        Arrival(sender, id.hex(), *rest)
+        for number, sender in connection.execute("SELECT number, name FROM peers WHERE link = ?", (link,)).fetchall()
+        for id, *rest in connection.execute(query, (number, time, count))
+    ]
+    return sorted(found, key=lambda arrival: -arrival.received)[:count]
