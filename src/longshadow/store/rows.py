@@ -1,0 +1,46 @@
+"""Reading and writing rows by the names of their columns. Only values may be anyone's text; the rest is SQL."""
+
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from longshadow.store.database import Connection
+
+_Row = TypeVar("_Row", bound=Struct)
+
+
+def select(connection: Connection, kind: type[_Row], source: str, *values: Any) -> list[_Row]:
+    """Each field of `kind` is read from the column of that name. `source` is all that follows FROM."""
+    query = f"SELECT {', '.join(kind.__struct_fields__)} FROM {source}"
+    return [kind(*row) for row in connection.execute(query, values)]
+
+
+def column(connection: Connection, query: str, *values: Any) -> list[Any]:
+    """For a query of one column."""
+    return [value for (value,) in connection.execute(query, values)]
+
+
+def value(connection: Connection, query: str, *values: Any) -> Any:
+    """For a query of one column and at most one row. None if there is no row."""
+    row = connection.execute(query, values).fetchone()
+    return row[0] if row else None
+
+
+def exists(connection: Connection, source: str, *values: Any) -> bool:
+    """`source` is all that follows FROM."""
+    return value(connection, f"SELECT 1 FROM {source} LIMIT 1", *values) is not None
+
+
+def insert(connection: Connection, table: str, /, **row: Any) -> None:
+    connection.execute(_insert(table, row), tuple(row.values()))
+
+
+def upsert(connection: Connection, table: str, key: dict[str, Any], /, **rest: Any) -> None:
+    """Add the row, or set the `rest` of the one that has this `key`."""
+    changes = ", ".join(f"{name} = excluded.{name}" for name in rest)
+    query = f"{_insert(table, key | rest)} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}"
+    connection.execute(query, (*key.values(), *rest.values()))
+
+
+def _insert(table: str, row: dict[str, Any]) -> str:
+    return f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
