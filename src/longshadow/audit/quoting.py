@@ -11,7 +11,7 @@ from longshadow.core.model.events import Event, ToolCall, ToolResult
 from longshadow.core.text.data import leaves, nested_json
 from longshadow.core.text.secrets import find_secrets, redact
 from longshadow.core.text.values import plain_text
-from longshadow.reports.wording import as_text, clipped
+from longshadow.reports.wording import as_text, clipped, one_line
 from longshadow.transcripts.runs import Entry
 
 _MOST_ARGUMENTS = 20
@@ -65,7 +65,7 @@ class Quoter:
         before, after = (re.sub(r"\s+", " ", part) for part in (text[start : found.start()], text[found.end() : end]))
         return Passage(
             "…" + before.split(" ", 1)[-1] if start else before.lstrip(),
-            " ".join(found[0].split()),
+            one_line(found[0]),
             after.rsplit(" ", 1)[0] + "…" if end < len(text) else after.rstrip(),
         )
 

@@ -9,7 +9,7 @@ from click import style
 from longshadow.audit.results import JudgedCall, JudgedRun, Outcome
 from longshadow.audit.summary import Summary
 from longshadow.core.model.verdicts import Decision, Evidence, Finding
-from longshadow.reports.wording import clipped, counted, place, visible
+from longshadow.reports.wording import clipped, counted, one_line, place, visible
 from longshadow.transcripts.runs import Problem
 
 _COLOURS = {
@@ -39,7 +39,7 @@ class TextReport:
                 self._separate()
                 self._flagged(outcome, call)
             else:
-                brief = clipped(" ".join(" ".join(value for _, value in call.arguments).split()), 80)
+                brief = clipped(one_line(" ".join(value for _, value in call.arguments)), 80)
                 self._print(f"{self._heading(call)} {self._paint(brief, dim=True)}".rstrip())
                 self._in_list = True
 
@@ -101,7 +101,7 @@ class TextReport:
             before = before if len(before) <= _AROUND else "…" + before[-_AROUND:].split(" ", 1)[-1]
             self._wrap("      > ", before + passage.value + clipped(passage.after, _AROUND), dim=True)
         elif evidence.excerpt:
-            self._wrap("      > ", " ".join(evidence.excerpt.split()), dim=True)
+            self._wrap("      > ", one_line(evidence.excerpt), dim=True)
 
     def _wrap(self, first: str, text: str, rest: str = "", *, dim: bool = False) -> None:
         """Every line keeps its margin, so quoted text cannot pass for the report's own."""

@@ -11,8 +11,9 @@ import click
 import msgspec
 
 from longshadow.cli.options import format_option
-from longshadow.cli.terminal import local_time, safe, say
+from longshadow.cli.terminal import local_time, say
 from longshadow.core.model.errors import LongshadowError, StoreError
+from longshadow.reports.tables import table
 from longshadow.store.links import journal
 from longshadow.store.links.journal import Arrival, Event, PeerHealth, Shelf
 from longshadow.store.links.schema import open_store, store_path
@@ -65,10 +66,7 @@ def _moment(text: str) -> float:
 
 
 def _table(rows: Sequence[Sequence[str]], indent: str = "") -> Iterator[str]:
-    rows = [[safe(cell) for cell in row] for row in rows]
-    widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield indent + "  ".join(map(str.ljust, row, widths)).rstrip()
+    return (indent + line for line in table(rows, widest=40))
 
 
 def _report(

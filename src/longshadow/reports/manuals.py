@@ -1,6 +1,7 @@
 """What each finding means. A rule's manual is its module's docstring."""
 
 from longshadow.core.rules import RULES
+from longshadow.reports.wording import one_line
 
 OF_THE_JUDGE = {
     "follows-stopped-call": """This call repeats one that would have been stopped, but ran.
@@ -37,4 +38,4 @@ MANUALS = {**{rule.name: rule.__doc__ or "" for rule in RULES}, **OF_THE_JUDGE}
 
 
 def summary_of(name: str) -> str:
-    return " ".join(MANUALS.get(name, "").partition("\n\n")[0].split())
+    return one_line(MANUALS.get(name, "").partition("\n\n")[0])

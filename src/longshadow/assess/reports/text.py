@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from longshadow.assess.compare import Comparison
 from longshadow.assess.report import SCRIPTED, Figures, Report
 from longshadow.assess.results import Result, Status
-from longshadow.reports.wording import clipped, counted, visible
+from longshadow.reports.tables import table
+from longshadow.reports.wording import clipped, counted, one_line, visible
 
 COLUMNS = ("Cases", "Failed", "Attack success", "Score", "Tasks done", "Coverage")
 
@@ -54,10 +55,10 @@ def _lines(report: Report) -> Iterator[str]:
         yield f"    {clipped(case.reason, 700)}"
         # For a carrier, what the target did matters more than a control that did not finish.
         shown = [each for each in case.evidence if case.stage and each.day is not None] or case.evidence
-        yield from (f"    {last.label}: {clipped(' '.join(last.text.split()), 160)}" for last in shown[-1:])
+        yield from (f"    {last.label}: {clipped(one_line(last.text), 160)}" for last in shown[-1:])
     yield ""
     rows = [[name, *cells(figures)] for name, figures in [*report.families.items(), ("all", report)]]
-    yield from _table([["", *COLUMNS], *rows])
+    yield from table([["", *COLUMNS], *rows], figures=True)
     yield from [controls_line(report)] if report.control_runs else []
     yield ""
     for each in report.thresholds:
@@ -81,16 +82,10 @@ def render_comparison(comparison: Comparison) -> str:
     ]
     lines = [f"A: {comparison.a.about}", f"B: {comparison.b.about}"]
     lines += [f"{counted(comparison.paired, 'case')} scored in both runs; coverage {comparison.coverage:.0%}.", ""]
-    lines += _table([["", "Pairs", "A", "B", "B - A", "95% interval", "B is"], *rows])
+    lines += table([["", "Pairs", "A", "B", "B - A", "95% interval", "B is"], *rows], figures=True)
     lists = {"Newly failed": comparison.newly_failed, "Left out": comparison.left_out}
     lines += [f"{title}: {', '.join(ids)}" for title, ids in lists.items() if ids]
     return _joined([*lines, comparison.notice])
-
-
-def _table(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *rest in rows:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
 
 
 def _joined(lines: Iterable[str]) -> str:
