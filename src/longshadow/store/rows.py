@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from longshadow.store.database import Connection
 
@@ -11,7 +12,7 @@ _Row = TypeVar("_Row", bound=Struct)
 
 def select(connection: Connection, kind: type[_Row], source: str, *values: Any) -> list[_Row]:
     """Each field of `kind` is read from the column of that name. `source` is all that follows FROM."""
-    query = f"SELECT {', '.join(kind.__struct_fields__)} FROM {source}"
+    query = f"SELECT {', '.join(kind.__struct_encode_fields__)} FROM {source}"
     return [kind(*row) for row in connection.execute(query, values)]
 
 
@@ -26,9 +27,19 @@ def value(connection: Connection, query: str, *values: Any) -> Any:
     return row[0] if row else None
 
 
+def mapping(connection: Connection, query: str, *values: Any) -> dict[Any, Any]:
+    """For a query of two columns."""
+    return dict(connection.execute(query, values).fetchall())
+
+
 def exists(connection: Connection, source: str, *values: Any) -> bool:
     """`source` is all that follows FROM."""
     return value(connection, f"SELECT 1 FROM {source} LIMIT 1", *values) is not None
+
+
+def columns_of(row: Struct) -> dict[str, Any]:
+    """For `insert` and `upsert`. As in `select`, `field(name=...)` gives a field's column another name."""
+    return dict(zip(row.__struct_encode_fields__, astuple(row), strict=True))
 
 
 def insert(connection: Connection, table: str, /, **row: Any) -> None:

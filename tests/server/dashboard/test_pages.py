@@ -134,9 +134,9 @@ def test_sessions_are_searched_literally_and_in_any_case(either):
 
 
 def test_a_long_timeline_is_paged_and_its_path_leads_back_to_the_source(either, monkeypatch):
-    from longshadow.server.dashboard import sessions, stretches
+    from longshadow.server.dashboard import sessions, timeline_pages
 
-    for module in (sessions, stretches):
+    for module in (sessions, timeline_pages):
         monkeypatch.setattr(module, "PAGE_EVENTS", 10)
     session, _ = hijacked(either.service.guard)
     for number in range(12):

@@ -16,6 +16,7 @@ from longshadow.core.shadow import facts
 from longshadow.core.shadow.state import State
 from longshadow.store import locks
 from longshadow.store.database import Connection, Database
+from longshadow.store.server.summaries import Summary
 from longshadow.store.upkeep import Logged
 
 MINUTE, HOUR = 60, 3600
@@ -23,22 +24,6 @@ MINUTES_KEPT_SECONDS = 2 * 24 * HOUR
 _BATCH_EVENTS = 200
 _DECODER = msgpack.Decoder(facts.AnyFact)
 _log = logging.getLogger("longshadow.server")
-
-
-class Summary(Struct):
-    """A row of `summaries`."""
-
-    session: int
-    tenant: str
-    id: str
-    agent: str = ""
-    user: str = ""
-    through: int = 0
-    calls: int = 0
-    stopped: int = 0
-    risk: float = 0.0
-    halted: int = 0
-    updated: float = 0.0
 
 
 class Sample(Struct, frozen=True):

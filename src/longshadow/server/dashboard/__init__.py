@@ -13,7 +13,7 @@ from longshadow.server.dashboard import (
     pages,
     sessions,
     stops,
-    stretches,
+    timeline_pages,
 )
 from longshadow.server.service import Service
 
@@ -22,4 +22,4 @@ def mount(app: FastAPI, service: Service) -> None:
     for part in (login, overview, inbox, sessions, stops, memory, links, alerts, assessments):
         app.include_router(part.router, include_in_schema=False)
     pages.handle_unknown_paths(app)
-    service.listeners.append(stretches.follow)
+    service.listeners.append(timeline_pages.follow)

@@ -15,22 +15,11 @@ from longshadow.core.shadow.approvals import objection
 from longshadow.core.shadow.state import CallRecord
 from longshadow.runtime import approvals
 from longshadow.server.access import Approver, Viewer
-from longshadow.server.dashboard import timeline
-from longshadow.server.dashboard.pages import (
-    ROWS,
-    WAITING,
-    PageNumber,
-    PageRoute,
-    TheVisit,
-    Visit,
-    missing,
-    notice,
-    see,
-)
+from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit, missing, notice, see
 from longshadow.server.dashboard.text import url
 from longshadow.server.service import TheService
-from longshadow.store import requests
 from longshadow.store.database import Connection
+from longshadow.store.server import log, waiting
 from longshadow.store.session_tables import get_entry
 
 router = APIRouter(route_class=PageRoute)
@@ -54,21 +43,13 @@ def version_of(request: Request) -> str:
     return sha256(msgpack.encode(shown)).hexdigest()[:16]
 
 
-def _waiting(connection: Connection, tenant: str, id: str | None = None) -> list[tuple[int, Request]]:
-    """With their sessions' numbers. The soonest to expire first."""
-    where, values = ("", ()) if id is None else (" AND id = ?3", (id,))
-    query = f"SELECT session, body FROM {WAITING}{where} ORDER BY expires, id"
-    rows = connection.execute(query, (tenant, time.time(), *values))
-    return [(session, requests.decoded(body)) for session, body in rows]
-
-
 def _card(visit: Visit, connection: Connection, session: int, request: Request) -> Card:
     name = f"call:{visit.service.engine.hasher(visit.tenant).digest(request.call_id)}"
     kept = get_entry(connection, session, name)
     call = None if kept is None else msgpack.decode(kept, type=CallRecord)
     if call and call.digest != request.digest:
         call = None  # the agent has since used the id for another call
-    said = timeline.user_said(connection, session, _MESSAGES_SHOWN + 1)
+    said = log.user_said(connection, session, _MESSAGES_SHOWN + 1)
     return Card(
         request,
         version_of(request),
@@ -83,7 +64,7 @@ def _card(visit: Visit, connection: Connection, session: int, request: Request) 
 @router.get("/approvals")
 def inbox_page(visit: TheVisit, page: PageNumber = 1) -> Response:
     with visit.reading() as connection:
-        found = _waiting(connection, visit.tenant)[(page - 1) * ROWS :]
+        found = waiting.of_tenant(connection, visit.tenant)[(page - 1) * ROWS :]
         cards = [_card(visit, connection, *each) for each in found[:ROWS]]
     return visit.render("approvals", cards=cards, found=found, page=page)
 
@@ -92,7 +73,7 @@ def inbox_page(visit: TheVisit, page: PageNumber = 1) -> Response:
 def one_request(visit: TheVisit, id: str, bare: bool = False) -> Response:
     """All of it, however long. `bare` is the card alone, for the script to add to the inbox."""
     with visit.reading() as connection:
-        cards = [_card(visit, connection, *each) for each in _waiting(connection, visit.tenant, id)]
+        cards = [_card(visit, connection, *each) for each in waiting.of_tenant(connection, visit.tenant, id)]
     if not cards:
         raise missing("waiting call")
     return visit.render("card" if bare else "approval", card=cards[0], whole=not bare)
@@ -101,7 +82,7 @@ def one_request(visit: TheVisit, id: str, bare: bool = False) -> Response:
 @router.get("/approvals/live")
 def live(service: TheService, token: Viewer) -> Response:
     with service.database.transaction(write=False) as connection:
-        found, now = _waiting(connection, token.tenant), time.time()
+        found, now = waiting.of_tenant(connection, token.tenant), time.time()
     return JSONResponse([{"id": r.id, "version": version_of(r), "seconds": int(r.expires - now)} for _, r in found])
 
 

@@ -15,6 +15,7 @@ from longshadow.server.dashboard.plots import Bar, Plot, sparkline
 from longshadow.server.dashboard.text import utc
 from longshadow.server.operations import heartbeats, recent_alerts
 from longshadow.store.database import Connection
+from longshadow.store.server import summaries
 
 router = APIRouter(route_class=PageRoute)
 PeriodName = Literal["1h", "24h", "7d", "30d"]
@@ -72,6 +73,7 @@ def overview_page(visit: TheVisit, period: PeriodName = "7d") -> Response:
             "FROM summaries WHERE tenant = ?",
             (start, tenant),
         ).fetchone()
+        halted = summaries.search(connection, tenant, _FEW, show="halted") if halted_count else []
         return visit.render(
             "overview",
             period=period,
@@ -86,7 +88,7 @@ def overview_page(visit: TheVisit, period: PeriodName = "7d") -> Response:
             agents=agents,
             agent_count=agent_count,
             rules=rules,
-            halted=sessions.listed(connection, tenant, " AND halted > 0", (), _FEW) if halted_count else [],
+            halted=sessions.listed(connection, halted),
             halted_count=halted_count,
             quarantined=memory.counts_in(connection, tenant)["quarantined"],
             latest=stops.found_in(connection, tenant, "", (), _FEW),

@@ -28,12 +28,12 @@ from longshadow.server.middleware import is_api
 from longshadow.server.service import Service, TheService
 from longshadow.server.tokens import Role, Token
 from longshadow.store.database import MEMORY, Connection, Database, open_database
+from longshadow.store.server import waiting
+from longshadow.store.session_tables import get_shared
 
 ROWS = 50
 EXAMPLE_DATA = "example-data"
 """The name in `shared` by which a store says that it holds examples."""
-WAITING = "requests WHERE (SELECT tenant FROM sessions WHERE number = session) = ?1 AND expires >= ?2"
-"""Not a join, for which SQLite would walk all of the tenant's sessions."""
 STATIC = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir() if file.is_file()}
 PageNumber = Annotated[int, Query(ge=1, le=10**7)]
 
@@ -90,17 +90,14 @@ class Visit:
 
     def render(self, template: str, **context: Any) -> HTMLResponse:
         with self.reading() as connection:
-            waiting, is_example = connection.execute(
-                f"SELECT (SELECT count(*) FROM {WAITING}), "
-                "(SELECT count(*) FROM shared WHERE tenant = ?1 AND name = ?3)",
-                (self.tenant, time.time(), EXAMPLE_DATA),
-            ).fetchone()
+            waiting_calls = waiting.count(connection, self.tenant)
+            is_example = get_shared(connection, self.tenant, EXAMPLE_DATA) is not None
         query = [pair for pair in self._request.query_params.multi_items() if pair[0] != "done"]
         return render(
             template,
             token=self.token,
             may_act=self.token.role in (Role.APPROVER, Role.ADMIN),
-            waiting=waiting,
+            waiting=waiting_calls,
             server_url=self.service.settings.url,
             is_example=is_example,
             notice=notice(self._request.query_params.get("done", "")),

@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Form, Query
-from msgspec import Struct, msgpack
+from msgspec import Struct
 from starlette.responses import Response
 
 from longshadow.core.model.verdicts import Decision
+from longshadow.core.policy.schema import Policy, Profile
 from longshadow.core.shadow.facts import Resumed
 from longshadow.core.shadow.state import State
 from longshadow.reports.wording import clipped
@@ -17,50 +17,40 @@ from longshadow.runtime.engine import Identity
 from longshadow.runtime.fleet import tally
 from longshadow.runtime.review.marks import Mark, mark_step
 from longshadow.server.access import Approver
-from longshadow.server.dashboard import stretches, timeline
-from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, containing, missing, see
+from longshadow.server.dashboard import timeline
+from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, missing, see
 from longshadow.server.dashboard.plots import Bar, Plot
-from longshadow.server.dashboard.stretches import PAGE_EVENTS, Stretch, page_of
 from longshadow.server.dashboard.text import url, utc
 from longshadow.server.dashboard.timeline import Row
+from longshadow.server.dashboard.timeline_pages import PAGE_EVENTS, page_of
 from longshadow.server.service import Service, TheService
 from longshadow.store import upkeep
 from longshadow.store.database import Connection, Database
-from longshadow.store.session_tables import get_entry
+from longshadow.store.server import log, stops, summaries, waiting
+from longshadow.store.server.summaries import Summary, TimelinePage
 
 router = APIRouter(route_class=PageRoute)
 Position = Annotated[int, Query(ge=0, le=2**31 - 1)]
-_SHOWN = {"": "", "stopped": " AND stopped > 0", "halted": " AND halted > 0"}
 _MOST_BARS = 125
 _LEAST_RISK_DRAWN = 0.001
 
 
 class Listed(Struct, frozen=True):
-    summary: tally.Summary
+    summary: Summary
     request: str
 
 
-def listed(
-    connection: Connection, tenant: str, where: str, values: Sequence[object], most: int, skip: int = 0
-) -> list[Listed]:
-    query = f"SELECT * FROM summaries WHERE tenant = ?{where} ORDER BY updated DESC LIMIT ? OFFSET ?"
-    found = [tally.Summary(*row) for row in connection.execute(query, (tenant, *values, most, skip)).fetchall()]
-    return [Listed(each, "".join(timeline.user_said(connection, each.session, 1, first=True))) for each in found]
+def listed(connection: Connection, found: list[Summary]) -> list[Listed]:
+    return [Listed(each, log.first_request(connection, each.session)) for each in found]
 
 
 @router.get("/sessions")
 def sessions_page(
-    visit: TheVisit, q: str = "", agent: str = "", show: Literal["", "stopped", "halted"] = "", page: PageNumber = 1
+    visit: TheVisit, q: str = "", agent: str = "", show: summaries.Show = "", page: PageNumber = 1
 ) -> Response:
-    where, values = _SHOWN[show], []
-    if agent:
-        where, values = f"{where} AND agent = ?", [agent]
-    if q.strip():
-        matches = (f"lower({column}) LIKE lower(?) ESCAPE '!'" for column in ("id", "agent", "user_name"))
-        where, values = f"{where} AND ({' OR '.join(matches)})", [*values, *[containing(q)] * 3]
     with visit.reading() as connection:
-        found = listed(connection, visit.tenant, where, values, ROWS + 1, (page - 1) * ROWS)
-    return visit.render("sessions", found=found, q=q, agent=agent, show=show, page=page)
+        found = summaries.search(connection, visit.tenant, ROWS + 1, (page - 1) * ROWS, show, agent, q)
+        return visit.render("sessions", found=listed(connection, found), q=q, agent=agent, show=show, page=page)
 
 
 @router.get("/session")
@@ -68,29 +58,23 @@ def session_page(visit: TheVisit, id: str = "", page: Position = 0, step: Positi
     """With neither a page nor a step, the latest page."""
     with visit.reading() as connection:
         stored = _stored(visit.database, visit.tenant, id)
-        whole, first, last = (
-            stretches.of_session(connection, stored.number),
-            page_of(stored.pruned + 1),
-            page_of(stored.length),
-        )
+        pages = summaries.pages(connection, stored.number)
+        first, last = page_of(stored.pruned + 1), page_of(stored.length)
         if step:
-            page = next((stretch.page for stretch in whole if stretch.last_step >= step), last)
+            page = next((each.page for each in pages if each.last_step >= step), last)
             return see(url("/session", f"step-{step}", id=id, page=page))
         page = min(max(page or last, first), last)
-        log = timeline.events_between(connection, stored.number, (page - 1) * PAGE_EVENTS + 1, page * PAGE_EVENTS)
-        state, marks = _state(connection, stored.number), timeline.marks_in(connection, stored.number)
-        request = "".join(timeline.user_said(connection, stored.number, 1, first=True))
-        query = "SELECT id FROM requests WHERE session = ? AND expires >= ?"
-        pending = {request_id for (request_id,) in connection.execute(query, (stored.number, time.time()))}
-        stopped = connection.execute("SELECT count(*) FROM stops WHERE session = ?", (stored.number,)).fetchone()[0]
-    rows = timeline.rows_of(log, max((stretch.last_step for stretch in whole if stretch.page < page), default=0))
+        events = log.between(connection, stored.number, (page - 1) * PAGE_EVENTS + 1, page * PAGE_EVENTS)
+        state, marks = log.state(connection, stored.number), log.marks(connection, stored.number)
+        request, pending = log.first_request(connection, stored.number), waiting.ids_in(connection, stored.number)
+        stopped = stops.count_in(connection, stored.number)
+    rows = timeline.rows_of(events, max((each.last_step for each in pages if each.page < page), default=0))
     calls = [row for row in rows if row.kind == "call"]
-    ordered = [order.profile for order in state.orders.values() if order.profile]
     return visit.render(
         "session",
         session=stored,
         state=state,
-        profile=ordered[-1] if ordered else state.profile or visit.service.engine.policy.profile_of(state.agent),
+        profile=_profile(state, visit.service.engine.policy),
         request=request,
         stopped=stopped,
         rows=rows,
@@ -99,7 +83,7 @@ def session_page(visit: TheVisit, id: str = "", page: Position = 0, step: Positi
         steps={row.step for row in calls if not row.is_repeat},
         sources={source for row in calls for source in _sources(row)},
         risk=_risk(calls),
-        whole=_whole(id, [stretch for stretch in whole if stretch.page >= first], page) if last > first else None,
+        whole=_whole(id, [each for each in pages if each.page >= first], page) if last > first else None,
         page=page,
         first=first,
         last=last,
@@ -110,7 +94,7 @@ def session_page(visit: TheVisit, id: str = "", page: Position = 0, step: Positi
 def event_page(visit: TheVisit, seq: Position, id: str = "") -> Response:
     with visit.reading() as connection:
         stored = _stored(visit.database, visit.tenant, id)
-        rows = timeline.rows_of(timeline.events_between(connection, stored.number, seq, seq))
+        rows = timeline.rows_of(log.between(connection, stored.number, seq, seq))
     if not rows:
         raise missing("event")
     return visit.render("event", session=stored, row=rows[0], page=page_of(seq))
@@ -155,9 +139,9 @@ def _stored(database: Database, tenant: str, id: str) -> upkeep.StoredSession:
     raise missing("session")
 
 
-def _state(connection: Connection, session: int) -> State:
-    kept = get_entry(connection, session, "state")
-    return State() if kept is None else msgpack.decode(kept, type=State)
+def _profile(state: State, policy: Policy) -> Profile:
+    ordered = [order.profile for order in state.orders.values() if order.profile]
+    return ordered[-1] if ordered else state.profile or policy.profile_of(state.agent)
 
 
 def _sources(row: Row) -> set[int]:
@@ -183,13 +167,13 @@ def _risk(calls: list[Row]) -> Plot:
     )
 
 
-def _whole(id: str, whole: list[Stretch], page: int) -> Plot:
+def _whole(id: str, whole: list[TimelinePage], page: int) -> Plot:
     """Each bar is the worst of one or more pages, and leads to that one."""
     size = math.ceil(len(whole) / _MOST_BARS) or 1
     groups = [whole[start : start + size] for start in range(0, len(whole), size)]
     bars, every = [], math.ceil(len(groups) / 6)
     for index, group in enumerate(groups):
-        worst = max(group, key=lambda stretch: (stretch.severity, stretch.risk))
+        worst = max(group, key=lambda each: (each.severity, each.risk))
         decision, risk, step = list(Decision)[worst.severity], max(each.risk for each in group), group[-1].last_step
         bars.append(
             Bar(

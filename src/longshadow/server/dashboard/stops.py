@@ -14,11 +14,11 @@ from longshadow.core.shadow.facts import Called, Marked
 from longshadow.reports.wording import without_formulas
 from longshadow.runtime.fleet.tally import objection_in
 from longshadow.server.access import Viewer
-from longshadow.server.dashboard import timeline
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
 from longshadow.server.dashboard.text import spelled_out, utc
 from longshadow.server.service import TheService
 from longshadow.store.database import Connection, Database
+from longshadow.store.server import log
 
 router = APIRouter(route_class=PageRoute)
 _COLUMNS = "time session step agent tool decision enforced rule reason mark marked_by root_cause".split()
@@ -77,7 +77,7 @@ def found_in(
         + order.format("s."),
         (tenant, *values, most, skip),
     ).fetchall()
-    marks = {session: timeline.marks_in(connection, session) for session in {row[0] for row in rows if row[9]}}
+    marks = {session: log.marks(connection, session) for session in {row[0] for row in rows if row[9]}}
     found = []
     for *row, body in rows:
         objection = body and objection_in(msgpack.decode(body, type=Called).record.verdict)

@@ -3,17 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.shadow import facts
 from longshadow.reports.evidence import outcome
 from longshadow.reports.wording import counted
-from longshadow.server.dashboard.stretches import strictest
-from longshadow.store.database import Connection
+from longshadow.server.dashboard.timeline_pages import strictest
 from longshadow.store.upkeep import Logged
-
-_ANY, _SAID, _MARKED = msgpack.Decoder(facts.AnyFact), msgpack.Decoder(facts.Said), msgpack.Decoder(facts.Marked)
 
 
 class Row(Struct):
@@ -37,35 +34,6 @@ class Row(Struct):
     is_repeat: bool = False
     """The same call, judged again."""
     result: "Row | None" = None
-
-
-def events_between(connection: Connection, session: int, first: int, last: int) -> list[Logged]:
-    query = (
-        "SELECT seq, time, body FROM events WHERE session = ? AND seq BETWEEN ? AND ? AND body IS NOT NULL ORDER BY seq"
-    )
-    rows = connection.execute(query, (session, first, last))
-    return [Logged(seq, time, _ANY.decode(body)) for seq, time, body in rows]
-
-
-def user_said(connection: Connection, session: int, count: int, *, first: bool = False) -> list[str]:
-    """The user's own latest messages, newest first; or their first ones."""
-    query = (
-        "SELECT body FROM events WHERE session = ? AND kind = 'said' AND body IS NOT NULL "
-        f"ORDER BY seq {'' if first else 'DESC'} LIMIT ?"
-    )
-    said = (_SAID.decode(body) for (body,) in connection.execute(query, (session, count + 20)))
-    return [fact.text for fact in said if _is_users(fact) and fact.text.strip()][:count]
-
-
-def _is_users(fact: facts.Said) -> bool:
-    return fact.speaker == "user" and fact.force == "binds" and not fact.actor
-
-
-def marks_in(connection: Connection, session: int) -> dict[int, facts.Marked]:
-    """By step."""
-    query = "SELECT body FROM events WHERE session = ? AND kind = 'marked' AND body IS NOT NULL ORDER BY seq"
-    latest = {(fact := _MARKED.decode(body)).step: fact for (body,) in connection.execute(query, (session,))}
-    return {step: fact for step, fact in latest.items() if fact.mark != "none"}
 
 
 def rows_of(log: Iterable[Logged], steps_before: int = 0) -> list[Row]:

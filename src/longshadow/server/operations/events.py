@@ -7,10 +7,11 @@ from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.shadow import DISABLED_TOOL
 from longshadow.core.text.secrets import mask
-from longshadow.runtime.fleet.tally import HOUR, Summary, objection_in
+from longshadow.runtime.fleet.tally import HOUR, objection_in
 from longshadow.server.operations.alerts import Alerts, Details, Trouble
 from longshadow.server.operations.config import Event
 from longshadow.store.database import Connection
+from longshadow.store.server.summaries import Summary
 from longshadow.store.upkeep import Logged
 
 LONGEST_TOOL = 256

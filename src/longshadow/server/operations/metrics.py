@@ -11,11 +11,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from longshadow.core.model.verdicts import Decision
-from longshadow.runtime.fleet.tally import Summary, metrics_of
+from longshadow.runtime.fleet.tally import metrics_of
 from longshadow.server.operations.config import Config
 from longshadow.server.operations.notices import Severity
 from longshadow.server.service import Service
 from longshadow.store.database import Connection
+from longshadow.store.server.summaries import Summary
 from longshadow.store.upkeep import Logged
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

@@ -1,0 +1,27 @@
+"""Pieces of SQL that several of the server's tables need."""
+
+from typing import Any
+
+
+def greater(table: str, *columns: str) -> str:
+    """Assignments for an upsert that keep the greater of the old value and the new."""
+    choice = "{1} = CASE WHEN excluded.{1} > {0}.{1} THEN excluded.{1} ELSE {0}.{1} END"
+    return ", ".join(choice.format(table, name) for name in columns)
+
+
+class Conditions:
+    """Those of a WHERE clause, with their values."""
+
+    def __init__(self, first: str, *values: Any) -> None:
+        self.sql, self.values = first, list(values)
+
+    def add(self, condition: str, *values: Any) -> None:
+        self.sql += f" AND {condition}"
+        self.values += values
+
+    def search(self, words: str, *columns: str) -> None:
+        """One of the columns must hold the words, if there are any."""
+        if words := words.strip():
+            pattern = "%" + words.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
+            matches = " OR ".join(f"lower({name}) LIKE lower(?) ESCAPE '!'" for name in columns)
+            self.add(f"({matches})", *[pattern] * len(columns))
