@@ -16,7 +16,8 @@ from longshadow.core.rules import RULES
 from longshadow.core.shadow.facts import Fact
 from longshadow.runtime.engine import Engine, Identity
 from longshadow.store import upkeep
-from longshadow.store.database import MEMORY, open_database
+from longshadow.store.database import MEMORY
+from longshadow.store.opening import open_database
 from longshadow.transcripts import Run, find, read
 
 CORPUS = Path(os.environ.get("BENCH_CORPUS") or Path(__file__).resolve().parents[2] / "shared" / "corpus")

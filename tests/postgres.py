@@ -14,7 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from longshadow.store.database import is_url, open_database
+from longshadow.store.database import is_url
+from longshadow.store.opening import open_database
 
 PASSWORD = "Canary7-pg-Staple"
 KEY = "5a" * 32

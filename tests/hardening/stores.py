@@ -7,7 +7,7 @@ from pathlib import Path
 
 from longshadow import Guard, StoreError
 from longshadow.store import files, upkeep
-from longshadow.store.database import open_database
+from longshadow.store.opening import open_database
 
 SESSION = "session-1"
 PUSH = ("Bash", {"command": "git push"})

@@ -12,7 +12,7 @@ from released.steps import digests
 
 from longshadow import SOLE_USER, Guard, StoreError
 from longshadow.runtime.fleet import machines
-from longshadow.store import wrapped
+from longshadow.store.notes import wrapped
 
 
 @pytest.fixture

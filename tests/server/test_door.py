@@ -21,7 +21,7 @@ from serving import serve_process, serving, wait_for
 from longshadow.assess.report import Run, report_of
 from longshadow.server import tokens
 from longshadow.server.jobs import Jobs
-from longshadow.store.database import open_database
+from longshadow.store.opening import open_database
 
 
 def longshadow(*arguments):

@@ -18,7 +18,7 @@ from serving import need_server, serve_process, wait_for
 
 from longshadow import Guard
 from longshadow.store import upkeep
-from longshadow.store.database import open_database
+from longshadow.store.opening import open_database
 
 SESSIONS, IMPATIENT, AGENT = 200, 20, "clerk"
 PATIENCE = 240

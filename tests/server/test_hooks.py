@@ -21,7 +21,7 @@ from longshadow.core.shadow import facts
 from longshadow.integrations.hooks import serving as hook_server
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, Moment
 from longshadow.store import upkeep
-from longshadow.store.database import open_database
+from longshadow.store.opening import open_database
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
 DEFAULT_URL = "http://127.0.0.1:8720"

@@ -9,8 +9,9 @@ from runtime.engine.scripted import STRANGER, Agent
 
 from longshadow import Guard, StoreError
 from longshadow.memory import Operator
-from longshadow.store import notes, upkeep
-from longshadow.store.database import open_database
+from longshadow.store import upkeep
+from longshadow.store.notes import tables
+from longshadow.store.opening import open_database
 
 each = pytest.mark.parametrize
 ODD = [
@@ -110,7 +111,7 @@ def test_ids_that_differ_a_little_stay_apart(location, database):
     listed = upkeep.sessions(database)
     assert sorted(session.id for session in listed if session.tenant == "t") == sorted(ODD)
     assert [upkeep.verify(database, session) for session in listed] == [None] * 2 * len(ODD)
-    assert notes.damaged(database) == []
+    assert tables.damaged(database) == []
     for name in ODD:
         assert sql(location, "SELECT count(*) FROM edges WHERE tenant = 't' AND parent = ?", f"source:2:{name}")[0][0]
         assert upkeep.erase(database, "t", name).sessions == 1
@@ -160,7 +161,7 @@ def test_search_finds_and_ranks_alike(postgres_url):
 
 
 def test_search_reads_on_past_a_page(postgres_url, monkeypatch):
-    monkeypatch.setattr("longshadow.store.postgres.note_words._PAGE", 2)
+    monkeypatch.setattr("longshadow.store.notes.postgres_words._PAGE", 2)
     with Guard(store=postgres_url) as guard:
         memory = guard.session("s").memory("team")
         written = [memory.write(f"Lunch {number}").id for number in range(5)]

@@ -19,7 +19,8 @@ from runtime.engine.scripted import Agent, stops
 from longshadow import Guard, StoreError
 from longshadow.cli.app import run
 from longshadow.store import locks, upkeep
-from longshadow.store.database import GUARD, open_database
+from longshadow.store.database import GUARD
+from longshadow.store.opening import open_database
 
 each = pytest.mark.parametrize
 KIM = "kim@example.com"

@@ -18,7 +18,8 @@ from longshadow.core.shadow import facts
 from longshadow.memory import NoteError, Operator
 from longshadow.runtime.engine import Identity
 from longshadow.runtime.review import follow
-from longshadow.store import notes, upkeep
+from longshadow.store import upkeep
+from longshadow.store.notes import tables
 
 pytestmark = only_on("postgres")
 WAITERS = "SELECT 1 FROM pg_locks WHERE NOT granted"
@@ -31,7 +32,7 @@ def replicas(location):
         yield one, two
         database = one._engine.database
         assert {upkeep.verify(database, session) for session in upkeep.sessions(database)} <= {None}
-        assert notes.damaged(database) == []
+        assert tables.damaged(database) == []
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from contextlib import closing
 from msgspec import Struct
 
 from longshadow.store import rows
-from longshadow.store.database import open_database
+from longshadow.store.opening import open_database
 
 
 class Job(Struct):

@@ -13,8 +13,8 @@ from runtime.engine.scripted import IBAN, Agent, stops
 
 from longshadow import Guard, StoreError
 from longshadow.store import database, upkeep
-from longshadow.store.database import open_database
 from longshadow.store.migrations import SESSION_TABLES, TENANT_TABLES
+from longshadow.store.opening import open_database
 from longshadow.store.sqlite import SqliteDatabase
 
 each = pytest.mark.parametrize

@@ -8,7 +8,7 @@ from longshadow.cli.unfinished import say_how_far
 from longshadow.memory import Operator
 from longshadow.reports.wording import counted
 from longshadow.runtime.notes.incidents import Incident
-from longshadow.store.notes import GONE, Scope, Status
+from longshadow.store.notes.model import GONE, Scope, Status
 
 _ids = click.argument("ids", nargs=-1, required=True, metavar="NOTE...")
 

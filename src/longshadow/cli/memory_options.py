@@ -20,7 +20,7 @@ from longshadow.cli.terminal import local_time, remark
 from longshadow.guard import Guard
 from longshadow.memory import Operator
 from longshadow.reports.wording import clipped
-from longshadow.store import notes
+from longshadow.store.notes import tables
 
 json_option = click.option(
     "--format",
@@ -53,7 +53,7 @@ def operating(*, person: bool | str = False) -> Callable[[Callable[..., Any]], C
 @contextmanager
 def _operator(tenant: str, policy_file: str | None, store: str | None) -> Iterator[Operator]:
     with closing(existing_store(store)) as database:
-        tenants = notes.tenants(database)
+        tenants = tables.tenants(database)
     if tenants and tenant not in tenants:
         remark("note: only other tenants have notes in this store; name one with --tenant")
     with Guard(policy_in_force(policy_file), store, timeout=LOCK_WAIT_SECONDS) as guard:

@@ -10,7 +10,8 @@ from longshadow.core.model.errors import StoreError
 from longshadow.core.policy.schema import Policy
 from longshadow.runtime import config
 from longshadow.store import files
-from longshadow.store.database import Database, open_database
+from longshadow.store.database import Database
+from longshadow.store.opening import open_database
 
 LOCK_WAIT_SECONDS = 30.0
 """A person can wait longer for a busy store than an agent's call can."""

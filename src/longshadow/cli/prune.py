@@ -10,11 +10,13 @@ from longshadow.cli.options import existing_store, policy_in_force, policy_optio
 from longshadow.cli.unfinished import say_how_far
 from longshadow.core.model.errors import LongshadowError
 from longshadow.reports.wording import counted
-from longshadow.store import notes_upkeep, upkeep, wrapped
+from longshadow.store import upkeep
 from longshadow.store.database import Database
 from longshadow.store.links import erasure
 from longshadow.store.links.schema import store_path
 from longshadow.store.migrations import TENANT_TABLES
+from longshadow.store.notes import erasure as note_erasure
+from longshadow.store.notes import wrapped
 
 _DAY = 24 * 60 * 60
 
@@ -65,7 +67,7 @@ def _has_other_rows(database: Database, tenant: str) -> bool:
 
 
 def _erase(database: Database, tenant: str, session: str | None) -> upkeep.Pruned:
-    has_data = upkeep.sessions(database, tenant, session) or notes_upkeep.has_notes(database, tenant, session)
+    has_data = upkeep.sessions(database, tenant, session) or note_erasure.has_notes(database, tenant, session)
     if has_data or (session is None and _has_other_rows(database, tenant)):
         # First, so that a failure here leaves a command that can be run again.
         beside = [] if database.is_shared else [os.path.join(os.path.dirname(database.path), "links.db")]

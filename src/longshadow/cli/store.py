@@ -7,8 +7,10 @@ import click
 from longshadow.cli.options import LOCK_WAIT_SECONDS, existing_store
 from longshadow.cli.terminal import say
 from longshadow.reports.wording import counted
-from longshadow.store import notes, upkeep
-from longshadow.store.database import is_url, require_postgres
+from longshadow.store import upkeep
+from longshadow.store.database import is_url
+from longshadow.store.notes import tables
+from longshadow.store.opening import require_postgres
 
 
 @click.group("store")
@@ -38,7 +40,7 @@ def copy(source: str, target: str) -> int:
         say(f"Copied {copied} to {new.path}")
         say(f"Every replica needs {configured_key()!r}.")
         broken = sum(upkeep.verify(new, session) is not None for session in upkeep.sessions(new))
-        damaged = len(notes.damaged(new))
+        damaged = len(tables.damaged(new))
     if broken or damaged:
         faults = f"{counted(broken, 'log')} and {counted(damaged, 'note')}"
         click.echo(f"{faults} do not verify. `longshadow verify` names them, in either store.")

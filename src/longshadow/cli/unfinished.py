@@ -2,7 +2,7 @@
 
 from longshadow.cli.terminal import say
 from longshadow.reports.wording import counted
-from longshadow.store.wrapped import LeftBehind
+from longshadow.store.notes.wrapped import LeftBehind
 
 
 def say_how_far(done: str, left: list[LeftBehind]) -> bool:

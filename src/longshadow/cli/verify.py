@@ -7,7 +7,8 @@ import click
 from longshadow.cli.options import existing_store, store_option
 from longshadow.cli.terminal import safe
 from longshadow.reports.wording import counted
-from longshadow.store import notes, upkeep
+from longshadow.store import upkeep
+from longshadow.store.notes import tables as note_tables
 
 
 @click.command("verify")
@@ -28,7 +29,7 @@ def command(store: str | None) -> int:
                 broken += 1
                 tenant = f" of tenant {session.tenant!r}" if session.tenant else ""
                 click.echo(safe(f"session {session.id!r}{tenant}: {fault}"))
-        damaged = notes.damaged(database)
+        damaged = note_tables.damaged(database)
     for name, id, fault in damaged:
         click.echo(safe(f"note {id!r}{f' of tenant {name!r}' if name else ''} is withheld: {fault}"))
     total = counted(len(sessions), "session")

@@ -13,9 +13,9 @@ from longshadow.core.text.data import plain_data
 from longshadow.runtime.notes.chores import AT_A_TIME
 from longshadow.runtime.notes.content import as_json, content_of, digest_of
 from longshadow.runtime.notes.transaction import Visit, log
-from longshadow.store import wrapped
-from longshadow.store.notes import GONE, Change, Placing, Status, StoredNote
-from longshadow.store.wrapped import GRAPH, Owed
+from longshadow.store.notes import wrapped
+from longshadow.store.notes.model import GONE, Change, Placing, Status, StoredNote
+from longshadow.store.notes.wrapped import GRAPH, Owed
 
 Namespace = tuple[str, ...]
 MARK = "_longshadow"

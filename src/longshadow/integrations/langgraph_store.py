@@ -19,7 +19,7 @@ from longshadow.memory import NoteError
 from longshadow.runtime.notes.content import as_json, content_of, digest_of, without
 from longshadow.runtime.notes.external import found_under, is_copy_of
 from longshadow.runtime.notes.transaction import Visit, Wish, log, visit
-from longshadow.store.notes import GONE, Damaged, Placing, Scope, Status, StoredNote
+from longshadow.store.notes.model import GONE, Damaged, Placing, Scope, Status, StoredNote
 
 __all__ = ["GuardedStore"]
 

@@ -34,7 +34,8 @@ from longshadow.runtime.lookups import Look, Lookups, patiently
 from longshadow.runtime.readers import Readers
 from longshadow.store import requests
 from longshadow.store.database import Database
-from longshadow.store.session_tables import RETENTION, SessionTables, session_tables
+from longshadow.store.opening import session_tables
+from longshadow.store.session_tables import RETENTION, SessionTables
 
 _AnEvent = TypeVar("_AnEvent", bound=Event)
 _UNKNOWN = Effect((Action(Activity.EDIT, traits=frozenset({Trait.GUESSED})),))

@@ -24,8 +24,7 @@ from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.runtime.config import load_vocabulary
 from longshadow.runtime.engine import Engine, Identity, Turn
-from longshadow.store.database import open_database
-from longshadow.store.session_tables import tables_to_read
+from longshadow.store.opening import open_database, tables_to_read
 
 if TYPE_CHECKING:
     from subprocess import Popen

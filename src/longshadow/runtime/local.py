@@ -25,8 +25,9 @@ from longshadow.runtime.config import load_policy, this_machine
 from longshadow.runtime.engine import Engine, Identity
 from longshadow.runtime.indexing import Indexer, reading
 from longshadow.runtime.readers.base import own_folders
-from longshadow.store.database import MEMORY, files_of, open_database
+from longshadow.store.database import MEMORY, files_of
 from longshadow.store.files import default_store
+from longshadow.store.opening import open_database
 from longshadow.store.session_tables import put_shared
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ from longshadow.core.model.verdicts import Verdict
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules import RULES
 from longshadow.runtime.engine import Engine, Identity
-from longshadow.store.database import MEMORY, open_database
+from longshadow.store.database import MEMORY
+from longshadow.store.opening import open_database
 
 
 def replay(events: Iterable[Event], policy: Policy, agent: str = "") -> Iterator[Verdict | LimitError | None]:

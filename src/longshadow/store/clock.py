@@ -2,13 +2,10 @@
 
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from longshadow.core.model.errors import StoreError
 from longshadow.core.shadow.state import CLOCK_SKEW_SECONDS
-
-if TYPE_CHECKING:
-    from longshadow.store.database import Connection, Database
+from longshadow.store.database import Connection, Database
 
 _EVERY_SECONDS = 1.0
 _LATEST = "SELECT value FROM progress WHERE name = 'clock'"
@@ -18,12 +15,11 @@ _SET = "INSERT INTO progress VALUES ('clock', ?1) ON CONFLICT (name) DO UPDATE S
 class StoreClock:
     """After a short step back, time stands still. After a long one, what had expired is retired, and time goes on."""
 
-    def __init__(self, database: "Database") -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
         self._looked = self._latest = 0.0
 
     def now(self) -> float:
-        """For whatever decides if something has expired. Raises StoreError."""
         self.tick()
         wall = time.time()
         return max(wall, self._latest) if self._latest - wall <= CLOCK_SKEW_SECONDS else wall
@@ -53,8 +49,9 @@ class StoreClock:
             connection.execute(_SET, (wall,))
             return wall
 
-    def _retire(self, connection: "Connection", latest: float) -> None:
-        from longshadow.store.notes import NoteTables, Status, tenants
+    def _retire(self, connection: Connection, latest: float) -> None:
+        from longshadow.store.notes.model import Status
+        from longshadow.store.notes.tables import NoteTables, tenants
 
         connection.must_last()
         connection.take_time()
@@ -72,6 +69,6 @@ class StoreClock:
                     notes.change(note, "aged", "the guard", least_age=age)
 
 
-def _latest(connection: "Connection") -> float:
+def _latest(connection: Connection) -> float:
     row = connection.execute(_LATEST).fetchone()
     return float(row[0]) if row else 0.0

@@ -1,4 +1,4 @@
-"""What a store is, whichever engine holds it, and how to open one."""
+"""What a store is, whichever engine holds it."""
 
 import os
 import re
@@ -9,10 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, Protocol
 
-from longshadow.core.model.errors import StoreError
 from longshadow.store import witness
 from longshadow.store.chain import Chain
-from longshadow.store.clock import StoreClock
 from longshadow.store.files import state_folder
 from longshadow.store.migrations import MIGRATIONS
 
@@ -67,6 +65,14 @@ class Connection(Protocol):
         """Have this transaction, and so all before it, on the disk before it returns."""
 
 
+class Clock(Protocol):
+    def now(self) -> float:
+        """For whatever decides if something has expired. Raises StoreError."""
+
+    def tick(self) -> None:
+        """Keep the latest time up to date."""
+
+
 class _OfThread(threading.local):
     afterwards: list[Callable[[], None]] | None = None
     """Set while the thread is in a transaction."""
@@ -77,13 +83,13 @@ class Database(ABC):
     """Where it is, fit to show: never with a password."""
     secret: bytes
     chain: Chain
+    clock: Clock
     is_shared = False
     """Whether it is PostgreSQL, where transactions run side by side."""
 
     def __init__(self, location: str) -> None:
         self.location = location
         """What opens it again. It may hold a password."""
-        self.clock = StoreClock(self)
         self._keeps_time = False
         self._of_thread = _OfThread()
 
@@ -137,32 +143,6 @@ class Database(ABC):
 def is_url(location: str) -> bool:
     """Also one that was mangled into a path, which must not become a folder named after its password."""
     return "://" in location or location.startswith(("postgresql:", "postgres:"))
-
-
-def open_database(location: str, timeout: float, *, create: bool = True) -> Database:
-    """Open a path, ":memory:" or a "postgresql://" URL. Raises StoreError."""
-    if is_url(location):
-        require_postgres(location)
-        from longshadow.store.postgres.database import PostgresDatabase
-
-        return PostgresDatabase(location, timeout, create=create)
-    from longshadow.store.sqlite import SqliteDatabase
-
-    path = location if location == MEMORY else os.path.realpath(os.path.expanduser(location))
-    if not create and (not os.path.isfile(path) or not os.path.getsize(path)):
-        raise StoreError(f"there is no store at {path}")
-    return SqliteDatabase(path, timeout)
-
-
-def require_postgres(url: str) -> None:
-    if not url.startswith(("postgresql://", "postgres://")):
-        raise StoreError("the store must be the path of a SQLite file, ':memory:', or a postgresql:// URL")
-    try:
-        import psycopg_pool  # noqa: F401
-    except ImportError as error:
-        from longshadow.core.model.errors import extra_needed
-
-        raise StoreError(extra_needed("postgres", "a PostgreSQL store", "psycopg")) from error
 
 
 def shared_key_file() -> str:

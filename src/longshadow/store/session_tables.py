@@ -1,9 +1,8 @@
 """One session's log and shadow tables, inside one transaction."""
 
 from binascii import crc32
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, cast
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
 
 from longshadow.core.model.errors import StoreError
 from longshadow.core.shadow.index import Seen, Sighting
@@ -154,58 +153,3 @@ def put_shared(connection: Connection, tenant: str, name: str, value: bytes) -> 
 def named(kind: str) -> str:
     """SQL for the entries of one kind, as a range that the index can serve. `kind` is never anyone's text."""
     return f"name >= '{kind}:' AND name < '{kind};'"
-
-
-def _kind_for(database: Database) -> type[SessionTables]:
-    if not database.is_shared:
-        return SessionTables
-    from longshadow.store.postgres.session_tables import PostgresSessionTables
-
-    return PostgresSessionTables
-
-
-@contextmanager
-def session_tables(database: Database, tenant: str, id: str, now: float) -> Iterator[SessionTables]:
-    with database.transaction() as connection:
-        tables = _kind_for(database)(database, connection, tenant, id, now)
-        yield tables
-        tables.finish()
-
-
-class _WriteError(Exception):
-    pass
-
-
-class _Rows(list[Any]):
-    def fetchone(self) -> Any:
-        return self[0] if self else None
-
-    def fetchall(self) -> list[Any]:
-        return self
-
-
-class _Glances:
-    """A connection that only reads, each statement in a transaction of its own, and so keeps nobody waiting."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> _Rows:
-        if not sql.startswith("SELECT"):
-            raise _WriteError
-        with self._database.transaction(write=False) as connection:
-            return _Rows(connection.execute(sql, parameters))
-
-    def lock_part(self, whole: str, part: str) -> None:
-        pass
-
-
-def tables_to_read(database: Database, tenant: str, id: str, pinned: Mapping[str, bytes]) -> SessionTables | None:
-    """For slow work outside any transaction. `pinned` entries stand in for the store's. None if the session is gone."""
-    try:
-        tables = _kind_for(database)(database, cast(Connection, _Glances(database)), tenant, id, 0.0)
-    except _WriteError:
-        return None
-    stored = tables.get
-    tables.get = lambda name: pinned.get(name) or stored(name)  # type: ignore[method-assign]
-    return tables

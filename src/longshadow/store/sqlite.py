@@ -11,6 +11,7 @@ from msgspec import DecodeError
 
 from longshadow.core.model.errors import StoreError
 from longshadow.store.chain import Chain
+from longshadow.store.clock import StoreClock
 from longshadow.store.database import GUARD, KEY_BYTES, MEMORY, Database, Schema
 from longshadow.store.files import sync_folder_of
 from longshadow.store.sqlite_build import name_missing_part, refuse_old_sqlite
@@ -68,7 +69,7 @@ class SqliteDatabase(Database):
             except BaseException:
                 self._connection.close()
                 raise
-        self.chain, self._keeps_time = Chain(self.secret), schema.keyed
+        self.chain, self.clock, self._keeps_time = Chain(self.secret), StoreClock(self), schema.keyed
 
     def _synced(self) -> int:
         row = self._connection.execute("SELECT value FROM progress WHERE name = 'synced'").fetchone()

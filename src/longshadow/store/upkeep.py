@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from longshadow.core.model.errors import StoreError
 from longshadow.core.shadow.facts import AnyFact
-from longshadow.store import locks, notes_upkeep, requests
+from longshadow.store import locks, requests
 from longshadow.store.database import Connection, Database
 from longshadow.store.migrations import SESSION_TABLES, TENANT_TABLES
+from longshadow.store.notes import erasure
 from longshadow.store.session_tables import checksum_of, named
 
 
@@ -124,7 +125,7 @@ def _is_sealed(database: Database, session: StoredSession) -> bool:
 def _erase(connection: Connection, session: StoredSession) -> None:
     for table in SESSION_TABLES:
         connection.execute(f"DELETE FROM {table} WHERE session = ?", (session.number,))
-    notes_upkeep.unlink_session(connection, session.tenant, session.id)
+    erasure.unlink_session(connection, session.tenant, session.id)
     connection.execute("DELETE FROM sessions WHERE number = ?", (session.number,))
 
 
@@ -141,7 +142,7 @@ def erase(database: Database, tenant: str, id: str | None = None) -> Pruned:
         found = sessions(database, tenant, id)
         for session in found:
             _erase(connection, session)
-        notes_upkeep.erase_written(database, connection, tenant, id)
+        erasure.erase_written(database, connection, tenant, id)
         for table in TENANT_TABLES if id is None else ():
             connection.execute(f"DELETE FROM {table} WHERE tenant = ?", (tenant,))
     database.compact()
@@ -150,7 +151,7 @@ def erase(database: Database, tenant: str, id: str | None = None) -> Pruned:
 
 def apply_retention(database: Database, before: float) -> Pruned:
     """To the whole store, notes included."""
-    notes_upkeep.apply_retention(database, before)
+    erasure.apply_retention(database, before)
     each = [prune_session(database, listed, before) for listed in reversed(sessions(database))]
     database.compact()
     return Pruned(sum(pruned.sessions for pruned in each), sum(pruned.events for pruned in each))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from longshadow.integrations.hooks import handler, launch, wiring
 from longshadow.integrations.hooks.wiring import Moment, Options
 from longshadow.store import files, upkeep
-from longshadow.store.database import open_database
+from longshadow.store.opening import open_database
 
 CLIENTS = list(wiring.CLIENTS)
 SENT_FILE = Path(__file__).with_name("sent_fields.json")

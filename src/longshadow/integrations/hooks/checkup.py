@@ -11,7 +11,7 @@ from longshadow.integrations.hooks.settings_file import SettingsError
 from longshadow.integrations.hooks.switches import Fault, project_variables, switched_off
 from longshadow.integrations.hooks.wiring import CLIENT_TIMEOUT, GEMINI, Client, Options
 from longshadow.store import files
-from longshadow.store.database import open_database
+from longshadow.store.opening import open_database
 
 _LOCK_WAIT_SECONDS = 5.0
 _EFFECTS = {

@@ -17,7 +17,7 @@ from longshadow.runtime.notes import incidents
 from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS, Tracer
 from longshadow.store import locks
 from longshadow.store.database import Database
-from longshadow.store.notes import NoteTables
+from longshadow.store.notes.tables import NoteTables
 
 MOST_COUNTS = 10_000
 MOST_SOURCES = 100

@@ -12,8 +12,8 @@ from longshadow.runtime.notes.content import without
 from longshadow.runtime.notes.external import Item, notes_behind
 from longshadow.runtime.notes.note import Note, NoteError, Recalled, trust_now
 from longshadow.runtime.notes.transaction import Visit, Wish, visit
-from longshadow.store import notes_search, wrapped
-from longshadow.store.notes import GONE, Status, StoredNote
+from longshadow.store.notes import search, wrapped
+from longshadow.store.notes.model import GONE, Status, StoredNote
 
 
 class Desk(Protocol):
@@ -66,9 +66,9 @@ class LocalDesk:
             here.require("readers")
             notes, common = here.notes, here.shadow.vocabulary["english.common"]
             audiences = here.audiences()
-            numbers = notes_search.ranked(notes.connection, audiences, query, common, here.owner, notes.now)
+            numbers = search.ranked(notes.connection, audiences, query, common, here.owner, notes.now)
             if vector:
-                nearest = vectors.nearest(vector, notes_search.vectors(notes.connection, audiences))
+                nearest = vectors.nearest(vector, search.vectors(notes.connection, audiences))
                 numbers = vectors.fused(numbers, nearest)
             found = here.served((note for number in numbers for note in list(notes.find("number = ?", number))), limit)
             return Recalled(map(here.view, found), here.withheld)

@@ -1,4 +1,4 @@
-"""Keeping a wrapped store in step: it holds the notes that are in use, and no others. See `store.wrapped`."""
+"""Keeping a wrapped store in step: it holds the notes that are in use, and no others. See `store.notes.wrapped`."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from longshadow.runtime.notes.external import OURS
 from longshadow.runtime.notes.transaction import Visit
-from longshadow.store import wrapped
-from longshadow.store.notes import NoteTables, Status, StoredNote
-from longshadow.store.wrapped import NOTE_STORE, Owed
+from longshadow.store.notes import wrapped
+from longshadow.store.notes.model import Status, StoredNote
+from longshadow.store.notes.tables import NoteTables
+from longshadow.store.notes.wrapped import NOTE_STORE, Owed
 
 AT_A_TIME = 100
 """No read or write waits for more chores than this."""

@@ -10,7 +10,7 @@ from longshadow.core.text.secrets import REDACTED, find_secrets, redact
 from longshadow.core.text.terms import value_terms
 from longshadow.core.text.values import plain_text
 from longshadow.core.text.vocabulary import Vocabulary
-from longshadow.store.notes import StoredNote
+from longshadow.store.notes.model import StoredNote
 
 LONGEST_NOTE = 200_000
 _NOT_SECRET = frozenset("max min page next num sync count".split())

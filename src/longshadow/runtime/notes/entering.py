@@ -15,7 +15,7 @@ from longshadow.core.text.scan import Scan
 from longshadow.runtime.engine import Turn
 from longshadow.runtime.notes.content import content_of, readable
 from longshadow.runtime.notes.note import is_untrusted
-from longshadow.store.notes import StoredNote
+from longshadow.store.notes.model import StoredNote
 
 
 def claims_to_keep(scan: Scan, lineage: Lineage, hasher: Hasher) -> tuple[Keyed, ...]:

@@ -7,7 +7,7 @@ from longshadow.core.model.errors import LimitError
 from longshadow.runtime.notes.content import LONGEST_NOTE, content_of, digest_of
 from longshadow.runtime.notes.note import Note
 from longshadow.runtime.notes.transaction import Visit
-from longshadow.store.notes import GONE, Damaged, StoredNote
+from longshadow.store.notes.model import GONE, Damaged, StoredNote
 
 OURS = "longshadow-"
 

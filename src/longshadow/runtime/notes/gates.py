@@ -20,7 +20,8 @@ from longshadow.core.text.language.sentences import compiled
 from longshadow.core.text.scan import Scan
 from longshadow.core.text.values import find_values, url_target
 from longshadow.runtime.notes.note import DAY, is_untrusted, status_now
-from longshadow.store.notes import NoteTables, Scope, Status, StoredNote
+from longshadow.store.notes.model import Scope, Status, StoredNote
+from longshadow.store.notes.tables import NoteTables
 
 A = Activity
 _RECORD_DAYS = 30

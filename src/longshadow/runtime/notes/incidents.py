@@ -16,7 +16,8 @@ from longshadow.runtime.engine import Engine, Identity
 from longshadow.runtime.notes.note import NoteError
 from longshadow.runtime.notes.trace import Reach
 from longshadow.store import upkeep
-from longshadow.store.notes import GONE, Change, NoteTables, Status, StoredNote
+from longshadow.store.notes.model import GONE, Change, Status, StoredNote
+from longshadow.store.notes.tables import NoteTables
 from longshadow.store.session_tables import all_shared, drop_shared, get_shared, put_shared
 
 LONGEST_SOURCE = 2000

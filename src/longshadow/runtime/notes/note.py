@@ -7,7 +7,7 @@ from msgspec import Struct
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.model.verdicts import Evidence
 from longshadow.core.policy.schema import Memory
-from longshadow.store.notes import Scope, Status, StoredNote
+from longshadow.store.notes.model import Scope, Status, StoredNote
 
 DAY = 24 * 60 * 60
 _FADED = 0.1

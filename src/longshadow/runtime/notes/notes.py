@@ -12,7 +12,7 @@ from longshadow.runtime.notes.external import Item, NoteStore, item_of
 from longshadow.runtime.notes.note import Note, Recalled
 from longshadow.runtime.notes.transaction import Wish, log
 from longshadow.runtime.notes.vectors import Embed
-from longshadow.store.notes import Status
+from longshadow.store.notes.model import Status
 
 _WIDEST_SEARCH = 10_000
 

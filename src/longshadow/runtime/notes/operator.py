@@ -20,8 +20,10 @@ from longshadow.runtime.notes.note import Note, NoteError, view
 from longshadow.runtime.notes.outcome import FIRST_TRUST, FULL_TRUST
 from longshadow.runtime.notes.snapshots import Diff, Snapshot
 from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS, Reach, Tracer
-from longshadow.store import locks, notes_upkeep, wrapped
-from longshadow.store.notes import GONE, Change, Damaged, NoteTables, Scope, Status, StoredNote
+from longshadow.store import locks
+from longshadow.store.notes import erasure, wrapped
+from longshadow.store.notes.model import GONE, Change, Damaged, Scope, Status, StoredNote
+from longshadow.store.notes.tables import NoteTables
 
 
 class _Guard(Protocol):
@@ -122,7 +124,7 @@ class Operator:
             for id in ids:
                 if notes.get(id) is None and not any(True for _ in notes.history(id)):
                     raise NoteError(f"there is no note {id!r}")
-            notes_upkeep.delete_notes(self._engine.database, notes.connection, self._tenant, ids)
+            erasure.delete_notes(self._engine.database, notes.connection, self._tenant, ids)
         self._engine.database.compact()
 
     def _left_behind(self, *, only_erased: bool) -> list[wrapped.LeftBehind]:
@@ -194,7 +196,7 @@ class Operator:
                     if redact:
                         notes.rewrite(note, as_json(masked) if note.details.is_json else masked, self._by)
             if redact and found:
-                notes_upkeep.merge_index(notes.connection)
+                erasure.merge_index(notes.connection)
         if redact:
             self._engine.database.compact()
         return found

@@ -9,7 +9,8 @@ from longshadow.core.shadow.intake import directive_term
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord
 from longshadow.store.database import Database
-from longshadow.store.notes import NoteTables, Status, StoredNote
+from longshadow.store.notes.model import Status, StoredNote
+from longshadow.store.notes.tables import NoteTables
 from longshadow.store.session_tables import SessionTables
 
 FULL_TRUST, FIRST_TRUST = 1.0, 0.5

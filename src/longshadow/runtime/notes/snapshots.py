@@ -11,7 +11,8 @@ from msgspec.structs import asdict
 from longshadow.core.text import terms
 from longshadow.runtime.notes.note import NoteError
 from longshadow.store import session_tables
-from longshadow.store.notes import GONE, Change, Damaged, NoteTables, State, Status, StoredNote
+from longshadow.store.notes.model import GONE, Change, Damaged, State, Status, StoredNote
+from longshadow.store.notes.tables import NoteTables
 
 _MANY_NOTES = 50
 _GROWING_VERSIONS = 5

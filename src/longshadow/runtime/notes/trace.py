@@ -21,7 +21,8 @@ from longshadow.core.text.values import normal_name, plain_text, whole_value
 from longshadow.runtime.engine import Engine
 from longshadow.runtime.notes.content import content_of, prose_of
 from longshadow.store import upkeep
-from longshadow.store.notes import NoteTables, StoredNote
+from longshadow.store.notes.model import StoredNote
+from longshadow.store.notes.tables import NoteTables
 from longshadow.store.session_tables import all_shared, get_entry, named
 
 QUICK_TRACE_EVENTS = 2000

@@ -23,7 +23,8 @@ from longshadow.runtime.notes.content import LONGEST_NOTE, as_json, digest_of, p
 from longshadow.runtime.notes.entering import claims_to_keep, enter
 from longshadow.runtime.notes.note import DAY, Note, NoteError, Withheld, is_untrusted, status_now, trust_now, view
 from longshadow.runtime.notes.outcome import FIRST_TRUST, FULL_TRUST
-from longshadow.store.notes import GONE, Change, Damaged, Details, NoteTables, Placing, Scope, State, Status, StoredNote
+from longshadow.store.notes.model import GONE, Change, Damaged, Details, Placing, Scope, State, Status, StoredNote
+from longshadow.store.notes.tables import NoteTables
 
 log = logging.getLogger("longshadow.memory")
 _LONGEST_KEY = 2_000

@@ -20,7 +20,8 @@ from longshadow.runtime.engine import Engine, Identity, Turn
 from longshadow.runtime.lookups import Lookups
 from longshadow.runtime.review.prompts import arguments_of
 from longshadow.store import upkeep
-from longshadow.store.database import MEMORY, Database, open_database
+from longshadow.store.database import MEMORY, Database
+from longshadow.store.opening import open_database
 
 _RULES = [rule for rule in RULES if rule.name != review_gap.name]
 _OURS = {rule.name for rule in _RULES} | {

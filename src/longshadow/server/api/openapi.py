@@ -9,7 +9,7 @@ import msgspec
 from longshadow.assess import results
 from longshadow.core.model import approvals, verdicts
 from longshadow.runtime.remote import wire
-from longshadow.store import notes
+from longshadow.store.notes import model as notes
 
 Schema = dict[str, Any]
 _JSON = "application/json"

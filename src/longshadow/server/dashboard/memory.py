@@ -19,7 +19,8 @@ from longshadow.server.dashboard.text import url
 from longshadow.server.service import Service, TheService
 from longshadow.server.tokens import Token
 from longshadow.store.database import Connection
-from longshadow.store.notes import Change, Damaged, NoteTables, StoredNote
+from longshadow.store.notes.model import Change, Damaged, StoredNote
+from longshadow.store.notes.tables import NoteTables
 
 router = APIRouter(route_class=PageRoute)
 _SHOWN = {

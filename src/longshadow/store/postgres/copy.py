@@ -5,7 +5,7 @@ from itertools import islice
 
 from longshadow.core.model.errors import StoreError
 from longshadow.store.database import KEY_FILE_VARIABLE, KEY_VARIABLE, Connection, Database
-from longshadow.store.postgres import note_words
+from longshadow.store.notes import postgres_words
 from longshadow.store.postgres.database import PostgresDatabase
 from longshadow.store.postgres.key import configured_key
 from longshadow.store.postgres.transaction import Transaction
@@ -52,7 +52,7 @@ def _copy_table(old: Connection, new: Transaction, table: str) -> int:
     if table == "note_words":
         notes = iter(old.execute("SELECT rowid, words FROM note_words"))
         while batch := list(islice(notes, 500)):
-            note_words.index(new, batch)
+            postgres_words.index(new, batch)
     else:
         columns = [name for (name,) in old.execute("SELECT name FROM pragma_table_info(?)", (table,))]
         new.copy_in(table, columns, old.execute(f"SELECT {', '.join(columns)} FROM {_rows_of(table)}"))

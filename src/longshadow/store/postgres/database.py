@@ -9,6 +9,7 @@ import psycopg
 
 from longshadow.core.model.errors import StoreError
 from longshadow.store.chain import Chain
+from longshadow.store.clock import StoreClock
 from longshadow.store.database import GUARD, KEY_BYTES, Database, Schema
 from longshadow.store.postgres.address import address_of
 from longshadow.store.postgres.dialect import schema_statements
@@ -51,7 +52,7 @@ class PostgresDatabase(Database):
         except BaseException:
             self.close()
             raise
-        self.chain, self._keeps_time = Chain(self.secret), True
+        self.chain, self.clock, self._keeps_time = Chain(self.secret), StoreClock(self), True
 
     def _open(self, create: bool, secret: bytes | None) -> bytes:
         with self.native_transaction(write=False) as connection:

@@ -12,7 +12,7 @@ from typing import Any
 from longshadow.core.text.language.sentences import compiled
 from longshadow.core.text.values import plain_text
 from longshadow.store.database import Connection
-from longshadow.store.postgres import note_words
+from longshadow.store.notes import postgres_words
 
 # Scripts that are written without spaces, or that join particles to words: Thai, kana, Han, Hangul.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -39,7 +39,7 @@ def _spaced(text: str, *, singles: bool) -> str:
 def index(connection: Connection, audience: str, number: int, text: str) -> None:
     words = f"{audience} {_spaced(text, singles=True)}".replace("\0", " ")
     if connection.is_shared:
-        note_words.index(connection, [(number, words)])
+        postgres_words.index(connection, [(number, words)])
     else:
         connection.execute("INSERT INTO note_words (rowid, words) VALUES (?, ?)", (number, words))
 
@@ -53,7 +53,7 @@ def _matches(
 ) -> Iterable[Iterable[Any]]:
     """For each group, the rows of the notes that hold all of its words, newest first."""
     if connection.is_shared:
-        return note_words.matches(connection, columns, values, groups, audiences)
+        return postgres_words.matches(connection, columns, values, groups, audiences)
     query = f"SELECT {columns} {_FROM} ORDER BY note_words.rowid DESC"
     return (connection.execute(query, (*values, _expression(group, audiences))) for group in groups)
 

@@ -7,9 +7,11 @@ from msgspec import json, msgpack
 from longshadow.core.model.lineage import Lineage
 from longshadow.core.shadow.index import Hasher
 from longshadow.core.shadow.lineage.carriers import Carried
-from longshadow.store import locks, wrapped
+from longshadow.store import locks
 from longshadow.store.database import Connection, Database
-from longshadow.store.notes import GONE, Change, NoteTables, Status, StoredNote, tenants
+from longshadow.store.notes import wrapped
+from longshadow.store.notes.model import GONE, Change, Status, StoredNote
+from longshadow.store.notes.tables import NoteTables, tenants
 from longshadow.store.session_tables import drop_shared, named, put_shared
 
 # What is left of "source:12:ID" is ":ID". Unlike substr, ltrim reads on past a NUL.

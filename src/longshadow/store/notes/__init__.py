@@ -1,0 +1,1 @@
+"""Guarded memory's notes: their rows, history, search index and erasure."""
