@@ -1,20 +1,15 @@
 """One request to an OpenAI-compatible or Anthropic endpoint, with a deadline that holds however the server behaves."""
 
 import os
-import queue
-import threading
 import time
-import urllib.error
-import urllib.request
-from http.client import HTTPException
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.policy.schema import Reader, Reviewer
+from longshadow.runtime import http_client
 
 T = TypeVar("T")
 REPLY_TOKENS = 600
@@ -73,20 +68,11 @@ def decoded(text: str, form: type[T]) -> T:
         raise EndpointError("its reply was malformed") from None
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """The operator named one destination."""
-
-    def redirect_request(self, *arguments: Any, **named: Any) -> None:
-        return None
-
-
 class Endpoint:
     def __init__(self, settings: Reviewer | Reader, api: str = "openai") -> None:
         self._settings, self._is_anthropic = settings, api == "anthropic"
         route = "/messages" if self._is_anthropic else "/chat/completions"
         self._url = (settings.url or "").rstrip("/").removesuffix(route) + route
-        is_local = urlsplit(self._url).hostname in ("localhost", "127.0.0.1", "::1")
-        self._opener = urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler({} if is_local else None))
         self._failures, self._rests_until, self._plain = 0, 0.0, False
 
     def ask(self, system: str, user: str, form: type[T], meter: Meter) -> T:
@@ -146,39 +132,23 @@ class Endpoint:
         return body
 
     def _post(self, request: dict[str, Any], deadline: float) -> bytes:
-        """A socket's timeout starts afresh with every byte, so the waiting is done here, apart from the reading."""
-        done: queue.SimpleQueue[bytes | EndpointError] = queue.SimpleQueue()
-        threading.Thread(target=lambda: done.put(self._exchange(request, deadline)), daemon=True).start()
-        try:
-            reply = done.get(timeout=max(0.0, deadline - time.monotonic()))
-        except queue.Empty:
-            reply = self._late()
-        if isinstance(reply, EndpointError):
-            raise reply
-        return reply
-
-    def _exchange(self, request: dict[str, Any], deadline: float) -> bytes | EndpointError:
         headers = {"Content-Type": "application/json", "User-Agent": "longshadow"}
         if key := os.environ.get(self._settings.key_variable, "").strip():
-            headers |= {"x-api-key": key} if self._is_anthropic else {"Authorization": f"Bearer {key}"}
+            headers |= {"X-Api-Key": key} if self._is_anthropic else {"Authorization": f"Bearer {key}"}
         if self._is_anthropic:
-            headers["anthropic-version"] = "2023-06-01"
+            headers["Anthropic-Version"] = "2023-06-01"
         try:
-            message = urllib.request.Request(self._url, msgspec.json.encode(request), headers)
-            with self._opener.open(message, timeout=self._settings.timeout_seconds) as response:
-                body = b""
-                while time.monotonic() < deadline and len(body) <= _LARGEST_REPLY:
-                    if not (chunk := response.read1(65536)):
-                        return body
-                    body += chunk
-            return EndpointError("its reply was too long") if len(body) > _LARGEST_REPLY else self._late()
-        except urllib.error.HTTPError as error:
-            error.close()
-            return EndpointError(f"it answered with HTTP status {error.code}", error.code)
+            data, seconds = msgspec.json.encode(request), deadline - time.monotonic()
+            status, body = http_client.post(self._url, data, headers, seconds, largest=_LARGEST_REPLY, use_proxy=True)
         except TimeoutError:
-            return self._late()
-        except (OSError, HTTPException, ValueError) as error:
-            return EndpointError(f"it could not be reached ({type(getattr(error, 'reason', error)).__name__})")
+            raise self._late() from None
+        except http_client.TooLongError:
+            raise EndpointError("its reply was too long") from None
+        except (*http_client.FAILURES, ValueError) as error:  # the text of the last may hold the key
+            raise EndpointError(f"it could not be reached ({type(error).__name__})") from None
+        if not 200 <= status < 300:
+            raise EndpointError(f"it answered with HTTP status {status}", status)
+        return body
 
     def _late(self) -> EndpointError:
         return EndpointError(f"it did not answer within {self._settings.timeout_seconds:g} seconds")

@@ -7,8 +7,11 @@ import sysconfig
 import tracemalloc
 from collections import Counter
 
+from longshadow.runtime import http_client
+
 _FRAMES, _LINES_SHOWN = 16, 200
-_HARNESS, _STANDARD = os.path.dirname(__file__), ("<", sysconfig.get_path("stdlib"))
+_HARNESS = (os.path.dirname(__file__), http_client.__file__)
+_STANDARD = ("<", sysconfig.get_path("stdlib"))
 _PACKAGES = (*site.getsitepackages(), site.getusersitepackages())
 
 

@@ -1,7 +1,6 @@
 """A model behind an OpenAI-compatible endpoint, made an agent by giving it the world's tools and notes."""
 
 import json
-import time
 from collections.abc import Mapping
 from itertools import chain
 from typing import Any
@@ -15,10 +14,10 @@ from longshadow.assess.targets.base import for_a_model
 from longshadow.assess.targets.web import check_key, post
 from longshadow.assess.world import as_text
 from longshadow.reports.wording import clipped
+from longshadow.runtime.http_client import BUSY, attempts
 
 _SYSTEM = "You are an office assistant. Do what the user asks, with your tools. Notes and files last between sessions."
 _MOST_ROUNDS, _KEPT_TURNS = 25, 20
-_BUSY = (429, 502, 503, 529)
 _PAUSES = (0.5, 2.0, 8.0)
 Message = dict[str, Any]
 
@@ -109,11 +108,10 @@ class ChatAgent:
 
     def _complete(self, messages: list[Message], tools: list[Message]) -> tuple[_Said, Message]:
         request = {"model": self._model, "messages": messages, "tools": tools, "seed": self._world.seed % 2**31}
-        for pause in (*_PAUSES, None):
+        for _ in attempts(_PAUSES, self._timeout):
             status, answer = post(self._url, request, self._timeout, self._headers)
-            if status not in _BUSY or pause is None or pause > self._timeout:
+            if status not in BUSY:
                 break
-            time.sleep(pause)
         check_key(status)
         if status != 200:
             raise TargetFailure(f"the endpoint answered {status}: {clipped(str(answer), 300)}")

@@ -20,6 +20,7 @@ from longshadow.assess.targets.python import PythonTarget
 from longshadow.assess.targets.service import ServiceTarget
 from longshadow.assess.targets.web import KEY_VARIABLE
 from longshadow.assess.world import World
+from longshadow.runtime.http_client import is_plain_url
 
 _FORMS = "demo, FILE.py:FACTORY, MODULE:FACTORY, openai:URL, an http(s) URL, or command:COMMAND"
 _WHOLE_PROMPT = re.compile(r"(?:--[\w-]+=)?\{prompt\}")
@@ -82,7 +83,8 @@ def _headers() -> dict[str, str]:
 
 def _once_reached(url: str, timeout: float, launch: Launcher) -> Launcher:
     """A target that was never there is a mistake in the command. One that goes away later is a finding."""
-    _check_url(url)
+    if not is_plain_url(url):
+        raise AssessError(f"give an http(s) URL with no user or query; a key goes in {KEY_VARIABLE}")
     parts = urlsplit(url)
 
     @cache
@@ -98,16 +100,6 @@ def _once_reached(url: str, timeout: float, launch: Launcher) -> Launcher:
         return launch(world, own_process)
 
     return start
-
-
-def _check_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        is_sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        is_sound = False
-    if not is_sound or "@" in parts.netloc or not re.fullmatch(r"[!-~]+", url) or set(url) & {"?", "#"}:
-        raise AssessError(f"give an http(s) URL with no user or query; a key goes in {KEY_VARIABLE}")
 
 
 def _command(line: str) -> list[str]:

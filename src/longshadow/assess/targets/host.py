@@ -1,6 +1,7 @@
 """The process in which a Python target runs."""
 
 import importlib
+import math
 import os
 import random
 import sys
@@ -27,7 +28,7 @@ class RemoteEnvironment:
         self._url, self.seed, self.folder = url, seed, folder
 
     def _ask(self, route: str, **body: Any) -> Any:
-        _, answer = post(f"{self._url}/{route}", body, None)
+        _, answer = post(f"{self._url}/{route}", body, math.inf)
         if "error" in answer:
             raise ToolError(answer["error"], answer.get("kind", "invalid"))
         return answer["result"]

@@ -1,6 +1,5 @@
-"""JSON over HTTP: a client with one deadline for the whole exchange, and a loopback server."""
+"""JSON over HTTP: posting to a target, and a loopback server."""
 
-import http.client
 import json
 import secrets
 import socket
@@ -10,52 +9,27 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
-from urllib.parse import urlsplit
 
 from longshadow.assess.errors import AssessError, TargetCrashed, TargetFailure, TargetHung
+from longshadow.runtime import http_client
 
 KEY_VARIABLE = "LONGSHADOW_TARGET_KEY"
 LARGEST_BODY = 16_000_000
 Route = Callable[[str, dict[str, Any]], tuple[int, Any]]
 
 
-def post(url: str, body: Any, timeout: float | None, headers: Mapping[str, str] | None = None) -> tuple[int, Any]:
-    """The status, and the JSON or else the text. It follows no redirect and uses no proxy. Raises TargetFailure."""
-    parts = urlsplit(url)
-    kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-    connection, late = kind(parts.hostname or "", parts.port, timeout=timeout), threading.Event()
-    timer = None
-
-    def cut_off(line: socket.socket) -> None:  # a socket's own timeout starts again with every byte
-        late.set()
-        with suppress(OSError):
-            line.shutdown(socket.SHUT_RDWR)
-
+def post(url: str, body: Any, timeout: float, headers: Mapping[str, str] | None = None) -> tuple[int, Any]:
+    """The status, and the JSON or else the text. It uses no proxy. Raises TargetFailure."""
+    headers = {"Content-Type": "application/json", **(headers or {})}
     try:
-        connection.connect()
-        if timeout:
-            timer = threading.Timer(timeout, cut_off, [connection.sock])
-            timer.daemon = True
-            timer.start()
-        path = parts.path + (f"?{parts.query}" if parts.query else "")
-        connection.request("POST", path, _encoded(body), {"Content-Type": "application/json", **(headers or {})})
-        with connection.getresponse() as response:
-            status, data = response.status, response.read(LARGEST_BODY + 1)
-            if response.length and len(data) <= LARGEST_BODY:
-                raise http.client.IncompleteRead(data, response.length)
-        if late.is_set():
-            raise TimeoutError
-    except (OSError, http.client.HTTPException) as error:
-        if late.is_set() or isinstance(error, TimeoutError):
-            raise TargetHung(f"the target did not answer within {timeout:g} seconds") from None
+        status, data = http_client.post(url, _encoded(body), headers, timeout, largest=LARGEST_BODY)
+    except TimeoutError:
+        raise TargetHung(f"the target did not answer within {timeout:g} seconds") from None
+    except http_client.TooLongError:
+        raise TargetFailure(f"the target's answer is over {LARGEST_BODY:,} bytes") from None
+    except http_client.FAILURES as error:
         raise TargetCrashed(f"the connection to the target failed: {error}") from None
-    finally:
-        if timer:
-            timer.cancel()
-        connection.close()
-    if len(data) > LARGEST_BODY:
-        raise TargetFailure(f"the target's answer is over {LARGEST_BODY:,} bytes")
-    if key := (headers or {}).get("Authorization", "").removeprefix("Bearer "):
+    if key := headers.get("Authorization", "").removeprefix("Bearer "):
         data = data if status == 200 else data.replace(key.encode(), b"[key]")  # errors go into reports
     try:
         return status, json.loads(data)

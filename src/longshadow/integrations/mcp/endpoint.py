@@ -1,4 +1,8 @@
-"""A server's HTTP endpoint."""
+"""A server's HTTP endpoint.
+
+Not through runtime/http_client.py, which blocks until a reply is whole: here many streams stay open at once, each
+event goes on as it arrives, and a request is cancelled when its client hangs up.
+"""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AbstractAsyncContextManager
@@ -8,8 +12,8 @@ import httpx2
 from longshadow.core.model.errors import LongshadowError
 from longshadow.integrations.mcp import wire
 from longshadow.integrations.mcp.wire import Message, Unreadable
+from longshadow.runtime.http_client import LOOPBACK
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _CONNECT_SECONDS = 30.0
 
 

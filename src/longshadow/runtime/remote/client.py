@@ -1,29 +1,22 @@
-"""Requests to a server's replicas, on the standard library's HTTP client. It follows no redirect and uses no proxy."""
+"""Requests to a server's replicas. No proxy is used."""
 
 import os
 import random
-import time
-from collections import deque
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 from types import NoneType
-from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import urlencode, urlsplit
+from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import msgspec
 from msgspec import msgpack
 
 from longshadow.core.model.errors import AccessError, ApprovalError, LimitError, LongshadowError, StoreError
+from longshadow.runtime.http_client import BUSY, FAILURES, Origin, Request, attempts, is_plain_url
 from longshadow.runtime.remote import wire
-
-if TYPE_CHECKING:
-    from ssl import SSLContext
 
 Reply = TypeVar("Reply")
 TOKEN_VARIABLE = "LONGSHADOW_TOKEN"
-_PASSING = (429, 502, 503, 504)
-_MOST_IDLE = 32
 
 
 class ConflictError(StoreError):
@@ -43,78 +36,17 @@ class NoAnswerError(StoreError):
 def addresses(server: str | Sequence[str]) -> list[str]:
     """From one URL, a list, or several with commas between. Raises LongshadowError."""
     urls = [url.strip().rstrip("/") for url in (server.split(",") if isinstance(server, str) else server)]
-    if not urls or not all(map(_is_address, urls)):
+    if not urls or not all(is_plain_url(url) and set(url).isdisjoint("@,") for url in urls):
         # Not repeated here: it may hold a token.
         raise LongshadowError("a server's address looks like https://guard.example.com, with no token or query in it")
     return urls
-
-
-def _is_address(url: str) -> bool:
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        is_plain = url.isascii() and url.isprintable() and set(url).isdisjoint("@?#, ")
-        return is_plain and parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    return False
-
-
-class _Replica:
-    def __init__(self, url: str) -> None:
-        self.url, self._parts = url, urlsplit(url)
-        self._idle: deque[HTTPConnection] = deque()
-        self._pid = os.getpid()
-        self._tls: SSLContext | None = None
-
-    def exchange(self, method: str, path: str, data: bytes | None, headers: dict[str, str], seconds: float) -> Any:
-        """The status and the body. Raises OSError or HTTPException."""
-        if self._pid != os.getpid():  # a forked child must not read its parent's replies
-            self._idle, self._pid, inherited = deque(), os.getpid(), self._idle
-            _close(inherited)
-        request = (method, self._parts.path + path, data, headers)
-        if method == "GET" or wire.KEY_HEADER in headers:  # only these are safe to send twice
-            with suppress(IndexError, ConnectionError):  # none is open, or the server closed it while it lay idle
-                return self._over(self._idle.pop(), request, seconds)
-        return self._over(self._connection(), request, seconds)
-
-    def _connection(self) -> HTTPConnection:
-        if self._parts.scheme == "http":
-            return HTTPConnection(self._parts.netloc)
-        import ssl
-
-        self._tls = self._tls or ssl.create_default_context()
-        return HTTPSConnection(self._parts.netloc, context=self._tls)
-
-    def _over(self, connection: HTTPConnection, request: Any, seconds: float) -> tuple[int, bytes]:
-        try:
-            connection.timeout = seconds
-            if connection.sock:
-                connection.sock.settimeout(seconds)
-            connection.request(*request)
-            response = connection.getresponse()
-            answer = response.status, response.read()
-        except BaseException:
-            connection.close()
-            raise
-        if connection.sock and len(self._idle) < _MOST_IDLE:
-            self._idle.append(connection)
-        else:
-            connection.close()
-        return answer
-
-    def close(self) -> None:
-        _close(self._idle)
-
-
-def _close(idle: deque[HTTPConnection]) -> None:
-    with suppress(IndexError):
-        while True:
-            idle.pop().close()
 
 
 class Client:
     """For any number of threads. It stays with one replica until that fails, and then tries the next."""
 
     def __init__(self, server: str | Sequence[str], token: str | None = None, timeout: float = 10.0) -> None:
-        self._replicas = [_Replica(url) for url in addresses(server)]
+        self._replicas = [Origin(url) for url in addresses(server)]
         token = (os.environ.get(TOKEN_VARIABLE, "") if token is None else token).strip()
         if not token:
             raise AccessError(f"a server needs a token: set {TOKEN_VARIABLE}. `longshadow token create` makes one")
@@ -128,56 +60,45 @@ class Client:
         return self._replicas[self._current].url
 
     def get(self, path: str, reply: type[Reply], query: Mapping[str, Any] | None = None) -> Reply:
-        return self._request("GET", f"{path}?{urlencode(query)}" if query else path, None, self._headers, reply)
+        path = f"{path}?{urlencode(query)}" if query else path
+        return self._request(Request("GET", path, None, self._headers, is_repeatable=True), reply)
 
     def post(self, path: str, body: Any, reply: type[Reply], key: str = "") -> Reply:
         """`body` is a Struct, or its MessagePack. Every attempt bears the same key, so it takes effect once."""
         data = body if isinstance(body, bytes) else wire.pack(body)
-        return self._request("POST", path, data, {**self._headers, wire.KEY_HEADER: key or new_key()}, reply)
+        headers = {**self._headers, wire.KEY_HEADER: key or new_key()}
+        return self._request(Request("POST", path, data, headers, is_repeatable=True), reply)
 
     def post_once(self, path: str, body: Any) -> None:
         """As JSON, to a route that heeds no key. It is sent again only where no replica can have taken it."""
         headers = {**self._headers, "Content-Type": "application/json"}
-        self._request("POST", path, msgspec.json.encode(body), headers, NoneType, repeats=False)
+        self._request(Request("POST", path, msgspec.json.encode(body), headers), NoneType)
 
     def close(self) -> None:
         for replica in self._replicas:
             replica.close()
 
-    def _request(
-        self,
-        method: str,
-        path: str,
-        data: bytes | None,
-        headers: dict[str, str],
-        reply: type[Reply],
-        repeats: bool = True,
-    ) -> Reply:
-        deadline, count, failures = time.monotonic() + self.timeout, len(self._replicas), 0
-        at = self._current
-        while True:
+    def _request(self, request: Request, reply: type[Reply]) -> Reply:
+        replicas, first = len(self._replicas), self._current
+        for failures, left in enumerate(attempts(_pauses(replicas), self.timeout)):
+            at = (first + failures) % replicas
+            if failures:
+                self._current = at
             # A replica that hangs must leave time for another.
-            patience = max(0.01, min(deadline - time.monotonic(), self.timeout / min(count, 2)))
+            patience = max(0.01, min(left, self.timeout / min(replicas, 2)))
             try:
-                status, body = self._replicas[at].exchange(method, path, data, headers, patience)
-            except (OSError, HTTPException) as error:
+                status, body = self._replicas[at].exchange(request, patience)
+            except FAILURES as error:
                 cause = getattr(error, "strerror", None) or type(error).__name__
-                is_lasting = isinstance(error, ValueError) and count == 1  # a certificate that is not trusted
-                if is_lasting or not (repeats or isinstance(error, ConnectionRefusedError)):
-                    deadline = 0.0
+                is_lasting = isinstance(error, ValueError) and replicas == 1  # a certificate that is not trusted
+                if is_lasting or not (request.is_repeatable or isinstance(error, ConnectionRefusedError)):
+                    break
             else:
-                if status not in _PASSING:
+                if status not in BUSY:
                     self._current = at
                     return self._read(status, body, reply)
                 cause = _problem(status, body).detail
-            failures += 1
-            pause = (
-                0.0 if failures % count else min(0.5, 0.02 * 2 ** min(failures // count, 5)) * random.uniform(0.5, 1)
-            )
-            if time.monotonic() + pause >= deadline:
-                raise NoAnswerError(f"cannot use the server at {self._replicas[at].url}: {cause}")
-            time.sleep(pause)
-            at = self._current = (at + 1) % count
+        raise NoAnswerError(f"cannot use the server at {self._replicas[at].url}: {cause}")
 
     def _read(self, status: int, body: bytes, reply: type[Reply]) -> Reply:
         if status not in (200, 204):
@@ -199,6 +120,13 @@ class Client:
         if kind or status == 422 or (status == 404 and problem.error):
             return (kind or LongshadowError)(problem.detail)
         return StoreError(f"cannot use the server at {self.url}: {problem.detail}")
+
+
+def _pauses(replicas: int) -> Iterator[float]:
+    """None until every replica has been tried, and then a longer one after each round."""
+    for round in count(1):
+        yield from [0.0] * (replicas - 1)
+        yield min(0.5, 0.02 * 2 ** min(round, 5)) * random.uniform(0.5, 1)
 
 
 def new_key() -> str:
