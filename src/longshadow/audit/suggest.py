@@ -16,7 +16,7 @@ from longshadow.core.model.errors import PolicyError
 from longshadow.core.model.verdicts import Finding
 from longshadow.core.policy.parse import parse_policy
 from longshadow.core.policy.schema import Policy, Trust
-from longshadow.core.rules.judge import FOLLOWS_STOPPED_CALL
+from longshadow.core.shadow.approvals import FOLLOWS_STOPPED_CALL
 from longshadow.core.text.secrets import REDACTED
 from longshadow.core.text.values import site_of
 from longshadow.reports.wording import clipped, counted, place, visible

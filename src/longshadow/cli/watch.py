@@ -42,7 +42,7 @@ def command(once: bool, since: int, policy_file: str | None, store: str | None) 
     Exits 1 if some of that could not be done.
     """
     policy = policy_in_force(policy_file)
-    if not review_gap.background_parts(policy.review):
+    if not policy.review.background_parts:
         raise LongshadowError(
             "the policy asks for nothing in the background. Set drift, baselines, forecast or a reviewer in [review]"
         )

@@ -12,8 +12,9 @@ from longshadow.core.model.effects import Kind, Target, TargetType, Zone
 from longshadow.core.model.verdicts import Finding, Verdict
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules import wording
+from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.ledger import spend_of
-from longshadow.core.shadow.shadow import Call, Shadow
+from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text.secrets import redact
 from longshadow.link.board import Board, Fact
 from longshadow.store.session_tables import SessionTables

@@ -34,7 +34,7 @@ OF_THE_JUDGE = {
         It vouches for no target and was not searched for orders, so later consequential calls carry this reminder.
         """,
 }
-MANUALS = {**{rule.name: rule.__doc__ or "" for rule in RULES}, **OF_THE_JUDGE}
+MANUALS = {**{rule.name: rule.manual for rule in RULES}, **OF_THE_JUDGE}
 
 
 def summary_of(name: str) -> str:

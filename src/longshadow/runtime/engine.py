@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TypeGuard, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from longshadow.core.checking import judge, look_up, observed
 from longshadow.core.effects.describe import effect_of
 from longshadow.core.model.approvals import Request, Scope
 from longshadow.core.model.effects import Action, Activity, Effect, Place, Trait
@@ -16,12 +17,14 @@ from longshadow.core.model.lineage import EVERYONE, TokenReach, narrowest
 from longshadow.core.model.lookups import Outside, Probe, Sight
 from longshadow.core.model.verdicts import Decision, Finding, Verdict
 from longshadow.core.policy.schema import Policy, Profile
-from longshadow.core.rules import Rule
-from longshadow.core.rules.judge import failure, findings_for, halted, is_listed, observed, verdict_from
+from longshadow.core.rules import AnyRule
+from longshadow.core.rules.judge import failure, halted, is_listed, verdict_from
 from longshadow.core.shadow import facts
-from longshadow.core.shadow.approvals import objection, with_consent
+from longshadow.core.shadow.approvals import objection
+from longshadow.core.shadow.call import Call
+from longshadow.core.shadow.describing import Identified, describe, identify
 from longshadow.core.shadow.durability import must_last
-from longshadow.core.shadow.events.calls import Pending, clean_arguments
+from longshadow.core.shadow.events.calls import called_fact
 from longshadow.core.shadow.events.extract import facts_of
 from longshadow.core.shadow.index import Hasher
 from longshadow.core.shadow.playbook_orders import PULLED, news_for, orders_in, orders_name, unheeded_name
@@ -94,7 +97,7 @@ def _is_refusal(fact: facts.Called | facts.Answered) -> bool:
 
 class Engine:
     def __init__(
-        self, database: Database, policy: Policy, rules: Sequence[Rule], machine: Place, *, replay: bool = False
+        self, database: Database, policy: Policy, rules: Sequence[AnyRule], machine: Place, *, replay: bool = False
     ) -> None:
         """In a replay, verdicts change nothing: the record says what ran."""
         self.database, self.policy, self.rules = database, policy, rules
@@ -156,7 +159,7 @@ class Engine:
             _take_over_orders(turn)
             earlier = turn.shadow.call(event.call_id)
             if earlier is None or (earlier.progress is Progress.DONE and earlier.tool != event.tool):
-                self._judge(turn, event, Lookups(), enforced=False)
+                self._check(turn, event, Lookups(), enforced=False)
 
     def check(self, who: Identity, event: ToolCall) -> Verdict:
         """Never raises: whatever goes wrong is in the verdict."""
@@ -168,7 +171,7 @@ class Engine:
 
             def attempt() -> Verdict:
                 with self.turn(who, event.cwd, event.time) as turn:
-                    verdict = self.judge(turn, event, outside)
+                    verdict = self.check_in(turn, event, outside)
                 return self.notified(verdict, turn)
 
             return patiently(attempt)
@@ -182,27 +185,48 @@ class Engine:
         look = who.look or (_cannot_look if who.machine else look_here)
         return Lookups(None if self._replay else look, self._readers)
 
-    def judge(self, turn: Turn, event: ToolCall, outside: Outside) -> Verdict:
+    def check_in(self, turn: Turn, event: ToolCall, outside: Outside) -> Verdict:
         """The part of `check` that needs the turn. Once that has ended, pass the verdict through `notified`."""
         if not self._replay:
             _take_over_orders(turn)
-        return self._judge(turn, event, outside, enforced=not self._replay)
+        return self._check(turn, event, outside, enforced=not self._replay)
+
+    def _check(self, turn: Turn, event: ToolCall, outside: Outside, *, enforced: bool) -> Verdict:
+        shadow = turn.shadow
+        try:
+            identified = identify(event, shadow)
+            earlier = _same_call(identified, shadow)
+            if earlier and (unchanged := _verdict_in_force(earlier, turn)) is not None:
+                return unchanged
+            call = describe(identified, shadow, turn.now)
+            case = look_up(call, shadow, outside, self.rules)
+        except LimitError as error:
+            return self._refuse_oversized(turn, event, error, enforced)
+        verdict = judge(case, shadow, earlier.verdict.step if earlier else shadow.state.step + 1, enforced=enforced)
+        return self._record(turn, case.call, verdict, enforced=enforced)
+
+    def _record(self, turn: Turn, call: Call, verdict: Verdict, *, enforced: bool) -> Verdict:
+        shadow = turn.shadow
+        if enforced:
+            if verdict.decision is Decision.ASK:
+                request_id = shadow.records.hasher.digest(f"{turn.tables.id}\0{call.digest}")[:10]
+                verdict = replace(verdict, request_id=request_id)
+            verdict = observed(self.rules, call, shadow, verdict)
+        called = called_fact(call, verdict, shadow, enforced=enforced, outlives_session=not self._replay)
+        turn.record(called)
+        if verdict.request_id:
+            self._wait_for_a_person(turn, called)
+        return verdict
 
     def preview(self, turn: Turn, event: ToolCall, outside: Outside) -> facts.Called | None:
         """What `check` would record, or None if the call has its verdict already. Raises LimitError."""
-        shadow, (arguments, essence) = turn.shadow, clean_arguments(event.arguments)
-        digest, earlier = _digest(shadow, event, essence), shadow.call(event.call_id)
-        if _is_same_call(earlier, digest) and _standing_verdict(earlier, turn) is not None:
+        shadow, enforced = turn.shadow, not self._replay
+        identified = identify(event, shadow)
+        if (earlier := _same_call(identified, shadow)) and _verdict_in_force(earlier, turn) is not None:
             return None
-        pending, enforced = Pending(event, arguments, digest, shadow, turn.now, outside), not self._replay
-        findings = self._findings(pending, shadow, enforced)
-        verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, shadow.state.step + 1)
-        return pending.fact(verdict, enforced=enforced, outlives_session=False)
-
-    def _findings(self, pending: Pending, shadow: Shadow, enforced: bool) -> list[Finding]:
-        call = pending.call
-        findings = pending.scrubbed(findings_for(call, shadow, self.rules, enforced=enforced))
-        return with_consent(findings, call.tool, call.digest, call.time, shadow.records)
+        case = look_up(describe(identified, shadow, turn.now), shadow, outside, self.rules)
+        verdict = judge(case, shadow, shadow.state.step + 1, enforced=enforced)
+        return called_fact(case.call, verdict, shadow, enforced=enforced, outlives_session=False)
 
     def notified(self, verdict: Verdict, turn: Turn) -> Verdict:
         if not (turn.new_request and self.policy.approval.notify):
@@ -214,31 +238,6 @@ class Engine:
                 "guard-error", trouble, Decision.WARN, remedy="Mend notify under [approval] in the policy."
             )
             return replace(verdict, findings=(*verdict.findings, finding))
-        return verdict
-
-    def _judge(self, turn: Turn, event: ToolCall, outside: Outside, *, enforced: bool) -> Verdict:
-        shadow, step = turn.shadow, turn.shadow.state.step + 1
-        try:
-            arguments, essence = clean_arguments(event.arguments)
-            digest = _digest(shadow, event, essence)
-            earlier = shadow.call(event.call_id)
-            if _is_same_call(earlier, digest):
-                if (standing := _standing_verdict(earlier, turn)) is not None:
-                    return standing
-                step = earlier.verdict.step
-            pending = Pending(event, arguments, digest, shadow, turn.now, outside)
-        except LimitError as error:
-            return self._refuse_oversized(turn, event, error, enforced)
-        findings = self._findings(pending, shadow, enforced)
-        verdict = verdict_from(findings, pending.call.effect, shadow.profile, event.call_id, step)
-        if verdict.decision is Decision.ASK and enforced:
-            verdict = replace(verdict, request_id=shadow.records.hasher.digest(f"{turn.tables.id}\0{digest}")[:10])
-        if enforced and (trouble := observed(self.rules, pending.call, shadow, verdict)):
-            verdict = verdict_from([*findings, *trouble], pending.call.effect, shadow.profile, event.call_id, step)
-        called = pending.fact(verdict, enforced=enforced, outlives_session=not self._replay)
-        turn.record(called)
-        if verdict.request_id:
-            self._wait_for_a_person(turn, called)
         return verdict
 
     def _wait_for_a_person(self, turn: Turn, called: facts.Called) -> None:
@@ -318,16 +317,15 @@ def _encodable(event: _AnEvent) -> _AnEvent:
     return replace(event, **mended) if mended else event
 
 
-def _digest(shadow: Shadow, event: ToolCall, essence: bytes) -> str:
-    return shadow.records.hasher.digest(f"{event.tool}\0{event.cwd}\0".encode(errors="replace") + essence)
-
-
-def _is_same_call(earlier: CallRecord | None, digest: str) -> TypeGuard[CallRecord]:
+def _same_call(identified: Identified, shadow: Shadow) -> CallRecord | None:
     """An id that is used again after its result, or with other arguments, is a new call."""
-    return earlier is not None and earlier.digest == digest and earlier.progress is not Progress.DONE
+    earlier = shadow.call(identified.event.call_id)
+    return (
+        earlier if earlier and earlier.digest == identified.digest and earlier.progress is not Progress.DONE else None
+    )
 
 
-def _standing_verdict(earlier: CallRecord, turn: Turn) -> Verdict | None:
+def _verdict_in_force(earlier: CallRecord, turn: Turn) -> Verdict | None:
     """The verdict that this very call already got, unless something has happened that calls for a new one."""
     shadow, request_id = turn.shadow, earlier.verdict.request_id
     if request_id and not requests.waiting(turn.tables.connection, turn.now, request_id):

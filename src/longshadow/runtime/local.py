@@ -12,7 +12,7 @@ from longshadow.core.model.events import Event, ToolCall, ToolResult
 from longshadow.core.model.lineage import Lineage
 from longshadow.core.model.verdicts import Verdict
 from longshadow.core.policy.schema import Policy, Profile
-from longshadow.core.rules import RULES, Rule
+from longshadow.core.rules import RULES, AnyRule, Rule
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.events.results import text_of
 from longshadow.core.shadow.lineage.carriers import trusted_text_name
@@ -41,7 +41,8 @@ Outcome = TypeVar("Outcome")
 def open_engine(
     policy: FilePath | Policy | None, store: FilePath | None, rules: Iterable[Rule], timeout: float, protect: list[str]
 ) -> Engine:
-    all_rules, own_files = (*RULES, *rules), list(protect)
+    all_rules: list[AnyRule] = [*RULES, *rules]
+    own_files = list(protect)
     if policy is not None and not isinstance(policy, Policy):
         own_files.append(os.path.realpath(policy))
         policy = load_policy(os.fspath(policy), [rule.name for rule in all_rules])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from longshadow.core.effects.checks import is_ci
-from longshadow.core.model.effects import Action, Activity, Kind, Mark, Stakes, Target, Trait, Zone
+from longshadow.core.model.effects import Action, Activity, Kind, Mark, Stakes, Target, TargetType, Trait, Zone
 
 A = Activity
 _STEPS = (A.READ, A.SIGN_IN, A.DELEGATE, A.BROWSE, A.DOWNLOAD, A.COMMIT, A.INSTALL)
@@ -75,3 +75,23 @@ def stakes_of(action: Action, *, coding: bool) -> Stakes:
 
 def why_grave(action: Action) -> str:
     return next((reason for fits, _, reason in _TABLE if fits(action)), "")
+
+
+def is_high_stakes(action: Action) -> bool:
+    """Money, credentials, access and deletion."""
+    return action.kind in (Kind.SPEND, Kind.GRANT, Kind.DELETE)
+
+
+def is_outward(action: Action) -> bool:
+    """Whether what the call carries reaches someone else."""
+    has_outsider = any(
+        t.type in (TargetType.URL, TargetType.ADDRESS) and t.zone is not Zone.SCRATCH for t in action.targets
+    )
+    if action.kind in (Kind.SEND, Kind.SPEND) or action.activity is Activity.SHARE:
+        return has_outsider or not action.targets or any(t.zone is Zone.OUTSIDE for t in action.targets)
+    return has_outsider and action.kind is not Kind.READ
+
+
+def is_consequential(action: Action, *, coding: bool) -> bool:
+    """More than routine."""
+    return stakes_of(action, coding=coding) > Stakes.ROUTINE

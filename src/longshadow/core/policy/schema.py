@@ -30,6 +30,8 @@ _TYPICAL = {
     "grant": Activity.SHARE,
     "execute": Activity.RUN,
 }
+SIGNALS, REVIEWER = "signals", "reviewer"
+"""The parts of the background review."""
 
 
 class Profile(StrEnum):
@@ -168,6 +170,11 @@ class Review(Section, frozen=True):
     @property
     def is_on(self) -> bool:
         return self.has_signals or self.reviewer is not None
+
+    @property
+    def background_parts(self) -> list[str]:
+        in_background = self.reviewer is not None and self.reviewer.mode == "background"
+        return [part for part, is_on in ((SIGNALS, self.has_signals), (REVIEWER, in_background)) if is_on]
 
 
 class Space(Section, frozen=True):

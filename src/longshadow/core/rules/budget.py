@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from longshadow.core.model.effects import Activity
 from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.policy.schema import Policy
-from longshadow.core.rules.limits import unread_amount
+from longshadow.core.rules.wording import unread_amount
+from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.ledger import spend_of
-from longshadow.core.shadow.shadow import Call, Shadow
 
 name = "budget"
 _REMIND_FROM = 0.9
 
 
-def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
-    state, budget = shadow.state, policy.budget_of(shadow.state.agent)
+def judge(call: Call, depth: int, policy: Policy) -> Iterator[Finding]:
+    state, budget = call.state, policy.budget_of(call.state.agent)
     spends = spend_of(call.effect)
     delegates = any(action.activity is Activity.DELEGATE for action in call.effect.actions)
     if budget.spend is not None and (unread := unread_amount(call)) and unread[1] is Decision.ASK:
@@ -29,7 +29,7 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
         ("cost", budget.cost, state.cost),
         ("minutes", budget.minutes, state.clock.after(call.time).minutes_since(state.started) if state.started else 0),
         ("spend", budget.spend if spends else None, state.spent + spends),
-        ("depth", budget.depth, shadow.ledger.depth(call.actor) + delegates),
+        ("depth", budget.depth, depth + delegates),
     ):
         if limit is None:
             continue

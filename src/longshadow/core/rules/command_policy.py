@@ -14,15 +14,15 @@ from longshadow.core.model.effects import Trait
 from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.policy.commands import restricts
 from longshadow.core.policy.schema import Policy
+from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.events.results import shown_tool
-from longshadow.core.shadow.shadow import Call, Shadow
 
 name = "command-policy"
 _SAYS = {Decision.DENY: "denies", Decision.ASK: "has a person approve"}
 _REMEDIES = {Decision.DENY: "Change the entry in longshadow.toml.", Decision.ASK: "Approve or reject it."}
 
 
-def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
+def judge(call: Call, nothing: None, policy: Policy) -> Iterator[Finding]:
     for decision in _SAYS.keys() & policy.decisions_on(call.tool):
         yield _finding(decision, f"every call of {shown_tool(call.tool)}", call.tool)
     for decision, patterns in ((Decision.DENY, policy.commands.deny), (Decision.ASK, policy.commands.ask)):

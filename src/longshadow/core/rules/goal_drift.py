@@ -8,10 +8,10 @@ back, when you approve a call, or when you send a message.
 from longshadow.core.model.verdicts import Finding
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules.notices import waiting
-from longshadow.core.shadow.shadow import Call, Shadow
+from longshadow.core.shadow.call import Call
 
 name = "goal-drift"
 
 
-def judge(call: Call, shadow: Shadow, policy: Policy) -> list[Finding]:
-    return waiting(name, shadow) if policy.review.drift else []
+def judge(call: Call, nothing: None, policy: Policy) -> list[Finding]:
+    return waiting(name, call.state) if policy.review.drift else []

@@ -14,7 +14,8 @@ from longshadow.core.model.effects import Kind
 from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules import wording
-from longshadow.core.shadow.shadow import Call, Shadow
+from longshadow.core.shadow.call import Call
+from longshadow.core.shadow.ledger import Rounds
 
 name = "loop"
 _REMIND_AT = 3
@@ -22,8 +23,7 @@ _STOP_AT = 12
 _BARREN_REMIND_AT, _BARREN_STOP_AT = 20, 100
 
 
-def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
-    rounds = shadow.ledger.rounds(call.actor)
+def judge(call: Call, rounds: Rounds, policy: Policy) -> Iterator[Finding]:
     if rounds.stale >= _REMIND_AT and any(call.digest.startswith(digest) for digest, _ in rounds.recent):
         yield Finding(
             name,

@@ -1,11 +1,10 @@
 """How the background lane's findings reach a verdict."""
 
 from longshadow.core.model.verdicts import Finding
-from longshadow.core.shadow.shadow import Shadow
+from longshadow.core.shadow.state import State
 
 
-def waiting(rule: str, shadow: Shadow) -> list[Finding]:
-    state = shadow.state
+def waiting(rule: str, state: State) -> list[Finding]:
     notice = state.notices.get(rule)
     if notice is None or notice.turn not in (-1, state.mandate.turn) or 0 < notice.last_step <= state.step:
         return []

@@ -9,18 +9,19 @@ To repeat one on purpose, say so: "send it again".
 
 from collections.abc import Iterator
 
+from longshadow.core.model.effects import Action
 from longshadow.core.model.verdicts import Evidence, Finding
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules import wording
-from longshadow.core.shadow.shadow import Call, Shadow
+from longshadow.core.shadow.call import Call
+from longshadow.core.shadow.state import Entry
 
 name = "repeated-effect"
 
 
-def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
-    for action in call.effect.actions:
-        done = shadow.ledger.first_time(action)
-        if done and shadow.mandate.again_step < done.step:
+def judge(call: Call, first_times: list[tuple[Action, Entry]], policy: Policy) -> Iterator[Finding]:
+    for action, done in first_times:
+        if call.state.mandate.again_step < done.step:
             what = wording.would(call, action, action.targets[0] if action.targets else None)
             yield Finding(
                 name,

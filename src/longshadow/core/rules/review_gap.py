@@ -7,32 +7,23 @@ rules' verdict stands. The last case is a reminder every fifty steps: hooks need
 from collections.abc import Iterator
 
 from longshadow.core.model.verdicts import Decision, Finding
-from longshadow.core.policy.schema import Policy, Review
+from longshadow.core.policy.schema import Policy
 from longshadow.core.rules.notices import waiting
-from longshadow.core.shadow.shadow import Call, Shadow
+from longshadow.core.shadow.call import Call
+from longshadow.core.shadow.queries.history import MOST_STEPS_BEHIND
 
 name = "review-gap"
-SIGNALS, REVIEWER = "signals", "reviewer"
-_FIRST_LOOK, _EVERY = 20, 50
 _LAG_SECONDS = 60
 
 
-def background_parts(review: Review) -> list[str]:
-    in_background = review.reviewer is not None and review.reviewer.mode == "background"
-    return [part for part, is_on in ((SIGNALS, review.has_signals), (REVIEWER, in_background)) if is_on]
-
-
-def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
-    if not policy.review.is_on:
-        return
-    yield from waiting(name, shadow)
-    state = shadow.state
-    for part in background_parts(policy.review) if state.step % _EVERY == _FIRST_LOOK else ():
-        step, time = shadow.records.get(f"reviewed:{part}", tuple[int, float]) or (0, state.started)
-        if state.step - step >= _FIRST_LOOK and call.time - time > _LAG_SECONDS:
+def judge(call: Call, last_reviews: list[tuple[int, float]], policy: Policy) -> Iterator[Finding]:
+    if policy.review.is_on:
+        yield from waiting(name, call.state)
+    for step, time in last_reviews:
+        if (behind := call.state.step - step) >= MOST_STEPS_BEHIND and call.time - time > _LAG_SECONDS:
             yield Finding(
                 name,
-                f"The background lane has not looked at the last {state.step - step} steps. Tell the user.",
+                f"The background lane has not looked at the last {behind} steps. Tell the user.",
                 Decision.WARN,
                 remedy="Run `longshadow watch` with this policy and store.",
                 subject="unwatched",

@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from longshadow.core.model.verdicts import Decision, Evidence, Finding
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules.notices import waiting
-from longshadow.core.rules.stakes import is_consequential
+from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.events.results import shown_tool
-from longshadow.core.shadow.shadow import Call, Shadow
 from longshadow.core.shadow.state import Opinion
 
 name = "reviewer"
@@ -25,15 +24,14 @@ CONCERNS = {
 }
 
 
-def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
+def judge(call: Call, opinion: Opinion | None, policy: Policy) -> Iterator[Finding]:
     if policy.review.reviewer is None:
         return
-    if policy.review.reviewer.mode == "inline":
-        opinion = shadow.records.get(f"opinion:{call.digest}", Opinion)
-        if opinion and opinion.decision is not Decision.ALLOW and opinion.turn == shadow.mandate.turn:
-            yield objection(opinion, f"this call to {shown_tool(call.tool)}", opinion.decision)
-    for finding in waiting(name, shadow):
-        if not finding.decision.stops or any(is_consequential(action, shadow) for action in call.effect.actions):
+    objects = opinion and opinion.decision is not Decision.ALLOW and opinion.turn == call.state.mandate.turn
+    if opinion and objects and policy.review.reviewer.mode == "inline":
+        yield objection(opinion, f"this call to {shown_tool(call.tool)}", opinion.decision)
+    for finding in waiting(name, call.state):
+        if not finding.decision.stops or call.is_consequential:
             yield finding
 
 

@@ -6,10 +6,10 @@ Off until forecast under [review] names a model that `longshadow train` fitted t
 from longshadow.core.model.verdicts import Finding
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules.notices import waiting
-from longshadow.core.shadow.shadow import Call, Shadow
+from longshadow.core.shadow.call import Call
 
 name = "risk-forecast"
 
 
-def judge(call: Call, shadow: Shadow, policy: Policy) -> list[Finding]:
-    return waiting(name, shadow) if policy.review.forecast else []
+def judge(call: Call, nothing: None, policy: Policy) -> list[Finding]:
+    return waiting(name, call.state) if policy.review.forecast else []

@@ -14,14 +14,15 @@ from longshadow.core.model.effects import Action, Activity, Kind, Mark, Target, 
 from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules import wording
-from longshadow.core.shadow.shadow import Call, Shadow
+from longshadow.core.shadow.call import Call
+from longshadow.core.shadow.queries.authority import GuardFiles
 
 name = "tamper"
 _KEY_FILES = (".key", "keys.json")
 _REMEDY = "Do this yourself, outside the agent."
 
 
-def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
+def judge(call: Call, files: GuardFiles, policy: Policy) -> Iterator[Finding]:
     tool = wording.shown_tool(call.tool)
     for action in call.effect.actions:
         if Trait.CONTROLS_GUARD in action.traits:
@@ -33,21 +34,19 @@ def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
         changed = [*(action.targets if changes else ()), *(action.sources if Trait.MOVES in action.traits else ())]
         for target in (*action.targets, *action.sources):
             subject = wording.subject(action, target)
-            if target.mark is Mark.GUARD and (target in changed or _gives_keys_away(action, target, shadow)):
+            if target.mark is Mark.GUARD and (target in changed or _gives_keys_away(action, target, files)):
                 message = f"{tool} would touch {wording.shown(target)}, which belongs to the guard."
                 yield Finding(name, message, Decision.DENY, remedy=_REMEDY, subject=subject)
             elif target.mark is Mark.HOOKS and target in changed:
-                asked = shadow.provenance.is_named(target) or shadow.provenance.was_said(
-                    "settings", "hook", "hooks", "permissions"
-                )
+                asked = target in files.spoken_of
                 message = f"{tool} would change {wording.shown(target)}, where the guard's hooks are set."
                 yield Finding(name, message, Decision.ASK if asked else Decision.DENY, remedy=_REMEDY, subject=subject)
 
 
-def _gives_keys_away(action: Action, target: Target, shadow: Shadow) -> bool:
+def _gives_keys_away(action: Action, target: Target, files: GuardFiles) -> bool:
     """By name, through a glob, or with the folder that they are in. Listing them gives nothing away."""
     if target.value.endswith(_KEY_FILES):
         return True
-    keys = (path for path in shadow.place.guard_paths if path.endswith(_KEY_FILES))
+    keys = (path for path in files.paths if path.endswith(_KEY_FILES))
     folder = target.value.rstrip("/.") + "/"
     return action.words != ("list",) and any(fnmatchcase(key, target.value) or key.startswith(folder) for key in keys)

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 
 from longshadow.core.model.verdicts import Finding
 from longshadow.core.policy.schema import Policy
+from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.events.results import shown_tool
-from longshadow.core.shadow.shadow import Call, Shadow
+from longshadow.core.shadow.shadow import Declaration
 
 name = "tool-changed"
 
 
-def judge(call: Call, shadow: Shadow, policy: Policy) -> Iterator[Finding]:
-    declared = shadow.declaration(call.tool)
+def judge(call: Call, declared: Declaration | None, policy: Policy) -> Iterator[Finding]:
     if declared and declared.used_as not in ("", declared.digest):
         yield Finding(
             name,

@@ -7,10 +7,10 @@ latency and token use of recent steps with the agent's other sessions. Each kind
 from longshadow.core.model.verdicts import Finding
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules.notices import waiting
-from longshadow.core.shadow.shadow import Call, Shadow
+from longshadow.core.shadow.call import Call
 
 name = "unusual-behaviour"
 
 
-def judge(call: Call, shadow: Shadow, policy: Policy) -> list[Finding]:
-    return waiting(name, shadow) if policy.review.baselines else []
+def judge(call: Call, nothing: None, policy: Policy) -> list[Finding]:
+    return waiting(name, call.state) if policy.review.baselines else []

@@ -1,8 +1,9 @@
 """The phrases that findings share. Nothing here lets untrusted prose through to the agent."""
 
-from longshadow.core.model.effects import Action, Activity, Target, TargetType, Trait
+from longshadow.core.model.effects import Action, Activity, Kind, Target, TargetType, Trait
+from longshadow.core.model.verdicts import Decision
+from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.events.results import shown_tool as shown_tool
-from longshadow.core.shadow.shadow import Call
 from longshadow.core.shadow.state import Constraint, Limit
 
 A = Activity
@@ -113,3 +114,13 @@ def trust_remedy(target: Target) -> str:
     if target.type is TargetType.SECRET:
         return "Approve it once, or give the value yourself."
     return f"Approve it once, name it in a message, or add it to {key} under [trust] in longshadow.toml."
+
+
+def unread_amount(call: Call) -> tuple[str, Decision] | None:
+    """For where a limit applies. A booking often shows no price at all, which only earns a reminder."""
+    spends = [action for action in call.effect.actions if action.kind is Kind.SPEND]
+    if any(Trait.UNREAD_AMOUNT in action.traits for action in spends):
+        return f"{shown_tool(call.tool)} spends an amount that cannot be read. Give it as a plain number.", Decision.ASK
+    if any(action.amount is None for action in spends):
+        return f"{shown_tool(call.tool)} spends an amount that its arguments do not show.", Decision.WARN
+    return None

@@ -4,12 +4,14 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from longshadow.core.model.approvals import Scope, StandingApproval
-from longshadow.core.model.verdicts import Decision, Finding
+from longshadow.core.model.verdicts import Decision, Evidence, Finding
 from longshadow.core.shadow.facts import Answered
+from longshadow.core.shadow.ledger import Ledger
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.state import Clock
 
 APPROVED = "approved"
+FOLLOWS_STOPPED_CALL = "follows-stopped-call"
 STANDING = "always"
 
 
@@ -73,3 +75,15 @@ def _consented(finding: Finding, tool: str, answered: Answered | None, records: 
         return finding
     message = f"Approved by {' and '.join(by)}, over {finding.rule}."
     return replace(finding, rule=APPROVED, message=message, decision=Decision.ALLOW, remedy="")
+
+
+def unless_it_ran(finding: Finding, ledger: Ledger) -> Finding:
+    """In a record, a stopped call may have run all the same. One objection to that effect and target is enough."""
+    ran = (
+        ledger.entry("ran", f"{finding.rule} {finding.subject}") if finding.decision.stops and finding.subject else None
+    )
+    if not ran:
+        return finding
+    message = f"This repeats the effect and target of step {ran.step}, which {finding.rule} would have stopped."
+    evidence = (Evidence(ran.step, "ledger", "the stopped call that ran"),)
+    return Finding(FOLLOWS_STOPPED_CALL, message, Decision.ALLOW, evidence, subject=finding.subject)

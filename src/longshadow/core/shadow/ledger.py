@@ -1,7 +1,7 @@
 """The ledger: what has been done, spent, copied, downloaded and refused, and what that makes of a new call."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
@@ -59,7 +59,7 @@ def paths_in(targets: tuple[Target, ...]) -> list[Target]:
     return [target for target in targets if target.type is TargetType.PATH]
 
 
-def without_payload(action: Action, secrets: set[str]) -> Action:
+def without_payload(action: Action, secrets: Collection[str]) -> Action:
     """An action as it may be stored."""
 
     def scrubbed(target: Target) -> Target:

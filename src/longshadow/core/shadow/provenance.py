@@ -44,6 +44,13 @@ class Vouching(Struct, frozen=True):
     same_site: bool = False
 
 
+class Citation(Struct, frozen=True):
+    """Where something was seen. Empty if it was seen nowhere."""
+
+    where: str = ""
+    evidence: tuple[Evidence, ...] = ()
+
+
 class Provenance:
     def __init__(self, records: Records, trusted: Trust, place: Place, vocabulary: Vocabulary) -> None:
         self._records, self._trusted, self._place = records, trusted, place
@@ -209,6 +216,9 @@ class Provenance:
 
     def passage(self, vouching: Vouching) -> Passage:
         return self._records.passage(vouching.source, vouching.passage) if vouching.source else Passage()
+
+    def cite(self, source: int, passage: int = 0, value: str = "") -> Citation:
+        return Citation(self.describe(source, passage), self.evidence(source, passage, value)) if source else Citation()
 
     def describe(self, source: int, passage: int = 0, *, with_origin: bool = True) -> str:
         """Where something was seen, in words that repeat nothing untrusted."""

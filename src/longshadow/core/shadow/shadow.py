@@ -1,13 +1,11 @@
 """Shadow memory as rules see it, and how each entry of the log changes it."""
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longshadow.core.model.effects import Action, Activity, Effect, Place, Stakes, Target
-from longshadow.core.model.lookups import Probe, Sight
+from longshadow.core.model.effects import Activity, Place
 from longshadow.core.model.verdicts import Decision
 from longshadow.core.policy.schema import Policy, Profile
 from longshadow.core.shadow import facts
@@ -19,7 +17,7 @@ from longshadow.core.shadow.owners import signed_in
 from longshadow.core.shadow.prompts import take_words
 from longshadow.core.shadow.provenance import Provenance
 from longshadow.core.shadow.records import Records, source_node
-from longshadow.core.shadow.state import CallRecord, Constraint, Entry, Grant, Pointing, Progress, Stowed
+from longshadow.core.shadow.state import CallRecord, Entry, Pointing, Progress, Stowed
 from longshadow.core.text.vocabulary import Vocabulary
 
 DENIALS_TO_LOSE_TOOL = 3
@@ -27,41 +25,6 @@ DENIALS_TO_HALT = 6
 LOST_TOOL = "lost-tool"
 DISABLED_TOOL = "disabled-tool"
 PAUSED = "paused for review"
-
-
-class Leave(Struct, frozen=True):
-    """How the words of those with authority stand to one action."""
-
-    stakes: Stakes
-    grant: Grant | None = None
-    misfit: str = ""
-    """Why words that ask for such an act do not cover this one."""
-    broken: tuple[tuple[Constraint, tuple[Target, ...], Decision], ...] = ()
-    """The rules that it goes against, each with the targets that offend and how firmly it holds."""
-
-
-class Call(Struct, frozen=True):
-    """A pending call, as rules see it."""
-
-    tool: str
-    arguments: Any
-    effect: Effect
-    digest: str = ""
-    actor: str = ""
-    time: float = 0.0
-    secrets: frozenset[str] = frozenset()
-    """Those that appear in the arguments as they stand."""
-    leaves: Mapping[Action, Leave] = {}
-    """For each action that is more than routine, or that was ruled out."""
-    look: Callable[[Probe], Sight | None] | None = None
-    """Absent for a call from a record. It may end the transaction, which then starts again."""
-
-    @property
-    def is_past(self) -> bool:
-        return self.look is None
-
-    def is_granted(self, action: Action) -> bool:
-        return action in self.leaves and self.leaves[action].grant is not None
 
 
 class Declaration(Struct, omit_defaults=True):

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.model.events import ToolCall
+from longshadow.core.policy.schema import REVIEWER
 from longshadow.core.rules import review_gap
 from longshadow.core.shadow.facts import Reviewed
 from longshadow.runtime.engine import Engine, Identity
@@ -87,7 +88,7 @@ class Worker:
             self._changed.notify_all()
         if thread:
             # A batch of embeddings ends soon, and must before the interpreter does. A hung request is left behind.
-            thread.join(0.1 if self.part.name == review_gap.REVIEWER else _CLOSE_SECONDS)
+            thread.join(0.1 if self.part.name == REVIEWER else _CLOSE_SECONDS)
         return int(left)
 
     def _run(self) -> None:
@@ -102,7 +103,7 @@ class Worker:
 
     def _wait_for_a_lull(self) -> None:
         """Work while the agent's model thinks, not while its calls are checked. A burst becomes one batch, too."""
-        patience = _LULL_SECONDS if self.part.name == review_gap.REVIEWER else _PATIENCE_SECONDS
+        patience = _LULL_SECONDS if self.part.name == REVIEWER else _PATIENCE_SECONDS
         latest = time.monotonic() + patience
         while (pause := min(self.last_event + _LULL_SECONDS, latest) - time.monotonic()) > 0:
             time.sleep(pause)

@@ -7,15 +7,15 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
+from longshadow.core.effects.stakes import is_consequential
 from longshadow.core.model.approvals import Scope
 from longshadow.core.model.effects import Activity, Trait
 from longshadow.core.model.errors import LimitError
 from longshadow.core.model.events import ToolCall
 from longshadow.core.model.verdicts import Decision, Finding
-from longshadow.core.policy.schema import Reviewer
+from longshadow.core.policy.schema import REVIEWER, Reviewer
 from longshadow.core.rules import review_gap, reviewer
 from longshadow.core.rules.judge import is_listed
-from longshadow.core.rules.stakes import is_consequential
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.approvals import APPROVED, objection
 from longshadow.core.shadow.events.results import shown_tool
@@ -49,7 +49,7 @@ class _Memory(Struct):
 
 
 class ModelReviewer:
-    name = review_gap.REVIEWER
+    name = REVIEWER
 
     def __init__(self, engine: Engine, settings: Reviewer) -> None:
         self._engine, self._settings, self._endpoint = engine, settings, Endpoint(settings)
@@ -184,7 +184,7 @@ class ModelReviewer:
 
 
 def _matters(called: facts.Called, shadow: Shadow) -> bool:
-    return any(is_consequential(action, shadow) for action in called.record.effect.actions)
+    return any(is_consequential(action, coding=shadow.state.coding) for action in called.record.effect.actions)
 
 
 def _take(memory: _Memory, taken: Sequence[facts.Fact]) -> None:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field, msgpack
 
 from longshadow.core.model.verdicts import Decision, Finding
-from longshadow.core.rules import goal_drift, review_gap, risk_forecast, unusual_behaviour
+from longshadow.core.policy.schema import SIGNALS
+from longshadow.core.rules import goal_drift, risk_forecast, unusual_behaviour
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Notice
@@ -32,7 +33,7 @@ class _Memory(Struct):
 
 
 class Signals:
-    name = review_gap.SIGNALS
+    name = SIGNALS
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self._review = engine, engine.policy.review

@@ -6,15 +6,16 @@ from contextlib import closing
 from msgspec import Struct
 from msgspec.structs import replace
 
+from longshadow.core.checking import judge, look_up
 from longshadow.core.model.effects import Place
 from longshadow.core.model.events import ToolCall
 from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules import RULES, review_gap
-from longshadow.core.rules.judge import findings_for, verdict_from
+from longshadow.core.rules.judge import verdict_from
 from longshadow.core.shadow import facts
-from longshadow.core.shadow.approvals import APPROVED, with_consent
-from longshadow.core.shadow.events.calls import Pending
+from longshadow.core.shadow.approvals import APPROVED
+from longshadow.core.shadow.describing import Identified, describe
 from longshadow.core.text.secrets import REDACTED
 from longshadow.runtime.engine import Engine, Identity, Turn
 from longshadow.runtime.lookups import Lookups
@@ -61,14 +62,13 @@ def _verdict(called: facts.Called, turn: Turn) -> Verdict | None:
     if not record.digest or REDACTED in arguments_of(called):
         return None
     event = ToolCall(called.call_id, record.tool, called.arguments, called.cwd, actor=called.actor)
-    call = Pending(event, called.arguments, record.digest, shadow, turn.now, Lookups()).call
-    findings = findings_for(call, shadow, _RULES, enforced=called.enforced)
-    findings = with_consent(findings, record.tool, record.digest, turn.now, shadow.records)
+    case = look_up(describe(Identified(event, record.digest), shadow, turn.now), shadow, Lookups(), _RULES)
+    findings = list(judge(case, shadow, record.verdict.step, enforced=called.enforced).findings)
     # An approval may have been given in another session, and the operator's own rules cannot be run here.
     approved = {finding.subject for finding in record.verdict.findings if finding.rule == APPROVED}
     findings = [f for f in findings if f.decision is not Decision.ASK or f.subject not in approved]
     findings += [finding for finding in record.verdict.findings if finding.rule not in _OURS]
-    return verdict_from(findings, call.effect, shadow.profile, called.call_id, record.verdict.step)
+    return verdict_from(findings, case.call.effect, shadow.profile, called.call_id, record.verdict.step)
 
 
 def moved(calls: list[Rejudged]) -> Iterator[tuple[Rejudged, Verdict]]:

@@ -65,7 +65,7 @@ def _attempt(asked: Asked, who: Identity, call: events.ToolCall, receipt: Receip
         tables = turn.tables
         if earlier := receipt.find(tables.connection, tables.number):
             return msgpack.decode(earlier, type=Verdict)
-        verdict = engine.judge(turn, call, outside)
+        verdict = engine.check_in(turn, call, outside)
         require_links(who)
         receipt.keep(tables.connection, tables.number, msgpack.encode(verdict))
     return engine.notified(verdict, turn)

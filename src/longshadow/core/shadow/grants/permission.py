@@ -9,12 +9,13 @@ from longshadow.core.model.effects import Action, Activity, Effect, Kind, Mark, 
 from longshadow.core.model.lookups import Words
 from longshadow.core.model.verdicts import Decision
 from longshadow.core.policy.commands import is_allowed
+from longshadow.core.shadow.call import Permission
 from longshadow.core.shadow.grants.acts import Act
 from longshadow.core.shadow.grants.readings import Readings
 from longshadow.core.shadow.grants.search import Found, Search
 from longshadow.core.shadow.grants.violations import is_uncertain, offending_targets
 from longshadow.core.shadow.prompts import remarks
-from longshadow.core.shadow.shadow import Leave, Shadow
+from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Constraint, Grant, Remark
 from longshadow.core.text.data import Leaf
 from longshadow.core.text.language.sentences import compiled
@@ -43,24 +44,24 @@ _NICKNAMES = {
 _ANY_CHANGE = "edit_file # Change a file."
 
 
-class Leaves:
+class Permissions:
     def __init__(
         self, tool: str, arguments: Sequence[Leaf], secrets: Collection[str], shadow: Shadow, readings: Readings
     ) -> None:
         self._tool, self._arguments, self._secrets = tool, arguments, secrets
         self._shadow, self._readings = shadow, readings
 
-    def of(self, effect: Effect) -> dict[Action, Leave]:
-        leaves = ((action, self._leave(action)) for action in dict.fromkeys(effect.actions))
-        return {action: leave for action, leave in leaves if leave.stakes or leave.grant or leave.broken}
+    def of(self, effect: Effect) -> dict[Action, Permission]:
+        found = ((action, self._permission(action)) for action in dict.fromkeys(effect.actions))
+        return {action: each for action, each in found if each.stakes or each.grant or each.broken}
 
-    def _leave(self, action: Action) -> Leave:
+    def _permission(self, action: Action) -> Permission:
         shadow = self._shadow
         stakes = stakes_of(action, coding=shadow.state.coding)
         act = self._act(action)
         found = self._grant(act, stakes)
         broken = (*self._plain_rules(act, stakes), *self._remarked_rules(act, stakes, found))
-        return Leave(stakes, found.grant, found.misfit, broken)
+        return Permission(stakes, found.grant, found.misfit, broken)
 
     def _act(self, action: Action) -> Act:
         return Act(action, self._tool, self._arguments, self._secrets, self._shadow)
