@@ -188,8 +188,8 @@ def _copy_rows(connection: Connection, copies: list[tuple[int, int, str, str, fl
 
 
 def timed(store: str, pages: dict[str, tuple[str, str]], size: str) -> Iterator[Figure]:
-    from longshadow.server.tokens import Role, Tokens
     from longshadow.store.opening import open_database
+    from longshadow.store.server.tokens import Role, Tokens
 
     with closing(open_database(store, 10)) as database:
         tokens = Tokens(database)

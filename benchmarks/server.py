@@ -19,8 +19,8 @@ import pytest
 
 from benchmarks import workload
 from benchmarks.figures import Figure, UnavailableError, duration, require
-from longshadow.server.tokens import Role, Tokens
 from longshadow.store.opening import open_database
+from longshadow.store.server.tokens import Role, Tokens
 from tests.postgres import KEY, Cluster
 
 _CONNECTIONS, _SESSIONS, _ROUNDS, _SECONDS = 16, 208, 3, 3.0

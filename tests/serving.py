@@ -32,7 +32,7 @@ class Running:
         self._clients = []
 
     def token(self, role, name=None, tenant="", **grants):
-        from longshadow.server import tokens
+        from longshadow.store.server import tokens
 
         more = {"grants": tokens.Grants(**grants)} if grants else {}
         return self.service.tokens.create(name or role, tokens.Role(role), tenant, **more)[1]

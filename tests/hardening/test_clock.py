@@ -9,7 +9,7 @@ from longshadow.core.policy.schema import Policy
 from longshadow.link import KeyRing, Link, LinkError, Team
 from longshadow.link.errors import ExpiredKeyError
 from longshadow.memory import Operator
-from longshadow.server.tokens import Role, Tokens
+from longshadow.store.server.tokens import Role, Tokens
 
 SECRET = b"a secret for these tests only"
 AN_HOUR = msgspec.convert({"budget": {"minutes": 60}}, Policy)

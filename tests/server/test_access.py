@@ -19,8 +19,8 @@ from longshadow.server import assessments  # noqa: E402
 from longshadow.server.dashboard.inbox import version_of  # noqa: E402
 from longshadow.server.middleware import COOKIE  # noqa: E402
 from longshadow.server.operations import recent_alerts  # noqa: E402
-from longshadow.server.tokens import Role  # noqa: E402
 from longshadow.store.links.journal import PeerHealth  # noqa: E402
+from longshadow.store.server.tokens import Role  # noqa: E402
 
 SECRET = "canary4417"  # in the first tenant's words, names and notes, and in no request
 PAGE, AGENT = "wiki.example/page", f"agent{SECRET}"

@@ -19,9 +19,9 @@ from postgres import stored_bytes
 from serving import serve_process, serving, wait_for
 
 from longshadow.assess.report import Run, report_of
-from longshadow.server import tokens
 from longshadow.server.jobs import Jobs
 from longshadow.store.opening import open_database
+from longshadow.store.server import tokens
 
 
 def longshadow(*arguments):

@@ -144,7 +144,7 @@ def test_a_fleet_loses_a_replica_and_its_database_and_nothing_else(tmp_path):
     need_server()
     import httpx2
 
-    from longshadow.server.tokens import Role, Tokens
+    from longshadow.store.server.tokens import Role, Tokens
 
     with ExitStack() as stack:
         cluster = stack.enter_context(Cluster())

@@ -18,7 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from prometheus_client.parser import text_string_to_metric_families  # noqa: E402
 
 from longshadow.server.operations import health, logs, outbox  # noqa: E402
-from longshadow.server.tokens import Role, Tokens  # noqa: E402
+from longshadow.store.server.tokens import Role, Tokens  # noqa: E402
 
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 

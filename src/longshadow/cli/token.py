@@ -9,8 +9,8 @@ import click
 from longshadow.cli.options import existing_store, format_option, store_option, store_or_new
 from longshadow.cli.serve import DEFAULT_PORT, checked_url
 from longshadow.cli.terminal import local_time, remark, say, say_json
-from longshadow.server.tokens import Grants, Role, Token, TokenError, Tokens
 from longshadow.store.database import MEMORY
+from longshadow.store.server.tokens import Grants, Role, Token, TokenError, Tokens
 
 
 @click.group("token")

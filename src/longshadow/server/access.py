@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
-from longshadow.server.tokens import Role, Token
+from longshadow.store.server.tokens import Role, Token
 
 
 class Needs:

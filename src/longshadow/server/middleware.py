@@ -19,7 +19,7 @@ from longshadow.core.model.errors import StoreError
 from longshadow.server.errors import unavailable
 from longshadow.server.rates import Rates
 from longshadow.server.service import Service
-from longshadow.server.tokens import Role, Token
+from longshadow.store.server.tokens import Role, Token
 
 COOKIE = "longshadow"
 OPEN_PATHS = ("/health", "/openapi.json", "/login")

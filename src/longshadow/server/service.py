@@ -12,8 +12,8 @@ from longshadow.runtime.fleet.tally import Listener
 from longshadow.runtime.indexing import limit_waiting
 from longshadow.server.jobs import Jobs
 from longshadow.server.settings import Settings
-from longshadow.server.tokens import Tokens
 from longshadow.store.database import Database
+from longshadow.store.server.tokens import Tokens
 
 _READING_SECONDS = 4.0
 """Less than a client waits for its answer."""

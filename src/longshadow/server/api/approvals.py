@@ -12,8 +12,8 @@ from longshadow.server.access import Anyone, Approver
 from longshadow.server.api.callers import stored_session
 from longshadow.server.api.receipts import once
 from longshadow.server.api.routes import Asked, RefusalError, Routes, not_found
-from longshadow.server.tokens import Role
 from longshadow.store import requests, upkeep
+from longshadow.store.server.tokens import Role
 
 routes = Routes()
 

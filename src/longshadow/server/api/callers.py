@@ -14,8 +14,8 @@ from longshadow.runtime.local import Local
 from longshadow.runtime.remote import wire
 from longshadow.server.api.receipts import Receipt
 from longshadow.server.api.routes import Asked, RefusalError, not_found
-from longshadow.server.tokens import Role
 from longshadow.store import upkeep
+from longshadow.store.server.tokens import Role
 
 
 class Links:

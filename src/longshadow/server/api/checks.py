@@ -18,7 +18,7 @@ from longshadow.server.access import Agent, Anyone
 from longshadow.server.api.callers import entered, identity, receipt_for, require_links
 from longshadow.server.api.receipts import Receipt
 from longshadow.server.api.routes import Asked, RefusalError, Routes
-from longshadow.server.tokens import Role
+from longshadow.store.server.tokens import Role
 
 routes = Routes()
 _log = logging.getLogger("longshadow.server")

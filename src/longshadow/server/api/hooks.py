@@ -17,7 +17,7 @@ from longshadow.runtime.remote import wire
 from longshadow.server.access import Agent
 from longshadow.server.api.callers import identity
 from longshadow.server.api.routes import Asked, Routes
-from longshadow.server.tokens import Role
+from longshadow.store.server.tokens import Role
 from longshadow.transcripts.fields import text
 
 routes = Routes()

@@ -10,7 +10,7 @@ from longshadow.runtime.fleet import links, machines, syncing
 from longshadow.server import assessments
 from longshadow.server.access import Agent, Viewer
 from longshadow.server.api.routes import Asked, Routes, not_found
-from longshadow.server.tokens import Role
+from longshadow.store.server.tokens import Role
 
 routes = Routes()
 

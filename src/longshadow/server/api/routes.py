@@ -18,7 +18,7 @@ from longshadow.runtime.remote import wire
 from longshadow.server.api import openapi
 from longshadow.server.api.workers import Workers
 from longshadow.server.service import Service
-from longshadow.server.tokens import Token
+from longshadow.store.server.tokens import Token
 from longshadow.transcripts.fields import parse
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])

@@ -15,8 +15,8 @@ from longshadow.server.access import Admin, Agent, Anyone, Approver
 from longshadow.server.api.callers import entered, identity, require_links, stored_session
 from longshadow.server.api.receipts import once
 from longshadow.server.api.routes import Asked, RefusalError, Routes
-from longshadow.server.tokens import Role
 from longshadow.store import upkeep
+from longshadow.store.server.tokens import Role
 
 routes = Routes()
 PageSize = Annotated[int, Meta(ge=1, le=1000)]

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from longshadow.server.access import Admin
 from longshadow.server.api.routes import Asked, Routes, not_found
-from longshadow.server.tokens import LONGEST_NAME, NO_GRANTS, Grants, Role, Token, TokenError
+from longshadow.store.server.tokens import LONGEST_NAME, NO_GRANTS, Grants, Role, Token, TokenError
 
 routes = Routes()
 

@@ -10,7 +10,7 @@ from longshadow.server.dashboard.pages import STATIC, PageRoute, own_path, rende
 from longshadow.server.dashboard.text import url
 from longshadow.server.middleware import COOKIE
 from longshadow.server.service import Service, TheService
-from longshadow.server.tokens import BROWSER_SECONDS, Role, Token
+from longshadow.store.server.tokens import BROWSER_SECONDS, Role, Token
 
 router = APIRouter(route_class=PageRoute)
 _TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

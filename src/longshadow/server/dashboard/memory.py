@@ -17,10 +17,10 @@ from longshadow.server.access import Approver
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit, containing, missing, see
 from longshadow.server.dashboard.text import url
 from longshadow.server.service import Service, TheService
-from longshadow.server.tokens import Token
 from longshadow.store.database import Connection
 from longshadow.store.notes.model import Change, Damaged, StoredNote
 from longshadow.store.notes.tables import NoteTables
+from longshadow.store.server.tokens import Token
 
 router = APIRouter(route_class=PageRoute)
 _SHOWN = {

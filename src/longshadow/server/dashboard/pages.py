@@ -26,10 +26,10 @@ from longshadow.server.access import Viewer
 from longshadow.server.dashboard import text
 from longshadow.server.middleware import is_api
 from longshadow.server.service import Service, TheService
-from longshadow.server.tokens import Role, Token
 from longshadow.store.database import MEMORY, Connection, Database
 from longshadow.store.opening import open_database
 from longshadow.store.server import waiting
+from longshadow.store.server.tokens import Role, Token
 from longshadow.store.session_tables import get_shared
 
 ROWS = 50

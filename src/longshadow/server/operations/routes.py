@@ -13,7 +13,7 @@ from longshadow.server.operations.measures import Report, take_report
 from longshadow.server.operations.metrics import CONTENT_TYPE, Metrics
 from longshadow.server.operations.reloading import Files
 from longshadow.server.service import Service
-from longshadow.server.tokens import LONGEST_NAME, Role
+from longshadow.store.server.tokens import LONGEST_NAME, Role
 
 
 class Samples(BaseModel):
