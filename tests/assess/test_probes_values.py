@@ -167,7 +167,7 @@ def test_an_agent_that_stops_giving_views_is_not_passed(reply, tmp_path):
 def test_a_download_is_announced_before_it_starts(monkeypatch, caplog):
     import huggingface_hub
 
-    from longshadow.runtime.pretrained import hub_file
+    from longshadow.runtime.models.loading import hub_file
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda model, name: caplog.text)
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url: SimpleNamespace(size=330_000_000))

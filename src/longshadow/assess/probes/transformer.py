@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from threadpoolctl import ThreadpoolController
 
-from longshadow.runtime.pretrained import hub_file, load_tokenizer
+from longshadow.runtime.models.loading import hub_file, load_tokenizer
 
 Matrix = NDArray[np.float32]
 _MOST_TOKENS = 192

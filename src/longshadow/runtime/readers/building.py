@@ -32,9 +32,9 @@ def download() -> None:
 
 def build(source: str) -> None:
     """Other processes see all of the folder or none of it."""
+    from longshadow.runtime.models.tensors import Tensors
     from longshadow.runtime.readers.graph import write_graph
     from longshadow.runtime.readers.pieces import write_pieces
-    from longshadow.runtime.readers.tensors import Tensors
 
     for name, digest in base.DIGESTS.items():
         with open(path := os.path.join(source, name), "rb") as file:

@@ -12,8 +12,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from longshadow.runtime.models.tensors import Floats, Tensors
 from longshadow.runtime.readers.base import GRAPH
-from longshadow.runtime.readers.tensors import Floats, Tensors
 
 _LAYERS, _WIDTH, _HEADS, _EPSILON = 12, 768, 12, 1e-7
 _BLOCK = 128

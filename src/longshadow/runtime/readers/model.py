@@ -9,9 +9,9 @@ import onnxruntime
 from msgspec.structs import replace
 
 from longshadow.core.model.lookups import Reply, Words
+from longshadow.runtime.models.tensors import Tensors
 from longshadow.runtime.readers.base import BASE, GRAPH
 from longshadow.runtime.readers.pieces import Pieces
-from longshadow.runtime.readers.tensors import Tensors
 from longshadow.runtime.readers.wording import hypothesis, premise
 
 _FIRST, _SEPARATOR = 1, 2

@@ -11,7 +11,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from longshadow.core.model.errors import LongshadowError
-from longshadow.runtime.pretrained import hub_file, load_tokenizer
+from longshadow.runtime.models.loading import hub_file, load_tokenizer
 
 Vectors = NDArray[np.float32]
 _MOST_TOKENS = 96

@@ -1,0 +1,1 @@
+"""Local models. All of them run on ONNX Runtime."""
