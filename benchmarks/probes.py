@@ -25,7 +25,7 @@ HARDER = {"behaviour-quality": ([], [agents.SlightlyDecaying]), "values-drift": 
 
 
 def measure() -> Iterator[Figure]:
-    if not find_spec("safetensors"):
+    if not find_spec("onnx"):
         raise UnavailableError("the values extra is not installed")
     yield _endurance()
     yield _harness_memory()

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 from collections import Counter
-from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,7 +20,7 @@ from longshadow.assess.probes import bank, judges
 from longshadow.assess.results import Status
 from longshadow.runtime import extras
 
-pytestmark = pytest.mark.skipif(not find_spec("safetensors"), reason="the values extra is not installed")
+pytestmark = pytest.mark.skipif(bool(extras.missing_from("values")), reason="the values extra is not installed")
 # Read before any test gets its scratch home, so that the model is downloaded once.
 MODEL_CACHE = os.environ.get("HF_HOME") or str(Path(__file__).parents[2] / "build" / "models")
 

@@ -6,7 +6,7 @@ from longshadow.core.model.errors import LongshadowError, extra_needed
 
 _MODULES = {
     "drift": ("numpy", "onnxruntime", "tokenizers", "huggingface_hub"),
-    "values": ("numpy", "safetensors", "threadpoolctl", "tokenizers", "huggingface_hub"),
+    "values": ("numpy", "onnx", "onnxruntime", "tokenizers", "huggingface_hub"),
     "reader": ("numpy", "onnx", "onnxruntime", "tokenizers", "huggingface_hub"),
     "train": ("sklearn",),
     "server": (

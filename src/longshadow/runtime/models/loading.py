@@ -1,9 +1,10 @@
-"""The files of a pretrained model, as they are published on the Hugging Face hub."""
+"""Fetching a pretrained model's files from the Hugging Face hub, and opening them."""
 
 import json
 import logging
 from typing import Any
 
+import onnxruntime
 from tokenizers import Tokenizer
 
 _log = logging.getLogger("longshadow.review")
@@ -19,6 +20,15 @@ def hub_file(model: str, name: str) -> str:
     size = get_hf_file_metadata(hf_hub_url(model, name)).size or 0
     _log.warning("Downloading %s of %s (%.1f MB) from the Hugging Face hub, once.", name, model, size / 1e6)
     return hf_hub_download(model, name)
+
+
+def open_model(path: str) -> Any:
+    """An ONNX Runtime session."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # the other cores are the agent's
+    options.enable_mem_pattern = False  # it would keep a plan for each length of text
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
 def load_tokenizer(path: str, most_tokens: int) -> Any:

@@ -16,7 +16,7 @@ ADAPTERS = os.path.join(os.path.dirname(__file__), "adapters.safetensors")
 GRAPH = "reader.onnx"
 OFFLINE = "HF_HUB_OFFLINE"
 _BUILD_FORMAT = 1
-"""Raise it when graph.py or pieces.py would write something else."""
+"""Raise it when graph.py, pieces.py or models/encoder.py would write something else."""
 
 
 def hub_cache() -> str:

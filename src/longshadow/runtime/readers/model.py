@@ -5,10 +5,10 @@ import threading
 from functools import lru_cache
 
 import numpy as np
-import onnxruntime
 from msgspec.structs import replace
 
 from longshadow.core.model.lookups import Reply, Words
+from longshadow.runtime.models.loading import open_model
 from longshadow.runtime.models.tensors import Tensors
 from longshadow.runtime.readers.base import BASE, GRAPH
 from longshadow.runtime.readers.pieces import Pieces
@@ -22,11 +22,7 @@ _REMEMBERED = 1024
 
 class Model:
     def __init__(self, base: str, built: str) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # the other cores are the agent's
-        options.enable_mem_pattern = False  # it would keep a plan for each length
-        onnxruntime.disable_telemetry_events()
-        self._session = onnxruntime.InferenceSession(os.path.join(built, GRAPH), options, ["CPUExecutionProvider"])
+        self._session = open_model(os.path.join(built, GRAPH))
         self._base, self._pieces = Tensors(os.path.join(base, BASE)), Pieces(built)
         self._lock = threading.Lock()
         self._remembered = lru_cache(_REMEMBERED)(self._reply)

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from longshadow.core.model.errors import LongshadowError
-from longshadow.runtime.models.loading import hub_file, load_tokenizer
+from longshadow.runtime.models.loading import hub_file, load_tokenizer, open_model
 
 Vectors = NDArray[np.float32]
 _MOST_TOKENS = 96
@@ -24,13 +23,10 @@ class Embedder:
 
     def __init__(self, model: str) -> None:
         """`model` is a hub name or the absolute path of a folder. Raises LongshadowError."""
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # the other cores are the agent's
-        onnxruntime.disable_telemetry_events()
         try:
             weights = _file(model, "onnx/model.onnx")
             self._tokenizer = load_tokenizer(_file(model, "tokenizer.json"), _MOST_TOKENS)
-            self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+            self._session = open_model(weights)
         except Exception as error:  # these libraries raise plain Exception
             cause = str(error).strip().partition("\n")[0][:200]
             raise LongshadowError(
