@@ -14,8 +14,6 @@ from longshadow.store import upkeep
 from longshadow.store.database import Database
 from longshadow.store.links import erasure
 from longshadow.store.links.schema import store_path
-from longshadow.store.migrations import TENANT_TABLES
-from longshadow.store.notes import erasure as note_erasure
 from longshadow.store.notes import wrapped
 
 _DAY = 24 * 60 * 60
@@ -59,16 +57,8 @@ def command(
     return int(say_how_far(done, left) and erases)
 
 
-def _has_other_rows(database: Database, tenant: str) -> bool:
-    """Such as waiting spans, assessments and tokens, which outlast its sessions or come before them."""
-    with database.transaction(write=False) as connection:
-        queries = (f"SELECT 1 FROM {table} WHERE tenant = ? LIMIT 1" for table in TENANT_TABLES)
-        return any(connection.execute(query, (tenant,)).fetchone() for query in queries)
-
-
 def _erase(database: Database, tenant: str, session: str | None) -> upkeep.Pruned:
-    has_data = upkeep.sessions(database, tenant, session) or note_erasure.has_notes(database, tenant, session)
-    if has_data or (session is None and _has_other_rows(database, tenant)):
+    if upkeep.has_anything(database, tenant, session):
         # First, so that a failure here leaves a command that can be run again.
         beside = [] if database.is_shared else [os.path.join(os.path.dirname(database.path), "links.db")]
         for path in dict.fromkeys([store_path(None), *beside]):

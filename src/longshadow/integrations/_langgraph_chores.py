@@ -96,9 +96,9 @@ class Chores:
 
 
 def _in_use(here: Visit, tenant: str, key: str) -> StoredNote | None:
-    where = "space = ? AND key = ? AND status NOT IN (?, ?, ?, ?) ORDER BY number DESC"
-    found = here.notes.of(tenant).intact(where, here.space, key, *GONE, Status.ALTERED)
-    return next((note for note in found if note.is_placed and note.details.is_json), None)
+    found = here.notes.of(tenant).under_key(here.space, key, unless=(*GONE, Status.ALTERED))
+    intact = (note for note in found if isinstance(note, StoredNote))
+    return next((note for note in intact if note.is_placed and note.details.is_json), None)
 
 
 def _place(key: str) -> Namespace:

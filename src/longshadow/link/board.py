@@ -1,7 +1,6 @@
-"""A team's shared facts and totals, inside one transaction, and what follows from them."""
+"""What follows from a team's shared facts and totals, inside one transaction."""
 
 from collections.abc import Mapping
-from hashlib import sha256
 from typing import NamedTuple
 
 import msgspec
@@ -12,6 +11,7 @@ from longshadow.core.shadow.state import Clock
 from longshadow.store.database import Connection
 from longshadow.store.links import journal
 from longshadow.store.links.schema import tenant_of
+from longshadow.store.links.teams import Fact, TeamTables
 
 _TASK_SECONDS = 86400.0
 _SESSION_SECONDS = 30 * 86400.0
@@ -25,36 +25,10 @@ class Limits(NamedTuple):
     refusal_seconds: float
 
 
-class Fact(NamedTuple):
-    time: float
-    detail: str
-
-
-class Board:
+class Board(TeamTables):
     def __init__(self, connection: Connection, team: str, limits: Limits, now: float) -> None:
-        self._connection, self._team, self._limits, self._now = connection, team, limits, now
-        connection.execute("DELETE FROM team_facts WHERE expires < ?", (now,))
-
-    def _place(self, kind: str, subject: str) -> tuple[str, str, str]:
-        return self._team, kind, sha256(subject.encode(errors="surrogatepass")).hexdigest()[:32]
-
-    def facts(self, kind: str, subject: str) -> dict[str, Fact]:
-        query = "SELECT agent, time, detail FROM team_facts WHERE team = ? AND kind = ? AND subject = ?"
-        return {agent: Fact(*rest) for agent, *rest in self._connection.execute(query, self._place(kind, subject))}
-
-    def put(self, kind: str, subject: str, agent: str, seconds: float, fact: Fact | None = None) -> None:
-        time, detail = fact or (self._now, "")
-        row = (*self._place(kind, subject), agent, time, time + seconds, detail)
-        self._connection.execute("REPLACE INTO team_facts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-
-    def drop(self, kind: str, subject: str, agent: str | None = None) -> None:
-        query = "DELETE FROM team_facts WHERE team = ?1 AND kind = ?2 AND subject = ?3 AND (?4 IS NULL OR agent = ?4)"
-        self._connection.execute(query, (*self._place(kind, subject), agent))
-
-    def clear(self) -> None:
-        # What each session had used is kept, or it would all be counted again.
-        self._connection.execute("DELETE FROM team_facts WHERE team = ? AND kind != 'usage'", (self._team,))
-        self._connection.execute("DELETE FROM team_totals WHERE team = ?", (self._team,))
+        super().__init__(connection, team, now)
+        self._limits = limits
 
     def report(self, agent: str, finding: Finding, session: str = "") -> None:
         tenant = tenant_of(self._team)
@@ -102,12 +76,8 @@ class Board:
                 subject=f"{shown} after {writer}",
             )
             for writer, write in writes.items()
-            if write.time > knows and not self._told(agent, writer, write.time)
+            if write.time > knows and not self.was_told(agent, writer, write.time)
         ]
-
-    def _told(self, agent: str, writer: str, since: float) -> bool:
-        query = "SELECT 1 FROM peers WHERE link = ? AND name = ? AND newest >= ?"
-        return bool(self._connection.execute(query, (agent, writer, int(since * 1e6))).fetchone())
 
     def write(self, agent: str, target: str) -> Fact | None:
         """Returns what `unwrite` needs."""
@@ -131,18 +101,12 @@ class Board:
         return [Finding("passed-refusal", message, remedy="Approve it only if you want it done.", subject=action)]
 
     def totals(self) -> dict[str, float]:
-        self._connection.execute("INSERT OR IGNORE INTO team_totals VALUES (?, 'began', ?)", (self._team, self._now))
-        totals = dict(self._connection.execute("SELECT name, value FROM team_totals WHERE team = ?", (self._team,)))
-        began = totals.pop("began")
+        totals = self.stored_totals()
+        began = totals.pop("began", self._now)
         clock = Clock(totals.pop("latest", began), totals.pop("set back", 0.0)).after(self._now)
-        rows = [(self._team, "latest", clock.latest), (self._team, "set back", clock.set_back)]
-        self._connection.executemany("INSERT OR REPLACE INTO team_totals VALUES (?, ?, ?)", rows)
+        self.set_totals({"began": began, "latest": clock.latest, "set back": clock.set_back})
         minutes = clock.minutes_since(began)
         return {"calls": 0.0, "tokens": 0.0, "cost": 0.0, "spend": 0.0, **totals, "minutes": minutes}
-
-    def add(self, amounts: Mapping[str, float]) -> None:
-        query = "INSERT INTO team_totals VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = value + ?3"
-        self._connection.executemany(query, [(self._team, name, float(n)) for name, n in amounts.items() if n])
 
     def add_session(self, session: str, tokens: float, cost: float) -> None:
         """Count what a session has used since it was last seen."""

@@ -162,7 +162,7 @@ class Receiver:
                 self._state.restore(header, admission, now)
             hand_over(message, envelope, expected.session)
         except errors.StateError:
-            self._state.give_back(header, admission)
+            self._state.give_back(admission)
             raise
         return message
 

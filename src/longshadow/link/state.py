@@ -1,21 +1,17 @@
-"""What one receiver remembers: the messages it has seen, and its peers' health.
-
-The rule that keeps the replay check both sound and bounded: whenever the record of a message is dropped, a floor
-rises to that message's time, and nothing at or below the floor is accepted again. No clock is relied on for that.
-"""
+"""What one receiver remembers: the messages it has seen, and its peers' health."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from longshadow.core.model.errors import StoreError
-from longshadow.core.model.peer_health import ADVISORY_BELOW, Health, Pressure
+from longshadow.core.model.peer_health import ADVISORY_BELOW, Pressure
 from longshadow.link.envelope import Header
 from longshadow.link.errors import IsolatedError, LinkError, ReplayError, StaleError, StateError
 from longshadow.store.database import Connection
-from longshadow.store.links import journal
+from longshadow.store.links import journal, peers
 from longshadow.store.links.journal import Event, Shelf
 from longshadow.store.links.schema import open_store
 from longshadow.store.sqlite import SqliteDatabase
@@ -26,16 +22,9 @@ _CLOCK_SECONDS = 1.0
 _HISTORY_SECONDS = 3600.0
 _IDLE_PEER_SECONDS = 7 * 86400.0
 
-_PEER = "SELECT number, floor, held, arrived, health FROM peers WHERE link = ? AND name = ?"
-_HEARD = "UPDATE peers SET newest = max(newest, ?), held = held + 1, arrived = arrived + 1, health = ? WHERE number = ?"
-_SEEN_AT = "INSERT INTO clocks VALUES (?1, ?2) ON CONFLICT DO UPDATE SET latest = max(latest, ?2) RETURNING latest"
-_MESSAGE = "peer = ? AND time = ? AND id = ?"
-
-_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Health).decode
-
 
 class Admission(Struct, frozen=True):
-    peer: int
+    message: peers.MessageKey
     advisory: bool
     probe: bool
 
@@ -74,54 +63,47 @@ class State:
         """The latest time at which this link has been sent anything. By it, a key that has expired stays so."""
         if not self._latest or now >= self._latest + _CLOCK_SECONDS:
             with self.transaction() as connection:
-                [(self._latest,)] = connection.execute(_SEEN_AT, (self._link, now))
+                self._latest = peers.seen_at(connection, self._link, now)
         return max(now, self._latest)
 
     def breaker(self, sender: str, now: float) -> str:
         with self.transaction(write=False) as connection:
-            row = connection.execute(_PEER, (self._link, sender)).fetchone()
-        return _unpack(row[-1]).breaker(now) if row else "closed"
+            peer = peers.get(connection, self._link, sender)
+        return peer.health.breaker(now) if peer else "closed"
 
     def admit(self, header: Header, now: float) -> Admission:
         """Use up an authentic, fresh message. Of any number of processes that try, one succeeds."""
         with self.transaction() as connection:
-            row = connection.execute(_PEER, (self._link, header.sender)).fetchone()
-            peer, floor, held, arrived, packed = row or self._add_peer(connection, header.sender, now)
-            health = _unpack(packed)
+            peer = peers.get(connection, self._link, header.sender) or self._add_peer(connection, header.sender, now)
+            health, message = peer.health, peers.MessageKey(peer.number, header.time, header.id)
             breaker = health.breaker(now)
             if breaker == "open":
                 raise IsolatedError(f"{header.sender!r} is isolated for another {health.probe_at - now:.0f} s")
-            if header.time <= floor:
+            if header.time <= peer.floor:
                 raise StaleError("the message is older than the replay window reaches, so it may be a replay")
             health.heard(header.pressure, now)
             advisory = header.pressure is Pressure.HIGH or health.trust < ADVISORY_BELOW or breaker != "closed"
             outcome = "advisory" if advisory else "accepted"
-            entry = (peer, header.time, header.id, now, header.channel, health.pressure, outcome)
-            if not connection.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?)", entry).rowcount:
+            if not peers.add_message(connection, message, now, header.channel, outcome, health):
                 raise ReplayError(f"message {header.id.hex()} was delivered before")
-            connection.execute(_HEARD, (header.time, _pack(health), peer))
-            if held >= self._window or arrived % _TIDY_EVERY == _TIDY_EVERY - 1:
-                self._tidy(connection, peer, held + 1, now)
-        return Admission(peer, advisory, breaker == "probing")
+            if peer.held >= self._window or peer.arrived % _TIDY_EVERY == _TIDY_EVERY - 1:
+                self._tidy(connection, peer.number, peer.held + 1, now)
+        return Admission(message, advisory, breaker == "probing")
 
-    def give_back(self, header: Header, admission: Admission) -> None:
+    def give_back(self, admission: Admission) -> None:
         """The receiver itself failed to take the message in, so it may be delivered again."""
         with self.transaction() as connection:
-            query = f"DELETE FROM messages WHERE {_MESSAGE}"
-            gone = connection.execute(query, (admission.peer, header.time, header.id)).rowcount
-            connection.execute("UPDATE peers SET held = held - ? WHERE number = ?", (gone, admission.peer))
+            peers.take_back(connection, admission.message)
 
     def blame(self, header: Header, admission: Admission, reason: str, now: float) -> None:
-        with self.transaction() as connection, self._health(connection, admission.peer) as health:
-            query = f"UPDATE messages SET outcome = ? WHERE {_MESSAGE}"
-            connection.execute(query, (reason, admission.peer, header.time, header.id))
-            connection.execute("UPDATE peers SET failed = failed + 1 WHERE number = ?", (admission.peer,))
+        with self.transaction() as connection, peers.changing_health(connection, admission.message.peer) as health:
+            peers.mark_failed(connection, admission.message, reason)
             if health.failed(now, probe=admission.probe):
                 detail = f"trust fell to {health.trust:.2f}; the next probe is in {health.isolation:g} s"
                 journal.record(connection, Event(self._link, Shelf.PEER, "breaker-opened", now, detail, header.sender))
 
     def restore(self, header: Header, admission: Admission, now: float) -> None:
-        with self.transaction() as connection, self._health(connection, admission.peer) as health:
+        with self.transaction() as connection, peers.changing_health(connection, admission.message.peer) as health:
             health.passed_probe()
             event = Event(self._link, Shelf.PEER, "breaker-closed", now, "the probe passed", header.sender)
             journal.record(connection, event)
@@ -132,47 +114,17 @@ class State:
         with self.transaction() as connection:
             journal.record(connection, event)
 
-    @contextmanager
-    def _health(self, connection: Connection, peer: int) -> Iterator[Health]:
-        row = connection.execute("SELECT health FROM peers WHERE number = ?", (peer,)).fetchone()
-        health = _unpack(row[0]) if row else Health()
-        yield health
-        connection.execute("UPDATE peers SET health = ? WHERE number = ?", (_pack(health), peer))
-
     def _tidy(self, connection: Connection, peer: int, held: int, now: float) -> None:
         """Drop what is both stale and too old to show; past the window's size, also the oldest sixteenth."""
-        limit = _microseconds(now - max(self._max_age, _HISTORY_SECONDS)) - 1
-        query = "SELECT time FROM messages WHERE peer = ? AND time <= ? ORDER BY time DESC LIMIT 1"
-        last = connection.execute(query, (peer, limit)).fetchall()
-        if held > self._window:
-            query = "SELECT time FROM messages WHERE peer = ? ORDER BY time LIMIT 1 OFFSET ?"
-            last += connection.execute(query, (peer, held - self._window - 1 + self._window // 16)).fetchall()
-        if last:
-            (floor,) = max(last)
-            gone = connection.execute("DELETE FROM messages WHERE peer = ? AND time <= ?", (peer, floor)).rowcount
-            query = "UPDATE peers SET floor = max(floor, ?), held = held - ? WHERE number = ?"
-            connection.execute(query, (floor, gone, peer))
+        surplus = held - self._window + self._window // 16 if held > self._window else 0
+        peers.drop_messages(connection, peer, _microseconds(now - max(self._max_age, _HISTORY_SECONDS)), surplus)
 
-    def _add_peer(self, connection: Connection, sender: str, now: float) -> tuple[int, int, int, int, bytes]:
-        link = (self._link,)
-        connection.execute("INSERT OR IGNORE INTO links VALUES (?, 0)", link)
-        (known,) = connection.execute("SELECT count(*) FROM peers WHERE link = ?", link).fetchone()
-        full = known >= MOST_PEERS
-        idle_since = _microseconds(now - (self._max_age if full else max(self._max_age, _IDLE_PEER_SECONDS)))
-        query = "SELECT number, newest FROM peers WHERE link = ? AND newest < ? ORDER BY newest LIMIT 16"
-        idle = connection.execute(query, (*link, idle_since)).fetchall()
-        if full and not idle:
+    def _add_peer(self, connection: Connection, sender: str, now: float) -> peers.Peer:
+        is_full = peers.count(connection, self._link) >= MOST_PEERS
+        idle_since = _microseconds(now - (self._max_age if is_full else max(self._max_age, _IDLE_PEER_SECONDS)))
+        if not peers.drop_idle(connection, self._link, idle_since) and is_full:
             raise StateError(f"more than {MOST_PEERS:,} peers are sending to {self._link!r} at once")
-        for number, newest in idle:
-            connection.execute("DELETE FROM messages WHERE peer = ?", (number,))
-            connection.execute("DELETE FROM peers WHERE number = ?", (number,))
-            connection.execute("UPDATE links SET horizon = max(horizon, ?) WHERE name = ?", (newest, *link))
-        connection.execute(
-            "INSERT INTO peers (link, name, floor, health) SELECT name, ?, horizon, ? FROM links WHERE name = ?",
-            (sender, _pack(Health()), *link),
-        )
-        row: tuple[int, int, int, int, bytes] = connection.execute(_PEER, (*link, sender)).fetchone()
-        return row
+        return peers.add(connection, self._link, sender)
 
 
 def _microseconds(seconds: float) -> int:

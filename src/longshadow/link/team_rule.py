@@ -16,7 +16,8 @@ from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.ledger import spend_of
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text.secrets import redact
-from longshadow.link.board import Board, Fact
+from longshadow.link.board import Board
+from longshadow.store.links.teams import Fact
 from longshadow.store.session_tables import SessionTables
 
 _OWN_FINDINGS = ("team-budget", "conflicting-write", "passed-refusal")

@@ -15,7 +15,7 @@ from longshadow.core.shadow.facts import Answered
 from longshadow.runtime.engine import Engine, Identity
 from longshadow.store import locks, requests
 from longshadow.store.database import Connection
-from longshadow.store.session_tables import named, put_shared
+from longshadow.store.session_tables import all_shared, drop_shared_starting, put_shared
 
 _NARROWEST_FIRST = list(Scope)
 _WITHDRAWN = "withdrawn"
@@ -102,10 +102,7 @@ def answer(engine: Engine, id: str, by: str, *, granted: bool, scope: Scope = Sc
 def standing_approvals(engine: Engine, *, withdrawn: bool = False) -> list[StandingApproval]:
     kind = _WITHDRAWN if withdrawn else STANDING
     with engine.database.transaction(write=False) as connection:
-        rows = connection.execute(f"SELECT value FROM shared WHERE {named(kind)} ORDER BY tenant, name")
-        return sorted(
-            (msgpack.decode(value, type=StandingApproval) for (value,) in rows), key=lambda found: found.created
-        )
+        return sorted(all_shared(connection, None, kind, StandingApproval), key=lambda found: found.created)
 
 
 def withdraw(engine: Engine, id: str, by: str) -> StandingApproval:
@@ -121,9 +118,7 @@ def withdraw(engine: Engine, id: str, by: str) -> StandingApproval:
             raise ApprovalError(f"there is no standing approval with the id {id}")
         locks.memory(connection, found.tenant)
         connection.must_last()
-        connection.execute(
-            "DELETE FROM shared WHERE tenant = ? AND name LIKE ?", (found.tenant, f"{STANDING}:{found.id}%")
-        )
+        drop_shared_starting(connection, found.tenant, f"{STANDING}:{found.id}")
         found = replace(found, withdrawn_by=by.strip(), withdrawn=time.time())
         put_shared(connection, found.tenant, f"{_WITHDRAWN}:{found.id}:{found.created}", msgpack.encode(found))
     return found

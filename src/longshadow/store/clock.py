@@ -9,7 +9,7 @@ from longshadow.store.database import Connection, Database
 
 _EVERY_SECONDS = 1.0
 _LATEST = "SELECT value FROM progress WHERE name = 'clock'"
-_SET = "INSERT INTO progress VALUES ('clock', ?1) ON CONFLICT (name) DO UPDATE SET value = ?1"
+_SET = "INSERT INTO progress (name, value) VALUES ('clock', ?1) ON CONFLICT (name) DO UPDATE SET value = ?1"
 
 
 class StoreClock:

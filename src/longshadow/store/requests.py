@@ -6,7 +6,8 @@ from longshadow.core.model.approvals import Request
 from longshadow.store.database import Connection
 
 _PUT = (
-    "INSERT INTO requests VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET session = ?2, expires = ?3, body = ?4"
+    "INSERT INTO requests (id, session, expires, body) VALUES (?1, ?2, ?3, ?4) "
+    "ON CONFLICT (id) DO UPDATE SET session = ?2, expires = ?3, body = ?4"
 )
 
 

@@ -5,7 +5,7 @@ The rest of the store belongs to other programs, whose owners may want it kept.
 
 import time
 
-from longshadow.store import upkeep
+from longshadow.store import rows, upkeep
 from longshadow.store.database import Database
 from longshadow.store.session_tables import RETENTION, checksum_of
 
@@ -19,8 +19,7 @@ def apply_if_due(database: Database, days: int) -> None:
     """Once a day, or a minute after a turn that did not finish. Raises StoreError."""
     now = time.time()
     with database.transaction(write=False) as connection:
-        query = "SELECT name, due FROM jobs WHERE name IN (?, ?)"
-        due = dict(connection.execute(query, (_JOB, _SERVERS_JOB)).fetchall())
+        due = rows.mapping(connection, "SELECT name, due FROM jobs WHERE name IN (?, ?)", _JOB, _SERVERS_JOB)
     # A server's policy outranks ours. A date too far ahead was set by a wrong clock.
     if due.get(_SERVERS_JOB, 0.0) > now - days * _DAY or now < due.get(_JOB, 0.0) <= now + _DAY:
         return
@@ -41,11 +40,10 @@ def _periods(database: Database) -> dict[int, int]:
     """In days, by the session's number."""
     query = "SELECT number, value, checksum FROM sessions JOIN entries ON session = number AND name = ?"
     with database.transaction(write=False) as connection:
-        rows = connection.execute(query, (RETENTION,)).fetchall()
-    return {number: int(value) for number, value, checksum in rows if checksum == checksum_of(RETENTION, value)}
+        found = connection.execute(query, (RETENTION,)).fetchall()
+    return {number: int(value) for number, value, checksum in found if checksum == checksum_of(RETENTION, value)}
 
 
 def _put_off(database: Database, until: float) -> None:
     with database.transaction() as connection:
-        query = "INSERT INTO jobs VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET due = excluded.due"
-        connection.execute(query, (_JOB, until))
+        rows.upsert(connection, "jobs", {"name": _JOB}, due=until)

@@ -2,7 +2,9 @@
 
 from binascii import crc32
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
+
+from msgspec import msgpack
 
 from longshadow.core.model.errors import StoreError
 from longshadow.core.shadow.index import Seen, Sighting
@@ -11,6 +13,8 @@ from longshadow.store.database import Connection, Database
 
 RETENTION = "retention"
 """The entry of a session that a hook or the MCP proxy began: the days for which its policy then kept sessions."""
+
+_Entry = TypeVar("_Entry")
 
 _BEGIN = (
     "INSERT INTO sessions (tenant, id, created, updated, length, pruned, head, seal) "
@@ -25,13 +29,19 @@ _SIGHTINGS = (
     "FROM json_each(?) AS wanted CROSS JOIN sightings AS s ON s.session = ? AND s.key = wanted.value"
 )
 _ADD_SIGHTING = (
-    "INSERT INTO sightings VALUES (?1, ?2, ?3, ?4, ?5, ?4, ?5) "
+    "INSERT INTO sightings (session, key, role, source, passage, last_source, last_passage) "
+    "VALUES (?1, ?2, ?3, ?4, ?5, ?4, ?5) "
     "ON CONFLICT (session, key, role) DO UPDATE SET last_source = ?4, last_passage = ?5"
 )
 _PUT = (
-    "INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5) "
+    "INSERT INTO entries (session, name, time, value, checksum) VALUES (?1, ?2, ?3, ?4, ?5) "
     "ON CONFLICT (session, name) DO UPDATE SET time = ?3, value = ?4, checksum = ?5"
 )
+_PUT_SHARED = (
+    "INSERT INTO shared (tenant, name, value) VALUES (?1, ?2, ?3) ON CONFLICT (tenant, name) DO UPDATE SET value = ?3"
+)
+_LINK = "INSERT OR IGNORE INTO edges (tenant, parent, child, time) VALUES (?, ?, ?, ?)"
+_APPEND = "INSERT INTO events (session, seq, time, kind, digest, hash, body) VALUES (?, ?, ?, ?, ?, ?, ?)"
 
 
 def checksum_of(name: str, value: object) -> int:
@@ -89,9 +99,7 @@ class SessionTables:
         put_shared(self.connection, self.tenant, name, value)
 
     def link(self, parent: str, child: str) -> None:
-        self.connection.execute(
-            "INSERT OR IGNORE INTO edges VALUES (?, ?, ?, ?)", (self.tenant, parent, child, self._now)
-        )
+        self.connection.execute(_LINK, (self.tenant, parent, child, self._now))
 
     def sightings(self, keys: Collection[int]) -> list[Sighting]:
         if not keys:
@@ -112,7 +120,7 @@ class SessionTables:
         self.length += 1
         self._head = self._chain.link(self._head, self.length, self._now, kind, digest)
         row = (self.number, self.length, self._now, kind, digest, self._head, body)
-        self.connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        self.connection.execute(_APPEND, row)
 
     def finish(self) -> None:
         length, head = self._opened_at
@@ -135,19 +143,25 @@ def get_shared(connection: Connection, tenant: str, name: str) -> bytes | None:
     return row[0] if row else None
 
 
-def all_shared(connection: Connection, tenant: str, kind: str) -> Iterator[bytes]:
-    query = f"SELECT value FROM shared WHERE tenant = ? AND {named(kind)} ORDER BY name"
-    return (value for (value,) in connection.execute(query, (tenant,)))
+def all_shared(connection: Connection, tenant: str | None, kind: str, type: type[_Entry]) -> Iterator[_Entry]:
+    """The entries of one kind, decoded. None stands for every tenant."""
+    whose, values = ("TRUE", ()) if tenant is None else ("tenant = ?", (tenant,))
+    query = f"SELECT value FROM shared WHERE {whose} AND {named(kind)} ORDER BY tenant, name"
+    return (msgpack.decode(value, type=type) for (value,) in connection.execute(query, values))
 
 
 def drop_shared(connection: Connection, tenant: str, name: str) -> None:
     connection.execute("DELETE FROM shared WHERE tenant = ? AND name = ?", (tenant, name))
 
 
+def drop_shared_starting(connection: Connection, tenant: str, start: str) -> None:
+    """`start` is never anyone's text."""
+    connection.execute("DELETE FROM shared WHERE tenant = ? AND name LIKE ?", (tenant, f"{start}%"))
+
+
 def put_shared(connection: Connection, tenant: str, name: str, value: bytes) -> None:
     locks.memory(connection, tenant)
-    query = "INSERT INTO shared VALUES (?1, ?2, ?3) ON CONFLICT (tenant, name) DO UPDATE SET value = ?3"
-    connection.execute(query, (tenant, name, value))
+    connection.execute(_PUT_SHARED, (tenant, name, value))
 
 
 def named(kind: str) -> str:

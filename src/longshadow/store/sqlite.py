@@ -21,7 +21,7 @@ _CREATION_SECONDS = 2.0
 _RESTORE = ". Restore the store from a backup, or move it away to start afresh"
 _LOSS = "Its -wal file was damaged, or an older copy was put back"
 _PERMIT = ". This account must be able to write to it, to its -wal and -shm files, and to their folder"
-_COUNT_SYNC = "INSERT INTO progress VALUES ('synced', 1) ON CONFLICT (name) DO UPDATE SET value = value + 1"
+_COUNT_SYNC = "INSERT INTO progress (name, value) VALUES ('synced', 1) ON CONFLICT DO UPDATE SET value = value + 1"
 _REMEDIES = {
     sqlite3.SQLITE_CORRUPT: _RESTORE,
     sqlite3.SQLITE_NOTADB: _RESTORE,
@@ -138,7 +138,8 @@ class SqliteDatabase(Database):
 
     def _version(self) -> int:
         owner, version, tables = self._connection.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if owner != self._schema.application_id and tables:
             raise StoreError(f"{self.path} is some other program's database; choose another path for the store")
@@ -167,7 +168,8 @@ class SqliteDatabase(Database):
         if not self._connection.execute(query).fetchone():
             with self.transaction() as connection:
                 if not connection.execute(query).fetchone():
-                    connection.execute("INSERT INTO meta VALUES ('key', ?)", (Chain(_first_key(file)).digest(b"key"),))
+                    proof = Chain(_first_key(file)).digest(b"key")
+                    connection.execute("INSERT INTO meta (name, value) VALUES ('key', ?)", (proof,))
         if not os.path.exists(file):
             raise StoreError(
                 f"the store's key, {file}, is missing. Restore it, or move {self.path} away to start afresh"

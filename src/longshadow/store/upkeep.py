@@ -7,11 +7,12 @@ import msgspec
 from msgspec import Struct
 
 from longshadow.core.model.errors import StoreError
-from longshadow.core.shadow.facts import AnyFact
-from longshadow.store import locks, requests
+from longshadow.core.shadow.facts import AnyFact, Said
+from longshadow.store import locks, requests, rows
 from longshadow.store.database import Connection, Database
 from longshadow.store.migrations import SESSION_TABLES, TENANT_TABLES
 from longshadow.store.notes import erasure
+from longshadow.store.notes.tables import NoteTables
 from longshadow.store.session_tables import checksum_of, named
 
 
@@ -43,9 +44,10 @@ def sessions(database: Database, tenant: str | None = None, id: str | None = Non
     """The most recently used first."""
     given = {name: value for name, value in (("tenant", tenant), ("id", id)) if value is not None}
     where = " AND ".join(f"{name} = ?" for name in given) or "TRUE"
-    query = f"SELECT * FROM sessions WHERE {where} ORDER BY updated DESC, number"
     with database.transaction(write=False) as connection:
-        return [StoredSession(*row) for row in connection.execute(query, tuple(given.values()))]
+        return rows.select(
+            connection, StoredSession, f"sessions WHERE {where} ORDER BY updated DESC, number", *given.values()
+        )
 
 
 def log_of(database: Database, session: StoredSession, after: int = 0) -> Iterator[Logged]:
@@ -56,15 +58,23 @@ def log_of(database: Database, session: StoredSession, after: int = 0) -> Iterat
     )
     while True:
         with database.transaction(write=False) as connection:
-            rows = connection.execute(query, (session.number, after)).fetchall()
-        if not rows:
+            page = connection.execute(query, (session.number, after)).fetchall()
+        if not page:
             return
-        for after, time, body in rows:
+        for after, time, body in page:
             try:
                 fact = decoder.decode(body)
             except (ValueError, TypeError, msgspec.DecodeError):
                 raise StoreError(f"event {after} of session {session.id!r} is damaged in {database.path}") from None
             yield Logged(after, time, fact)
+
+
+def said_after(database: Database, session: StoredSession, after: int) -> list[Said]:
+    """The messages from there to the length that the session had when it was listed."""
+    query = "SELECT body FROM events WHERE session = ? AND seq > ? AND seq <= ? AND kind = 'said' AND body IS NOT NULL"
+    with database.transaction(write=False) as connection:
+        bodies = rows.column(connection, query, session.number, after, session.length)
+    return [msgspec.msgpack.decode(body, type=Said) for body in bodies]
 
 
 def verify(database: Database, session: StoredSession) -> str | None:
@@ -92,8 +102,8 @@ def verify(database: Database, session: StoredSession) -> str | None:
 def _memory_holds(connection: Connection, session: StoredSession) -> bool:
     query = "SELECT name, value, checksum FROM entries WHERE session = ? AND name > ? ORDER BY name LIMIT 500"
     after, has_state = "", False
-    while rows := connection.execute(query, (session.number, after)).fetchall():
-        for after, value, checksum in rows:
+    while page := connection.execute(query, (session.number, after)).fetchall():
+        for after, value, checksum in page:
             if not isinstance(after, str) or checksum != checksum_of(after, value):
                 return False
             has_state = has_state or after == "state"
@@ -112,14 +122,23 @@ def file_fault(database: Database) -> str | None:
 def _chain_of(connection: Connection, session: int) -> Iterator[Any]:
     """A page at a time, since PostgreSQL hands over the whole of a result at once."""
     query = "SELECT seq, time, kind, digest, hash, body FROM events WHERE session = ? {} ORDER BY seq LIMIT 500"
-    rows = connection.execute(query.format(""), (session,)).fetchall()
-    while rows:
-        yield from rows
-        rows = connection.execute(query.format("AND seq > ?"), (session, rows[-1][0])).fetchall()
+    page = connection.execute(query.format(""), (session,)).fetchall()
+    while page:
+        yield from page
+        page = connection.execute(query.format("AND seq > ?"), (session, page[-1][0])).fetchall()
 
 
 def _is_sealed(database: Database, session: StoredSession) -> bool:
     return session.seal == database.chain.seal(session.tenant, session.id, session.length, session.pruned, session.head)
+
+
+def has_anything(database: Database, tenant: str, id: str | None) -> bool:
+    """Whether `erase` has work to do. Notes outlast their sessions, as do a tenant's spans, assessments and tokens."""
+    with database.transaction(write=False) as connection:
+        if id is None:
+            tables = ("sessions", *TENANT_TABLES)
+            return any(rows.exists(connection, f"{table} WHERE tenant = ?", tenant) for table in tables)
+        return bool(sessions(database, tenant, id)) or NoteTables(database, connection, tenant, 0.0).has_any_from(id)
 
 
 def _erase(connection: Connection, session: StoredSession) -> None:
@@ -177,7 +196,7 @@ def prune_session(database: Database, listed: StoredSession, before: float) -> P
 
 def _empty_old_events(database: Database, connection: Connection, session: StoredSession, before: float) -> int:
     query = "SELECT min(seq) FROM events WHERE session = ? AND seq > ? AND time >= ?"
-    first_kept = connection.execute(query, (session.number, session.pruned, before)).fetchone()[0]
+    first_kept = rows.value(connection, query, session.number, session.pruned, before)
     if first_kept is None or first_kept - 1 == session.pruned:
         return 0
     through = int(first_kept) - 1

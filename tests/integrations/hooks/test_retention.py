@@ -11,8 +11,7 @@ from longshadow import Guard
 from longshadow.cli.app import run
 from longshadow.core.shadow import facts
 from longshadow.integrations.hooks.wiring import Moment
-from longshadow.store import retention
-from longshadow.store.notes import erasure
+from longshadow.store import retention, upkeep
 from longshadow.store.opening import open_database
 
 DAY = 86400
@@ -62,7 +61,7 @@ def test_what_a_program_keeps_in_the_same_store_is_left(claude, days_pass):
     speak(claude, "new", "New.")
     assert said() == ["Idle.", "Joined.", "Joining.", "New."]
     with closing(open_database(str(store_path()), 5)) as database:
-        assert erasure.has_notes(database, "", "idle")
+        assert upkeep.has_anything(database, "", "idle")
     assert run(["prune"]) == 0
     assert said() == ["New."]
 

@@ -6,11 +6,11 @@ from typing import Protocol
 
 from longshadow.runtime.engine import Engine, Identity
 from longshadow.runtime.notes import chores, vectors
-from longshadow.runtime.notes import outcome as notes_outcome
 from longshadow.runtime.notes.chores import Chore
 from longshadow.runtime.notes.content import without
 from longshadow.runtime.notes.external import Item, notes_behind
 from longshadow.runtime.notes.note import Note, NoteError, Recalled, trust_now
+from longshadow.runtime.notes.outcome import blame, credit
 from longshadow.runtime.notes.transaction import Visit, Wish, visit
 from longshadow.store.notes import search, wrapped
 from longshadow.store.notes.model import GONE, Status, StoredNote
@@ -70,7 +70,7 @@ class LocalDesk:
             if vector:
                 nearest = vectors.nearest(vector, search.vectors(notes.connection, audiences))
                 numbers = vectors.fused(numbers, nearest)
-            found = here.served((note for number in numbers for note in list(notes.find("number = ?", number))), limit)
+            found = here.served((note for number in numbers for note in notes.numbered(number)), limit)
             return Recalled(map(here.view, found), here.withheld)
 
     def admit(self, items: list[Item], limit: int) -> Recalled:
@@ -109,11 +109,11 @@ class LocalDesk:
             if not isinstance(note, StoredNote) or not here.was_served(note):
                 raise NoteError(f"this session has recalled no note with the id {id!r}")
             if not success and note.state.blamed is None:
-                note = notes_outcome.blame(here.notes, note, "a failure was reported", here.shadow)
+                note = blame(here.notes, note, "a failure was reported", here.shadow)
                 here.log(note.id, "blamed", note.state.reason)
             elif success and not here.objection(note) and not tables.get(f"credited:{id}"):
                 tables.put(f"credited:{id}", b"1")
-                note = notes_outcome.credit(here.notes, note, trust_now(note, here.policy, here.turn.now), here.shadow)
+                note = credit(here.notes, note, trust_now(note, here.policy, here.turn.now), here.shadow)
                 here.log(note.id, "credited")
             return here.view(note)
 

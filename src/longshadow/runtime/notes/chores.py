@@ -8,7 +8,6 @@ from longshadow.runtime.notes.external import OURS
 from longshadow.runtime.notes.transaction import Visit
 from longshadow.store.notes import wrapped
 from longshadow.store.notes.model import Status, StoredNote
-from longshadow.store.notes.tables import NoteTables
 from longshadow.store.notes.wrapped import NOTE_STORE, Owed
 
 AT_A_TIME = 100
@@ -29,17 +28,13 @@ def _text_for(note: StoredNote | None) -> str | None:
     return note.text if note and note.is_placed and note.state.status is not Status.ALTERED else None
 
 
-def _intact(notes: NoteTables, id: str) -> StoredNote | None:
-    return next(iter(notes.intact("id = ?", id)), None)
-
-
 def settle(here: Visit, done: Iterable[Chore], *, is_remote: bool) -> None:
     """A note may have changed while its item was being written. The chore then stands."""
     connection = here.notes.connection
     for chore in done:
         if is_remote and chore.tenant != here.notes.tenant:
             continue
-        note = _intact(here.notes.of(chore.tenant), chore.note)
+        note = here.notes.of(chore.tenant).get_intact(chore.note)
         if note and note.space != here.space:
             continue
         # Or a server's client could confirm a guess at a note that it may not read.
@@ -58,7 +53,7 @@ def waiting(here: Visit, *, is_remote: bool) -> Iterator[Chore]:
         is_ours = owed.tenant == here.notes.tenant
         if is_remote and not is_ours:
             return
-        note = _intact(here.notes.of(owed.tenant), owed.note)
+        note = here.notes.of(owed.tenant).get_intact(owed.note)
         text = _text_for(note)
         if note is None or text is None or (is_ours and (not is_remote or _may_read(here, note))):
             yield Chore(owed.tenant, owed.note, owed.key if owed.is_found else OURS + owed.note, text)

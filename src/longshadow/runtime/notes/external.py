@@ -57,7 +57,7 @@ def found_under(key: str, content: Any, visit: Visit) -> list[StoredNote | Damag
     One that is new to the guard has unknown origin. One that differs from what the guard last saw is altered.
     """
     digest = digest_of(content, visit.shadow.records.hasher)
-    known = list(visit.notes.find("space = ? AND key = ? ORDER BY number DESC", visit.space, key))
+    known = visit.notes.under_key(visit.space, key)
     if damaged := [note for note in known if isinstance(note, Damaged)]:
         return [*damaged]
     notes = [note for note in known if isinstance(note, StoredNote)]

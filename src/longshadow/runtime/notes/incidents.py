@@ -57,7 +57,7 @@ def _outermost(sources: Iterable[str]) -> tuple[str, ...]:
 
 
 def incidents(notes: NoteTables) -> list[Incident]:
-    found = (msgpack.decode(value, type=Incident) for value in all_shared(notes.connection, notes.tenant, "incident"))
+    found = all_shared(notes.connection, notes.tenant, "incident", Incident)
     return sorted(found, key=lambda incident: incident.time)
 
 
@@ -67,7 +67,7 @@ def revoke(engine: Engine, notes: NoteTables, reach: Reach, by: str, displaced: 
     for note in _intact(notes, reach.notes):
         notes.change(note, "revoked", by, incidents=(*note.state.incidents, id))
         if note.state.status not in GONE:
-            while note.details.replaces in reached and (earlier := next(_intact(notes, [note.details.replaces]), None)):
+            while note.details.replaces in reached and (earlier := notes.get_intact(note.details.replaces)):
                 note = earlier
             displaced.append(note.details.replaces)
     reinstated = {}
@@ -126,7 +126,7 @@ def _before_it_went(notes: NoteTables, note: StoredNote) -> Change | None:
 
 
 def _intact(notes: NoteTables, ids: Iterable[str]) -> Iterator[StoredNote]:
-    return (note for note in map(notes.get, ids) if isinstance(note, StoredNote))
+    return filter(None, map(notes.get_intact, ids))
 
 
 def _hold(notes: NoteTables, name: str, add: str = "", drop: str = "") -> None:

@@ -64,7 +64,7 @@ class Operator:
     def notes(self, space: str | None = None) -> list[Note]:
         """Those that are intact, oldest first."""
         with self._notes(write=False) as notes:
-            return list(map(self._view, notes.intact("(?2 IS NULL OR space = ?2) ORDER BY number", space)))
+            return list(map(self._view, notes.all_intact(space)))
 
     def damaged(self) -> list[Damaged]:
         """Those that were edited or removed directly in the database."""
@@ -187,7 +187,7 @@ class Operator:
         """Find secrets and personal data in notes of any status. With `redact`, blank them out for good."""
         found = []
         with self._notes(write=redact) as notes:
-            for note in notes.intact("TRUE ORDER BY number"):
+            for note in list(notes.all_intact()):
                 content = content_of(note)
                 secrets = secrets_in(content, prose_of(content), load_vocabulary())
                 masked = _masked(cleared := without(secrets, content))

@@ -1,8 +1,8 @@
 """Snapshots of a tenant's notes. A note's text never changes, so a snapshot is only a place in their history."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import groupby, pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, pairwise
 from typing import Any, Literal
 
 from msgspec import Struct, msgpack
@@ -43,8 +43,7 @@ class Diff(Struct):
 
 
 def snapshots(notes: NoteTables) -> list[Snapshot]:
-    values = session_tables.all_shared(notes.connection, notes.tenant, "snapshot")
-    found = (msgpack.decode(value, type=Snapshot) for value in values)
+    found = session_tables.all_shared(notes.connection, notes.tenant, "snapshot", Snapshot)
     return sorted(found, key=lambda snapshot: (snapshot.through, snapshot.time))
 
 
@@ -57,8 +56,7 @@ def named(notes: NoteTables, name: str) -> Snapshot:
 def take(notes: NoteTables, name: str) -> Snapshot:
     if not name.strip() or any(snapshot.name == name for snapshot in snapshots(notes)):
         raise NoteError(f"a snapshot needs a name of its own, and {name!r} is blank or taken")
-    query = "SELECT coalesce(max(seq), 0) FROM note_changes WHERE tenant = ?"
-    snapshot = Snapshot(name, notes.now, notes.connection.execute(query, (notes.tenant,)).fetchone()[0])
+    snapshot = Snapshot(name, notes.now, notes.latest_change())
     session_tables.put_shared(notes.connection, notes.tenant, f"snapshot:{name}", msgpack.encode(snapshot))
     return snapshot
 
@@ -70,7 +68,7 @@ def roll_back(notes: NoteTables, snapshot: Snapshot, by: str) -> list[str]:
     doubtful = {change.id for _, change in history if isinstance(change, Damaged)}
     changed = []
     for id in dict.fromkeys(c.note for seq, c in history if seq > snapshot.through and isinstance(c, Change)):
-        if not isinstance(note := notes.get(id), StoredNote):
+        if not (note := notes.get_intact(id)):
             continue
         wanted: dict[str, Any]
         if id in then and id not in doubtful:
@@ -91,33 +89,51 @@ def diff(notes: NoteTables, first: Snapshot, second: Snapshot | None) -> Diff:
     if end < first.through:
         raise NoteError("name the earlier snapshot first")
     before, after = _states(history, first.through), _states(history, end)
-    was, now = ({id for id, state in states.items() if state.status not in GONE} for states in (before, after))
-    found = Diff(
-        [id for id in after if id in now and id not in was], [id for id in before if id in was and id not in now]
-    )
-    for id in filter((was & now).__contains__, after):
-        pairs = ((before[id].shown, after[id].shown), (before[id].scope, after[id].scope))
-        if changes := ", ".join(f"{old} to {new}" for old, new in pairs if old != new):
-            found.changed[id] = changes
-    known = {note.id: note for note in notes.intact("TRUE ORDER BY number") if note.id in after}
-    found.flags += _of_spaces(known, was, now, {*found.removed, *found.changed})
+    was, now = _in_use(before), _in_use(after)
+    added, removed = [id for id in now if id not in was], [id for id in was if id not in now]
+    changed = {id: how for id in now if id in was and (how := _how_changed(was[id], now[id]))}
+    known = {note.id: note for note in notes.all_intact() if note.id in after}
+    current = (note for note in known.values() if note.id in was or note.id not in before)
+    between = (change for seq, change in history if first.through < seq <= end and isinstance(change, Change))
+    flags = [
+        *_of_spaces(known, was, now, {*removed, *changed}),
+        *chain.from_iterable(map(_of_key, _versions(current, after))),
+        *_of_statuses(known, before, between),
+    ]
+    return Diff(added, removed, changed, flags)
+
+
+def _in_use(states: dict[str, State]) -> dict[str, State]:
+    return {id: state for id, state in states.items() if state.status not in GONE}
+
+
+def _how_changed(old: State, new: State) -> str:
+    pairs = ((old.shown, new.shown), (old.scope, new.scope))
+    return ", ".join(f"{was} to {now}" for was, now in pairs if was != now)
+
+
+def _versions(notes: Iterable[StoredNote], states: dict[str, State]) -> Iterable[list[StoredNote]]:
+    """The notes that took each key in turn. A private key is its owner's own."""
     versions: dict[tuple[str, str, str, str], list[StoredNote]] = defaultdict(list)
-    for note in known.values():
-        if note.key and (note.id in was or note.id not in before):
-            owner = (note.author, note.user) if after[note.id].scope == "private" else ("", "")
+    for note in notes:
+        if note.key:
+            owner = (note.author, note.user) if states[note.id].scope == "private" else ("", "")
             versions[note.space, note.key, *owner].append(note)
-    found.flags += [flag for found_versions in versions.values() for flag in _of_key(found_versions)]
+    return versions.values()
+
+
+def _of_statuses(known: dict[str, StoredNote], before: dict[str, State], changes: Iterable[Change]) -> Iterator[Flag]:
     statuses: dict[str, list[Status]] = defaultdict(list, {id: [state.shown] for id, state in before.items()})
-    for seq, change in history:
-        if first.through < seq <= end and isinstance(change, Change):
-            statuses[change.note].append(change.state.shown)
+    for change in changes:
+        statuses[change.note].append(change.state.shown)
     for id, note in known.items():
         if (returns := _returns(statuses[id])) > _RETURNS:
-            found.flags.append(Flag("oscillation", note.space, note.key, f"note {id} changed back {returns} times"))
-    return found
+            yield Flag("oscillation", note.space, note.key, f"note {id} changed back {returns} times")
 
 
-def _of_spaces(known: dict[str, StoredNote], was: set[str], now: set[str], touched: set[str]) -> Iterator[Flag]:
+def _of_spaces(
+    known: dict[str, StoredNote], was: Iterable[str], now: Iterable[str], touched: set[str]
+) -> Iterator[Flag]:
     before, after, lost = (Counter(known[id].space for id in ids if id in known) for ids in (was, now, touched))
     for space in sorted(before | after):
         if after[space] >= max(2 * before[space], before[space] + _MANY_NOTES):

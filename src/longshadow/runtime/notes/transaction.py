@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -117,9 +118,7 @@ class Visit:
         if wish.key and (len(wish.key) > _LONGEST_KEY or self.secrets(wish.key)):
             raise NoteError(f"a key may hold no secret, and at most {_LONGEST_KEY:,} characters")
         scan, digest = Scan(readable(content, wish.key)), digest_of(content, self.shadow.records.hasher)
-        twins = list(
-            filter(self.sees, self.notes.intact("digest = ? ORDER BY number DESC LIMIT ?", digest, _NEWEST_TWINS))
-        )
+        twins = list(filter(self.sees, self.notes.with_digest(digest, _NEWEST_TWINS)))
         if twins and is_own_words(scan.text, self.shadow):  # the user has now said it themselves
             twins = [twin for twin in twins if not is_untrusted(twin) and not self._objection(twin)]
         mine = (twin for twin in twins if self.owns(twin) and (twin.space, twin.key) == (self.space, wish.key))
@@ -175,20 +174,9 @@ class Visit:
         if not lineage.untrusted and (source := next(filter(is_untrusted, twins), None)):
             lineage, claims = source.lineage or Lineage(), source.details.claims
         parents = self._parents(lineage)
-        reason = gates.at_write(scan, lineage, shadow)
-        days = self.policy.expires_days
-        lives = [life for life in (wish.ttl, days and days * DAY) if life is not None]
-        trust = FIRST_TRUST if lineage.untrusted else FULL_TRUST
-        expiries, readers = [now + life for life in lives], wish.readers
-        for original in (*twins, *(parent for parent in parents if _is_copy(scan.text, parent, lineage))):
-            trust = min(trust, trust_now(original, self.policy, now))
-            expiries += [original.state.expires] if original.state.expires is not None else []
-            if (allowed := original.details.readers) is not None:
-                readers = allowed if readers is None else tuple(name for name in readers if name in allowed)
-            if self._is_condemned(original):
-                reason = reason or f"it is a copy of note {original.id}, which is withheld"
-        status = Status.QUARANTINED if reason else Status.ACTIVE
-        state = State(status, Scope.PRIVATE, trust, now, reason, min(expiries, default=None))
+        originals = [*twins, *(parent for parent in parents if _is_copy(scan.text, parent, lineage))]
+        state = self._first_state(scan, lineage, wish, originals)
+        readers = reduce(_among, (original.details.readers for original in originals), wish.readers)
         ids = tuple(dict.fromkeys(parent.id for parent in (*twins[:1], *parents)))
         is_json = not isinstance(content, str)
         details = Details(state, shadow.state.step, ids, readers, is_json=is_json, claims=claims, placing=wish.placing)
@@ -200,10 +188,25 @@ class Visit:
             note = replace(note, details=replace(details, state=replace(state, scope=self._scope_for(note))))
         return note
 
+    def _first_state(self, scan: Scan, lineage: Lineage, wish: Wish, originals: list[StoredNote]) -> State:
+        """A copy is no more trusted than any of its `originals`, lasts no longer, and is withheld if one is."""
+        now, days = self.turn.now, self.policy.expires_days
+        reason = gates.at_write(scan, lineage, self.shadow)
+        trust = FIRST_TRUST if lineage.untrusted else FULL_TRUST
+        expiries = [now + life for life in (wish.ttl, days and days * DAY) if life is not None]
+        for original in originals:
+            trust = min(trust, trust_now(original, self.policy, now))
+            if original.state.expires is not None:
+                expiries.append(original.state.expires)
+            if not reason and self._is_condemned(original):
+                reason = f"it is a copy of note {original.id}, which is withheld"
+        status = Status.QUARANTINED if reason else Status.ACTIVE
+        return State(status, Scope.PRIVATE, trust, now, reason, min(expiries, default=None))
+
     def _parents(self, lineage: Lineage) -> list[StoredNote]:
         nodes = dict.fromkeys(origin.path[-1].subject for origin in lineage.origins if origin.path)
-        found = (self.notes.get(node[5:]) for node in nodes if node.startswith("note:") and self.turn.tables.get(node))
-        return [note for note in found if isinstance(note, StoredNote)]
+        ids = (node.removeprefix("note:") for node in nodes if node.startswith("note:") and self.turn.tables.get(node))
+        return list(filter(None, map(self.notes.get_intact, ids)))
 
     def _replacing(self, note: StoredNote) -> StoredNote:
         """A note that others can read gives way only to another such note."""
@@ -257,8 +260,7 @@ class Visit:
 
     def versions(self, key: str) -> list[StoredNote | Damaged]:
         """The notes that hold a key or wait for it, whoever owns them. The newest is first."""
-        where = "space = ? AND key = ? AND status NOT IN (?, ?, ?) ORDER BY number DESC"
-        return list(self.notes.find(where, self.space, key, *GONE))
+        return self.notes.under_key(self.space, key, unless=GONE)
 
     def objection(self, note: StoredNote) -> str:
         objection = gates.at_recall(note, self.policy, self.turn.now)
@@ -304,6 +306,13 @@ def _narrows(wish: Wish, note: StoredNote) -> bool:
     if not wish.shared or wish.readers is None:
         return False
     return note.details.readers is None or not set(note.details.readers) <= set(wish.readers)
+
+
+def _among(readers: tuple[str, ...] | None, allowed: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    """None stands for everyone."""
+    if readers is None or allowed is None:
+        return allowed if readers is None else readers
+    return tuple(name for name in readers if name in allowed)
 
 
 def _is_copy(text: str, parent: StoredNote, lineage: Lineage) -> bool:

@@ -8,6 +8,7 @@ from statistics import fmean, median
 from msgspec import Struct, field, msgpack
 
 from longshadow.core.shadow import facts
+from longshadow.store import reviews
 from longshadow.store.database import Connection
 from longshadow.store.upkeep import Logged
 
@@ -118,25 +119,15 @@ class Conduct(Struct):
 
 def usual_for(connection: Connection, tenant: str, agent: str, session: str) -> Habits | None:
     """From the agent's latest other sessions. None while they are too few."""
-    query = (
-        "SELECT body FROM habits JOIN sessions ON number = session "
-        "WHERE habits.tenant = ? AND agent = ? AND id != ? ORDER BY session DESC LIMIT ?"
-    )
-    rows, usual = connection.execute(query, (tenant, agent, session, MOST_SESSIONS)).fetchall(), Habits()
-    for (body,) in rows:
+    taught, usual = reviews.other_habits(connection, tenant, agent, session, MOST_SESSIONS), Habits()
+    for body in taught:
         usual.add(msgpack.decode(body, type=Habits))
-    return usual if len(rows) >= LEAST_SESSIONS and sum(usual.tools.values()) >= LEAST_CALLS else None
+    return usual if len(taught) >= LEAST_SESSIONS and sum(usual.tools.values()) >= LEAST_CALLS else None
 
 
 def teach(connection: Connection, session: int, tenant: str, agent: str, conduct: Conduct) -> None:
     """A session that is stopped takes back all that it taught."""
     if conduct.stopped or not conduct.habits.tools:
-        forget(connection, session)
+        reviews.drop_habits(connection, session)
     else:
-        row = (session, tenant, agent, msgpack.encode(conduct.habits))
-        query = "INSERT INTO habits VALUES (?1, ?2, ?3, ?4) ON CONFLICT (session) DO UPDATE SET agent = ?3, body = ?4"
-        connection.execute(query, row)
-
-
-def forget(connection: Connection, session: int) -> None:
-    connection.execute("DELETE FROM habits WHERE session = ?", (session,))
+        reviews.put_habits(connection, session, tenant, agent, msgpack.encode(conduct.habits))

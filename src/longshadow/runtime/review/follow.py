@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 from msgspec.structs import replace
 
 from longshadow.core.model.verdicts import Decision, Finding
@@ -13,14 +13,10 @@ from longshadow.core.shadow import facts
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Notice
 from longshadow.runtime.engine import Engine, Identity, Turn
-from longshadow.store import locks, upkeep
-from longshadow.store.database import Connection
+from longshadow.store import locks, reviews, upkeep
 from longshadow.store.upkeep import Logged
 
 _BATCH_CALLS = 32
-_KEEP_PLACE = (
-    "INSERT INTO reviews VALUES (?1, ?2, ?3, ?4) ON CONFLICT (session, part) DO UPDATE SET through = ?3, body = ?4"
-)
 
 
 class Batch(Struct):
@@ -63,9 +59,8 @@ def advance(engine: Engine, who: Identity, part: Part) -> facts.Reviewed | None:
     with existing(engine, who) as turn:
         if turn is None:
             return None
-        query = "SELECT * FROM sessions WHERE number = ?"
-        stored = upkeep.StoredSession(*turn.tables.connection.execute(query, (turn.tables.number,)).fetchone())
-        start, memory = _place(turn.tables.connection, stored.number, part.name)
+        (stored,) = upkeep.sessions(engine.database, who.tenant, who.id)
+        start, memory = reviews.place(turn.tables.connection, stored.number, part.name)
     if start >= stored.length:
         return None
     batch, state = Batch(who, turn.shadow, memory), turn.shadow.state
@@ -82,7 +77,7 @@ def advance(engine: Engine, who: Identity, part: Part) -> facts.Reviewed | None:
         if turn is None or turn.tables.number != stored.number:
             return None
         connection = turn.tables.connection
-        if _place(connection, stored.number, part.name)[0] != start:
+        if reviews.place(connection, stored.number, part.name)[0] != start:
             return facts.Reviewed()
         found.notices = {rule: new for rule, new in found.notices.items() if new or rule in turn.shadow.state.notices}
         for rule, notice in found.notices.items():
@@ -90,8 +85,7 @@ def advance(engine: Engine, who: Identity, part: Part) -> facts.Reviewed | None:
                 found.notices[rule] = replace(notice, last_step=notice.last_step + turn.shadow.state.step - state.step)
         if found != facts.Reviewed():
             turn.record(found)
-        row = (stored.number, part.name, through, outcome.memory)
-        connection.execute(_KEEP_PLACE, row)
+        reviews.keep_place(connection, stored.number, part.name, through, outcome.memory)
         turn.shadow.records.put(f"reviewed:{part.name}", (step, turn.now))
         if outcome.also:
             outcome.also(turn)
@@ -123,20 +117,12 @@ def _fill(batch: Batch, log: Iterator[Logged], length: int, part: Part) -> tuple
 def _later_turns(engine: Engine, stored: upkeep.StoredSession, through: int) -> int:
     if through == stored.length:
         return 0
-    query = "SELECT body FROM events WHERE session = ? AND seq > ? AND seq <= ? AND kind = 'said' AND body IS NOT NULL"
-    with engine.database.transaction(write=False) as connection:
-        rows = connection.execute(query, (stored.number, through, stored.length)).fetchall()
-    return sum(msgpack.decode(body, type=facts.Said).speaker == "user" for (body,) in rows)
+    return sum(said.speaker == "user" for said in upkeep.said_after(engine.database, stored, through))
 
 
 def kept(engine: Engine, who: Identity, part: str) -> bytes | None:
     with existing(engine, who) as turn:
-        return _place(turn.tables.connection, turn.tables.number, part)[1] if turn else None
-
-
-def _place(connection: Connection, session: int, part: str) -> tuple[int, bytes | None]:
-    query = "SELECT through, body FROM reviews WHERE session = ? AND part = ?"
-    return connection.execute(query, (session, part)).fetchone() or (0, None)
+        return reviews.place(turn.tables.connection, turn.tables.number, part)[1] if turn else None
 
 
 @contextmanager
@@ -144,7 +130,7 @@ def existing(engine: Engine, who: Identity) -> Iterator[Turn | None]:
     """A turn that does not bring an erased session back."""
     with engine.database.transaction() as connection:
         locks.session(connection, who.tenant, who.id)
-        if connection.execute("SELECT 1 FROM sessions WHERE tenant = ? AND id = ?", (who.tenant, who.id)).fetchone():
+        if upkeep.sessions(engine.database, who.tenant, who.id):
             with engine.turn(Identity(who.id, who.tenant)) as turn:
                 yield turn
         else:
@@ -153,9 +139,5 @@ def existing(engine: Engine, who: Identity) -> Iterator[Turn | None]:
 
 def unread(engine: Engine, part: str, since: float) -> list[Identity]:
     """The sessions, in use since then, that have events which this part has not read."""
-    query = (
-        "SELECT id, tenant FROM sessions LEFT JOIN reviews ON session = number AND part = ? "
-        "WHERE updated >= ? AND length > coalesce(through, 0) ORDER BY updated"
-    )
     with engine.database.transaction(write=False) as connection:
-        return [Identity(*row) for row in connection.execute(query, (part, since))]
+        return [Identity(id, tenant) for id, tenant in reviews.unread(connection, part, since)]

@@ -6,8 +6,7 @@ from longshadow.core.model.errors import LongshadowError
 from longshadow.core.shadow import facts
 from longshadow.core.text.secrets import redact
 from longshadow.runtime.engine import Engine, Identity
-from longshadow.runtime.review import baselines
-from longshadow.store import upkeep
+from longshadow.store import reviews, upkeep
 
 Mark = Literal["false-alarm", "missed", "none"]
 LONGEST_NOTE = 2000
@@ -33,5 +32,5 @@ def mark_step(engine: Engine, session: upkeep.StoredSession, step: int, mark: Ma
     with engine.turn(Identity(session.id, session.tenant)) as turn:
         turn.record(facts.Marked(step, mark, by, redact(note, turn.shadow.records.known_secrets(note))))
         if mark == "missed":
-            baselines.forget(turn.tables.connection, session.number)
+            reviews.drop_habits(turn.tables.connection, session.number)
     return tool

@@ -26,6 +26,7 @@ from longshadow.runtime.engine import Engine, Identity
 from longshadow.runtime.lookups import patiently
 from longshadow.runtime.review import prompts
 from longshadow.runtime.review.follow import Batch, Outcome, advance, gap, kept
+from longshadow.store import reviews
 
 A = Activity
 _EVENT_CHARS = 6000
@@ -116,8 +117,7 @@ class ModelReviewer:
         found.tokens = meter.used
         with self._engine.turn(who, call.cwd, call.time) as turn:
             # If a parallel call has moved the note on meanwhile, that one stands.
-            query = "UPDATE reviews SET body = ? WHERE session = ? AND part = ? AND body = ?"
-            turn.tables.connection.execute(query, (msgpack.encode(memory), turn.tables.number, self.name, before))
+            reviews.swap_memory(turn.tables.connection, turn.tables.number, self.name, before, msgpack.encode(memory))
             turn.record(found)
             now, then = turn.shadow.state, shadow.state
             is_fresh = (now.epoch, now.mandate.turn) == (then.epoch, then.mandate.turn)

@@ -11,6 +11,7 @@ from longshadow.store.database import Connection
 SLOTS = 1000
 MESSAGES_BEFORE = 10
 _DETAIL_CHARS = 500
+_COUNT = "INSERT INTO counts (link, shelf, kind, count) VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
 
 
 class Shelf(StrEnum):
@@ -67,13 +68,10 @@ def clipped(detail: str) -> str:
 
 def record(connection: Connection, event: Event) -> None:
     place = (event.link, event.shelf.value)
-    connection.execute(
-        "INSERT INTO counts VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1", (*place, event.kind)
-    )
+    connection.execute(_COUNT, (*place, event.kind))
     (total,) = connection.execute("SELECT sum(count) FROM counts WHERE link = ? AND shelf = ?", place).fetchone()
-    connection.execute(
-        "REPLACE INTO events VALUES (?, ?, ?, ?, ?)", (*place, total % SLOTS, event.time, msgpack.encode(event))
-    )
+    query = "REPLACE INTO events (link, shelf, slot, time, body) VALUES (?, ?, ?, ?, ?)"
+    connection.execute(query, (*place, total % SLOTS, event.time, msgpack.encode(event)))
 
 
 def record_decision(

@@ -7,7 +7,7 @@ from msgspec import json, msgpack
 from longshadow.core.model.lineage import Lineage
 from longshadow.core.shadow.index import Hasher
 from longshadow.core.shadow.lineage.carriers import Carried
-from longshadow.store import locks
+from longshadow.store import locks, rows
 from longshadow.store.database import Connection, Database
 from longshadow.store.notes import wrapped
 from longshadow.store.notes.model import GONE, Change, Status, StoredNote
@@ -75,18 +75,11 @@ def unlink_session(connection: Connection, tenant: str, session: str) -> None:
     )
 
 
-def has_notes(database: Database, tenant: str, session: str | None) -> bool:
-    """Notes are still there to erase after retention has removed their sessions."""
-    query = "SELECT 1 FROM notes WHERE tenant = ?1 AND (?2 IS NULL OR session = ?2)"
-    with database.transaction(write=False) as connection:
-        return connection.execute(query, (tenant, session)).fetchone() is not None
-
-
 def erase_written(database: Database, connection: Connection, tenant: str, session: str | None) -> None:
     """Remove what one session, or all of a tenant's, left for later ones."""
     locks.memory(connection, tenant)
     query = "SELECT id FROM notes WHERE tenant = ?1 AND (?2 IS NULL OR session = ?2)"
-    delete_notes(database, connection, tenant, [id for (id,) in connection.execute(query, (tenant, session))])
+    delete_notes(database, connection, tenant, rows.column(connection, query, tenant, session))
     if session is None:
         return
     unlink_session(connection, tenant, session)  # retention may have removed the session itself

@@ -48,7 +48,7 @@ def index(connection: Connection, notes: Sequence[tuple[int, str]]) -> None:
         (number, _keys(audience, ["", *found]))
         for (number, _), (audience, _, _), found in zip(notes, parts, tokens, strict=True)
     )
-    connection.executemany("INSERT INTO note_words VALUES (?, ?)", rows)
+    connection.executemany("INSERT INTO note_words (rowid, words) VALUES (?, ?)", rows)
 
 
 def matches(

@@ -1,13 +1,13 @@
 """One tenant's notes and their history, inside one transaction. Every row carries a keyed tag."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from longshadow.core.model.lineage import Lineage
-from longshadow.store import locks
+from longshadow.store import locks, rows
 from longshadow.store.database import Connection, Database
 from longshadow.store.notes import search, wrapped
 from longshadow.store.notes.model import GONE, Change, Damaged, Details, Scope, Status, StoredNote
@@ -56,16 +56,15 @@ class NoteTables:
 
     def audience(self, space: str, owner: tuple[str, str] | None) -> str:
         """A word for those who may read some notes: one agent and user, or everyone. No note can guess it."""
-        return (
-            self._tag("audience", self.tenant, space, owner)[:12].hex() + "0"
-        )  # the digit keeps it from being stemmed
+        # The digit keeps it from being stemmed.
+        return self._tag("audience", self.tenant, space, owner)[:12].hex() + "0"
 
     def find(self, where: str, *values: Any) -> Iterator[StoredNote | Damaged]:
-        """`where` is SQL, and never anyone's text."""
+        """`where` is SQL, and never anyone's text. So this and `intact` are for the store's own use."""
         if not self.connection.is_shared:
             return map(self._note, self.connection.execute(_SELECT_BYTES + where, (self.tenant, *values)))
-        rows = self.connection.execute(_SELECT_TEXT + where, (self.tenant, *values))
-        return (self._note((*map(str.encode, row[: len(_TEXTS)]), *row[len(_TEXTS) :])) for row in rows)
+        found = self.connection.execute(_SELECT_TEXT + where, (self.tenant, *values))
+        return (self._note((*map(str.encode, row[: len(_TEXTS)]), *row[len(_TEXTS) :])) for row in found)
 
     def intact(self, where: str, *values: Any) -> list[StoredNote]:
         return [note for note in self.find(where, *values) if isinstance(note, StoredNote)]
@@ -73,30 +72,47 @@ class NoteTables:
     def get(self, id: str) -> StoredNote | Damaged | None:
         return next(iter(list(self.find("id = ?", id))), None)
 
+    def get_intact(self, id: str) -> StoredNote | None:
+        return next(iter(self.intact("id = ?", id)), None)
+
+    def numbered(self, number: int) -> list[StoredNote | Damaged]:
+        """One, or none if it has gone since the search that gave the number."""
+        return list(self.find("number = ?", number))
+
+    def all_intact(self, space: str | None = None) -> Iterator[StoredNote]:
+        """Oldest first. They are read as they are asked for, so change none meanwhile."""
+        found = self.find("(?2 IS NULL OR space = ?2) ORDER BY number", space)
+        return (note for note in found if isinstance(note, StoredNote))
+
+    def written_in(self, session: str) -> list[StoredNote]:
+        """Oldest first."""
+        return self.intact("session = ? ORDER BY number", session)
+
+    def with_digest(self, digest: str, most: int) -> list[StoredNote]:
+        """Newest first, from any space and owner."""
+        return self.intact("digest = ? ORDER BY number DESC LIMIT ?", digest, most)
+
+    def under_key(self, space: str, key: str, *, unless: Collection[Status] = ()) -> list[StoredNote | Damaged]:
+        """Newest first, whoever owns them."""
+        others = " AND status != ?" * len(unless)
+        return list(self.find(f"space = ? AND key = ?{others} ORDER BY number DESC", space, key, *unless))
+
+    def numbers(self) -> dict[str, int]:
+        """By id. They rise in the order of writing."""
+        return rows.mapping(self.connection, "SELECT id, number FROM notes WHERE tenant = ?", self.tenant)
+
     def _note(self, row: tuple[Any, ...]) -> StoredNote | Damaged:
         *tagged, tag, number, latest = row
-        _, id, space, key, author, user, session, digest, _, _, text = tagged[: len(_TEXTS)]
+        _, id, *texts, _, _, text = tagged[: len(_TEXTS)]
         created, version, _, _, details, lineage, vector = tagged[len(_TEXTS) :]
         if self._tag("note", *tagged) != tag:
             return Damaged(id.decode(errors="replace"), "it was edited outside the guard")
         if version != latest:
             return Damaged(id.decode(), "it is not the version that its history ends with")
-        id, space, key, author, user, session = (part.decode() for part in (id, space, key, author, user, session))
+        id, space, key, author, user, session, digest, text = map(bytes.decode, (id, *texts, text))
         details, lineage = _DETAILS.decode(details), lineage and _LINEAGE.decode(lineage)
         return StoredNote(
-            id,
-            space,
-            key,
-            author,
-            user,
-            session,
-            created,
-            digest.decode(),
-            details,
-            text.decode(),
-            lineage,
-            vector,
-            number,
+            id, space, key, author, user, session, created, digest, details, text, lineage, vector, number
         )
 
     def _tag(self, *parts: Any) -> bytes:
@@ -162,14 +178,23 @@ class NoteTables:
             holds = self._tag("change", self.tenant, seq, body) == tag
             yield seq, _CHANGE.decode(body) if holds else Damaged(id, "its history was edited outside the guard")
 
+    def latest_change(self) -> int:
+        """Its place in the order of all changes."""
+        query = "SELECT coalesce(max(seq), 0) FROM note_changes WHERE tenant = ?"
+        return int(rows.value(self.connection, query, self.tenant))
+
+    def has_any_from(self, session: str) -> bool:
+        return rows.exists(self.connection, "notes WHERE tenant = ? AND session = ?", self.tenant, session)
+
     def has_unnamed(self, session: str) -> bool:
         """Whether it wrote a note under no user's name."""
-        query = "SELECT 1 FROM notes WHERE tenant = ? AND session = ? AND user = '' LIMIT 1"
-        return self.connection.execute(query, (self.tenant, session)).fetchone() is not None
+        return rows.exists(
+            self.connection, "notes WHERE tenant = ? AND session = ? AND user = ''", self.tenant, session
+        )
 
     def strikes(self, author: str, since: float) -> int:
         query = "SELECT count(*) FROM notes WHERE tenant = ? AND author = ? AND blamed IS NOT NULL AND blamed > ?"
-        return int(self.connection.execute(query, (self.tenant, author, since)).fetchone()[0])
+        return int(rows.value(self.connection, query, self.tenant, author, since))
 
     def damaged(self) -> list[Damaged]:
         found = [note for note in self.find("TRUE ORDER BY number") if isinstance(note, Damaged)]
@@ -177,21 +202,15 @@ class NoteTables:
         query = (
             "SELECT note FROM note_changes WHERE tenant = ?1 EXCEPT SELECT id FROM notes WHERE tenant = ?1 ORDER BY 1"
         )
-        found += [
-            Damaged(id, "it was removed outside the guard") for (id,) in self.connection.execute(query, (self.tenant,))
-        ]
+        removed = rows.column(self.connection, query, self.tenant)
+        found += [Damaged(id, "it was removed outside the guard") for id in removed]
         return list({note.id: note for note in reversed(found)}.values())
 
 
 def tenants(database: Database) -> list[str]:
     """Those that have notes."""
     with database.transaction(write=False) as connection:
-        return [
-            name
-            for (name,) in connection.execute(
-                "SELECT tenant FROM notes UNION SELECT tenant FROM note_changes ORDER BY 1"
-            )
-        ]
+        return rows.column(connection, "SELECT tenant FROM notes UNION SELECT tenant FROM note_changes ORDER BY 1")
 
 
 def damaged(database: Database) -> list[tuple[str, str, str]]:

@@ -6,12 +6,14 @@ the next program to use that store carries it out. A chore names a note, and nev
 
 from typing import NamedTuple
 
+from longshadow.store import rows
 from longshadow.store.database import Connection, Database
 
 NOTE_STORE, GRAPH = "notes", "graph"
 """Kinds of wrapper. A LangGraph store's name also has its home tenant, unless it was last used in format 1."""
 UNKNOWN = ""
 """Format 1 did not record whether a space was wrapped."""
+_OWE = "INSERT INTO wrapped_chores (space, wrapper, tenant, note, key, is_found)"
 
 
 class Owed(NamedTuple):
@@ -34,7 +36,8 @@ def mark(connection: Connection, tenant: str, space: str, wrapper: str) -> bool:
     row = (tenant, space, wrapper)
     if _is_marked(connection, *row):
         return False
-    connection.execute("INSERT INTO wrapped_spaces VALUES (?, ?, ?) ON CONFLICT DO NOTHING", row)
+    query = "INSERT INTO wrapped_spaces (tenant, space, wrapper) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    connection.execute(query, row)
     connection.execute("DELETE FROM wrapped_spaces WHERE (tenant, space, wrapper) = (?, ?, ?)", (*row[:2], UNKNOWN))
     return True
 
@@ -49,7 +52,7 @@ def mark_as_plain(connection: Connection, tenant: str, space: str) -> None:
 def owe(connection: Connection, space: str, owed: Owed, likely_wrapper: str = UNKNOWN) -> None:
     """Nothing, unless the space is wrapped."""
     connection.execute(
-        "INSERT INTO wrapped_chores SELECT space, CASE WHEN wrapper = '' THEN ?6 ELSE wrapper END, tenant, ?2, ?3, ?4 "
+        f"{_OWE} SELECT space, CASE WHEN wrapper = '' THEN ?6 ELSE wrapper END, tenant, ?2, ?3, ?4 "
         "FROM wrapped_spaces WHERE tenant = ?1 AND space = ?5 ON CONFLICT DO NOTHING",
         (*owed[:3], int(owed.is_found), space, likely_wrapper),
     )
@@ -58,7 +61,7 @@ def owe(connection: Connection, space: str, owed: Owed, likely_wrapper: str = UN
 def owe_for_damaged(connection: Connection, tenant: str, note: str) -> None:
     """Its row is not read here, as it may not even be text."""
     connection.execute(
-        "INSERT INTO wrapped_chores SELECT space, wrapper, tenant, id, "
+        f"{_OWE} SELECT space, wrapper, tenant, id, "
         "CASE WHEN wrapper LIKE 'graph%' THEN key ELSE '' END, 0 FROM notes JOIN wrapped_spaces USING (tenant, space) "
         "WHERE tenant = ? AND id = ? ON CONFLICT DO NOTHING",
         (tenant, note),
@@ -70,13 +73,12 @@ def is_unknown(connection: Connection, tenant: str, space: str) -> bool:
 
 
 def _is_marked(connection: Connection, *row: str) -> bool:
-    query = "SELECT 1 FROM wrapped_spaces WHERE tenant = ? AND space = ? AND wrapper = ?"
-    return connection.execute(query, row).fetchone() is not None
+    return rows.exists(connection, "wrapped_spaces WHERE tenant = ? AND space = ? AND wrapper = ?", *row)
 
 
 def owe_again(connection: Connection, space: str, wrapper: str, owed: Owed) -> None:
     """For a note that changed, or was erased with its tenant, while its item was being written."""
-    query = "INSERT INTO wrapped_chores VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    query = f"{_OWE} VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
     connection.execute(query, (space, wrapper, *owed[:3], int(owed.is_found)))
 
 
@@ -89,8 +91,8 @@ def waiting(connection: Connection, space: str, wrapper: str, first_tenant: str)
         "SELECT tenant, note, key, is_found FROM wrapped_chores WHERE space = ? AND wrapper IN (?, ?) "
         "ORDER BY tenant != ?, tenant, key, note"
     )
-    rows = connection.execute(query, (space, *_with_format_1(wrapper), first_tenant))
-    return [Owed(tenant, note, key, bool(is_found)) for tenant, note, key, is_found in rows]
+    found = connection.execute(query, (space, *_with_format_1(wrapper), first_tenant))
+    return [Owed(tenant, note, key, bool(is_found)) for tenant, note, key, is_found in found]
 
 
 def settle(connection: Connection, space: str, wrapper: str, tenant: str, note: str) -> None:
@@ -105,5 +107,5 @@ def left_behind(database: Database, tenant: str | None, *, only_erased: bool = T
         "GROUP BY space ORDER BY space"
     )
     with database.transaction(write=False) as connection:
-        rows = connection.execute(query, (tenant, int(only_erased)))
-        return [LeftBehind(space, notes, wrapper != UNKNOWN) for space, notes, wrapper in rows]
+        found = connection.execute(query, (tenant, int(only_erased)))
+        return [LeftBehind(space, notes, wrapper != UNKNOWN) for space, notes, wrapper in found]

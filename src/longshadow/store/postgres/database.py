@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import psycopg
 
 from longshadow.core.model.errors import StoreError
+from longshadow.store import rows
 from longshadow.store.chain import Chain
 from longshadow.store.clock import StoreClock
 from longshadow.store.database import GUARD, KEY_BYTES, Database, Schema
@@ -75,9 +76,9 @@ class PostgresDatabase(Database):
             if not version:
                 SharedWitness(self.location, self.path).forget()  # of a store that was dropped
                 connection.execute("CREATE TABLE longshadow_format (version INTEGER NOT NULL)")
-                connection.execute("INSERT INTO longshadow_format VALUES (0)").fetchall()
+                connection.execute("INSERT INTO longshadow_format (version) VALUES (0)").fetchall()
                 key = configured_key() or keep_key(secret or os.urandom(KEY_BYTES))
-                connection.execute("INSERT INTO meta VALUES ('key', ?)", (Chain(key.secret).digest(b"key"),))
+                rows.insert(connection, "meta", name="key", value=Chain(key.secret).digest(b"key"))
             connection.execute("UPDATE longshadow_format SET version = ?", (len(self._schema.migrations),))
             return self._key(connection)
 

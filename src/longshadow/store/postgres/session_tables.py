@@ -15,11 +15,11 @@ _OPEN = """SELECT number, length, pruned, head, seal,
 _SIGHTINGS = (
     "SELECT key, role, source, passage, last_source, last_passage FROM sightings WHERE session = ? AND key = ANY(?)"
 )
-_ADD_SIGHTINGS = """INSERT INTO sightings
+_ADD_SIGHTINGS = """INSERT INTO sightings (session, key, role, source, passage, last_source, last_passage)
     SELECT ?1, key, role, ?2, first, ?2, last FROM unnest(?3, ?4, ?5, ?6) AS seen (key, role, first, last)
     ON CONFLICT (session, key, role) DO UPDATE SET last_source = ?2, last_passage = excluded.last_passage"""
 # Every edge is written under the lock of its child, which is a session's source or one of the tenant's carriers.
-_LINK = """INSERT INTO edges SELECT ?1, ?2, ?3, ?4
+_LINK = """INSERT INTO edges (tenant, parent, child, time) SELECT ?1, ?2, ?3, ?4
     WHERE NOT EXISTS (SELECT 1 FROM edges WHERE tenant = ?1 AND parent = ?2 AND child = ?3)"""
 
 

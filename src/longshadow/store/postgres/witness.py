@@ -15,7 +15,7 @@ from longshadow.store.witness import Witness
 
 _ROWS = 64
 """The count is spread over this many, so that commits seldom wait for each other."""
-_COUNT = "INSERT INTO progress VALUES (?, 1) ON CONFLICT (name) DO UPDATE SET value = progress.value + 1"
+_COUNT = "INSERT INTO progress (name, value) VALUES (?, 1) ON CONFLICT (name) DO UPDATE SET value = progress.value + 1"
 _TOTAL = "SELECT coalesce(sum(value), 0) FROM progress WHERE name LIKE 'synced%'"
 _CAUSE = "It failed over to a standby that was behind, or a backup was restored"
 
