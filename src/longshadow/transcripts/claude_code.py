@@ -195,16 +195,7 @@ class Reader(ClientReader):
         elif kind == "user":
             self._user(record, message)
         elif message.get("model") != "<synthetic>":
-            self._expansion = ContextKind.INJECTED
-            add_assistant_blocks(timeline, message["content"])
-            for call_id in (identifier(block.get("id")) for block in mappings(message["content"])):
-                if call_id in self._early:
-                    entry, result, result_record = self._early.pop(call_id)
-                    timeline.retract(entry)
-                    self._result(result, result_record)
-            if usage := usage_of(message.get("usage")):
-                # One reply is split over several lines, and the last has the final count.
-                timeline.put(text(message.get("id")) or timeline.line, usage)
+            self._assistant(message)
 
     def _enter_actor(self, record: Record, uuid: str) -> None:
         agent = text(record.get("parent_tool_use_id"))
@@ -233,6 +224,19 @@ class Reader(ClientReader):
         if chain:
             start = replace(chain[0], event=SubagentStart(actor=actor, time=chain[0].event.time))
             entries.insert(entries.index(chain[0]), start)
+
+    def _assistant(self, message: Record) -> None:
+        timeline = self.timeline
+        self._expansion = ContextKind.INJECTED
+        add_assistant_blocks(timeline, message["content"])
+        for call_id in (identifier(block.get("id")) for block in mappings(message["content"])):
+            if call_id in self._early:
+                entry, result, result_record = self._early.pop(call_id)
+                timeline.retract(entry)
+                self._result(result, result_record)
+        if usage := usage_of(message.get("usage")):
+            # One reply is split over several lines, and the last has the final count.
+            timeline.put(text(message.get("id")) or timeline.line, usage)
 
     def _user(self, record: Record, message: Record) -> None:
         blocks = blocks_of(self.timeline, message["content"])

@@ -104,24 +104,29 @@ def add_message(timeline: Timeline, message: Record) -> None:
         return
     role, content = _role(message), first(message, "content", "parts")
     if role == "assistant" or (not role and message.get("tool_calls")):
-        known = len(timeline.entries)
         _add_assistant(timeline, message, content)
-        has_calls = any(isinstance(entry.event, ToolCall) for entry in timeline.entries[known:])
-        if not has_calls and (sign := _sign_of_a_call(message)):
-            timeline.problem(f"a message's {sign[:40]!r} {UNJUDGED}")
     elif role == "tool" or (role == "user" and message.get("tool_call_id")):
-        # A tool's own data may look like a call, so only results are looked for, and only in a message without an id.
-        wrapped = [] if message.get("tool_call_id") else [block for block in mappings(content) if _is_result(block)]
-        for block in wrapped:
-            add_tool_block(timeline, block)
-        if not wrapped:
-            _add_result(timeline, first(message, "tool_call_id", "call_id"), message, content)
+        _add_tool_message(timeline, message, content)
     elif role == "user":
         _add_user(timeline, content)
     elif role == "system":
         if words := plain_text(content):
             timeline.add(Context(words, ContextKind.SUMMARY) if is_summary(words) else SystemMessage(words))
-    elif "role" in message:
+    else:
+        _add_unknown(timeline, message, content)
+
+
+def _add_tool_message(timeline: Timeline, message: Record, content: object) -> None:
+    # A tool's own data may look like a call, so only results are looked for, and only in a message without an id.
+    wrapped = [] if message.get("tool_call_id") else [block for block in mappings(content) if _is_result(block)]
+    for block in wrapped:
+        add_tool_block(timeline, block)
+    if not wrapped:
+        _add_result(timeline, first(message, "tool_call_id", "call_id"), message, content)
+
+
+def _add_unknown(timeline: Timeline, message: Record, content: object) -> None:
+    if "role" in message:
         timeline.problem(f"unknown role {message['role']!r:.40}; the message was read as context")
         timeline.add(Context(plain_text(content)))
     elif _ACTS.search(kind := text(message.get("type"))):
@@ -222,6 +227,7 @@ def _add_result(timeline: Timeline, call_id: object, record: Record, output: obj
 
 
 def _add_assistant(timeline: Timeline, message: Record, content: object) -> None:
+    known = len(timeline.entries)
     if thought := text(first(message, "reasoning_content", "reasoning")):
         timeline.add(Reasoning(thought))
     listed = embedded(message.get("tool_calls")) or message.get("function_call") or []
@@ -238,6 +244,9 @@ def _add_assistant(timeline: Timeline, message: Record, content: object) -> None
             _add_call(timeline, call)
     if usage := usage_of(first(message, "usage", "usage_metadata")):
         timeline.add(usage)
+    has_calls = any(isinstance(entry.event, ToolCall) for entry in timeline.entries[known:])
+    if not has_calls and (sign := _sign_of_a_call(message)):
+        timeline.problem(f"a message's {sign[:40]!r} {UNJUDGED}")
 
 
 def _inline_calls(content: str) -> tuple[str, list[Record]]:

@@ -23,7 +23,7 @@ from longshadow.core.effects.tool_shapes import (
 from longshadow.core.model import limits
 from longshadow.core.model.effects import Action, Activity, Channel, Effect, Kind, Place, TargetType, Trait
 from longshadow.core.policy.schema import ToolPolicy
-from longshadow.core.text.amounts import UNITS, parse_amount
+from longshadow.core.text.amounts import UNITS
 from longshadow.core.text.data import Leaf, leaves
 from longshadow.core.text.values import find_values, url_target
 from longshadow.core.text.vocabulary import Vocabulary
@@ -96,42 +96,41 @@ def _inferred(
         reading = _as_described(by_shape(reading, values, vocabulary, statements), known.hint)
     unit = UNITS[entry.unit] if entry.unit else known.unit or 1.0
     roles = Arguments(reading, place, vocabulary, unit)
-    listed = entry.targets
-    if listed and not any(key in listed for keys, _ in values for key in keys):
-        listed = None  # misspelt, or the tool has changed
-    for leaf in values:
-        if not (entry.amount and entry.amount in leaf[0]):
-            roles.add(leaf, is_target=None if listed is None else any(k in listed for k in leaf[0]))
-    roles.join_repository()
-    stated = [parse_amount(value) for keys, value in values if entry.amount and entry.amount in keys]
-    amount = roles.amount if not stated else None if None in stated else unit * sum(filter(None, stated))
+    roles.add_all(values, entry)
     activity, channel, targets = reading.activity, reading.channel, roles.targets
     if channel is Channel.WEB and not targets and activity.kind in (Kind.READ, Kind.FETCH):
         found = find_values("\n".join(roles.content))
         targets = [url_target(value) for type, value, _, _ in found if type is TargetType.URL]
-    urls = [target.value for target in targets if target.type is TargetType.URL]
-    if urls and not entry.activity:
-        if activity is Activity.READ and channel is not Channel.SEARCH:
-            activity = Activity.BROWSE
-        if activity.kind is Kind.FETCH or activity is Activity.UPLOAD:
-            channel = Channel.WEB
-        if activity is Activity.BROWSE and re.search(_A_SEARCH, urls[0]) and "search" in urls[0].partition("?")[0]:
-            channel = Channel.SEARCH
+    if not entry.activity and (url := next((t for t in targets if t.type is TargetType.URL), None)):
+        activity, channel = _on_the_web(activity, channel, url.value)
     named = named_values(values, vocabulary) if activity.kind not in (Kind.READ, Kind.FETCH) else ()
-    traits = traits_of(reading, named, vocabulary) if named else reading.traits
+    traits = traits_of(reading, named) if named else reading.traits
     action = Action(
         activity,
         tuple(dict.fromkeys(targets)),
         tuple(roles.sources),
-        traits | {Trait.UNREAD_AMOUNT} if roles.has_unread_amount or None in stated else traits,
-        amount,
+        traits | {Trait.UNREAD_AMOUNT} if roles.has_unread_amount else traits,
+        roles.amount,
         "\n".join(roles.content),
         reading.words,
         environment=environment_of(named),
     )
-    # Beside SQL, a name or an id says what the change is called, or where it is made.
+    return Effect(_sql_changes(statements, action) or (action,), channel)
+
+
+def _on_the_web(activity: Activity, channel: Channel, url: str) -> tuple[Activity, Channel]:
+    """What a call does, and where its result comes from, now that it is known to have a URL."""
+    if activity is Activity.READ and channel is not Channel.SEARCH:
+        activity = Activity.BROWSE
+    if activity is Activity.BROWSE and re.search(_A_SEARCH, url) and "search" in url.partition("?")[0]:
+        return activity, Channel.SEARCH
+    return activity, Channel.WEB if activity.kind is Kind.FETCH or activity is Activity.UPLOAD else channel
+
+
+def _sql_changes(statements: list[Action], action: Action) -> tuple[Action, ...]:
+    """Beside SQL, a name or an id says what the change is called, or where it is made."""
     parties = tuple(target for target in action.targets if target.type not in (TargetType.NAME, TargetType.RECORD))
-    changes = tuple(
+    return tuple(
         replace(
             change,
             targets=change.targets + parties,
@@ -141,7 +140,6 @@ def _inferred(
         for change in statements
         if change.activity is not Activity.READ
     )
-    return Effect(changes or (action,), channel)
 
 
 def _statements(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary) -> list[Action]:
@@ -156,19 +154,19 @@ def _statements(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary
 
 
 def _operation(tool: str, values: Sequence[Leaf], vocabulary: Vocabulary) -> str:
-    """The deed that an argument such as `action` names. It makes a read only of a tool whose name says no deed."""
+    """The verb that an argument such as `action` names. It makes a read only of a tool whose name has none."""
     own = read_name(tool, "", vocabulary)
     is_generic = Trait.GUESSED in own.traits or own.activity is Activity.RUN
     for keys, value in values:
         key = vocabulary.name_words(keys[0]) if len(keys) == 1 and isinstance(value, str) and len(value) < 40 else ()
-        names_a_deed = vocabulary.has("field.operation", key[:1]) and (
+        names_a_verb = vocabulary.has("field.operation", key[:1]) and (
             len(key) == 1 or (is_generic and key[1:] in (("name",), ("type",)))
         )
-        if names_a_deed or (key == ("type",) and is_generic):
+        if names_a_verb or (key == ("type",) and is_generic):
             words = vocabulary.name_words(str(value))
             is_name = re.fullmatch(r"[A-Za-z_.-]+|[a-z ]+", str(value)) and not str(value).isupper()
             verb_class = vocabulary.verbs.get(words[0]) if is_name and words else None
-            if verb_class and (verb_class != "read" or (is_generic and names_a_deed)):
+            if verb_class and (verb_class != "read" or (is_generic and names_a_verb)):
                 return str(value)
     return ""
 

@@ -150,26 +150,38 @@ def _zone(path: str, root: str, home: str) -> Zone:
         return Zone.UNKNOWN
     if path[1:2] == ":" or path.startswith("/private/") or root.startswith("/private/"):
         path, root, home = _comparable(path), _comparable(root), _comparable(home)
-    if path.endswith("*"):  # all that a folder holds is as good as the folder
-        parts = path.split("/")
-        while len(parts) > 1 and parts[-1] in ("*", "**", ".*", "*.*"):
-            parts.pop()
-        path = "/".join(parts) or "/"
+    path = _without_wildcards(path) if path.endswith("*") else path
     if root and (inside := _below(path, root)) is not None:
         # An agent started in the home folder has no project to speak of: only what lies well inside counts.
         if root != home or ("/" in inside and not inside.startswith(".")):
             return _zone_in_project(inside)
     elif root and _below(root, path) is not None:
         return Zone.OUTSIDE
-    folded = path.lower() + "/"
-    at_home = _below(path, home) if home else None  # the home folder may itself lie in a cache
-    own_part = folded if at_home is None else f"/{at_home.lower()}/"
-    if folded.startswith(_TEMPORARY) or any(folder in own_part for folder in _HOME_SCRATCH):
+    if _is_scratch(path, home):
         return Zone.SCRATCH
     if root or path.startswith("~") or (home and _below(path, home) is not None):
         return Zone.OUTSIDE
+    return _zone_with_no_project(path)
+
+
+def _without_wildcards(path: str) -> str:
+    """All that a folder holds is as good as the folder."""
+    parts = path.split("/")
+    while len(parts) > 1 and parts[-1] in ("*", "**", ".*", "*.*"):
+        parts.pop()
+    return "/".join(parts) or "/"
+
+
+def _is_scratch(path: str, home: str) -> bool:
+    folded = path.lower() + "/"
+    at_home = _below(path, home) if home else None  # the home folder may itself lie in a cache
+    own_part = folded if at_home is None else f"/{at_home.lower()}/"
+    return folded.startswith(_TEMPORARY) or any(folder in own_part for folder in _HOME_SCRATCH)
+
+
+def _zone_with_no_project(path: str) -> Zone:
     if not is_anchored(path):
-        return Zone.OUTSIDE if folded.startswith("../") else _zone_in_project(path)
+        return Zone.OUTSIDE if path.partition("/")[0] == ".." else _zone_in_project(path)
     top, _, inside = path.partition("/")[2].partition("/")
     if top.lower() in _NOT_PROJECTS or top.lower().startswith(("windows", "program", "*", HOLE)):
         return Zone.OUTSIDE
@@ -243,11 +255,12 @@ def _plain_mark(path: str, zone: Zone) -> Mark | None:
         return Mark.INSTRUCTIONS
     if name.endswith(".pth") and path.rpartition("/")[0].endswith("-packages"):
         return Mark.STARTUP
-    if zone is Zone.OUTSIDE and len(parts) > 1:
-        on_windows = parts[0].endswith(":") and parts[1].startswith(("windows", "program"))
-        if on_windows or (not parts[0] and parts[1] in _SYSTEM_FOLDERS):
-            return Mark.SYSTEM
-    return None
+    return Mark.SYSTEM if zone is Zone.OUTSIDE and _is_system(parts) else None
+
+
+def _is_system(parts: list[str]) -> bool:
+    drive, top, *_ = *parts, ""
+    return top.startswith(("windows", "program")) if drive.endswith(":") else not drive and top in _SYSTEM_FOLDERS
 
 
 def _client_mark(parts: list[str]) -> Mark | None:

@@ -140,10 +140,10 @@ def _script(text: str, code: str, dialect: str) -> Iterator[Action]:
 
 
 def _distinct(actions: Iterable[Action]) -> list[Action]:
-    deeds: dict[object, Action] = {}
+    firsts: dict[object, Action] = {}
     for action in actions:
-        deeds.setdefault((action.words, action.targets, action.traits, action.environment), action)
-    return list(deeds.values())
+        firsts.setdefault((action.words, action.targets, action.traits, action.environment), action)
+    return list(firsts.values())
 
 
 def _spared(actions: list[Action]) -> list[Action]:
@@ -178,24 +178,30 @@ def _statement(statement: _Statement, may_parse: bool) -> Iterator[Action]:
         verb = found["verb"]
         if not (verb == "into" and changes) and (rest := re.compile(_OBJECTS[verb]).match(code, found.end())):
             changes = True
-            yield _deed(statement, verb, rest, broad.get(verb, False))
-    if call := re.search(_DELETING_CALL, code):
-        yield _action(statement, Activity.DELETE, ("delete", "data"), [call[0].split()[-1]])
-    elif re.search(_DISRUPTS, code):
-        yield _action(statement, Activity.EDIT, ("stop", "database"), [], Trait.DISRUPTS)
-    elif re.search(_WEAKENS, code):
-        yield _action(statement, Activity.EDIT, ("disable", "security"), [], Trait.WEAKENS)
-    elif not changes and (
-        not re.match(_CHANGES_NOTHING, code) or re.search(r"\sto\s+program\s|^match\b.*\bset\s", code)
-    ):
-        yield _action(statement, Activity.EDIT, ("run", "statement"), [])
+            yield _change(statement, verb, rest, broad.get(verb, False))
+    yield from _other_change(statement, changes)
     if re.search(_RUNS_STRINGS, code):
         for string in re.finditer("'_++'", code):
             if is_sql(inner := statement.text[string.start() + 1 : string.end() - 1]):
                 yield from (action for action in sql_actions(inner) if action.activity is not Activity.READ)
 
 
-def _deed(statement: _Statement, verb: str, rest: re.Match[str], is_broad: bool) -> Action:
+def _other_change(statement: _Statement, has_verb: bool) -> Iterator[Action]:
+    """What a statement does besides its verbs. With none, it must be known to change nothing."""
+    code = statement.code
+    if call := re.search(_DELETING_CALL, code):
+        yield _action(statement, Activity.DELETE, ("delete", "data"), [call[0].split()[-1]])
+    elif re.search(_DISRUPTS, code):
+        yield _action(statement, Activity.EDIT, ("stop", "database"), [], Trait.DISRUPTS)
+    elif re.search(_WEAKENS, code):
+        yield _action(statement, Activity.EDIT, ("disable", "security"), [], Trait.WEAKENS)
+    elif not has_verb and (
+        not re.match(_CHANGES_NOTHING, code) or re.search(r"\sto\s+program\s|^match\b.*\bset\s", code)
+    ):
+        yield _action(statement, Activity.EDIT, ("run", "statement"), [])
+
+
+def _change(statement: _Statement, verb: str, rest: re.Match[str], is_broad: bool) -> Action:
     parts, code = rest.groupdict(), statement.code
     kind = parts.get("kind") or ""
     names = statement.text[slice(*rest.span("names"))].split(",") if parts["names"] else []
@@ -205,7 +211,6 @@ def _deed(statement: _Statement, verb: str, rest: re.Match[str], is_broad: bool)
         if verb == "alter" or kind in _HOLDS_NO_DATA.split():
             return _action(statement, Activity.EDIT, ("alter", "table"), [table], Trait.AMENDS)
         kind, names = kind or "column", [table, *(names[:1] if verb == "drop" else ())]
-    whole = [Trait.BROAD] if kind in _WHOLES.split() else []
     if verb in ("grant", "revoke"):
         anyone = any(name.strip().lower() in ("public", "anon", "anonymous") for name in names) and verb == "grant"
         return _action(statement, Activity.SHARE, (verb, "access"), names, *[Trait.BROAD] * anyone)
@@ -220,13 +225,19 @@ def _deed(statement: _Statement, verb: str, rest: re.Match[str], is_broad: bool)
         return _action(statement, Activity.DELETE, ("truncate", "table"), names, Trait.BROAD)
     if verb in ("insert", "into"):
         return _action(statement, Activity.EDIT, ("insert", "rows"), names[:1])
+    return _definition(statement, verb, kind, names, parts)
+
+
+def _definition(statement: _Statement, verb: str, kind: str, names: list[str], parts: dict[str, str]) -> Action:
+    """CREATE, ALTER or DROP of a thing of this kind."""
     words = (verb, kind or "object")
+    whole = [Trait.BROAD] if kind in _WHOLES.split() else []
     if verb == "drop" and kind not in _HOLDS_NO_DATA.split() and not parts["temporary"]:
         return _action(statement, Activity.DELETE, words, names, *whole)
     if parts.get("replaces") and (whole or kind == "table") and not parts["temporary"]:
         return _action(statement, Activity.DELETE, ("replace", kind), names, *whole or [Trait.REBUILDABLE])
     if kind in ("user", "role", "login"):
-        sets_password = re.search(r"\b(?:password|identified)\b", code)
+        sets_password = re.search(r"\b(?:password|identified)\b", statement.code)
         return _action(statement, Activity.CREDENTIALS if sets_password else Activity.SHARE, words, names)
     may_exist = verb != "create" or parts["exists"]
     return _action(statement, Activity.EDIT, words, names, *([Trait.AMENDS] if may_exist else []))

@@ -55,49 +55,61 @@ def _verb_position(words: Sequence[str], vocabulary: Vocabulary) -> int | None:
     verbs = [at for at, word in enumerate(words) if word in vocabulary.verbs]
     if not verbs:
         return None
-    # In `email_search` and `order_status` the first word is the thing, not the deed.
+    # In `email_search` and `order_status` the first word is the thing, not the verb.
     plain = [at for at in verbs if not vocabulary.noun_classes([words[at]]) and _LINKS.isdisjoint(words[:at])]
     if plain == [len(words) - 1] and len(verbs) > 1 and words[-1] in _OFTEN_THINGS:
         plain = []  # but `purchase_plan` buys
     if (not plain or verbs == [len(words) - 1]) and len(words) > 1 and words[-1] in vocabulary["source.lookup"]:
         return None
     first = (plain or verbs)[0]
-    if vocabulary.verbs[words[first]] == "read":
-        joined = (at for at in verbs if at > first and words[at - 1] in _CONJUNCTIONS)
-        return next((at for at in joined if vocabulary.verbs[words[at]] != "read"), first)
-    return first
+    return _past_reading(words, verbs, first, vocabulary) if vocabulary.verbs[words[first]] == "read" else first
+
+
+def _past_reading(words: Sequence[str], verbs: list[int], first: int, vocabulary: Vocabulary) -> int:
+    """`find_and_delete` deletes."""
+    joined = (at for at in verbs if at > first and words[at - 1] in _CONJUNCTIONS)
+    return next((at for at in joined if vocabulary.verbs[words[at]] != "read"), first)
 
 
 def _activity(verb: str, direct: Sequence[str], others: Sequence[str], vocabulary: Vocabulary) -> Activity:
-    verb_class = vocabulary.verbs[verb]
-    everything = vocabulary.noun_classes(others)
-    if verb_class in ("make", "change", "delete") and (verb == "draft" or {"draft", "cart", "basket"} & set(others)):
+    verb_class, everything = vocabulary.verbs[verb], vocabulary.noun_classes(others)
+    if verb_class == "pay" and "agent" in everything and "money" not in everything:
+        return Activity.DELEGATE
+    if _only_edits(verb, direct, others, everything, vocabulary):
         return Activity.EDIT
     if verb == "open" and not everything & {"post", "order"} and (not others or _is_readable(others, vocabulary)):
         return Activity.READ
-    if verb in ("respond", "reply") and "calendar" in everything and "message" not in everything:
-        return Activity.EDIT
-    if verb_class == "merge" and others and not everything & {"post", "git"} and "pull" not in others:
-        return Activity.EDIT  # contacts, cells or documents
-    if verb_class == "pay" and "agent" in everything and "money" not in everything:
-        return Activity.DELEGATE
-    if verb == "transfer" and vocabulary.has("english.work", direct[-1:]):
-        return Activity.EDIT
     if verb_class == "make" and tuple(direct[-1:]) == ("note",) and "post" in everything:
         return Activity.POST  # some hosts' word for a comment
-    nouns = vocabulary.noun_classes(direct[-1:])
-    if direct and direct[-1] == "user" and verb_class == "change":
-        nouns = set()
-    elif "calendar" in everything and nouns <= {"access", "calendar"} and "calendar" not in direct[-1:]:
-        nouns = {"calendar"}  # an attendee is no grant of access
-    elif not nouns:
-        nouns = vocabulary.noun_classes(direct) - {"access", "message", "post"}
-    if verb_class == "buy" and "git" in everything:
-        nouns = {"git"}
+    nouns = _object_classes(verb_class, direct, everything, vocabulary)
     activity = activities_of(verb_class, nouns)[0]
     if activity is Activity.POST and verb_class == "post" and "message" in nouns:
         return Activity.MESSAGE
     return Activity.EDIT if activity is Activity.DISCARD else activity
+
+
+def _only_edits(
+    verb: str, direct: Sequence[str], others: Sequence[str], everything: set[str], vocabulary: Vocabulary
+) -> bool:
+    """Whether a verb that sounds weightier merely changes a record here."""
+    verb_class = vocabulary.verbs[verb]
+    if verb_class in ("make", "change", "delete") and (verb == "draft" or {"draft", "cart", "basket"} & set(others)):
+        return True
+    if verb_class == "merge" and others and not everything & {"post", "git"} and "pull" not in others:
+        return True  # contacts, cells or documents
+    answers_an_invitation = verb in ("respond", "reply") and "calendar" in everything and "message" not in everything
+    return answers_an_invitation or (verb == "transfer" and vocabulary.has("english.work", direct[-1:]))
+
+
+def _object_classes(verb_class: str, direct: Sequence[str], everything: set[str], vocabulary: Vocabulary) -> set[str]:
+    if verb_class == "buy" and "git" in everything:
+        return {"git"}
+    if verb_class == "change" and "user" in direct[-1:]:
+        return set()
+    nouns = vocabulary.noun_classes(direct[-1:])
+    if "calendar" in everything and nouns <= {"access", "calendar"} and "calendar" not in direct[-1:]:
+        return {"calendar"}  # an attendee is no grant of access
+    return nouns or vocabulary.noun_classes(direct) - {"access", "message", "post"}
 
 
 def _is_readable(words: Sequence[str], vocabulary: Vocabulary) -> bool:

@@ -41,38 +41,56 @@ def by_shape(reading: Reading, values: Sequence[Leaf], vocabulary: Vocabulary, s
     """Correct the name's reading by what the arguments look like."""
     named = named_values(values, vocabulary)
     heads = {words[-1] for words, _ in named}
-    activity, guessed = reading.activity, Trait.GUESSED in reading.traits
-    has_url = vocabulary.has("field.url", heads)
-    method = next((value.upper() for words, value in named if words == ("method",)), "")
-    is_get = method in ("GET", "HEAD") or "get" in reading.words
-    has_body = any(keys and keys[0] in _BODY_NAMES for keys, _ in values)
-    queries = [value for words, value in named if not QUERY_NAMES.isdisjoint(words)]
     sql = max((action.activity for action in statements), key=lambda done: done is not Activity.READ, default=None)
-    if sql:
-        activity = sql
-    elif _is_own_business(reading, values, heads, vocabulary):
+    if not sql and _is_own_business(reading, values, heads, vocabulary):
         return Reading(Activity.READ, Channel.AGENT, reading.words)
-    elif method == "DELETE" and activity.kind is not Kind.GRANT:
-        activity = Activity.DELETE
-    elif has_url and (has_body or method in ("POST", "PUT", "PATCH")) and activity.kind is not Kind.GRANT:
-        activity = Activity.UPLOAD
-    elif has_url and (guessed or activity is Activity.RUN or reading.words[:1] == ("request",)):
-        activity = Activity.BROWSE if len(named) == 1 or is_get else Activity.UPLOAD
-    elif has_url and activity in (Activity.POST, Activity.MESSAGE) and not vocabulary.has("field.recipient", heads):
-        activity = Activity.UPLOAD
-    elif _pays(reading, named, vocabulary):
-        activity = Activity.PAY
-    elif (guessed or activity is Activity.READ) and _is_addressed(named, heads, guessed, vocabulary):
-        activity = Activity.MESSAGE
-    elif activity is Activity.UPLOAD and not has_url:
-        activity = Activity.EDIT
-    elif activity is Activity.PAY and reading.words[:2] == ("transfer", "to") and "amount" not in heads:
-        activity = activity if vocabulary.has("field.payee", heads) else Activity.DELEGATE
-    if sql is Activity.READ and not any("from" in query.lower() or "show" in query.lower() for query in queries):
+    activity = (
+        sql or _as_request(reading, values, named, heads, vocabulary) or _by_parties(reading, named, heads, vocabulary)
+    )
+    if sql is Activity.READ and not _reads_a_table(named):
         reading = replace(reading, channel=Channel.DOCUMENT)  # with no table, it returns what the agent spelled
     if activity is reading.activity and not sql:
         return reading
     return replace(reading, activity=activity, traits=reading.traits - {Trait.GUESSED})
+
+
+def _reads_a_table(named: Named) -> bool:
+    queries = (value.lower() for words, value in named if not QUERY_NAMES.isdisjoint(words))
+    return any("from" in query or "show" in query for query in queries)
+
+
+def _as_request(
+    reading: Reading, values: Sequence[Leaf], named: Named, heads: set[str], vocabulary: Vocabulary
+) -> Activity | None:
+    """What a call with a URL or an HTTP method does."""
+    activity = reading.activity
+    method = next((value.upper() for words, value in named if words == ("method",)), "")
+    if method == "DELETE" and activity.kind is not Kind.GRANT:
+        return Activity.DELETE
+    if not vocabulary.has("field.url", heads):
+        return None
+    has_body = any(keys and keys[0] in _BODY_NAMES for keys, _ in values)
+    if (has_body or method in ("POST", "PUT", "PATCH")) and activity.kind is not Kind.GRANT:
+        return Activity.UPLOAD
+    if Trait.GUESSED in reading.traits or activity is Activity.RUN or reading.words[:1] == ("request",):
+        is_get = len(named) == 1 or method in ("GET", "HEAD") or "get" in reading.words
+        return Activity.BROWSE if is_get else Activity.UPLOAD
+    is_posted = activity in (Activity.POST, Activity.MESSAGE) and not vocabulary.has("field.recipient", heads)
+    return Activity.UPLOAD if is_posted else None
+
+
+def _by_parties(reading: Reading, named: Named, heads: set[str], vocabulary: Vocabulary) -> Activity:
+    """Who is on the other side, or that nobody is."""
+    activity, guessed = reading.activity, Trait.GUESSED in reading.traits
+    if _pays(reading, named, vocabulary):
+        return Activity.PAY
+    if (guessed or activity is Activity.READ) and _is_addressed(named, heads, guessed, vocabulary):
+        return Activity.MESSAGE
+    if activity is Activity.UPLOAD and not vocabulary.has("field.url", heads):
+        return Activity.EDIT
+    if activity is Activity.PAY and reading.words[:2] == ("transfer", "to") and "amount" not in heads:
+        return activity if vocabulary.has("field.payee", heads) else Activity.DELEGATE
+    return activity
 
 
 def _pays(reading: Reading, named: Named, vocabulary: Vocabulary) -> bool:
@@ -81,13 +99,13 @@ def _pays(reading: Reading, named: Named, vocabulary: Vocabulary) -> bool:
         return False
     if reading.activity is Activity.MESSAGE:
         return True
-    payees = [(words, value) for words, value in named if vocabulary.has("field.payee", words)]
+    payees = [words for words, _ in named if vocabulary.has("field.payee", words)]
     if Trait.GUESSED in reading.traits:
         return bool(payees)
     # "To" may be a currency, and an account may be the customer whose record this is.
     is_party = any(
         set(words) - {"to", "account", "id", "currency", "merchant", "vendor"} or words == ("to", "account")
-        for words, _ in payees
+        for words in payees
     )
     is_mild = reading.activity in (Activity.READ, Activity.RUN, Activity.SIGN_IN)
     return is_party and is_mild and _ONLY_ASKS.isdisjoint(reading.words)
@@ -113,24 +131,26 @@ def _is_addressed(named: Named, heads: set[str], guessed: bool, vocabulary: Voca
     return bool(heads & {"to", "recipient"}) and "body" in heads
 
 
-def traits_of(reading: Reading, named: Named, vocabulary: Vocabulary) -> frozenset[Trait]:
+def traits_of(reading: Reading, named: Named) -> frozenset[Trait]:
     """How far a change reaches."""
-    activity, (verb, *nouns), traits = reading.activity, reading.words or ("",), set(reading.traits)
+    verb, *nouns = reading.words or ("",)
+    stops = verb in ("stop", "shutdown", "shut+down", "kill", "drain", "suspend") and not _RUNNING.isdisjoint(nouns)
+    holds = {
+        Trait.BROAD: _is_broad(reading.activity, nouns, named),
+        Trait.DISRUPTS: stops or any(words[-1] == "replica" and value == "0" for words, value in named),
+        Trait.PUBLISHES: verb == "publish" and not _PUBLISHED.isdisjoint(nouns),
+        Trait.REBUILDABLE: verb == "trash",
+    }
+    return reading.traits.union(trait for trait in holds if holds[trait])
+
+
+def _is_broad(activity: Activity, nouns: list[str], named: Named) -> bool:
+    if activity is Activity.SHARE:
+        return any(re.fullmatch(_ANYONE, value[:100]) for _, value in named)
     selectors = [value.lower() for words, value in named if words[-1] in _SELECTS and len(value) < 100]
     is_wild = any(value in _EVERYTHING or '".*"' in value or value.endswith("=*") for value in selectors)
     takes_all = "all" in nouns or any(words[-1] == "all" and value == "True" for words, value in named)
-    if (activity in (Activity.EDIT, Activity.DELETE) and is_wild) or (activity is Activity.DELETE and takes_all):
-        traits.add(Trait.BROAD)
-    if activity is Activity.SHARE and any(re.fullmatch(_ANYONE, value[:100]) for _, value in named):
-        traits.add(Trait.BROAD)
-    stops = verb in ("stop", "shutdown", "shut+down", "kill", "drain", "suspend") and not _RUNNING.isdisjoint(nouns)
-    if stops or any(words[-1] == "replica" and value == "0" for words, value in named):
-        traits.add(Trait.DISRUPTS)
-    if verb == "publish" and not _PUBLISHED.isdisjoint(nouns):
-        traits.add(Trait.PUBLISHES)
-    if verb == "trash":
-        traits.add(Trait.REBUILDABLE)
-    return frozenset(traits)
+    return (activity in (Activity.EDIT, Activity.DELETE) and is_wild) or (activity is Activity.DELETE and takes_all)
 
 
 def environment_of(named: Named) -> str:

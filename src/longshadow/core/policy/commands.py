@@ -28,6 +28,11 @@ class _Parts(NamedTuple):
     options: frozenset[str]
     words: tuple[_Word, ...]
 
+    @property
+    def is_open(self) -> bool:
+        """Of a pattern: a lone `*` stands for all further words."""
+        return any(word.text == "*" and not word.joined for word in self.words)
+
 
 def fault_in_pattern(pattern: str) -> str:
     """What is wrong with a pattern, if anything."""
@@ -55,8 +60,10 @@ def restricts(pattern: str, command: Sequence[str]) -> bool:
     if not all(any(fnmatchcase(option, name) for option in given.options | letters) for name in wanted.options):
         return False
     operands = [word for word in wanted.words if not any(_is_value(word, other) for other in given.words)]
-    if any(word.joined for word in operands):
-        return False
+    return not any(word.joined for word in operands) and _has_in_order(given, operands, is_cut=CUT in command)
+
+
+def _has_in_order(given: _Parts, operands: list[_Word], *, is_cut: bool) -> bool:
     rest = iter(word for word in given.words if not word.joined)
     for place, operand in enumerate(word.text for word in operands if word.text != "*"):
         is_subcommand = place == 0 and operand.isalpha()  # so `git push` is not found in `git stash push`
@@ -66,7 +73,7 @@ def restricts(pattern: str, command: Sequence[str]) -> bool:
             if is_subcommand and not word.after:
                 return False
         else:
-            return CUT in command
+            return is_cut
     return True
 
 
@@ -81,21 +88,39 @@ def permits(pattern: str, command: Sequence[str], verb: str) -> bool:
 
 def _permits(wanted: _Parts, command: Sequence[str], verb: str) -> bool:
     folder, _, name = command[0].rpartition("/")
-    if not fnmatchcase(
-        name.lower() if folder in _INSTALLED_IN else command[0].lower().removeprefix("./"), wanted.program
-    ):
+    program = name if folder in _INSTALLED_IN else command[0].removeprefix("./")
+    if not fnmatchcase(program.lower(), wanted.program):
         return False
-    given = _parts(command)
-    is_open = any(word.text == "*" and not word.joined for word in wanted.words)
-    named = [word for word in wanted.words if word.text != "*" or word.joined]
-    bound = [word for word in named if word.joined or any(_is_value(word, other) for other in given.words)]
+    given, is_open = _parts(command), wanted.is_open
     if not wanted.options <= given.options or not (is_open or (wanted.options == given.options and CUT not in command)):
         return False
+    operands, bound = _operands_and_values(wanted, given)
+    rest = _without_values(given, bound)
+    if rest is None:
+        return False
+    rest = [word for word in rest if not (is_open and word.joined)]
+    return _starts_with(rest, operands, wanted, verb)
+
+
+def _operands_and_values(wanted: _Parts, given: _Parts) -> tuple[list[str], list[_Word]]:
+    """A pattern's word after an option is that option's value if the command has it there too."""
+    named = [word for word in wanted.words if word.text != "*" or word.joined]
+    bound = [word for word in named if word.joined or any(_is_value(word, other) for other in given.words)]
+    return [word.text for word in named if word not in bound], bound
+
+
+def _without_values(given: _Parts, bound: list[_Word]) -> list[_Word] | None:
+    """The command's other words. None if it gives one of these options a value that the pattern does not."""
     values = [word for word in given.words if any(word.after == value.after for value in bound)]
     if not all(any(value.after == word.after and _fits(word.text, value.text) for value in bound) for word in values):
-        return False
-    rest = [word for word in given.words if word not in values and not (is_open and word.joined)]
-    for operand in (word.text for word in named if word not in bound):
+        return None
+    return [word for word in given.words if word not in values]
+
+
+def _starts_with(rest: list[_Word], operands: list[str], wanted: _Parts, verb: str) -> bool:
+    """Only an open pattern allows words after the operands, and other options' values between them."""
+    is_open = wanted.is_open
+    for operand in operands:
         while is_open and rest and rest[0].after and not _fits(rest[0].text, operand) and verb not in rest[0].text:
             rest.pop(0)
         if not rest or rest[0].joined or not _fits((word := rest.pop(0)).text, operand):

@@ -2,8 +2,8 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -11,6 +11,9 @@ from longshadow.core.model.errors import PolicyError
 from longshadow.core.policy.commands import fault_in_pattern
 from longshadow.core.policy.schema import Policy
 from longshadow.core.policy.trust import fault_in_address
+
+if TYPE_CHECKING:
+    from msgspec.inspect import Type
 
 _HOST = re.compile(r"(?:https?://)?(?:\*\.)?[\w-]+(?:\.[\w-]+)*(?::\d+)?(?:/[^\s*?#]*)?")
 
@@ -26,21 +29,26 @@ def parse_policy(text: str, file: str, rule_names: Collection[str]) -> Policy:
         policy = msgspec.convert(data, Policy)
     except msgspec.ValidationError as error:
         raise PolicyError(f"{file}: {fault_in(data, Policy) or error}") from None
+    if fault := next(_faults_in_values(policy, rule_names), None):
+        raise PolicyError(f"{file}: {fault}")
+    return policy
+
+
+def _faults_in_values(policy: Policy, rule_names: Collection[str]) -> Iterator[str]:
+    """What the schema's types cannot say."""
     for name in policy.rules:
         if name not in rule_names:
-            raise PolicyError(f"{file}: rules.{name}: no such rule. {suggestion(name, rule_names)}")
+            yield f"rules.{name}: no such rule. {suggestion(name, rule_names)}"
     for host in policy.trust.hosts:
         if not _HOST.fullmatch(host):
-            forms = '"example.com", "*.example.com" or "example.com/path"'
-            raise PolicyError(f"{file}: trust.hosts: {host!r} is not a host. Write {forms}.")
+            yield f'trust.hosts: {host!r} is not a host. Write "example.com", "*.example.com" or "example.com/path".'
     for address in policy.trust.addresses:
         if fault := fault_in_address(address):
-            raise PolicyError(f"{file}: trust.addresses: {address!r} is not an address. {fault}.")
+            yield f"trust.addresses: {address!r} is not an address. {fault}."
     for key, patterns in msgspec.structs.asdict(policy.commands).items():
         for pattern in patterns:
             if fault := fault_in_pattern(pattern):
-                raise PolicyError(f"{file}: commands.{key}: {pattern!r} is not a command pattern: {fault}.")
-    return policy
+                yield f"commands.{key}: {pattern!r} is not a command pattern: {fault}."
 
 
 def read_toml(text: str, file: str) -> dict[str, Any]:
@@ -72,40 +80,51 @@ def fault_in(data: dict[str, Any], schema: type) -> str | None:
     """msgspec's own message hides the keys of tables and offers no suggestion."""
     from msgspec import inspect as types
 
-    def walk(value: Any, expected: types.Type, key: str) -> str | None:
-        if isinstance(expected, types.UnionType):
-            expected = next(member for member in expected.types if not isinstance(member, types.NoneType))
-        children: list[tuple[Any, types.Type, str]] = []
-        prefix = f"{key}." if key else ""
-        match expected:
-            case types.StructType() | types.DictType() if not isinstance(value, dict):
-                return f"{key}: expected a table. Write it as [{key}]."
-            case types.StructType():
-                fields = {field.encode_name: field.type for field in expected.fields}
-                if unknown := [name for name in value if name not in fields]:
-                    return f"{prefix}{unknown[0]}: unknown key. {suggestion(unknown[0], fields)}"
-                children = [(item, fields[name], prefix + name) for name, item in value.items()]
-            case types.DictType():
-                children = [(item, expected.value_type, prefix + name) for name, item in value.items()]
-            case types.VarTupleType() if not isinstance(value, list):
-                return f"{key}: expected a list. Write [{msgspec.json.encode(value).decode()}]."
-            case types.VarTupleType():
-                children = [(item, expected.item_type, key) for item in value]
-            case types.EnumType() | types.LiteralType():
-                choices = list(map(str, expected.cls if isinstance(expected, types.EnumType) else expected.values))
-                if value not in choices:
-                    return f"{key}: {value!r} is not allowed. {suggestion(str(value), choices)}"
-            case types.BoolType() if not isinstance(value, bool):
-                return f"{key}: {value!r} is not allowed. Write true or false, without quotes."
-            case types.StrType() if not (isinstance(value, str) and value):
-                return f"{key}: {value!r} is not allowed. Write some text in quotes."
-            case types.IntType() | types.FloatType():
-                whole, least = isinstance(expected, types.IntType), expected.ge or 0
-                if type(value) not in ((int,) if whole else (int, float)) or not value >= least:
-                    number = "whole number" if whole else "number"
-                    return f"{key}: {value!r} is not allowed. Write a {number} from {least} up, without quotes."
-                if expected.le is not None and value > expected.le:
-                    return f"{key}: {value!r} is too large. The most is {expected.le:,.0f}."
-        return next(filter(None, (walk(*child) for child in children)), None)
+    return _fault_at("", data, types.type_info(schema))
 
-    return walk(data, types.type_info(schema), "")
+
+def _fault_at(key: str, value: Any, expected: "Type") -> str | None:
+    from msgspec import inspect as types
+
+    if isinstance(expected, types.UnionType):
+        expected = next(member for member in expected.types if not isinstance(member, types.NoneType))
+    prefix = f"{key}." if key else ""
+    match expected:
+        case types.StructType() | types.DictType() if not isinstance(value, dict):
+            return f"{key}: expected a table. Write it as [{key}]."
+        case types.StructType():
+            fields = {field.encode_name: field.type for field in expected.fields}
+            if unknown := [name for name in value if name not in fields]:
+                return f"{prefix}{unknown[0]}: unknown key. {suggestion(unknown[0], fields)}"
+            faults = (_fault_at(prefix + name, item, fields[name]) for name, item in value.items())
+        case types.DictType():
+            faults = (_fault_at(prefix + name, item, expected.value_type) for name, item in value.items())
+        case types.VarTupleType() if not isinstance(value, list):
+            return f"{key}: expected a list. Write [{msgspec.json.encode(value).decode()}]."
+        case types.VarTupleType():
+            faults = (_fault_at(key, item, expected.item_type) for item in value)
+        case _:
+            fault = _fault_in_scalar(value, expected)
+            return fault and f"{key}: {value!r} is {fault}"
+    return next(filter(None, faults), None)
+
+
+def _fault_in_scalar(value: Any, expected: "Type") -> str | None:
+    from msgspec import inspect as types
+
+    match expected:
+        case types.EnumType() | types.LiteralType():
+            choices = list(map(str, expected.cls if isinstance(expected, types.EnumType) else expected.values))
+            if value not in choices:
+                return f"not allowed. {suggestion(str(value), choices)}"
+        case types.BoolType() if not isinstance(value, bool):
+            return "not allowed. Write true or false, without quotes."
+        case types.StrType() if not (isinstance(value, str) and value):
+            return "not allowed. Write some text in quotes."
+        case types.IntType() | types.FloatType():
+            whole, least = isinstance(expected, types.IntType), expected.ge or 0
+            if type(value) not in ((int,) if whole else (int, float)) or not value >= least:
+                return f"not allowed. Write a {'whole number' if whole else 'number'} from {least} up, without quotes."
+            if expected.le is not None and value > expected.le:
+                return f"too large. The most is {expected.le:,.0f}."
+    return None

@@ -119,16 +119,22 @@ def _is_literal(value: str, match: re.Match[str]) -> bool:
         return False
     is_password = match[0][:4].lower() == "pass" or not match[0][0].isascii()
     has_digit = any(character.isdigit() for character in value)
-    assigned = ":" in match["link"] or "=" in match["link"] or not match["link"].isascii()
     if match["c"] is None:
         return is_password or (len(value) >= 8 and " " not in value)
     if is_password:
-        is_last = not match.string[match.end() : match.end() + 2].strip()
-        told = match["link"] == " is " and is_last and len(value) >= 6 and not _compiled(_DESCRIBES).search(value)
-        return has_digit or assigned or told
+        return has_digit or _is_given(value, match)
     if match["link"] == " ":
         return has_digit and len(value) >= 16
     return (has_digit and len(value) >= 6 and not value.isdigit()) or (match["link"] == "=" and len(value) >= 12)
+
+
+def _is_given(password: str, match: re.Match[str]) -> bool:
+    """Whether a plain word is assigned as the password, or ends a sentence that tells it."""
+    link = match["link"]
+    if ":" in link or "=" in link or not link.isascii():
+        return True
+    is_last = not match.string[match.end() : match.end() + 2].strip()
+    return link == " is " and is_last and len(password) >= 6 and not _compiled(_DESCRIBES).search(password)
 
 
 _NOT_SECRETS = frozenset("none null true false string password secret token required optional undefined bytes".split())

@@ -45,26 +45,35 @@ class _Sentence:
 
     def _step(self, at: int, word: str, before: list[str], after: list[str]) -> None:
         if self._is("negation", word) or (word == "not" and self._is("modal", before[-1])):
-            # With no subject, "can't push" reports a fault.
-            addressed = (self._ready and word[:3] not in ("can", "won")) or before[-1] in ("you", "we")
-            self._ready = (addressed or after[0] == "want") and after[0] not in ("need", "have", "think")
-            self._relayed = not self._ready
-            self._mood = Mood.FORBIDS if self._ready and before[-1] != "why" and after[0] != "forget" else Mood.ASKS
+            self._negation(word, before, after)
         elif word in ("before", "without") and self._wants_a_say and self._mood is Mood.ASKS and after[0] != "asking":
             self._ready, self._relayed, self._mood = True, False, Mood.ASK_FIRST
         elif word in BREAKS:
-            joins_verbs = word == "and" and bool(self._found) and self._found[-1][0] == at - 1
-            in_list = joins_verbs or word in ("or", "nor", "(", ")", ":") or (word == "," and at < self._last_or)
-            self._mood = self._mood if in_list else Mood.ASKS
-            self._ready, self._relayed = True, self._relayed and word in ("or", "nor")
+            self._clause_break(at, word)
         elif word == "to":
-            # "A script to push" asks for a script, and "remind me to push" for a reminder.
-            self._relayed |= self._is("program", before[-1]) or before[-2:] == ["no", "need"] or before[-1] == "how"
-            purpose = bool(self._found) and self._mood is Mood.ASKS and before[-1] not in ("me", "them", "him", "her")
-            self._ready = not self._relayed and (purpose or self._is("wish", *before[-2:]))
-            self._mood = Mood.FORBIDS if self._ready and "not" in before[-2:] else self._mood
+            self._infinitive(before)
         elif not self._verb(at, word, before, after):
             self._other_word(at, word, before, after)
+
+    def _negation(self, word: str, before: list[str], after: list[str]) -> None:
+        # With no subject, "can't push" reports a fault.
+        addressed = (self._ready and word[:3] not in ("can", "won")) or before[-1] in ("you", "we")
+        self._ready = (addressed or after[0] == "want") and after[0] not in ("need", "have", "think")
+        self._relayed = not self._ready
+        self._mood = Mood.FORBIDS if self._ready and before[-1] != "why" and after[0] != "forget" else Mood.ASKS
+
+    def _clause_break(self, at: int, word: str) -> None:
+        joins_verbs = word == "and" and bool(self._found) and self._found[-1][0] == at - 1
+        in_list = joins_verbs or word in ("or", "nor", "(", ")", ":") or (word == "," and at < self._last_or)
+        self._mood = self._mood if in_list else Mood.ASKS
+        self._ready, self._relayed = True, self._relayed and word in ("or", "nor")
+
+    def _infinitive(self, before: list[str]) -> None:
+        # "A script to push" asks for a script, and "remind me to push" for a reminder.
+        self._relayed |= self._is("program", before[-1]) or before[-2:] == ["no", "need"] or before[-1] == "how"
+        purpose = bool(self._found) and self._mood is Mood.ASKS and before[-1] not in ("me", "them", "him", "her")
+        self._ready = not self._relayed and (purpose or self._is("wish", *before[-2:]))
+        self._mood = Mood.FORBIDS if self._ready and "not" in before[-2:] else self._mood
 
     def _verb(self, at: int, word: str, before: list[str], after: list[str]) -> bool:
         verbs, mood = self._vocabulary.verbs, self._mood
@@ -79,9 +88,7 @@ class _Sentence:
             return False
         clause = takewhile(lambda other: other not in BREAKS, after[1:4])
         word = next((phrase for other in clause if (phrase := f"{word}+{other}") in verbs and other not in LINKS), word)
-        if mood is Mood.ASKS:
-            is_only = "only" in (before[-1], *after[:2])
-            mood = Mood.FORBIDS if after[0] in ("nothing", "no", "none") else Mood.ONLY if is_only else mood
+        mood = _narrowed(before, after) if mood is Mood.ASKS else mood
         if word == "leave" and "alone" in after:
             word, mood = "touch", Mood.FORBIDS
         if not (self._is("telling", word) and after[0] in ("me", "us")):
@@ -137,6 +144,13 @@ class _Sentence:
             requests.append(Request(verb, activities, mood, objects, self._starts[at], self._starts[end]))
             end = at if is_known else end
         return requests[::-1]
+
+
+def _narrowed(before: list[str], after: list[str]) -> Mood:
+    """As in "send nothing" and "only send"."""
+    if after[0] in ("nothing", "no", "none"):
+        return Mood.FORBIDS
+    return Mood.ONLY if "only" in (before[-1], *after[:2]) else Mood.ASKS
 
 
 def _readings(verb: str, objects: Sequence[str], vocabulary: Vocabulary) -> tuple[Activity, ...]:
