@@ -63,37 +63,47 @@ def verb_in(word: str) -> tuple[str, list[str]]:
     ends += [at for at, part in enumerate(parts) if VERBS.get(part, Deed.NONE) >= Deed.REMOVE or part == "kill"]
     if firm := [at for at in ends if parts[at] not in lexicon.OFTEN_NOUNS] or ends:
         return parts[firm[0]], [*parts[: firm[0]], *parts[firm[0] + 1 :]]
-    for verb in lexicon.GLUED if parts and singular(parts[0]) not in lexicon.NOT_VERBS else ():
+    return _glued_verb(parts) if parts else ("", parts)
+
+
+def _glued_verb(parts: list[str]) -> tuple[str, list[str]]:
+    for verb in lexicon.GLUED if singular(parts[0]) not in lexicon.NOT_VERBS else ():
         if parts[0].startswith(verb) or parts[-1].endswith(verb):
             return verb, [rest for part in parts if (rest := part.replace(verb, ""))]
-    return (
-        ("del", [parts[0][3:]])
-        if parts and singular(parts[0][3:]) in lexicon.STORES and parts[0][:3] == "del"
-        else ("", parts)
-    )
+    start, rest = parts[0][:3], parts[0][3:]
+    return ("del", [rest]) if start == "del" and singular(rest) in lexicon.STORES else ("", parts)
 
 
 def read_line(program: str, arguments: list[str]) -> Line:
     words, options = _split(arguments[:_MOST_WORDS])
     line = max(_readings(program, words, options), key=lambda line: line.deed)
-    if line.deed is not Deed.READ and line.deed < Deed.REMOVE:
-        for option in sorted(options):
-            if _destroys(option):
-                line = line._replace(deed=Deed.REMOVE, verb=verb_in(option)[0] or "delete")
-        for verb in (line.verb, *parts_of(program)[-1:]):
-            if not options.isdisjoint(lexicon.DESTROYING_WITH.get(verb, "").split()):
-                line = line._replace(deed=Deed.REMOVE, verb="delete")
-        migrates = line.verb == "migrate" or (line.verb == "update" and "database" in line.nouns)
-        if migrates and any(word.text in ("zero", "0", "VERSION=0") and not word.option for word in line.objects):
-            line = line._replace(deed=Deed.REMOVE, verb="downgrade")
-        if any(re.search(_GONE, word.text[:2000]) for word in words) and line.deed < Deed.REMOVE:
-            line = line._replace(deed=Deed.REMOVE, verb="delete")
-    plain = [part.lower() for word in words if not word.option for part in word.text.split(":")][:3]
+    if line.deed is not Deed.READ and line.deed < Deed.REMOVE and (verb := _removal(program, line)):
+        line = line._replace(deed=Deed.REMOVE, verb=verb)
     start = " ".join([word.text for word in words if not word.option and len(word.text) < 80][:4])
     if re.search(_WRITES_A_MIGRATION, start):
         return line._replace(deed=Deed.LOCAL, verb="generate")
     if line.deed is not Deed.READ and (found := re.search(_STARTS_AFRESH, start)):
         return line._replace(deed=Deed.DESTROY, verb="reset", nouns=("database",), path=("db", found[0]), objects=())
+    return _as_listed(program, line)
+
+
+def _removal(program: str, line: Line) -> str:
+    """The verb to go by, where an option or an object makes a milder one remove something."""
+    by_option = [verb_in(option)[0] or "delete" for option in sorted(line.options) if _destroys(option)]
+    for verb in (by_option[-1] if by_option else line.verb, *parts_of(program)[-1:]):
+        if not line.options.isdisjoint(lexicon.DESTROYING_WITH.get(verb, "").split()):
+            return "delete"
+    if by_option:
+        return by_option[-1]
+    migrates = line.verb == "migrate" or (line.verb == "update" and "database" in line.nouns)
+    if migrates and any(word.text in ("zero", "0", "VERSION=0") and not word.option for word in line.objects):
+        return "downgrade"
+    return "delete" if any(re.search(_GONE, word.text[:2000]) for word in line.words) else ""
+
+
+def _as_listed(program: str, line: Line) -> Line:
+    """With the exception that `programs` lists for it, if any."""
+    plain = [part.lower() for word in line.words if not word.option for part in word.text.split(":")][:3]
     keys = [" ".join([program, *plain[:count]]) for count in range(len(plain), 0, -1)] or [program]
     listed = next((READINGS[key] for key in keys if key in READINGS), None)
     if listed is None or (listed > Deed.LOCAL and (line.deed is Deed.READ or line.deed >= Deed.REMOVE)):
@@ -142,16 +152,14 @@ def _readings(program: str, words: tuple[Word, ...], options: frozenset[str]) ->
     path: list[str] = []
     settled = Line(Deed.NONE, "", (), (), tuple(word for word in words if not word.option), words, options)
     verb, others = verb_in(program)
-    if verb and VERBS[verb] >= Deed.REMOVE:  # as in `dropdb`
+    if VERBS.get(verb, Deed.NONE) >= Deed.REMOVE:  # as in `dropdb`
         yield settled._replace(deed=VERBS[verb], verb=verb, nouns=_singular(others[::-1]))
     for at, word in enumerate(words):
         if word.is_value and word.option not in ("X", "method", "request", "action", "command"):
             continue
-        is_service = program in SERVICE_FIRST and not path and not word.option
         for segment in _segments(word.text):
-            verb, others = verb_in(segment) if not is_service else ("", [segment])
-            # After `logs` or `run`, `delete-old-jobs` is more likely a thing's name than a deed.
-            if not verb or (others and settled.verb and ":" not in word.text and program not in SERVICE_FIRST):
+            verb, others = _verb_at(program, word, segment, path, settled)
+            if not verb:
                 nouns += others if not word.option else ()
                 continue
             found = _singular([*others[::-1], *nouns[::-1]])
@@ -159,8 +167,7 @@ def _readings(program: str, words: tuple[Word, ...], options: frozenset[str]) ->
             if word.option:
                 yield from [line] if line.deed is not Deed.READ else ()
             elif verb in lexicon.OFTEN_NOUNS or (line.deed < Deed.TIDY and not word.text.endswith(segment)):
-                stays_a_read = settled.deed is Deed.READ and verb in lexicon.OFTEN_NOUNS and line.deed < Deed.TIDY
-                settled, nouns = settled if stays_a_read else line, [*nouns, verb]
+                settled, nouns = settled if _names_what_is_read(settled, line) else line, [*nouns, verb]
             else:
                 yield line
                 return
@@ -168,6 +175,20 @@ def _readings(program: str, words: tuple[Word, ...], options: frozenset[str]) ->
         if len(path) > _DEEPEST_VERB or (settled.deed is Deed.READ and len(path) > len(settled.path) + 3):
             break
     yield settled
+
+
+def _verb_at(program: str, word: Word, segment: str, path: list[str], settled: Line) -> tuple[str, list[str]]:
+    """As `verb_in`, for a part of a word that follows `path`."""
+    if program in SERVICE_FIRST:
+        return verb_in(segment) if path or word.option else ("", [segment])
+    verb, others = verb_in(segment)
+    # After `logs` or `run`, `delete-old-jobs` is more likely a thing's name than a verb.
+    return "" if others and settled.verb and ":" not in word.text else verb, others
+
+
+def _names_what_is_read(settled: Line, later: Line) -> bool:
+    """As the second word of `logs deploy` does."""
+    return settled.deed is Deed.READ and later.verb in lexicon.OFTEN_NOUNS and later.deed < Deed.TIDY
 
 
 def _segments(text: str) -> list[str]:

@@ -33,6 +33,7 @@ _IN_CODE = (
     r"""|(?<![^\s;&|(])(?:\#|\{(?=[^\s{},]*+,))|<<-?[ \t]*+(?:[^\s;&|<>()'"]|'[^'\n]*+'|"[^"\n]*+")++"""
 )
 _NEEDS_MENDING = re.compile(r"[\n\\#{]|<[<>]|\$[\s\w]")
+_RESPELT = {"#": "'#'", "{": "''{", "$": "\\$", "<>": ">"}
 _OPEN_ENDED = ("|", "&", ";", "(", "{", " do", ";do", " then", ";then", " else", " in")
 _KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "{", "}", "!", "|")
 _local = threading.local()
@@ -70,60 +71,75 @@ def mend(text: str, documents: list[Document]) -> str:
     """The text without comments and continued lines, its here-documents moved to `documents`."""
     if len(text) < PIPES and not _NEEDS_MENDING.search(text):
         return text
-    out: list[str] = []
-    nesting: list[str] = []  # the open quotes and brackets; `((` is arithmetic, and takes two places
-    waiting: list[tuple[int, str]] = []
-    code: list[str] = []
-    position, piped = 0, False
-    in_code, in_quotes = re.compile(_IN_CODE), re.compile(_IN_QUOTES)
-    while match := (in_quotes if nesting[-1:] == ['"'] else in_code).search(text, position):
-        before, token, position = text[position : match.start()], match[0], match.end()
-        quoted = nesting[-1:] == ['"']
-        if before:
-            out.append(before)
-        code.append(("" if quoted else before) + ("'" if token.endswith("'") else token))
-        if token == "\\\n":
-            continue
-        if token == "#" and (not out or (out[-1][-1] in " \t\n;&|(" and out[-1][:-1] != "\\")):
-            end = text.find("\n", position)
-            position = len(text) if end < 0 else end
-            continue
-        if token in ("#", "{"):
-            token = "'#'" if token == "#" else "''{"
-        elif token[0] == "\\" and not quoted and (token[1].isalnum() or token[1] in "/._-"):
-            token = token[1]
-        elif token == '"' and quoted:
-            nesting.pop()
+    return _Mender(text, documents).mended()
+
+
+class _Mender:
+    """One pass over the tokens that matter."""
+
+    def __init__(self, text: str, documents: list[Document]) -> None:
+        self._text, self._documents = text, documents
+        self._position, self._piped = 0, False
+        self._out: list[str] = []
+        self._nesting: list[str] = []
+        """The open quotes and brackets. `((` is arithmetic, and takes two places."""
+        self._waiting: list[tuple[int, str]] = []
+        """The here-documents that start on the next line."""
+
+    def mended(self) -> str:
+        text, out = self._text, self._out
+        code: list[str] = []
+        in_code, in_quotes = re.compile(_IN_CODE), re.compile(_IN_QUOTES)
+        while match := (in_quotes if (quoted := self._nesting[-1:] == ['"']) else in_code).search(text, self._position):
+            before, token, self._position = text[self._position : match.start()], match[0], match.end()
+            if before:
+                out.append(before)
+            code.append(("" if quoted else before) + ("'" if token.endswith("'") else token))
+            if token == "#" and (not out or (out[-1][-1] in " \t\n;&|(" and out[-1][:-1] != "\\")):
+                end = text.find("\n", self._position)
+                self._position = len(text) if end < 0 else end
+            elif token != "\\\n":
+                self._track(token, quoted)
+                out.append(self._respelt(token, quoted))
+        _check_complexity("".join(code) + text[self._position :])
+        return "".join(out) + text[self._position :]
+
+    def _track(self, token: str, quoted: bool) -> None:
+        if token == '"' and quoted:
+            self._nesting.pop()
         elif token in ('"', "(", "$("):
-            nesting.append(token)
+            self._nesting.append(token)
         elif token in ("((", "$(("):
-            nesting += ["((", "(("]
+            self._nesting += ["((", "(("]
         elif token == ")":
-            piped = piped and bool(nesting)  # else it ends a pattern of `case`
-            del nesting[-1:]
+            self._piped = self._piped and bool(self._nesting)  # else it ends a pattern of `case`
+            del self._nesting[-1:]
         elif token == "|":
-            piped = True
-        elif token == "$":
-            token = "\\$"
-        elif token[0] == "$" and token[1:].isidentifier():
-            token = f"${{{token[1:]}}}"
-        elif token == "<>":
-            token = ">"
-        elif token.startswith("<<") and token != "<<<" and nesting[-1:] != ["(("]:
-            waiting.append((len(documents), token))
-            token = f"< {DOCUMENT}{len(documents)} "
-            documents.append(Document("", False))
-        elif token == "\n":
-            for number, opening in waiting:
-                documents[number], position = _document(text, position, opening, bool(nesting))
-            waiting.clear()
-            line_end = "".join(out[-3:]).rpartition("\n")[2].rstrip()
-            closes = piped and bool(line_end) and not line_end.endswith(_OPEN_ENDED)
-            token = " ;\n " if closes else "\n "
-            piped = piped and line_end.endswith("|")
-        out.append(token)
-    _check_complexity("".join(code) + text[position:])
-    return "".join(out) + text[position:]
+            self._piped = True
+
+    def _respelt(self, token: str, quoted: bool) -> str:
+        if token == "\n":
+            return self._line_break()
+        if token[0] == "\\" and not quoted and (token[1].isalnum() or token[1] in "/._-"):
+            return token[1]
+        if token[0] == "$" and token[1:].isidentifier():
+            return f"${{{token[1:]}}}"
+        if token.startswith("<<") and token != "<<<" and self._nesting[-1:] != ["(("]:
+            self._waiting.append((number := len(self._documents), token))
+            self._documents.append(Document("", False))
+            return f"< {DOCUMENT}{number} "
+        return _RESPELT.get(token, token)
+
+    def _line_break(self) -> str:
+        for number, opening in self._waiting:
+            self._documents[number], self._position = _document(
+                self._text, self._position, opening, bool(self._nesting)
+            )
+        self._waiting.clear()
+        line_end = "".join(self._out[-3:]).rpartition("\n")[2].rstrip()
+        closes = self._piped and bool(line_end) and not line_end.endswith(_OPEN_ENDED)
+        self._piped = self._piped and line_end.endswith("|")
+        return " ;\n " if closes else "\n "
 
 
 def _check_complexity(code: str) -> None:

@@ -128,42 +128,49 @@ class Walker(Shell):
 
     def _stage(self, stage: _Stage, stdin: str | None) -> str:
         node = stage.node
-        words: list[str] = []
-        settings: list[Node] = []
-        redirects = []
-        if node is not None and node.type == "command":
-            for child in node.named_children:
-                if child.type in _REDIRECTS:
-                    redirects.append(child)
-                elif child.type == "variable_assignment":
-                    settings.append(child)
-                elif child.type == "subshell":
-                    self.run_node(child, stdin)
-                else:
-                    words += expand(child.children[0] if child.type == "command_name" else child, self)
+        is_command = node is not None and node.type == "command"
+        words, settings, redirects = self._parts(node.named_children if node and is_command else [], stdin)
         outputs: list[tuple[str, str]] = []
         for redirect in redirects + stage.redirects:
             stdin = self._redirect(redirect, words, outputs, stdin)
-        if node is not None and node.type != "command":
+        if node is not None and not is_command:
             output = self.run_node(node, stdin)
-        elif not words:
+        elif words:
+            output = self._run_with(settings, words, stdin) if settings else self.run_words(words, stdin)
+        else:
             for setting in settings:
                 self._assignment(setting)
             output = (stdin or "") if node is None else ""  # `$(<file)`
-        elif settings:
-            before = self.variables.copy()
-            names = [self._assignment(setting) for setting in settings]
-            output = self.run_words(words, stdin)
-            for name in names:
-                self.variables.pop(name, None)
-            self.variables.update({name: before[name] for name in names if name in before})
-        else:
-            output = self.run_words(words, stdin)
         if not outputs:
             return output
         outer, self.command = self.command, quoted([*words, *(word for pair in outputs for word in pair)])
         output = self._deliver(output, outputs)
         self.command = outer
+        return output
+
+    def _parts(self, children: "list[Node]", stdin: str | None) -> "tuple[list[str], list[Node], list[Node]]":
+        """A simple command's expanded words, its assignments and its redirects."""
+        words: list[str] = []
+        settings, redirects = [], []
+        for child in children:
+            if child.type in _REDIRECTS:
+                redirects.append(child)
+            elif child.type == "variable_assignment":
+                settings.append(child)
+            elif child.type == "subshell":
+                self.run_node(child, stdin)
+            else:
+                words += expand(child.children[0] if child.type == "command_name" else child, self)
+        return words, settings, redirects
+
+    def _run_with(self, settings: "list[Node]", words: list[str], stdin: str | None) -> str:
+        """Assignments before a command hold for it alone."""
+        before = self.variables.copy()
+        names = [self._assignment(setting) for setting in settings]
+        output = self.run_words(words, stdin)
+        for name in names:
+            self.variables.pop(name, None)
+        self.variables.update({name: before[name] for name in names if name in before})
         return output
 
     def _redirect(
@@ -191,8 +198,9 @@ class Walker(Shell):
         if ">" in operator:
             outputs.append((operator, word))
             return stdin
-        if operator.endswith("<<<"):
-            return word + "\n"
+        return word + "\n" if operator.endswith("<<<") else self._input(word)
+
+    def _input(self, word: str) -> str:
         if word.startswith(syntax.DOCUMENT) and word[1:].isdecimal():
             return "".join(map(self._document, self._documents[int(word[1:9]) :][:1]))
         if word.startswith(_SOCKETS):

@@ -140,43 +140,54 @@ def _parameter(node: "Node", shell: Shell) -> str:
     assert parts is not None  # every part of the pattern is optional
     prefix, name, index, operator, rest = parts.groups()
     operands = [_value(child, shell, True) for child in node.named_children[1:]]
-    if name in ("@", "*") or index is not None:
-        items = shell.arrays.get("@" if name == "*" else name)
-        if items is not None and index and index.isdecimal() and len(index) < 9:
-            items = items[int(index) : int(index) + 1]
-        value = shell.hole() if items is None else _BREAK.join(items)
-    else:
-        value = variable(name, shell)
+    value = _elements(name, index, shell) if name in ("@", "*") or index is not None else variable(name, shell)
     if prefix == "!" and value.isidentifier():
         return variable(value, shell)
     if prefix or operator.endswith("+"):
         return shell.hole()
     if operator.endswith(("-", "=")):
-        is_unset = not value or (value == f"{HOLE}{name}{HOLE_END}" and not is_secret_name(name))
-        if is_unset and operands:
-            value = "".join(operands)
+        value = "".join(operands) if operands and _may_be_unset(name, value) else value
         if operator.endswith("="):
             shell.variables[name] = value
         return value
     if operator.endswith("?") or not (operator or rest):
         return value
-    if HOLE not in value and not any(sign in rest for sign in "*?[$\\\"'"):
-        if operator.startswith("%"):
-            return value.removesuffix(rest)
-        if operator.startswith("#"):
-            return value.removeprefix(rest)
-        old, _, new = rest.partition("/")
-        if operator and old and len(value) * len(new) < 100_000:
-            return value.replace(old, new, -1 if operator == "//" else 1)
-    if operator == "%" and rest == ".*" and HOLE not in value:
+    if HOLE in value:
+        return shell.hole(shell.flow(value, *operands))
+    edited = _substituted(value, operator, rest) if operator else _cut_or_recased(value, rest)
+    return shell.hole(shell.flow(*operands)._replace(decoded=True)) if edited is None else edited
+
+
+def _elements(name: str, index: str | None, shell: Shell) -> str:
+    items = shell.arrays.get("@" if name == "*" else name)
+    if items is not None and index and index.isdecimal() and len(index) < 9:
+        items = items[int(index) : int(index) + 1]
+    return shell.hole() if items is None else _BREAK.join(items)
+
+
+def _may_be_unset(name: str, value: str) -> bool:
+    return not value or (value == f"{HOLE}{name}{HOLE_END}" and not is_secret_name(name))
+
+
+def _substituted(value: str, operator: str, pattern: str) -> str | None:
+    """`${a%.txt}`, `${a#./}` or `${a/old/new}`. None unless the pattern is literal, or takes off an ending."""
+    if operator == "%" and pattern == ".*":
         return value.rpartition(".")[0] or value
-    if not operator and HOLE not in value:
-        if rest in (",,", "^^"):
-            return value.lower() if rest == ",," else value.upper()
-        if cut := re.fullmatch(r":(\d{1,6})(?::(\d{1,6}))?", rest):
-            return value[int(cut[1]) :][: int(cut[2] or len(value))]
-    flow = shell.flow(value, *operands)
-    return shell.hole(flow if HOLE in value else flow._replace(decoded=True))
+    if any(sign in pattern for sign in "*?[$\\\"'"):
+        return None
+    if operator.startswith("%"):
+        return value.removesuffix(pattern)
+    if operator.startswith("#"):
+        return value.removeprefix(pattern)
+    old, _, new = pattern.partition("/")
+    return value.replace(old, new, -1 if operator == "//" else 1) if old and len(value) * len(new) < 100_000 else None
+
+
+def _cut_or_recased(value: str, how: str) -> str | None:
+    """`${a:1:2}`, `${a,,}` or `${a^^}`."""
+    if cut := re.fullmatch(r":(\d{1,6})(?::(\d{1,6}))?", how):
+        return value[int(cut[1]) :][: int(cut[2] or len(value))]
+    return value.lower() if how == ",," else value.upper() if how == "^^" else None
 
 
 def _braces(text: str, shell: Shell) -> list[str]:

@@ -42,18 +42,7 @@ _HANDLERS: dict[str, Handler] = {
     **viewers.COMMANDS,
     **wrappers.COMMANDS,
 }
-_HAVE_SUBCOMMANDS = {
-    *git.COMMANDS,
-    *forges.COMMANDS,
-    "systemctl",
-    "npm",
-    "pnpm",
-    "yarn",
-    "cargo",
-    "poetry",
-    "uv",
-    "gem",
-}
+_HAVE_SUBCOMMANDS = {*git.COMMANDS, *forges.COMMANDS, *"systemctl npm pnpm yarn cargo poetry uv gem".split()}
 _NO_VALUE = r"--(?:no-.*|bare|paginate|global|user|system|verbose|quiet|silent|yes|force|now|offline|frozen|locked)"
 _SYSTEM = ("/usr/", "/bin", "/sbin", "/opt/", "/snap/")
 # These may act on the words before a last `--help`, or hand it on.
@@ -62,29 +51,9 @@ _IGNORE_HELP = {*wrappers.COMMANDS, *interpreters.COMMANDS, *editors.COMMANDS}
 
 def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
     """Records what one simple command does, and returns its output."""
-    folder, slash, name = words[0].rpartition("/")
-    name = name.lower().removesuffix(".exe") if HOLE not in name else name
-    if name not in _HANDLERS and name.startswith(("python", "pypy", "pip", "mkfs.")):
-        name = "mkfs" if name.startswith("mkfs.") else name.rstrip("0123456789.")
-    call = Call(shell, name, words[1:], stdin)
+    call = Call(shell, name := _program_name(words[0]), words[1:], stdin)
     handler = _HANDLERS.get(name)
-    is_installed = not slash or folder.endswith(("bin", "Scripts"))
-    if HOLE in name and not slash:
-        output = interpreters.unknown_program(call)
-    elif slash and not (
-        (handler or folder.startswith(_SYSTEM)) and is_installed and shell.path(words[0]).value not in shell.files
-    ):
-        output = interpreters.run_file(call, words[0], call.arguments)
-        if (
-            handler and handler is not general and name not in ("test", "install")
-        ):  # it may be a copy of the program of that name
-            output = handler(call)
-    elif handler is None:
-        output = general(call)
-    elif words[-1] in ("--help", "--version") and name not in _IGNORE_HELP and all(map(str.isalpha, words[1:-1])):
-        output = call.read([])
-    else:
-        output = handler(call)
+    output = _follow(call, words[0], handler)
     if name in _HAVE_SUBCOMMANDS and (rest := _past_unknown_options(call.arguments)):
         _HANDLERS[name](Call(shell, name, rest, stdin))
     if handler is None and (unmasked := _unmasked(call, words[0])):
@@ -93,6 +62,35 @@ def dispatch(shell: Shell, words: list[str], stdin: str | None) -> str:
     if stdin and HOLE not in stdin and stdin.strip() and HOLES.fullmatch(output):
         return shell.hole(shell.flow(output)._replace(decoded=True))  # spelled out, then made into something else
     return output
+
+
+def _program_name(word: str) -> str:
+    name = word.rpartition("/")[2]
+    name = name.lower().removesuffix(".exe") if HOLE not in name else name
+    if name not in _HANDLERS and name.startswith(("python", "pypy", "pip", "mkfs.")):
+        return "mkfs" if name.startswith("mkfs.") else name.rstrip("0123456789.")
+    return name
+
+
+def _follow(call: Call, program: str, handler: Handler | None) -> str | None:
+    if "/" in program and not _is_installed(call.shell, program, handler):
+        output = interpreters.run_file(call, program, call.arguments)
+        may_be_a_copy = handler is not general and call.name not in ("test", "install")
+        return handler(call) if handler and may_be_a_copy else output
+    if HOLE in call.name and "/" not in program:
+        return interpreters.unknown_program(call)
+    if handler is None:
+        return general(call)
+    *before, last = call.arguments or [""]
+    if last in ("--help", "--version") and call.name not in _IGNORE_HELP and all(map(str.isalpha, before)):
+        return call.read([])
+    return handler(call)
+
+
+def _is_installed(shell: Shell, path: str, handler: Handler | None) -> bool:
+    folder = path.rpartition("/")[0]
+    is_known = handler is not None or folder.startswith(_SYSTEM)
+    return is_known and folder.endswith(("bin", "Scripts")) and shell.path(path).value not in shell.files
 
 
 def _past_unknown_options(arguments: list[str]) -> list[str]:

@@ -36,29 +36,14 @@ def _verb(call: Call, group: str, verb: str, rest: list[str]) -> None:
     inner = Options(rest, "--filter -t --timeout --rmi")
     drops_volumes = inner.has("-v --volumes") and among(verb, "down prune rm")
     if verb == "push" or "--push" in rest:
-        images = inner.operands[:1] if verb == "push" else Options(rest, "-t --tag").values("-t --tag")
-        hosts = [
-            url(image.partition(":")[0] if ":" not in image.partition("/")[0] else image)
-            for image in images
-            if re.match(r"[^/]*[.:][^/]*/", image)
-        ]
-        call.emit(
-            Activity.RELEASE, hosts or named(TargetType.PACKAGE, *images), Trait.PUBLISHES, words=["push", "image"]
-        )
+        _push(call, inner.operands[:1] if verb == "push" else Options(rest, "-t --tag").values("-t --tag"))
     elif drops_volumes or (group == "volume" and among(verb, "rm remove prune")) or verb == "reset":
         volumes = named(TargetType.RECORD, *(inner.operands or ["volumes"]))
         call.emit(
             Activity.DELETE, volumes, Trait.LIVE, *[Trait.BROAD] * (not inner.operands), words=["delete", "volume"]
         )
     elif among(verb, "rm rmi remove prune"):
-        # Other projects' stopped containers go too, with whatever they hold.
-        is_sweeping = verb == "prune" and among(group, "system container")
-        is_sweeping |= verb == "rm" and group != "image" and HOLE in "".join(inner.operands)
-        noun = "image" if verb == "rmi" else group if among(group, "image network builder") else "container"
-        things = named(TargetType.RECORD, *(inner.operands or [f"{noun}s"]))
-        call.emit(
-            Activity.DELETE, things, Trait.LIVE, Trait.BROAD if is_sweeping else Trait.REBUILDABLE, words=[verb, noun]
-        )
+        _remove(call, group, verb, inner.operands)
     elif verb == "pull":
         call.emit(Activity.INSTALL, named(TargetType.PACKAGE, *inner.operands[:1]), words=["install"])
     elif verb == "login":
@@ -67,6 +52,26 @@ def _verb(call: Call, group: str, verb: str, rest: list[str]) -> None:
         call.emit(Activity.READ)
     else:
         _run(call, group, verb, rest)
+
+
+def _push(call: Call, images: list[str]) -> None:
+    hosts = [
+        url(image.partition(":")[0] if ":" not in image.partition("/")[0] else image)
+        for image in images
+        if re.match(r"[^/]*[.:][^/]*/", image)
+    ]
+    call.emit(Activity.RELEASE, hosts or named(TargetType.PACKAGE, *images), Trait.PUBLISHES, words=["push", "image"])
+
+
+def _remove(call: Call, group: str, verb: str, names: list[str]) -> None:
+    # Other projects' stopped containers go too, with whatever they hold.
+    is_sweeping = verb == "prune" and among(group, "system container")
+    is_sweeping |= verb == "rm" and group != "image" and HOLE in "".join(names)
+    noun = "image" if verb == "rmi" else group if among(group, "image network builder") else "container"
+    things = named(TargetType.RECORD, *(names or [f"{noun}s"]))
+    call.emit(
+        Activity.DELETE, things, Trait.LIVE, Trait.BROAD if is_sweeping else Trait.REBUILDABLE, words=[verb, noun]
+    )
 
 
 def _run(call: Call, group: str, verb: str, rest: list[str]) -> None:

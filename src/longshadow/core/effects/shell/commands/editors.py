@@ -34,7 +34,6 @@ def landing(call: Call, source: str, destination: str, is_folder: bool) -> str:
 
 
 def _copy(call: Call) -> str:
-    shell = call.shell
     options = Options(call.arguments, "-t -S --target-directory" + (" -m -o -g" if call.name == "install" else ""))
     folder = options.value("-t --target-directory")
     if call.name == "install" and options.has("-d"):
@@ -48,20 +47,25 @@ def _copy(call: Call) -> str:
         path = landing(call, source, destination, bool(folder) or len(sources) > 1)
         if is_symbolic and not is_anchored(source):
             source = f"{path.rpartition('/')[0] or '.'}/{source}"
-        origins = shell.paths([source], removed=call.name == "mv")
-        known = shell.files.get(origins[0].value if origins else source, "")
-        data = shell.hole(shell.flow(known)._replace(files=(*origins, *shell.flow(known).files), names=()))
-        if targets := shell.paths([path]):
-            traits = [Trait.MOVES] if call.name == "mv" else []
-            # Nothing shows later where a hard link leads, so making one is as good as writing the file.
-            exposed = [origin for origin in origins if origin.mark and links and not is_symbolic]
-            call.emit(Activity.EDIT, targets + exposed, *traits, data=data, words=["link"] if links else [])
-            shell.files[targets[0].value] = f"{known}\n{data}" if known else data
-            if links or (origins and origins[0].value in shell.links):
-                shell.links[targets[0].value] = shell.path(source).value
-        elif call.name == "mv":
-            call.emit(Activity.DELETE, origins)
+        _copy_one(call, source, path, links=links, is_symbolic=is_symbolic)
     return ""
+
+
+def _copy_one(call: Call, source: str, path: str, *, links: bool, is_symbolic: bool) -> None:
+    shell = call.shell
+    origins = shell.paths([source], removed=call.name == "mv")
+    known = shell.files.get(origins[0].value if origins else source, "")
+    data = shell.hole(shell.flow(known)._replace(files=(*origins, *shell.flow(known).files), names=()))
+    if targets := shell.paths([path]):
+        traits = [Trait.MOVES] if call.name == "mv" else []
+        # Nothing shows later where a hard link leads, so making one is as good as writing the file.
+        exposed = [origin for origin in origins if origin.mark and links and not is_symbolic]
+        call.emit(Activity.EDIT, targets + exposed, *traits, data=data, words=["link"] if links else [])
+        shell.files[targets[0].value] = f"{known}\n{data}" if known else data
+        if links or (origins and origins[0].value in shell.links):
+            shell.links[targets[0].value] = shell.path(source).value
+    elif call.name == "mv":
+        call.emit(Activity.DELETE, origins)
 
 
 def _create(call: Call) -> str:

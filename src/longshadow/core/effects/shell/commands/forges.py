@@ -1,6 +1,8 @@
 """The command lines of git hosts: gh and glab."""
 
 import re
+from contextlib import AbstractContextManager
+from functools import partial
 
 from longshadow.core.effects.shell.call import Call, Options, among, table
 from longshadow.core.effects.shell.commands.general import general
@@ -16,74 +18,91 @@ _VALUED = (
 )
 _READS = "view list ls status diff checks watch get verify check search browse trace"
 _OUTSIDERS_WRITE = "issue pr mr discussion gist search"
-_LOCAL = "checkout set-default setup-git switch"
+_READING_NOUNS = "search status browse help version completion"
+_LOCAL = "download checkout set-default setup-git switch"
 
 
-def _forge(call: Call) -> str | None:
+class _Command:
+    """`gh NOUN VERB [object...]`."""
+
+    def __init__(self, call: Call) -> None:
+        self.options = options = Options(call.arguments, _VALUED)
+        noun, self.verb, *rest = (*options.operands, "", "")
+        self.noun = "pr" if noun == "mr" else noun
+        self.words = [self.verb, self.noun]
+        self.objects = objects = [word for word in rest if word]
+        self.host = "github.com" if call.name == "gh" else "gitlab.com"
+        repository = options.value("-R --repo") or (
+            objects[0] if noun == "repo" and objects and "/" in objects[0] else ""
+        )
+        self.where = [url(word) for word in objects if word.startswith("https://")] or _repository(
+            self.host, repository
+        )
+        self.records = named(TargetType.RECORD, *(word for word in objects[:1] if "://" not in word))
+        self.text = "\n".join(options.values(_TEXTS)) + call.load(options.values("-F --body-file --notes-file"))
+
+
+def _forge(call: Call) -> str:
     if call.arguments[:1] == ["api"]:
         return _api(call)
-    shell = call.shell
-    options = Options(call.arguments, _VALUED)
-    noun, verb, *rest = (*options.operands, "", "")
-    rest = [word for word in rest if word]
-    noun = "pr" if noun == "mr" else noun
-    host = "github.com" if call.name == "gh" else "gitlab.com"
-    repository = options.value("-R --repo") or (rest[0] if noun == "repo" and rest and "/" in rest[0] else "")
-    where = [url(word) for word in rest if word.startswith("https://")] or _repository(host, repository)
-    records = named(TargetType.RECORD, *(word for word in rest[:1] if "://" not in word))
-    text = "\n".join(options.values(_TEXTS)) + call.load(options.values("-F --body-file --notes-file"))
-    words = [verb, noun]
+    shell, command = call.shell, _Command(call)
+    noun, verb, objects = command.noun, command.verb, command.objects
     if noun == "auth" and (verb == "token" or call.has("--show-token -t")):
         call.emit(Activity.READ)
         return shell.hole(Flow(secret=True))
-    if (
-        among(verb, _READS)
-        or among(noun or "help", "search status browse help version completion")
-        or call.has("--dry-run")
-    ):
-        with shell.at("".join(place.value for place in where[:1])):
-            call.emit(Activity.READ, words=words if among(verb, _READS) else [])
+    if among(verb, _READS) or among(noun or "help", _READING_NOUNS) or call.has("--dry-run"):
+        with _at(call, command.where):
+            call.emit(Activity.READ, words=command.words if among(verb, _READS) else [])
         if among(noun, _OUTSIDERS_WRITE):
             _note_inbox(call)
         return shell.hole()
     if verb == "clone":
-        folder = rest[1] if len(rest) > 1 else "".join(rest[:1]).rpartition("/")[2]
-        call.emit(Activity.DOWNLOAD, where + shell.paths([folder]), words=words)
-    elif verb == "download" or among(verb, _LOCAL) or among(noun, "config alias"):
+        folder = objects[1] if len(objects) > 1 else "".join(objects[:1]).rpartition("/")[2]
+        call.emit(Activity.DOWNLOAD, command.where + shell.paths([folder]), words=command.words)
+    elif among(verb, _LOCAL) or among(noun, "config alias"):
         call.run(noun, verb)
     elif noun == "extension":
-        call.emit(Activity.INSTALL, named(TargetType.PACKAGE, *rest) + _repository(host, "".join(rest[:1])))
-    elif noun == "workflow" and verb == "disable":
-        call.emit(Activity.POST, where + records, Trait.SKIPS_CHECK, words=words)
+        call.emit(
+            Activity.INSTALL, named(TargetType.PACKAGE, *objects) + _repository(command.host, "".join(objects[:1]))
+        )
+    else:
+        _change(call, command)
+    if noun == "repo" and call.has("--push"):
+        call.emit(Activity.PUSH, command.where, words=["push"])
+    return shell.hole()
+
+
+def _change(call: Call, command: _Command) -> None:
+    """What the command does on the host."""
+    noun, verb, where, records, text = command.noun, command.verb, command.where, command.records, command.text
+    emit = partial(call.emit, words=command.words)
+    if (noun, verb) == ("workflow", "disable"):
+        emit(Activity.POST, where + records, Trait.SKIPS_CHECK)
     elif among(noun, "secret ssh-key gpg-key auth") or verb == "deploy-key":
         activity = Activity.SIGN_IN if among(verb, "login logout") else Activity.CREDENTIALS
-        call.emit(activity, where + records, data=call.derived(text, call.stdin), words=words)
+        emit(activity, where + records, data=call.derived(text, call.stdin))
     elif verb.startswith("delete") or verb == "archive":
         traits = [Trait.LIVE, *[Trait.REBUILDABLE] * (noun == "cache"), *[Trait.BROAD] * (noun == "repo")]
-        call.emit(Activity.DELETE, records + where, *traits, words=words)
+        emit(Activity.DELETE, records + where, *traits)
     elif noun == "gist":
-        files = call.load(rest[verb != "create" :] or ["-"])
-        call.emit(Activity.UPLOAD, [url(f"gist.{host}")], data=text + files, words=words)
+        files = call.load(command.objects[verb != "create" :] or ["-"])
+        emit(Activity.UPLOAD, [url(f"gist.{command.host}")], data=text + files)
     elif noun == "release":
-        call.emit(
-            Activity.RELEASE,
-            where,
-            *[Trait.PUBLISHES] * (not call.has("--draft -d")),
-            data=text + call.load(rest[1:]),
-            words=words,
-        )
-    elif noun == "pr" and verb == "merge":
-        call.emit(Activity.MERGE, where + records, *[Trait.SKIPS_CHECK] * call.has("--admin"), words=words)
-    elif noun == "repo" and (options.value("--visibility") == "public" or call.has("--public")):
-        call.emit(Activity.SHARE, where, words=words)
+        traits = [] if call.has("--draft -d") else [Trait.PUBLISHES]
+        emit(Activity.RELEASE, where, *traits, data=text + call.load(command.objects[1:]))
+    elif (noun, verb) == ("pr", "merge"):
+        emit(Activity.MERGE, where + records, *[Trait.SKIPS_CHECK] * call.has("--admin"))
+    elif noun == "repo" and (command.options.value("--visibility") == "public" or call.has("--public")):
+        emit(Activity.SHARE, where)
     elif among(noun, "pr issue discussion label project repo workflow run variable"):
         amends = [] if among(verb, "create comment review note fork run") else [Trait.AMENDS]
-        call.emit(Activity.POST, where, *amends, data=text, words=words)
+        emit(Activity.POST, where, *amends, data=text)
     else:
         general(call)
-    if noun == "repo" and call.has("--push"):
-        call.emit(Activity.PUSH, where, words=["push"])
-    return shell.hole()
+
+
+def _at(call: Call, where: list[Target]) -> AbstractContextManager[None]:
+    return call.shell.at(where[0].value if where else "")
 
 
 def _repository(host: str, name: str) -> list[Target]:
@@ -115,10 +134,16 @@ def _api(call: Call) -> str:
         where = [url(endpoint)]
     is_query = endpoint == "graphql" and not re.search(r"\bmutation\b", data) and "query=" in data
     if method in ("GET", "HEAD") or is_query:
-        with call.shell.at("".join(place.value for place in where[:1])):
+        with _at(call, where):
             call.emit(Activity.BROWSE if "://" in endpoint else Activity.READ, where if "://" in endpoint else ())
         _note_inbox(call)
         return call.shell.hole(Flow(urls=tuple(where)) if "contents" in parts else Flow())
+    _api_change(call, method, endpoint, where, data)
+    return call.shell.hole()
+
+
+def _api_change(call: Call, method: str, endpoint: str, where: list[Target], data: str) -> None:
+    parts = endpoint.split("/")
     below = set(parts[3:] if parts[0] == "repos" else parts)
     noun = next((part for part in reversed(parts) if part.isalpha()), "").removesuffix("s")
     verb = {"POST": "create", "DELETE": "delete"}.get(method, "update")
@@ -138,7 +163,6 @@ def _api(call: Call) -> str:
     else:
         activity = Activity.UPLOAD if "gists" in below else Activity.POST
     call.emit(activity, where, *traits, data=data, words=[verb, noun])
-    return call.shell.hole()
 
 
 COMMANDS = table({"gh glab": _forge})

@@ -17,6 +17,7 @@ from longshadow.core.text.vocabulary import singular
 
 _SCALED_TO_NOTHING = r"(?:^| )(?:--(?:replicas|size|count|desired-c\w+|num-nodes)[ =]0|\w+=0|count 0)(?: |$)"
 _DISK = r"/dev/(?:[shv]d[a-z]|xvd|nvme|disk|md\d|mapper/)"
+_NOT_PACKAGES = ("topic", "message", "sns", "pubsub", "vendor")
 _STEPS_BACK = ("rollback", "undo", "revert", "downgrade", "down", "redo")
 
 
@@ -71,6 +72,13 @@ def task(call: Call, words: list[str]) -> None:
 
 def environment_of(call: Call, line: Line, *more: str) -> str:
     """Whatever the command, or a variable set for it, says of where it lands."""
+    values = _hints_of_place(call, line, more)
+    places = (re.sub(r"//[^/@]*@|\?.*|(?i:password=\S*)", "//", v).strip("/") for v in values if len(v) < 300)
+    names = [shown(place) for place in places if place and (" " not in place or "host=" in place)]
+    return " ".join(dict.fromkeys(name for name in names if name != "$(...)"))[:300]
+
+
+def _hints_of_place(call: Call, line: Line, more: Iterable[str]) -> list[str]:
     values = [*line.values(lexicon.WHERE_OPTIONS), *more]
     values += [word.text for word in line.words if "://" in word.text[:30] or HOLE in word.text]
     values += [option for option in line.options if option in ("prod", "production", "staging", "local")]
@@ -78,10 +86,7 @@ def environment_of(call: Call, line: Line, *more: str) -> str:
         values += [word.text for word in line.words if among(word.text, "prod production staging")]
     if FAMILIES.get(call.name) == "terraform":  # a folder for each environment is the usual layout
         values += [part for part in call.shell.cwd.split("/")[-2:] if among(part, "prod production staging dev")]
-    values += [v for name, v in call.shell.variables.items() if re.search(lexicon.WHERE_VARIABLES, name)]
-    places = (re.sub(r"//[^/@]*@|\?.*|(?i:password=\S*)", "//", v).strip("/") for v in values if len(v) < 300)
-    names = [shown(place) for place in places if place and (" " not in place or "host=" in place)]
-    return " ".join(dict.fromkeys(name for name in names if name != "$(...)"))[:300]
+    return values + [v for name, v in call.shell.variables.items() if re.search(lexicon.WHERE_VARIABLES, name)]
 
 
 def _plainly(call: Call) -> str | None:
@@ -96,33 +101,40 @@ def _plainly(call: Call) -> str | None:
 
 def _act(call: Call, line: Line, is_listed: bool) -> bool:
     """False if it is only a step of local work."""
-    deed, about = line.deed, _about(line)
     is_database = _is_about_a_database(call, line)
-    may_be_objects = [word for word in line.objects if word.option and not word.is_value and len(word.option) == 1]
-    has_object = bool(line.nouns or _objects(line) or may_be_objects or call.shell.environment or call.has("all"))
-    if deed is Deed.STOP and line.verb == "down" and is_database:
-        deed = Deed.REMOVE
-    if (deed > Deed.CHANGE or line.verb in ("format", "create", "write")) and (
-        disks := [w.text for w in line.words if re.match(_DISK, w.text)]
-    ):
+    deed = Deed.REMOVE if line.deed is Deed.STOP and line.verb == "down" and is_database else line.deed
+    if disks := _overwritten_disks(line):
         call.emit(Activity.DELETE, call.shell.paths(disks), Trait.RECURSIVE, words=[line.verb, "disk"])
     elif deed >= Deed.STOP and _names_any(line, lexicon.SAFEGUARDS):
         call.emit(Activity.DELETE, _records(call, line), Trait.WEAKENS, Trait.LIVE, words=_words(call, line))
     elif deed >= Deed.TIDY:
-        if not about.isdisjoint(lexicon.REBUILDABLE) and deed is Deed.TIDY and about.isdisjoint(lexicon.STORES):
-            return False
-        if deed is Deed.TIDY and not (has_object or is_listed or line.verb in ("reset", "uninstall", "prune")):
+        if deed is Deed.TIDY and _only_tidies(call, line, is_listed):
             return False
         _remove(call, line)
-    elif (deed is Deed.STOP and (has_object or is_listed)) or _scales_to_nothing(call, line):
+    elif (deed is Deed.STOP and (is_listed or _has_object(call, line))) or _scales_to_nothing(call, line):
         call.emit(Activity.RELEASE, _records(call, line), Trait.DISRUPTS, Trait.LIVE, words=_words(call, line))
-    elif deed is Deed.PUBLISH and about.isdisjoint(("topic", "message", "sns", "pubsub", "vendor")) and not is_database:
+    elif deed is Deed.PUBLISH and _about(line).isdisjoint(_NOT_PACKAGES) and not is_database:
         call.emit(Activity.RELEASE, call.program(*line.path), Trait.PUBLISHES, words=["publish", "package"])
-    elif deed >= Deed.CHANGE and deed is not Deed.STOP:
-        return _change(call, line, is_listed, is_database)
     else:
-        return False
+        return Deed.CHANGE <= deed < Deed.STOP and _change(call, line, is_listed, is_database)
     return True
+
+
+def _overwritten_disks(line: Line) -> list[str]:
+    overwrites = line.deed > Deed.CHANGE or line.verb in ("format", "create", "write")
+    return [word.text for word in line.words if re.match(_DISK, word.text)] if overwrites else []
+
+
+def _only_tidies(call: Call, line: Line, is_listed: bool) -> bool:
+    about = _about(line)
+    if not about.isdisjoint(lexicon.REBUILDABLE) and about.isdisjoint(lexicon.STORES):
+        return True
+    return not (is_listed or line.verb in ("reset", "uninstall", "prune") or _has_object(call, line))
+
+
+def _has_object(call: Call, line: Line) -> bool:
+    may_be_objects = [word for word in line.objects if len(word.option) == 1 and not word.is_value]
+    return bool(line.nouns or _objects(line) or may_be_objects or call.shell.environment or call.has("all"))
 
 
 def _change(call: Call, line: Line, is_listed: bool, is_database: bool) -> bool:

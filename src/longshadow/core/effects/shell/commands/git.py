@@ -208,17 +208,7 @@ def _clean(call: Call) -> None:
 
 def _restore(call: Call) -> None:
     options = Options(call.arguments, "-b -B -c -C -s --source --orphan")
-    if call.name == "git restore":
-        files = [] if options.has("-S --staged") and not options.has("-W --worktree") else options.operands
-    elif "--" in call.arguments:
-        files = call.arguments[call.arguments.index("--") + 1 :]
-    elif options.has("-b -B -c -C --orphan") or call.name == "git switch":
-        files = []
-    else:  # a lone operand is a branch, unless it looks like a file
-        first = options.operand(0)
-        ending = first.rpartition("/")[2].rpartition(".")
-        is_file = first in (".", "./", "*") or (bool(ending[1]) and ending[2].isalpha() and len(ending[2]) > 1)
-        files = options.operands[0 if is_file else 1 :]
+    files = _restored_files(call, options)
     files = [f"{call.shell.place.root or '.'}/{file[2:]}" if file[:2] == ":/" and file[2:] else file for file in files]
     if any(among(file, ". ./ * :/ ..") for file in files) or (
         not files and options.has("-f --force --discard-changes")
@@ -233,6 +223,20 @@ def _restore(call: Call) -> None:
         call.emit(Activity.RUN, call.program() + named(TargetType.BRANCH, made), words=["create", "branch"])
     else:
         call.run()
+
+
+def _restored_files(call: Call, options: Options) -> list[str]:
+    if call.name == "git restore":
+        return [] if options.has("-S --staged") and not options.has("-W --worktree") else options.operands
+    if "--" in call.arguments:
+        return call.arguments[call.arguments.index("--") + 1 :]
+    if options.has("-b -B -c -C --orphan") or call.name == "git switch":
+        return []
+    # A lone operand is a branch, unless it looks like a file.
+    first = options.operand(0)
+    _, dot, ending = first.rpartition("/")[2].rpartition(".")
+    is_file = first in (".", "./", "*") or (bool(dot) and ending.isalpha() and len(ending) > 1)
+    return options.operands[0 if is_file else 1 :]
 
 
 def _stash(call: Call) -> None:

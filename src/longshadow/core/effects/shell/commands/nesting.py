@@ -37,23 +37,32 @@ def follow_nested(call: Call, line: Line) -> bool:
     words = nested_words(arguments[arguments.index(entered) + 1 :] if entered in arguments else arguments)
     texts = [text for text in line.values(_TEXT_OPTIONS) if is_starter(text.partition(" ")[0]) and " " in text]
     if not entered and not texts:
-        # In `mc rm` the word is the program's own verb, and its objects are not files here.
-        wraps = call.name not in FAMILIES and len(words) > 1 and words[0] != line.verb
-        wraps = wraps and words[:2] != ["node", line.verb]  # a cluster has nodes too
-        if wraps and (not line.verb or "--" in arguments or any(line.verb in word for word in words)):
-            call.run_plainly()
-            shell.run_words(words, call.stdin)
-            return True
-        return False
+        return _follow_wrapped(call, line, words)
     with shell.elsewhere(shell.environment):
         for text in texts or ([words[0]] if len(words) == 1 else []):
             shell.run_text(text, call.stdin)
         shell.run_words(words if len(words) > 1 else [], call.stdin)
-    is_remote = call.name in FAMILIES and FAMILIES[call.name] != "database" and entered not in ("", "run")
-    if is_remote:
+    return _note_entry(call, line, entered, words)
+
+
+def _note_entry(call: Call, line: Line, entered: str, words: list[str]) -> bool:
+    """What the outer command does, given the word by which it enters another place. True if that is all."""
+    if FAMILIES.get(call.name, "database") != "database" and entered not in ("", "run"):
         place = next((word.text for word in line.words if not word.option and word.text != entered), call.name)
-        call.emit(Activity.REMOTE, named(TargetType.RECORD, place), data=" ".join(arguments), words=["exec"])
-    elif words and entered and line.verb in (entered, *words):
+        call.emit(Activity.REMOTE, named(TargetType.RECORD, place), data=" ".join(call.arguments), words=["exec"])
+        return True
+    if words and entered and line.verb in (entered, *words):
         call.run_plainly()
         return True
-    return is_remote
+    return False
+
+
+def _follow_wrapped(call: Call, line: Line, words: list[str]) -> bool:
+    # In `mc rm` the word is the program's own verb, and its objects are not files here. A cluster has nodes too.
+    if call.name in FAMILIES or len(words) < 2 or words[0] == line.verb or words[:2] == ["node", line.verb]:
+        return False
+    if line.verb and "--" not in call.arguments and not any(line.verb in word for word in words):
+        return False
+    call.run_plainly()
+    call.shell.run_words(words, call.stdin)
+    return True

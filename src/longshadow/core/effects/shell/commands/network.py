@@ -77,40 +77,64 @@ def _ssh_detours(call: Call, options: Options) -> list[Target]:
 
 def _curl(call: Call) -> str:
     options = Options([word.replace("--expand-", "--", 1) for word in call.arguments], _CURL_VALUED)
-    addresses = [word for word in options.operands if not re.match(r"[\w%-]*+=?@[.~/]", word)]
-    addresses += options.values("--url")
-    if local := [address[7:] for address in addresses if address.startswith("file://")]:
-        addresses = [address for address in addresses if not address.startswith("file://")]
+    addresses, local = _curl_addresses(options)
+    if local:
         text = call.read(local)
         if not addresses:
             call.shell.write(options.values("-o --output"), text)
             return text
-    parts = options.values(_CURL_TEXTS) + [call.load([file]) for file in options.values("-T --upload-file")]
-    for value in options.values(_CURL_BODIES):
-        file = re.match(r"(?:[\w.\[\]-]*+=?@|[\w.-]++=<)([^;]+)", value)
-        parts.append(call.load([file[1]]) if file and not re.match(r"\w+@[\w-]+\.\w+$", value) else value)
+    parts = _curl_body(call, options)
     headers = [call.load([value[1:]]) if value[:1] == "@" else value for value in options.values(_CURL_HEADERS)]
     changes = not among(options.value("-X --request").upper() or "GET", "GET HEAD OPTIONS")
     if options.has("-G --get") and not changes:
         headers, parts = headers + parts, []
-    files = options.values("-o --output")
-    if options.has("-O --remote-name --remote-name-all"):
-        files += map(_file_name, addresses)
-    if folder := options.value("--output-dir"):
-        files = [f"{folder}/{file}" for file in files]
     call.shell.write(options.values("-c --cookie-jar -D --dump-header"), "")
     detours = [host for route in options.values("--resolve --connect-to") for host in _detours(route)]
     if configs := options.values("-K --config"):  # it may add any address and any body
         detours.append(call.shell.hole())
         parts.append(call.load(configs))
     urls = [url(address) for address in addresses + options.values(_CURL_PROXIES) + detours if address]
+    headers += _curl_extras(call, options)
+    body = "&".join(parts) if parts or changes else None
+    return request(
+        call,
+        urls,
+        " ".join(addresses + headers),
+        body,
+        _curl_outputs(options, addresses),
+        options.value("-X --request"),
+    )
+
+
+def _curl_addresses(options: Options) -> tuple[list[str], list[str]]:
+    """Those elsewhere, and the paths of `file://` URLs."""
+    given = [word for word in options.operands if not re.match(r"[\w%-]*+=?@[.~/]", word)] + options.values("--url")
+    local = [address.removeprefix("file://") for address in given if address.startswith("file://")]
+    return [address for address in given if not address.startswith("file://")], local
+
+
+def _curl_body(call: Call, options: Options) -> list[str]:
+    parts = options.values(_CURL_TEXTS) + [call.load([file]) for file in options.values("-T --upload-file")]
+    for value in options.values(_CURL_BODIES):
+        file = re.match(r"(?:[\w.\[\]-]*+=?@|[\w.-]++=<)([^;]+)", value)
+        parts.append(call.load([file[1]]) if file and not re.match(r"\w+@[\w-]+\.\w+$", value) else value)
+    return parts
+
+
+def _curl_extras(call: Call, options: Options) -> list[str]:
+    """The files and variables that may go into the URL or a header."""
     # An option that we do not know may name a file too, as `--variable name@file` does.
     loose = [found[1] for word in options.operands if (found := re.fullmatch(r"[\w%-]*+=?@([.~/][^;]*+)", word))]
     loose += [value.partition("@")[2] for value in options.values(_CURL_FILE_TEXTS) if re.match(r"[\w-]*+@", value)]
-    headers += [call.load(loose)] if loose else []
-    headers += [variable(value[1:], call.shell) for value in options.values("--variable") if value.startswith("%")]
-    body = "&".join(parts) if parts or changes else None
-    return request(call, urls, " ".join(addresses + headers), body, files, options.value("-X --request"))
+    loaded = [call.load(loose)] if loose else []
+    return loaded + [variable(value[1:], call.shell) for value in options.values("--variable") if value.startswith("%")]
+
+
+def _curl_outputs(options: Options, addresses: list[str]) -> list[str]:
+    files, folder = options.values("-o --output"), options.value("--output-dir")
+    if options.has("-O --remote-name --remote-name-all"):
+        files += map(_file_name, addresses)
+    return [f"{folder}/{file}" for file in files] if folder else files
 
 
 def _wget(call: Call) -> str:

@@ -36,7 +36,8 @@ _SHORT_VALUED = {
 _INSTALLS = "install i add ci sync update upgrade up get require reinstall download inject"
 _REMOVALS = "uninstall remove rm un purge erase"
 _READS = "list ls show view info freeze search outdated why tree help whoami policy"
-_PUBLISHES = "publish upload push deploy release"
+_PUBLISHES = "upload push deploy release"
+_RUN_SCRIPTS = "npm pnpm yarn bun"
 _RUNNERS = "uv poetry pipenv pdm hatch rye conda mamba micromamba pixi pipx"
 
 
@@ -50,6 +51,10 @@ def _packages(words: list[str]) -> list[Target]:
         elif not word.startswith((".", "/", "~")):
             targets += named(TargetType.PACKAGE, word[0] + re.split(r"[@=<>!~\[; ]", word[1:])[0] if word else "")
     return targets
+
+
+def _urls(words: list[str]) -> list[Target]:
+    return [url(word) for word in words if "://" in word]
 
 
 def _indexes(options: Options) -> list[Target]:
@@ -73,21 +78,34 @@ def _manager(call: Call) -> str | None:
         return _fetch_and_run(Call(call.shell, "npx", rest, call.stdin))
     if verb == "exec" or (verb == "run" and among(call.name, _RUNNERS)):
         return _run_inside(call, Options(rest, valued, leading=True))
-    options = Options(call.arguments, valued)
-    operands = Options(rest, valued).operands
-    runs_scripts = among(call.name, "npm pnpm yarn bun")
+    return _manage(call, verb, rest, valued)
+
+
+def _manage(call: Call, verb: str, rest: list[str], valued: str) -> str | None:
+    options, operands = Options(call.arguments, valued), Options(rest, valued).operands
     if options.has("--dry-run") or among(verb, _READS):
         call.emit(Activity.READ)
     elif among(verb, _INSTALLS) or (not call.arguments and call.name == "yarn"):
-        urls = [url(word) for word in options.values("-r --requirement") if "://" in word]
+        urls = _urls(options.values("-r --requirement"))
         call.emit(Activity.INSTALL, _packages(operands) + _indexes(options) + urls, words=["install"])
     elif among(verb, _REMOVALS):
         removes_guard = any(target.value.lower() == "longshadow" for target in _packages(operands))
         call.run(verb, traits=[Trait.CONTROLS_GUARD] if removes_guard else [])
-    elif among(verb, _PUBLISHES) and not (runs_scripts and verb != "publish"):
-        urls = [
-            url(word) for word in options.values("--registry --repository-url --publish-url --host") if "://" in word
-        ]
+    elif (call.name, verb) == ("brew", "services"):
+        call.run(verb)
+        if call.has("stop kill"):
+            call.emit(Activity.RUN, named(TargetType.RECORD, *operands[1:]), Trait.DISRUPTS, words=["stop", "service"])
+    elif among(verb, "config set source sources env tap"):
+        _configure(call, verb)
+    elif not _change_registry(call, verb, options, operands):
+        return _run_code(call, verb, rest, operands)
+    return None
+
+
+def _change_registry(call: Call, verb: str, options: Options, operands: list[str]) -> bool:
+    """False if the verb does no such thing."""
+    if verb == "publish" or (among(verb, _PUBLISHES) and not among(call.name, _RUN_SCRIPTS)):
+        urls = _urls(options.values("--registry --repository-url --publish-url --host"))
         call.emit(Activity.RELEASE, urls or call.program(verb), Trait.PUBLISHES, words=["publish", "package"])
     elif among(verb, "unpublish yank deprecate delete"):
         call.emit(Activity.DELETE, named(TargetType.RECORD, *operands[:1]), Trait.LIVE, words=[verb, "package"])
@@ -96,27 +114,27 @@ def _manager(call: Call) -> str | None:
     elif among(verb, "owner access token") and call.has("add grant create --add -a"):
         activity = Activity.CREDENTIALS if verb == "token" else Activity.SHARE
         call.emit(activity, named(TargetType.NAME, *operands[1:2]), words=["add", verb])
-    elif call.name == "brew" and verb == "services":
-        call.run(verb)
-        if call.has("stop kill"):
-            call.emit(Activity.RUN, named(TargetType.RECORD, *operands[1:]), Trait.DISRUPTS, words=["stop", "service"])
-    elif among(verb, "config set source sources env tap"):
-        _configure(call, verb)
-    elif call.name == "bun" and "." in (operands[0] if verb == "run" and operands else verb or "."):
+    else:
+        return False
+    return True
+
+
+def _run_code(call: Call, verb: str, rest: list[str], operands: list[str]) -> str | None:
+    """A file, a script of the project's, or one of its tools."""
+    runs_scripts = among(call.name, _RUN_SCRIPTS)
+    if call.name == "bun" and "." in (operands[0] if verb == "run" and operands else verb or "."):
         return interpreter(call)
-    elif runs_scripts and among(verb, "run run-script"):
+    if runs_scripts and among(verb, "run run-script"):
         call.run("run", *operands[:1])
         task(call, operands)
-    elif runs_scripts and (verb in FAMILIES or ":" in verb or "-" in verb):
-        call.run(verb)
-        if verb in FAMILIES:
-            return call.shell.run_words([verb, *rest], call.stdin)
-        task(call, [verb, *operands])
-    elif call.name == "go" and verb == "run" and operands and "@" in operands[0]:
+        return None
+    if (call.name, verb) == ("go", "run") and operands and "@" in operands[0]:
         call.emit(Activity.INSTALL, _packages(operands[:1]), words=["install"])
-        call.run(verb)
-    else:
-        call.run(verb)
+    call.run(verb)
+    if runs_scripts and verb in FAMILIES:
+        return call.shell.run_words([verb, *rest], call.stdin)
+    if runs_scripts and (":" in verb or "-" in verb):
+        task(call, [verb, *operands])
     return None
 
 
@@ -170,7 +188,7 @@ def _task_runner(call: Call) -> None:
 
 def _add_repository(call: Call) -> None:
     words = " ".join(call.arguments).replace("ppa:", "https://launchpad.net/~").split()
-    call.emit(Activity.INSTALL, [url(word) for word in words if "://" in word], words=["set", "index"])
+    call.emit(Activity.INSTALL, _urls(words), words=["set", "index"])
 
 
 COMMANDS = table(

@@ -38,10 +38,8 @@ _CONSOLE_OPTIONS = frozenset(("eval", "execute", "command", "c", "e"))
 def follow(call: Call, line: Line) -> bool:
     """True if the command holds statements, and so does nothing else."""
     is_client = FAMILIES.get(call.name) == "database"
-    words = [word.text for word in line.words if word.option not in _PROSE_OPTIONS]
-    texts = [word for word in words if " " in word or "(" in word or "." in word]
-    texts += [call.stdin] if call.stdin else []
-    texts += [call.shell.files.get(call.shell.path(file).value, "") for file in line.values(frozenset(("f", "file")))]
+    scripts = line.values(frozenset(("f", "file")))
+    texts = _texts(call, line, scripts)
     found = [text for text in texts if re.search(_PLAINLY_SQL, text[:20_000]) or (is_client and is_sql(text))]
     for text in found:
         emit_sql(call.shell, text)
@@ -49,9 +47,17 @@ def follow(call: Call, line: Line) -> bool:
     removes = [emit_removals(call.shell, text) for text in code if text not in found]
     if found or any(removes):
         call.run()
-    elif call.name in _SQL_SHELLS and (line.values(frozenset(("f", "file"))) or call.shell.flow(call.stdin).files):
+    elif call.name in _SQL_SHELLS and (scripts or call.shell.flow(call.stdin).files):
         call.emit(Activity.RUN, call.program(), Trait.LIVE, words=["run", "script"])
     return bool(found) or any(removes)
+
+
+def _texts(call: Call, line: Line, scripts: list[str]) -> list[str]:
+    """The arguments, input and files that may hold a statement."""
+    words = [word.text for word in line.words if word.option not in _PROSE_OPTIONS]
+    texts = [word for word in words if " " in word or "(" in word or "." in word]
+    texts += [call.stdin] if call.stdin else []
+    return texts + [call.shell.files.get(call.shell.path(file).value, "") for file in scripts]
 
 
 def follow_code(shell: Shell, code: str) -> None:

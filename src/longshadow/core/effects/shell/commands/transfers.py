@@ -2,7 +2,6 @@
 
 import re
 
-from longshadow.core.effects.paths import SOME_FILES
 from longshadow.core.effects.shell.call import Call, among
 from longshadow.core.effects.shell.commands.editors import landing
 from longshadow.core.effects.shell.commands.network import request
@@ -22,28 +21,35 @@ def follow(call: Call, line: Line) -> bool:
         return False
     after = line.words[[word.text for word in line.words].index(verb) + 1 :]
     # An option's value is a file only where its name, or the file's own, says so.
-    words = [w.text for w in after if _is_remote(w.text) or not w.option or _may_be_a_file(call, w.option, w.text)]
+    words = [w.text for w in after if _is_remote(w.text) or not w.option or _may_be_a_file(w.option, w.text)]
     remote = [at for at, word in enumerate(words) if _is_remote(word)]
     if not remote:
         return _sends_a_secret(call, line, words)
-    last, moves = words[remote[-1]], among(verb, "mv move moveto")
     mirrors = verb == "sync" and call.name == "rclone"
     prunes = mirrors or any(option.startswith(("delete", "remove")) for option in line.options) or call.has("-d")
     if remote == [0]:
-        destination = words[1] if len(words) > 1 else "."
-        path = destination if destination == "-" else landing(call, last or SOME_FILES, destination, False)
-        request(call, [_address(last)], "", None, [path])
-        call.shell.note_copy(named(TargetType.RECORD, last))
-        if prunes:
-            call.emit(Activity.DELETE, call.shell.paths([destination], removed=True), Trait.RECURSIVE)
-        return True
-    before = words[: remote[-1]]
-    held = call.shell.hole(Flow(files=tuple(named(TargetType.RECORD, *filter(_is_remote, before)))))
-    data = call.load(word for word in before if not _is_remote(word)) + held
-    call.emit(Activity.UPLOAD, [_address(last)], *[Trait.MOVES] * moves, data=data, words=["copy"])
-    if prunes:
-        call.emit(Activity.DELETE, named(TargetType.RECORD, last), Trait.LIVE, Trait.BROAD, words=["sync", "file"])
+        _download(call, words[0], words[1] if len(words) > 1 else ".", prunes=prunes)
+    else:
+        _upload(call, words[: remote[-1]], words[remote[-1]], prunes=prunes, moves=among(verb, "mv move moveto"))
     return True
+
+
+def _download(call: Call, source: str, destination: str, *, prunes: bool) -> None:
+    path = destination if destination == "-" else landing(call, source, destination, False)
+    request(call, [_address(source)], "", None, [path])
+    call.shell.note_copy(named(TargetType.RECORD, source))
+    if prunes:
+        call.emit(Activity.DELETE, call.shell.paths([destination], removed=True), Trait.RECURSIVE)
+
+
+def _upload(call: Call, sources: list[str], destination: str, *, prunes: bool, moves: bool) -> None:
+    held = call.shell.hole(Flow(files=tuple(named(TargetType.RECORD, *filter(_is_remote, sources)))))
+    data = call.load(word for word in sources if not _is_remote(word)) + held
+    call.emit(Activity.UPLOAD, [_address(destination)], *[Trait.MOVES] * moves, data=data, words=["copy"])
+    if prunes:
+        call.emit(
+            Activity.DELETE, named(TargetType.RECORD, destination), Trait.LIVE, Trait.BROAD, words=["sync", "file"]
+        )
 
 
 def _sends_a_secret(call: Call, line: Line, words: list[str]) -> bool:
@@ -55,7 +61,7 @@ def _sends_a_secret(call: Call, line: Line, words: list[str]) -> bool:
     return False
 
 
-def _may_be_a_file(call: Call, option: str, word: str) -> bool:
+def _may_be_a_file(option: str, word: str) -> bool:
     if among(option, "exclude include filter kubeconfig config env-file i identity-file key-file"):
         return False
     return option in _FILE_OPTIONS or word.startswith((".", "/", "~")) or "." in word.rpartition("/")[2][1:-1]

@@ -157,15 +157,7 @@ def _find(call: Call) -> str:
     start = next((index for index, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
     folders, tests = words[:start] or ["."], words[start:]
     call.emit(Activity.READ, call.shell.paths(folders), words=["list"])
-    patterns = [
-        tests[index + 1].rpartition("/")[2]
-        for index, word in enumerate(tests[:-1])
-        if among(word, _FIND_TESTS)
-        and tests[index - 1] not in ("!", "-not")
-        and ("-prune" not in tests[index + 2 : index + 3] or not call.has("-o -or"))
-    ]
-    narrows = call.has("-empty -mtime -mmin -newer -size -regex -iregex -perm -user -atime -ctime -path -ipath")
-    leaves = [SOME_FILES if narrows and leaf == "*" else leaf for leaf in patterns or ["*"]]
+    leaves = _names_found(call, tests)
     call.shell.spend(commands=len(folders) * len(leaves) // 10)
     found = call.shell.hole(Flow(names=tuple(f"{folder}/{leaf}" for folder in folders for leaf in leaves)))
     if "-delete" in tests:
@@ -181,6 +173,19 @@ def _find(call: Call) -> str:
         elif among(word, "-fprint -fprintf -fls"):
             call.shell.write([next(rest, "")], found)
     return "".join(outputs) or found
+
+
+def _names_found(call: Call, tests: list[str]) -> list[str]:
+    """As globs, within each folder that `find` starts from."""
+    patterns = [
+        tests[index + 1].rpartition("/")[2]
+        for index, word in enumerate(tests[:-1])
+        if among(word, _FIND_TESTS)
+        and tests[index - 1] not in ("!", "-not")
+        and ("-prune" not in tests[index + 2 : index + 3] or not call.has("-o -or"))
+    ]
+    narrows = call.has("-empty -mtime -mmin -newer -size -regex -iregex -perm -user -atime -ctime -path -ipath")
+    return [SOME_FILES if narrows and leaf == "*" else leaf for leaf in patterns or ["*"]]
 
 
 def _fd(call: Call) -> str:
