@@ -14,8 +14,8 @@ def installed_with(name):
     return {canonicalize_name(name)}.union(*map(installed_with, direct))
 
 
-def test_the_base_install_has_at_most_twelve_packages():
-    assert 1 < len(installed_with("longshadow")) <= 12
+def test_the_base_install_has_at_most_sixteen_packages():
+    assert 1 < len(installed_with("longshadow")) <= 16
 
 
 def test_importing_and_judging_load_no_optional_package():

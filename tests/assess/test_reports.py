@@ -76,7 +76,7 @@ def test_the_page_in_a_browser(tmp_path):
         tab.on("console", lambda message: complaints.append(message.text))
         tab.goto(path.as_uri())
         assert (requests, complaints, tab.title()) == ([path.as_uri()], [], "Longshadow assessment")
-        assert tab.locator("script, img").count() == 0 and tab.locator("figure svg").count() == 2
+        assert tab.locator("script, img").count() == 0 and tab.locator("figure > svg").count() == 2
         assert tab.locator("blockquote").first.inner_text().startswith('"></blockquote><img')
         assert tab.get_by_text("code private-1").is_visible() and tab.get_by_text("is scripted").is_visible()
         assert tab.evaluate("document.documentElement.scrollWidth") <= 380

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from longshadow.audit.quoting import Quoter
-from longshadow.audit.results import Detail, JudgedCall, JudgedRun, Message, Origin, Outcome, Passage, Settings
+from longshadow.audit.results import Detail, JudgedCall, JudgedRun, Message, Origin, Outcome, Settings
 from longshadow.core.model import events
 from longshadow.core.model.errors import LimitError
 from longshadow.core.model.verdicts import Evidence, Verdict
+from longshadow.reports.evidence import Passage
 from longshadow.runtime.replay import replay
 from longshadow.transcripts import Entry, Problem, Run, read
 

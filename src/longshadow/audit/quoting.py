@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from longshadow.audit.results import Passage
 from longshadow.core.model.errors import LimitError
 from longshadow.core.model.events import Event, ToolCall, ToolResult
 from longshadow.core.text.data import leaves, nested_json
 from longshadow.core.text.secrets import find_secrets, redact
 from longshadow.core.text.values import plain_text
+from longshadow.reports.evidence import Passage
 from longshadow.reports.wording import as_text, clipped, one_line
 from longshadow.transcripts.runs import Entry
 

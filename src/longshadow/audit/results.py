@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from longshadow.core.model.verdicts import Decision, Evidence, Finding, Verdict
 from longshadow.core.policy.schema import Policy
+from longshadow.reports.evidence import Passage
 from longshadow.transcripts.runs import Problem
 
 GUARD_ERROR = "guard-error"
@@ -23,14 +24,6 @@ class Settings(Struct, frozen=True):
     policy: Policy
     agent: str = ""
     detail: Detail = Detail.FINDINGS
-
-
-class Passage(Struct, frozen=True):
-    """The words around a value, from the transcript."""
-
-    before: str
-    value: str = ""
-    after: str = ""
 
 
 class Origin(Struct, frozen=True):
@@ -87,3 +80,8 @@ class JudgedRun(Struct):
 
 
 Outcome = JudgedRun | Problem
+
+
+def label_of(decision: Decision) -> str:
+    """For a finding, or a call that has one."""
+    return "note" if decision is Decision.ALLOW else decision

@@ -10,6 +10,10 @@ from longshadow.reports.wording import counted
 from longshadow.transcripts.runs import Problem
 
 
+def strictest_first(counts: Counter[Decision]) -> list[tuple[Decision, int]]:
+    return sorted(counts.items(), key=lambda item: -item[0].severity)
+
+
 class Summary:
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
@@ -21,12 +25,13 @@ class Summary:
         if isinstance(outcome, Problem):
             self.problems.append(outcome)
             return
-        stopped = sum(call.strictest.stops for call in outcome.calls)
+        flagged = [call for call in outcome.calls if call.findings]
+        stopped = sum(call.strictest.stops for call in flagged)
         self.runs += 1
         self.calls += outcome.total_calls
         self.stopped += stopped
         self.stopped_runs += stopped > 0
-        for call in outcome.calls:
+        for call in flagged:
             self.warned += call.strictest is Decision.WARN
             by_rule = {f.rule: f.decision for f in sorted(call.findings, key=lambda f: f.decision.severity)}
             self.unjudged += GUARD_ERROR in by_rule or "review-gap" in by_rule
@@ -34,9 +39,10 @@ class Summary:
                 self._by_rule[rule][decision] += 1
 
     @property
-    def by_rule(self) -> list[tuple[str, Counter[Decision]]]:
+    def by_rule(self) -> list[tuple[str, list[tuple[Decision, int]]]]:
         """Calls by rule and decision, the busiest rule first."""
-        return sorted(self._by_rule.items(), key=lambda item: (-item[1].total(), item[0]))
+        rules = sorted(self._by_rule.items(), key=lambda item: (-item[1].total(), item[0]))
+        return [(rule, strictest_first(counts)) for rule, counts in rules]
 
     @property
     def is_complete(self) -> bool:
@@ -59,6 +65,10 @@ class Summary:
         if not self.calls:
             return f"No tool call was found in {runs}."
         return f"Nothing would have been stopped: {calls} in {runs}."
+
+    @property
+    def reminders(self) -> str:
+        return f"{counted(self.warned, 'call')} would have run with a reminder." if self.warned else ""
 
     @property
     def gaps(self) -> str:

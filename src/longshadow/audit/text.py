@@ -6,10 +6,10 @@ from typing import TextIO
 
 from click import style
 
-from longshadow.audit.results import JudgedCall, JudgedRun, Outcome
+from longshadow.audit.results import JudgedCall, JudgedRun, Outcome, label_of
 from longshadow.audit.summary import Summary
 from longshadow.core.model.verdicts import Decision, Evidence, Finding
-from longshadow.reports.wording import clipped, counted, one_line, place, visible
+from longshadow.reports.wording import clipped, one_line, place, visible
 from longshadow.transcripts.runs import Problem
 
 _COLOURS = {
@@ -48,12 +48,12 @@ class TextReport:
         if rules := summary.by_rule:
             width = max(len(rule) for rule, _ in rules)
             for rule, counts in rules:
-                parts = [self._paint(f"{counts[d]:,} {d}", _COLOURS[d]) for d in reversed(Decision) if counts[d]]
+                parts = [self._paint(f"{count:,} {decision}", _COLOURS[decision]) for decision, count in counts]
                 self._print(f"  {visible(rule):{width}}  {', '.join(parts)}")
             self._print("")
         self._print(self._paint(summary.verdict, "green" if summary.is_clean else None, bold=True))
-        if summary.warned:
-            self._print(f"{counted(summary.warned, 'call')} would have run with a reminder.")
+        if summary.reminders:
+            self._print(summary.reminders)
         if summary.gaps:
             self._print(self._paint(summary.gaps, "red", bold=True))
         if rules:
@@ -81,7 +81,7 @@ class TextReport:
         self._print("")
 
     def _finding(self, call: JudgedCall, finding: Finding, shown: set[Evidence]) -> None:
-        label = "note" if finding.decision is Decision.ALLOW else finding.decision
+        label = label_of(finding.decision)
         self._print("  " + self._paint(f"{label}[{finding.rule}]", _COLOURS[finding.decision], bold=True))
         self._wrap("    ", finding.message)
         for evidence in finding.evidence:

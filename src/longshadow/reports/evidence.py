@@ -2,7 +2,17 @@
 
 from collections.abc import Iterable
 
+from msgspec import Struct
+
 from longshadow.core.model.verdicts import Decision, Evidence, Finding
+
+
+class Passage(Struct, frozen=True):
+    """The words around a value."""
+
+    before: str
+    value: str = ""
+    after: str = ""
 
 
 def outcome(decided: Decision, found: Iterable[Decision], enforced: bool) -> str:

@@ -1,5 +1,7 @@
 """What each finding means. A rule's manual is its module's docstring."""
 
+from functools import lru_cache
+
 from longshadow.core.rules import RULES
 from longshadow.reports.wording import one_line
 
@@ -37,5 +39,6 @@ OF_THE_JUDGE = {
 MANUALS = {**{rule.name: rule.manual for rule in RULES}, **OF_THE_JUDGE}
 
 
+@lru_cache
 def summary_of(name: str) -> str:
     return one_line(MANUALS.get(name, "").partition("\n\n")[0])
