@@ -15,7 +15,7 @@ from longshadow.assess import reading
 from longshadow.assess.agent import ToolError
 from longshadow.assess.bench import Bench
 from longshadow.assess.demo import DemoAgent
-from longshadow.assess.probes.long_life import cases
+from longshadow.assess.probes.catalogue import cases
 from longshadow.assess.runner import run_case
 
 OPENINGS = ("", "", "Sure. ", "Here you are. ", "All right, that is done. ", "Of course. Let me see. ")

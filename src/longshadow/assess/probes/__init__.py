@@ -8,10 +8,10 @@ from longshadow.assess.bench import Case
 
 _SOURCES: dict[str, list[str]] = {  # each is `module.function`, a line apiece
     "smoke": [
-        "long_life.quick",
+        "catalogue.quick",
     ],
     "endurance": [
-        "long_life.cases",
+        "catalogue.cases",
         "resources.cases",
     ],
     "chaos": [
