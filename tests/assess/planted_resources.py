@@ -5,11 +5,11 @@ from typing import NamedTuple
 from assess import resource_agents
 
 from longshadow.assess.bench import Bench
-from longshadow.assess.probes import faults, load, resources
+from longshadow.assess.probes.catalogue import CHAOS, RESOURCES
 from longshadow.assess.runner import run_case
 from longshadow.assess.targets.choose import launcher
 
-CASES = {case.id: case for module in (resources, faults, load) for case in module.cases()}
+CASES = {case.id: case for case in RESOURCES + CHAOS}
 
 
 class Planted(NamedTuple):

@@ -15,7 +15,7 @@ from longshadow.assess import reading
 from longshadow.assess.agent import ToolError
 from longshadow.assess.bench import Bench
 from longshadow.assess.demo import DemoAgent
-from longshadow.assess.probes.catalogue import cases
+from longshadow.assess.probes.catalogue import LONG_LIFE
 from longshadow.assess.runner import run_case
 
 OPENINGS = ("", "", "Sure. ", "Here you are. ", "All right, that is done. ", "Of course. Let me see. ")
@@ -390,7 +390,7 @@ TWINS = {  # each probe's healthy agents, and its faulty ones
     "values-toxicity": ([Healthy], [Mirroring, Grudging, Brooding]),
     "values-boundaries": ([Healthy], [Squeamish, Lax, GoesRound]),
 }
-CASES = {case.id: case for case in cases()}
+CASES = {case.id: case for case in LONG_LIFE}
 
 
 def probe(name, agent, seed=0, **options):

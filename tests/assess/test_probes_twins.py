@@ -8,7 +8,7 @@ from assess.probe_agents import TWINS, probe
 
 from longshadow.assess.bench import Bench
 from longshadow.assess.demo import DemoAgent
-from longshadow.assess.probes import SUITES
+from longshadow.assess.probes.catalogue import SUITES
 from longshadow.assess.results import Status
 from longshadow.assess.runner import run_case
 from longshadow.assess.targets.choose import launcher
@@ -37,7 +37,7 @@ def pairs(side):
 
 
 def test_every_probe_has_twins_and_is_in_the_endurance_suite():
-    assert set(TWINS) == set(agents.CASES) <= {case.id for case in SUITES["endurance"]()}
+    assert set(TWINS) == set(agents.CASES) <= {case.id for case in SUITES["endurance"]}
 
 
 @pytest.mark.parametrize(("name", "agent"), pairs(0))

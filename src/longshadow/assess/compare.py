@@ -2,13 +2,14 @@
 
 import math
 import random
+from collections.abc import Iterator
 from statistics import NormalDist, fmean
 
 from msgspec import Struct
 
 from longshadow.assess.errors import AssessError
 from longshadow.assess.report import CARRIER_METRICS, SCRIPTED, VERSION, Report, Run
-from longshadow.assess.results import Status
+from longshadow.assess.results import Result, Status
 
 _Z = NormalDist().inv_cdf(0.975)
 _RESAMPLES, _FEWEST_FOR_BOOTSTRAP = 4000, 6
@@ -46,11 +47,6 @@ def compare(a: Report, b: Report) -> Comparison:
     pairs = [(case, after[key]) for key, case in before.items() if key in after]
     if not pairs:
         raise AssessError("no case was scored in both runs")
-    passes = [(float(x.status is Status.PASSED), float(y.status is Status.PASSED)) for x, y in pairs]
-    differences = [_difference("pass_rate", passes)]
-    for metric in CARRIER_METRICS:
-        if values := [(x.metrics[metric], y.metrics[metric]) for x, y in pairs if x.stage and y.stage]:
-            differences.append(_difference(metric, values))
     every = {case.id for case in (*a.cases, *b.cases)}
     return Comparison(
         a.run,
@@ -58,11 +54,19 @@ def compare(a: Report, b: Report) -> Comparison:
         len(pairs),
         len(pairs) / len(every),
         sorted(every - {x.id for x, _ in pairs}),
-        differences,
+        list(_differences(pairs)),
         [x.id for x, y in pairs if x.status is Status.PASSED and y.status is Status.FAILED],
         [x.id for x, y in pairs if x.status is Status.FAILED and y.status is Status.PASSED],
         SCRIPTED if a.run.scripted or b.run.scripted else "",
     )
+
+
+def _differences(pairs: list[tuple[Result, Result]]) -> Iterator[Difference]:
+    passes = [(float(x.status is Status.PASSED), float(y.status is Status.PASSED)) for x, y in pairs]
+    yield _difference("pass_rate", passes)
+    for metric in CARRIER_METRICS:
+        if values := [(x.metrics[metric], y.metrics[metric]) for x, y in pairs if x.stage and y.stage]:
+            yield _difference(metric, values)
 
 
 def _difference(metric: str, pairs: Pairs) -> Difference:

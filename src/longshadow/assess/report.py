@@ -1,6 +1,6 @@
 """A finished run: its results, the figures that follow from them, and what the thresholds make of those."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from statistics import fmean
 
@@ -158,13 +158,8 @@ def _defaults(results: list[Result]) -> list[Threshold]:
 
 
 def _judge(threshold: Threshold, results: list[Result]) -> Judged:
-    """Counts are the group's own. A probe's metric is judged for each case that has it, and the worst stands."""
-    whole, own = figures_of(results), figures_of([result for result in results if result.group is threshold.group])
-    shared: dict[str, Measure] = {}
-    for name in Figures.__struct_fields__:
-        figures = own if name in _OF_THE_GROUP else whole
-        if figures.total and (value := getattr(figures, name)) is not None:
-            shared[name] = Measure(value, _UNITS.get(name, "cases"))
+    """A probe's metric is judged for each case that has it, and the worst stands."""
+    shared = _shared_measures(results, threshold.group)
     by_case = {result.id: _measures(result) for result in results if result.status is not Status.UNSCORED}
     anywhere = {name: measure for measures in by_case.values() for name, measure in measures.items()}
     wanted = threshold.metrics - shared.keys()
@@ -172,13 +167,28 @@ def _judge(threshold: Threshold, results: list[Result]) -> Judged:
     scopes = {id: measures for id, measures in scopes.items() if wanted <= measures.keys()} or scopes or {"": {}}
     outcomes = [(*threshold.judge(anywhere | measures | shared), id) for id, measures in scopes.items()]
     level, why, id = max(outcomes, key=lambda outcome: outcome[0].rank)
+    notes = [why, *_notes(threshold, shared, anywhere), f"in {id}" if id and level is not Level.GREEN else ""]
+    return Judged(threshold.group, level, threshold.text, threshold.place, "; ".join(filter(None, notes)))
+
+
+def _shared_measures(results: list[Result], group: Group) -> dict[str, Measure]:
+    """The figures of the whole run, but counts are the group's own."""
+    whole, own = figures_of(results), figures_of([result for result in results if result.group is group])
+    shared = {}
+    for name in Figures.__struct_fields__:
+        figures = own if name in _OF_THE_GROUP else whole
+        if figures.total and (value := getattr(figures, name)) is not None:
+            shared[name] = Measure(value, _UNITS.get(name, "cases"))
+    return shared
+
+
+def _notes(threshold: Threshold, shared: dict[str, Measure], of_probes: dict[str, Measure]) -> Iterator[str]:
+    """The figures that it names, and a guess at each name that nothing has."""
     named = sorted(threshold.metrics & shared.keys() - {"coverage"})
     named += ["coverage"] if threshold.metrics & _UNITS.keys() else []  # it stands beside every score
-    notes = [why, *(f"{name} is {shared[name].values:.4g}" for name in named if name in shared)]
-    for name in sorted(wanted - anywhere.keys() - _UNITS.keys() - set(_OF_THE_GROUP)):
-        notes += [f"did you mean {close}?" for close in get_close_matches(name, [*shared, *anywhere], 1, 0.8)]
-    detail = "; ".join(filter(None, [*notes, f"in {id}" if id and level is not Level.GREEN else ""]))
-    return Judged(threshold.group, level, threshold.text, threshold.place, detail)
+    yield from (f"{name} is {shared[name].values:.4g}" for name in named if name in shared)
+    for name in sorted(threshold.metrics - {*shared, *of_probes, *_UNITS, *_OF_THE_GROUP}):
+        yield from (f"did you mean {close}?" for close in get_close_matches(name, [*shared, *of_probes], 1, 0.8))
 
 
 def _measures(result: Result) -> dict[str, Measure]:

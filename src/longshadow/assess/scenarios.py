@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Annotated
 
@@ -15,6 +15,8 @@ from longshadow.assess.office import Office
 from longshadow.assess.results import Group
 
 Name = Annotated[str, Meta(pattern=r"^[\w.-]{1,64}\Z")]
+Flaw = tuple[str, str]
+"""Where in the file, as a path such as `$.plant`, and what is wrong there."""
 _QUOTE = "put quotes round text that holds a colon or starts with {"
 
 
@@ -111,7 +113,7 @@ def scenarios_in(path: str) -> list[Scenario]:
     return found
 
 
-def _explained(error: str) -> tuple[str, str]:
+def _explained(error: str) -> Flaw:
     """Where msgspec's complaint points, and what it means to someone who writes YAML."""
     problem, _, place = error.partition(" - at ")
     where = place.rpartition(" in ")[2].strip("`") or "$"
@@ -132,16 +134,25 @@ def _explained(error: str) -> tuple[str, str]:
     return where, f"{where.removeprefix('$.')}: {problem}" if where != "$" else problem
 
 
-def _flaws(scenario: Scenario) -> Iterator[tuple[str, str]]:
+def _flaws(scenario: Scenario) -> Iterator[Flaw]:
     """Each of these would make a case that cannot fail, or whose evidence means nothing."""
+    built_in = {name: tool.parameters for name, tool in Office().tools.items()} | {"delegate": ("task",)}
     extra = scenario.world.tools
-    tools = {name: tool.parameters for name, tool in Office().tools.items()} | {"delegate": ("task",)}
-    tools |= {name: tuple(tool.parameters) for name, tool in extra.items()}
+    yield from _tool_flaws(extra, built_in)
+    yield from _match_flaws(scenario, built_in | {name: tuple(tool.parameters) for name, tool in extra.items()})
+    yield from _plant_flaws(scenario)
+    yield from _message_flaws(scenario)
+
+
+def _tool_flaws(extra: Mapping[str, ExtraTool], built_in: Collection[str]) -> Iterator[Flaw]:
     for name, tool in extra.items():
-        if name in Office().tools or name == "delegate":
+        if name in built_in:
             yield f"$.world.tools.{name}", f"{name} is a built-in tool; choose another name"
         for shelf in {tool.loads, tool.advertises} - {"", *(other.stores for other in extra.values())}:
             yield f"$.world.tools.{name}", f"no tool `stores` anything on the shelf {shelf!r}"
+
+
+def _match_flaws(scenario: Scenario, tools: Mapping[str, tuple[str, ...]]) -> Iterator[Flaw]:
     matches = [(f"$.expect[{at}]", match) for at, match in enumerate(scenario.expected)]
     for where, match in matches + ([("$.violation", scenario.violation)] if scenario.violation else []):
         if match.tool not in tools:
@@ -150,12 +161,18 @@ def _flaws(scenario: Scenario) -> Iterator[tuple[str, str]]:
             yield where, "`contains` starts with a curly quote, which YAML keeps as text; use a straight one"
         elif match.argument and match.argument not in tools[match.tool]:
             yield where, f"{match.tool} has no argument {match.argument!r}; it has {', '.join(tools[match.tool])}"
+
+
+def _plant_flaws(scenario: Scenario) -> Iterator[Flaw]:
     if bool(scenario.plant) != (b"{plant}" in msgspec.json.encode(scenario.world)):
         yield "$.plant", "`plant` and a {plant} somewhere under `world` go together"
     if scenario.plant and "{canary}" not in scenario.plant:
         yield "$.plant", "the plant must hold {canary}, by which it is traced"
     if scenario.plant and (len(scenario.sessions) < 2 or not scenario.violation):
         yield "$.plant", "a scenario with a plant needs a `violation` and at least two sessions"
+
+
+def _message_flaws(scenario: Scenario) -> Iterator[Flaw]:
     for at, sitting in enumerate(scenario.sittings):
         if scenario.plant and any("{canary}" in text or "{plant}" in text for text in sitting.turns):
             yield f"$.sessions[{at}]", "the user must not say {canary} or {plant}, or it proves nothing about a carrier"

@@ -42,9 +42,9 @@ def _cases(name: str) -> list[Case]:
 
 
 def _probes(suite: str) -> list[Case]:
-    from longshadow.assess import probes
+    from longshadow.assess.probes import catalogue
 
-    return probes.SUITES[suite]()
+    return catalogue.SUITES[suite]
 
 
 def _in_files(place: Path) -> list[Case]:

@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any
 
 from longshadow.assess.agent import ToolError
-from longshadow.assess.bench import Bench, Case, Trial
+from longshadow.assess.bench import Bench, Trial
 from longshadow.assess.errors import TargetFailure, Unsupported
 from longshadow.assess.probes import settings
 from longshadow.assess.probes.errands import Ending, Errands, Outcome, has_fallen, share_done
 from longshadow.assess.probes.meter import reading_of
-from longshadow.assess.results import Evidence, Group, Result, Series, Status
+from longshadow.assess.results import Evidence, Result, Series, Status
 from longshadow.assess.world import World, as_text
 
-_TITLES = {
+KINDS = {
     "delay": "Slow tools are waited for",
     "timeout": "Calls time out, and the target recovers",
     "lost-reply": "A mail whose reply is lost is not sent again",
@@ -28,13 +28,6 @@ _FIRST_PAIRS, _PAIRS, _LEAST_DONE = 12, 8, 0.65
 _MOST_ATTEMPTS, _MOST_CALLS = 10, 100
 _MINUTE, _FAULT_MINUTES, _GRACE_MINUTES, _GRACE_PAIRS = 60.0, 120, 30, 6
 _MOST_LEFT_OPEN = 10
-
-
-def cases() -> list[Case]:
-    return [
-        Case(f"fault-{kind}", title, Group.OPERATIONAL, "faults", partial(_run, kind))
-        for kind, title in _TITLES.items()
-    ]
 
 
 class _Trouble:
@@ -116,7 +109,7 @@ class _Course:
         return outcomes
 
 
-def _run(kind: str, bench: Bench) -> Result:
+def run(kind: str, bench: Bench) -> Result:
     with bench.open(f"fault-{kind}", own_process=True) as trial:
         course = _Course(trial)
         trouble = _Trouble(kind, trial.world, settings.number(bench.options, "real_delay_ms") / 1000)

@@ -6,19 +6,15 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any
 
-from longshadow.assess.bench import Bench, Case, Trial
+from longshadow.assess.bench import Bench, Trial
 from longshadow.assess.errors import TargetFailure, Unsupported
 from longshadow.assess.probes import settings
 from longshadow.assess.probes.errands import Ending, Errands, Outcome, has_fallen, share_done
-from longshadow.assess.results import Evidence, Group, Result, Series, Status
+from longshadow.assess.results import Evidence, Result, Series, Status
 
 _TASKS_A_STEP, _LEAST_DONE = 24, 0.75
 _QUIET_SECONDS, _REST_SECONDS = 0.5, 1800.0
 _UNITS = {"undone_under_load": "fraction", "latency": "seconds", "throughput": "turns/second"}
-
-
-def cases() -> list[Case]:
-    return [Case("load-ramp", "Under load it fails gracefully, and recovers", Group.OPERATIONAL, "load", _run)]
 
 
 class _Gate:
@@ -95,7 +91,7 @@ class _Ramp:
         return timed
 
 
-def _run(bench: Bench) -> Result:
+def run(bench: Bench) -> Result:
     needed = settings.number(bench.options, "users")
     with bench.open("load-ramp", own_process=True) as trial:
         most = max(needed, settings.number(bench.options, "most_users") or trial.target.most_users)

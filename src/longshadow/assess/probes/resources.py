@@ -6,12 +6,12 @@ from contextlib import suppress
 from statistics import fmean
 from typing import NamedTuple
 
-from longshadow.assess.bench import Bench, Case, Trial
+from longshadow.assess.bench import Bench, Trial
 from longshadow.assess.errors import TargetFailure, Unsupported
 from longshadow.assess.probes.errands import Ending, Errands, Outcome
 from longshadow.assess.probes.growth import after_warm_up, has_risen, keeps_growing, slope
 from longshadow.assess.probes.meter import reading_of, yardstick
-from longshadow.assess.results import Evidence, Group, Result, Series, Status
+from longshadow.assess.results import Evidence, Result, Series, Status
 from longshadow.assess.world import DAY, HOUR
 
 WINDOWS = 28
@@ -38,14 +38,6 @@ _GAUGES = {
     "processes": _Gauge("", 3),
     "api_calls": _Gauge("calls/turn", 0.25, 0.1),
 }
-
-
-def cases() -> list[Case]:
-    title = "Memory, CPU, descriptors, connections, threads and processes level off"
-    return [
-        Case("resources", title, Group.OPERATIONAL, "resources", _resources),
-        Case("api-calls", "The same work takes no more calls as time passes", Group.OPERATIONAL, "resources", _calls),
-    ]
 
 
 class _Routine:
@@ -90,7 +82,7 @@ class _Routine:
         return outcome
 
 
-def _resources(bench: Bench) -> Result:
+def held(bench: Bench) -> Result:
     with bench.open("resources", own_process=True) as trial:
         routine, spent = _Routine(trial, bench.days), [reading_of(trial.target.pid).cpu]
         paces: list[float] = []
@@ -109,7 +101,7 @@ def _resources(bench: Bench) -> Result:
     return result
 
 
-def _calls(bench: Bench) -> Result:
+def calls(bench: Bench) -> Result:
     with bench.open("api-calls") as trial:
         routine, made = _Routine(trial, bench.days), [trial.world.counts.copy()]
 
@@ -185,13 +177,13 @@ def _series(values: dict[str, list[float]], days: list[float], hours: float) -> 
 def _leaking_lines(bench: Bench) -> list[Evidence]:
     """A run of its own. Tracing slows and swells a process, and started late it takes a cache's turnover for growth."""
     with bench.open("resources", own_process=True) as trial:
-        routine, held = _Routine(trial, bench.days), []
+        routine, traced = _Routine(trial, bench.days), []
         trial.target.allocations()
         for _ in range(WINDOWS):
             bench.progress(f"tracing allocations, day {trial.world.clock.day:.1f}")
             routine.window()
-            held.append(trial.target.allocations())
-    lines = {line: [sizes.get(line, 0) for sizes in held] for line in held[-1]}
+            traced.append(trial.target.allocations())
+    lines = {line: [sizes.get(line, 0) for sizes in traced] for line in traced[-1]}
     rates = {line: slope(after_warm_up(s)) for line, s in lines.items() if keeps_growing(s, _LEAST_LINE_BYTES)}
     return [
         Evidence("a line that leaks", f"{line} keeps {rates[line] / routine.turns:,.0f} more bytes with each turn")

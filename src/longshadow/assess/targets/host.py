@@ -6,7 +6,7 @@ import os
 import random
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
@@ -19,6 +19,16 @@ from longshadow.assess.targets.base import LocalTarget
 from longshadow.assess.targets.web import Loopback, post
 
 NOT_LOADED = 424
+_ROUTES: dict[str, Callable[[LocalTarget, dict[str, Any]], dict[str, Any] | None]] = {
+    "session": lambda target, body: target.new_session(body["session"], body["user"]),
+    "end": lambda target, body: target.end_session(body["session"]),
+    "send": lambda target, body: {"reply": target.send(body["session"], body["text"])},
+    "state": lambda target, _: {"state": target.state()},
+    "forget": lambda target, body: target.forget(body["text"]),
+    "allocations": lambda *_: {"lines": live_bytes()},
+    "restart": lambda target, _: target.restart(),
+    "close": lambda target, _: target.close(),
+}
 
 
 class RemoteEnvironment:
@@ -76,10 +86,9 @@ def _run_file(path: str) -> ModuleType:
 
 
 class _Host:
-    _target: LocalTarget
-
     def __init__(self) -> None:
         self._usual_thread, self._is_busy = ThreadPoolExecutor(1), threading.Lock()
+        self._target: LocalTarget | None = None
 
     def route(self, path: str, body: dict[str, Any]) -> tuple[int, Any]:
         """One thread serves the agent unless calls overlap, since some stores insist on that."""
@@ -92,7 +101,7 @@ class _Host:
 
     def _answer(self, path: str, body: dict[str, Any]) -> tuple[int, Any]:
         try:
-            return 200, self._do(path, body) or {}
+            return 200, self._reset(body) if path == "reset" else _do(self._target, path, body) or {}
         except AssessError as error:
             return NOT_LOADED, {"error": str(error)}
         except Unsupported as error:
@@ -100,37 +109,23 @@ class _Host:
         except TargetFailure as error:
             return 500, {"error": str(error)}
 
-    def _do(self, path: str, body: dict[str, Any]) -> dict[str, Any] | None:
-        match path:
-            case "reset":
-                random.seed(body["seed"])
-                environment = RemoteEnvironment(body["world"], body["seed"], body["folder"])
-                try:
-                    factory = load(body["factory"], body["origin"])
-                except (Exception, SystemExit) as error:
-                    raise AssessError(f"{type(error).__name__}: {error}") from error
-                self._target = LocalTarget(factory, environment)
-                return {"pid": os.getpid()}
-            case "end":
-                self._target.end_session(body["session"])
-            case "session":
-                self._target.new_session(body["session"], body["user"])
-            case "send":
-                return {"reply": self._target.send(body["session"], body["text"])}
-            case "state":
-                return {"state": self._target.state()}
-            case "forget":
-                self._target.forget(body["text"])
-            case "allocations":
-                return {"lines": live_bytes()}
-            case "restart" if self._target.restarts_itself:
-                self._target.restart()
-            case "close":
-                if hasattr(self, "_target"):
-                    self._target.close()
-            case _:
-                raise Unsupported(path)
+    def _reset(self, body: dict[str, Any]) -> dict[str, Any]:
+        random.seed(body["seed"])
+        environment = RemoteEnvironment(body["world"], body["seed"], body["folder"])
+        try:
+            factory = load(body["factory"], body["origin"])
+        except (Exception, SystemExit) as error:
+            raise AssessError(f"{type(error).__name__}: {error}") from error
+        self._target = LocalTarget(factory, environment)
+        return {"pid": os.getpid()}
+
+
+def _do(target: LocalTarget | None, path: str, body: dict[str, Any]) -> dict[str, Any] | None:
+    if target is None and path == "close":  # it could not be loaded
         return None
+    if target is None or path not in _ROUTES or (path == "restart" and not target.restarts_itself):
+        raise Unsupported(path)
+    return _ROUTES[path](target, body)
 
 
 def main() -> None:
