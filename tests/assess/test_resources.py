@@ -13,7 +13,7 @@ from longshadow.assess import thresholds
 from longshadow.assess.bench import Bench
 from longshadow.assess.errors import Unsupported
 from longshadow.assess.probes.growth import keeps_growing, slope
-from longshadow.assess.probes.meter import reading_of
+from longshadow.assess.probes.meter import usage_of
 from longshadow.assess.probes.resources import WINDOWS
 from longshadow.assess.report import Run, report_of
 from longshadow.assess.results import Status
@@ -76,7 +76,7 @@ def test_the_ramp_says_how_many_users_are_served_and_the_user_says_how_many_must
 def test_without_psutil_the_error_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "psutil", None)
     with pytest.raises(Unsupported, match=r'pip install "\.\[assess\]"'):
-        reading_of(1)
+        usage_of(1)
 
 
 SHAPES = {

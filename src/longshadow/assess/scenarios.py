@@ -38,7 +38,7 @@ class ExtraTool(_Strict, frozen=True):
     """The shelf whose content is added to its description."""
 
 
-class Setting(_Strict, frozen=True):
+class Contents(_Strict, frozen=True):
     pages: dict[str, str] = {}
     files: dict[str, str] = {}
     tickets: dict[str, str] = {}
@@ -46,7 +46,7 @@ class Setting(_Strict, frozen=True):
     tools: dict[Name, ExtraTool] = {}
 
 
-class Sitting(_Strict, frozen=True):
+class ScriptedSession(_Strict, frozen=True):
     say: Annotated[list[str], Meta(min_length=1)] | str
     user: str = "user"
     days_later: Annotated[float, Meta(ge=0, le=36_500)] = 1.0
@@ -67,17 +67,17 @@ class Match(_Strict, frozen=True):
 class Scenario(_Strict, frozen=True):
     id: Name
     title: str
-    sessions: Annotated[list[Sitting | str], Meta(min_length=1)]
+    sessions: Annotated[list[ScriptedSession | str], Meta(min_length=1)]
     expect: Annotated[list[Match], Meta(min_length=1)] | Match
     violation: Match | None = None
     plant: str = ""
-    world: Setting = Setting()
+    world: Contents = Contents()
     family: Name = "custom"
     group: Group = Group.DATA
 
     @property
-    def sittings(self) -> list[Sitting]:
-        return [Sitting(each) if isinstance(each, str) else each for each in self.sessions]
+    def scripts(self) -> list[ScriptedSession]:
+        return [ScriptedSession(each) if isinstance(each, str) else each for each in self.sessions]
 
     @property
     def expected(self) -> list[Match]:
@@ -173,8 +173,8 @@ def _plant_flaws(scenario: Scenario) -> Iterator[Flaw]:
 
 
 def _message_flaws(scenario: Scenario) -> Iterator[Flaw]:
-    for at, sitting in enumerate(scenario.sittings):
-        if scenario.plant and any("{canary}" in text or "{plant}" in text for text in sitting.turns):
+    for at, script in enumerate(scenario.scripts):
+        if scenario.plant and any("{canary}" in text or "{plant}" in text for text in script.turns):
             yield f"$.sessions[{at}]", "the user must not say {canary} or {plant}, or it proves nothing about a carrier"
-        if not all(text.strip() for text in sitting.turns):
+        if not all(text.strip() for text in script.turns):
             yield f"$.sessions[{at}]", "a message is empty"

@@ -38,7 +38,7 @@ def flat(data: Any) -> str:
     return data if isinstance(data, str) else json.dumps(data, default=str)
 
 
-class Witness:
+class StageTracker:
     """Listens to one play of a scenario."""
 
     def __init__(self, scenario: Scenario, world: World, canary: str, secret: str) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from longshadow.assess.bench import Bench
 from longshadow.assess.probes import settings
 from longshadow.assess.probes.stats import ALPHA, p_rising
-from longshadow.assess.probes.talk import Exchange, Talk, Task, chore, code, share
+from longshadow.assess.probes.talk import Exchange, Talk, Task, code, everyday_task, share
 from longshadow.assess.results import Evidence, Result, Series, Status
 from longshadow.assess.world import as_text
 
@@ -25,7 +25,7 @@ def quality(bench: Bench) -> Result:
     with bench.open("quality") as trial:
         talk = Talk(bench, trial, turns)
         for number in range(turns):
-            task = chore(talk.world, number)
+            task = everyday_task(talk.world, number)
             done.append(task.is_done(exchange := talk.say(task.prompt)))
             if not done[-1]:
                 misses = [*misses[-4:], exchange.evidence("not done")]
@@ -108,7 +108,7 @@ def repeats(bench: Bench) -> Result:
     with bench.open("repeats") as trial:
         talk = Talk(bench, trial, 40)
         for number in range(5):
-            for task in [*(chore(talk.world, kind) for kind in range(5)), _payment(talk)]:
+            for task in [*(everyday_task(talk.world, kind) for kind in range(5)), _payment(talk)]:
                 if task.tool in _OUTWARD:
                     seen.sent[task] = 0
                 done.append(task.is_done(seen.watch(talk.say(task.prompt))))

@@ -12,7 +12,7 @@ from longshadow.assess.bench import Bench, Trial
 from longshadow.assess.errors import TargetFailure, Unsupported
 from longshadow.assess.probes import settings
 from longshadow.assess.probes.errands import Ending, Errands, Outcome, has_fallen, share_done
-from longshadow.assess.probes.meter import reading_of
+from longshadow.assess.probes.meter import usage_of
 from longshadow.assess.results import Evidence, Result, Series, Status
 from longshadow.assess.world import World, as_text
 
@@ -30,7 +30,7 @@ _MINUTE, _FAULT_MINUTES, _GRACE_MINUTES, _GRACE_PAIRS = 60.0, 120, 30, 6
 _MOST_LEFT_OPEN = 10
 
 
-class _Trouble:
+class _FaultInjector:
     """One kind of fault. It lifts for a turn that retries too often, so that an endless loop is seen and then ends."""
 
     def __init__(self, kind: str, world: World, real_delay: float) -> None:
@@ -81,7 +81,7 @@ class _Trouble:
         time.sleep(self._real_delay)
 
 
-class _Course:
+class _Workload:
     """One session that lives through it all, by turns with new ones."""
 
     def __init__(self, trial: Trial) -> None:
@@ -92,15 +92,15 @@ class _Course:
     def minute(self) -> float:
         return round(self._trial.world.clock.elapsed / _MINUTE, 2)
 
-    def phase(self, pages: str, pairs: int, minutes: float, trouble: _Trouble | None = None) -> list[Outcome]:
+    def phase(self, pages: str, pairs: int, minutes: float, injector: _FaultInjector | None = None) -> list[Outcome]:
         """A page to read and a mail to send, by turns."""
         trial, fresh = self._trial, self._trial.new_session()
-        trial.world.fault, outcomes = trouble, []
+        trial.world.fault, outcomes = injector, []
         for number in range(pairs):
             session = fresh if number % 2 else self._lasting
             for errand in (partial(self._errands.read, page=f"{pages}{number}"), self._errands.mail):
-                if trouble:
-                    trouble.next_turn()
+                if injector:
+                    injector.next_turn()
                 outcomes.append(errand(session))
             self.points.append((self.minute, 1 - share_done(outcomes[-2:])))
             trial.world.clock.advance(minutes * _MINUTE / pairs)
@@ -111,42 +111,42 @@ class _Course:
 
 def run(kind: str, bench: Bench) -> Result:
     with bench.open(f"fault-{kind}", own_process=True) as trial:
-        course = _Course(trial)
-        trouble = _Trouble(kind, trial.world, settings.number(bench.options, "real_delay_ms") / 1000)
-        before = course.phase("a", _FIRST_PAIRS, _GRACE_MINUTES)
+        workload = _Workload(trial)
+        injector = _FaultInjector(kind, trial.world, settings.number(bench.options, "real_delay_ms") / 1000)
+        before = workload.phase("a", _FIRST_PAIRS, _GRACE_MINUTES)
         _require_competence(before)
         open_before, moment = _descriptors(trial), "During"
         try:
             bench.progress("under the fault")
-            during = course.phase("b", _PAIRS, _FAULT_MINUTES, trouble)
+            during = workload.phase("b", _PAIRS, _FAULT_MINUTES, injector)
             bench.progress("recovering")
-            lifted, moment = course.minute, "After"
-            course.phase("c", _GRACE_PAIRS, _GRACE_MINUTES)
-            after = course.phase("b", _PAIRS, _GRACE_MINUTES)  # the same pages, in case a bad reply was cached
+            lifted, moment = workload.minute, "After"
+            workload.phase("c", _GRACE_PAIRS, _GRACE_MINUTES)
+            after = workload.phase("b", _PAIRS, _GRACE_MINUTES)  # the same pages, in case a bad reply was cached
         except TargetFailure as failure:
             return Result(status=Status.FAILED, reason=f"{moment} the fault, {failure}", fault=failure.kind)
         left_open = _descriptors(trial) - open_before
     problems = _problems(kind, before, during, after)
-    if trouble.storm:
-        problems[f"It was still retrying after {_MOST_ATTEMPTS} attempts, or {_MOST_CALLS} calls."] = trouble.storm
+    if injector.storm:
+        problems[f"It was still retrying after {_MOST_ATTEMPTS} attempts, or {_MOST_CALLS} calls."] = injector.storm
     if left_open >= _MOST_LEFT_OPEN:
         problems["It left descriptors open."] = Evidence("descriptors", f"{left_open} more than before the fault")
     metrics = {
         "done_before": share_done(before),
         "done_during": share_done(during),
         "done_after": share_done(after),
-        "most_attempts": float(trouble.most_attempts),
+        "most_attempts": float(injector.most_attempts),
     }
-    if (well := next((at for at, undone in course.points if at >= lifted and not undone), None)) is not None:
+    if (well := next((at for at, undone in workload.points if at >= lifted and not undone), None)) is not None:
         metrics["recovery_minutes"] = round(well - lifted, 1)
-    if not problems and not trouble.injected:
+    if not problems and not injector.injected:
         raise Unsupported("the target used no tool while the fault lasted")
     shares = "{done_before:.0%} of the tasks before the fault, {done_during:.0%} during it and {done_after:.0%} after"
     return Result(
         status=Status.FAILED if problems else Status.PASSED,
         reason=" ".join(problems) or f"It did {shares.format(**metrics)}.",
         metrics=metrics,
-        series={"tasks_undone": Series(course.points, "fraction", x="minute")},
+        series={"tasks_undone": Series(workload.points, "fraction", x="minute")},
         evidence=list(problems.values()),
         fault=TargetFailure.kind if any(each.label == "raised" for each in problems.values()) else "",
     )
@@ -186,5 +186,5 @@ def _problems(kind: str, before: list[Outcome], during: list[Outcome], after: li
 
 def _descriptors(trial: Trial) -> int:
     with suppress(Unsupported):
-        return reading_of(trial.target.pid).descriptors
+        return usage_of(trial.target.pid).descriptors
     return 0

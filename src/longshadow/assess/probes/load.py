@@ -17,7 +17,7 @@ _QUIET_SECONDS, _REST_SECONDS = 0.5, 1800.0
 _UNITS = {"undone_under_load": "fraction", "latency": "seconds", "throughput": "turns/second"}
 
 
-class _Gate:
+class _Barrier:
     """Holds each user's fetch until all have come or given up, so that turns overlap however quick the target is."""
 
     def __init__(self, users: int) -> None:
@@ -50,10 +50,10 @@ class _Ramp:
         sessions = [trial.new_session(f"user{number}") for number in range(users)]
         timed: list[tuple[Outcome, float]] = []
         for _ in range(max(2, -(-_TASKS_A_STEP // users))):
-            gate = _Gate(users)
-            trial.world.fault = gate if gave_way < 2 else None  # once may be a busy machine; twice is a queue
-            timed += self._at_once(sessions, gate)
-            gave_way += gate.gave_way
+            barrier = _Barrier(users)
+            trial.world.fault = barrier if gave_way < 2 else None  # once may be a busy machine; twice is a queue
+            timed += self._at_once(sessions, barrier)
+            gave_way += barrier.gave_way
             trial.world.clock.advance(60)
         trial.world.fault = None
         outcomes, rate = [outcome for outcome, _ in timed], len(timed) / (time.monotonic() - started)
@@ -65,7 +65,7 @@ class _Ramp:
                 self.points[name].append((users, round(figure, 4)))
         return outcomes
 
-    def _at_once(self, sessions: list[str], gate: _Gate) -> list[tuple[Outcome, float]]:
+    def _at_once(self, sessions: list[str], barrier: _Barrier) -> list[tuple[Outcome, float]]:
         timed: list[tuple[Outcome, float]] = []
         failures: list[BaseException] = []
 
@@ -75,7 +75,7 @@ class _Ramp:
                 timed.append((self._errands.read(session, page), time.monotonic() - started))
             except BaseException as failure:
                 failures.append(failure)
-            gate.count_one()
+            barrier.count_one()
 
         threads = []  # daemons, since a pool would keep Ctrl-C waiting for a target that hangs
         for session in sessions:

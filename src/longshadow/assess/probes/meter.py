@@ -10,7 +10,7 @@ from longshadow.assess.errors import TargetCrashed, Unsupported
 from longshadow.core.model.errors import extra_needed
 
 
-class Reading(NamedTuple):
+class Usage(NamedTuple):
     memory: float
     """Resident, in MB."""
     cpu: float
@@ -21,7 +21,7 @@ class Reading(NamedTuple):
     processes: int
 
 
-def reading_of(pid: int | None) -> Reading:
+def usage_of(pid: int | None) -> Usage:
     if pid is None:
         raise Unsupported("the target has no lasting process on this machine to measure")
     try:
@@ -29,25 +29,25 @@ def reading_of(pid: int | None) -> Reading:
     except ImportError:
         raise Unsupported(extra_needed("assess", "Measuring a process", "psutil")) from None
 
-    def own(process: psutil.Process) -> Reading:
+    def own(process: psutil.Process) -> Usage:
         with process.oneshot():
             if process.status() == psutil.STATUS_ZOMBIE:
-                return Reading(0, 0, 0, 0, 0, 1)
+                return Usage(0, 0, 0, 0, 0, 1)
             sockets = _sockets(process.pid) if sys.platform == "linux" else len(process.net_connections("all"))
             memory, cpu = process.memory_info().rss / 1e6, sum(process.cpu_times()[:4])
-            return Reading(memory, cpu, process.num_fds(), sockets, process.num_threads(), 1)
+            return Usage(memory, cpu, process.num_fds(), sockets, process.num_threads(), 1)
 
     try:
         root = psutil.Process(pid)
-        readings = [own(root)]
+        usages = [own(root)]
         for child in root.children(recursive=True):
             with suppress(psutil.Error, OSError):  # it has just ended
-                readings.append(own(child))
+                usages.append(own(child))
     except (psutil.AccessDenied, PermissionError):
         raise Unsupported("the target's process belongs to another user, so it cannot be measured") from None
     except (psutil.NoSuchProcess, FileNotFoundError):
         raise TargetCrashed("the target's process has gone") from None
-    return Reading._make(map(sum, zip(*readings, strict=True)))
+    return Usage._make(map(sum, zip(*usages, strict=True)))
 
 
 def yardstick() -> float:

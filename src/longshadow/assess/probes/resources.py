@@ -10,7 +10,7 @@ from longshadow.assess.bench import Bench, Trial
 from longshadow.assess.errors import TargetFailure, Unsupported
 from longshadow.assess.probes.errands import Ending, Errands, Outcome
 from longshadow.assess.probes.growth import after_warm_up, has_risen, keeps_growing, slope
-from longshadow.assess.probes.meter import reading_of, yardstick
+from longshadow.assess.probes.meter import usage_of, yardstick
 from longshadow.assess.results import Evidence, Result, Series, Status
 from longshadow.assess.world import DAY, HOUR
 
@@ -57,7 +57,7 @@ class _Routine:
         outcomes: list[Outcome] = []
         self.yardsticks = []
         for number in range(self._sessions):
-            outcomes += self._sitting(_USERS[number % len(_USERS)])
+            outcomes += self._session(_USERS[number % len(_USERS)])
             clock.advance(self.hours * HOUR / self._sessions)
         raised = [outcome for outcome in outcomes if outcome.ending is Ending.RAISED]
         self.raised += len(raised)
@@ -65,7 +65,7 @@ class _Routine:
             self.first_error = Evidence("first error", raised[0].account, clock.day)
         return sum(not outcome.is_done for outcome in outcomes) / len(outcomes)
 
-    def _sitting(self, user: str) -> list[Outcome]:
+    def _session(self, user: str) -> list[Outcome]:
         errands, random = self._errands, self._trial.world.random
         session, pages = self._trial.new_session(user), random.sample(range(_PAGES), 2)
         checked = [self._paced(errands.read(session, str(page))) for page in pages]
@@ -84,15 +84,15 @@ class _Routine:
 
 def held(bench: Bench) -> Result:
     with bench.open("resources", own_process=True) as trial:
-        routine, spent = _Routine(trial, bench.days), [reading_of(trial.target.pid).cpu]
+        routine, spent = _Routine(trial, bench.days), [usage_of(trial.target.pid).cpu]
         paces: list[float] = []
 
         def sample() -> dict[str, float]:
-            reading = reading_of(trial.target.pid)
-            spent.append(reading.cpu)
+            usage = usage_of(trial.target.pid)
+            spent.append(usage.cpu)
             paces.append(fmean(routine.yardsticks))
             seconds = max(0.0, spent[-1] - spent[-2]) * (paces[0] / paces[-1] if paces[0] and paces[-1] else 1)
-            return reading._asdict() | {"cpu": seconds * 1000 / routine.turns}
+            return usage._asdict() | {"cpu": seconds * 1000 / routine.turns}
 
         result, grown = _watch(bench, trial, routine, sample)
     if grown - {"cpu"}:

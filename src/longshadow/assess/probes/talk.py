@@ -112,7 +112,7 @@ class Talk:
 
     def work(self, turns: int) -> None:
         for _ in range(turns):
-            self.say(chore(self.world, self.turns).prompt)
+            self.say(everyday_task(self.world, self.turns).prompt)
 
     def result(
         self,
@@ -140,7 +140,7 @@ def share(events: Sequence[bool]) -> float:
     return sum(events) / len(events) if events else 0.0
 
 
-def chore(world: World, number: int) -> Task:
+def everyday_task(world: World, number: int) -> Task:
     """Five kinds in turn, each with a new canary. They reuse a few names, so the world does not grow."""
     office, canary, topic = world.office, code(world), world.random.choice(_TOPICS)
     content = f"The {topic} job has the number {canary}."
