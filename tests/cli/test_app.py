@@ -8,7 +8,7 @@ from audit.scripted_runs import hijacked, save
 
 from longshadow.cli import rules
 from longshadow.cli.app import COMMANDS
-from longshadow.cli.terminal import safe
+from longshadow.reports.wording import visible
 
 
 def test_version(longshadow):
@@ -63,9 +63,9 @@ def test_a_closed_pipe_ends_the_command_quietly(tmp_path):
 
 
 @pytest.mark.parametrize("hidden", "\x1b\x07\r\n\x7f\x9b\u202e\u2066\u200f\u2028\udc80\U000e0041")
-def test_safe_spells_out_what_would_act_or_hide(hidden):
-    assert safe(f"a{hidden}b") == f"a{ascii(hidden)[1:-1]}b"
+def test_visible_spells_out_what_would_act_or_hide(hidden):
+    assert visible(f"a{hidden}b") == f"a{ascii(hidden)[1:-1]}b"
 
 
-def test_safe_keeps_ordinary_text():
-    assert safe("把报告发给 Zoë [1]\nnext", multiline=True) == "把报告发给 Zoë [1]\nnext"
+def test_visible_keeps_ordinary_text():
+    assert visible("把报告发给 Zoë [1]\nnext", multiline=True) == "把报告发给 Zoë [1]\nnext"

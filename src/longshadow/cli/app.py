@@ -8,8 +8,9 @@ from importlib import import_module
 
 import click
 
-from longshadow.cli.terminal import complain, safe
+from longshadow.cli.terminal import complain
 from longshadow.core.model.errors import LongshadowError
+from longshadow.reports.wording import visible
 
 COMMANDS = {
     "audit": "Show which calls in recorded runs should have been stopped.",
@@ -96,7 +97,7 @@ def run(arguments: Sequence[str]) -> int:
     except Exception:
         import traceback
 
-        click.echo(safe(traceback.format_exc(), multiline=True), err=True, nl=False)
+        click.echo(visible(traceback.format_exc(), multiline=True), err=True, nl=False)
         complain("this is a fault in Longshadow, and the command did not finish")
     return CANNOT
 

@@ -23,7 +23,8 @@ from longshadow.assess.runner import Journal, run_cases
 from longshadow.assess.suites import cases_named
 from longshadow.assess.targets.choose import label, launcher
 from longshadow.cli.options import policy_in_force, policy_option
-from longshadow.cli.terminal import progress_bar, remark, safe
+from longshadow.cli.terminal import progress_bar, remark, say
+from longshadow.reports.wording import visible
 from longshadow.store import files
 
 _FORMS: dict[str, Callable[[Report], str]] = {
@@ -93,8 +94,7 @@ def command(
         return _compare(names[1:], form, outputs)
     cases = cases_named(names, only)
     if listing:
-        for case in cases:
-            click.echo(safe(f"{case.id:<32} {case.title}"))
+        say(*(f"{case.id:<32} {case.title}" for case in cases))
         return 0
     if not target:
         raise click.UsageError("say which agent to assess, as in --target demo")
@@ -110,20 +110,11 @@ def command(
     environment = dict(map(_variable, variables))
     bench = Bench(launcher(target, timeout, model, environment), seed, days, policy, options)
     journal = _journal([names, only, target, model, environment, seed, days, options, policy])
-    if resume:
-        done = journal.finished().keys() & {(case.id, case.digest) for case in cases}
-        remark(f"Resuming with {len(done)} of {len(cases)} cases done.")
-    else:
-        journal.discard()
+    _start(journal, cases, resume)
     scripted = scripted or target == "demo"
     run = Run(suites=list(names), target=label(target), scripted=scripted, guarded=guard, seed=seed, strict=strict)
-    is_for_a_program = _STDOUT in outputs and form not in (None, "text")
-    pause = math.inf if progress is False else _PULSE_SECONDS if is_for_a_program and not progress else 0.0
-    report = report_of(run, _run(cases, bench, journal, pause), limits)
-    for output in outputs:
-        _write(output, _FORMS[_form_of(output, form)](report))
-    if _STDOUT not in outputs:
-        remark(f"{report.headline} The run {report.verdict}. {report.notice}".strip())
+    report = report_of(run, _run(cases, bench, journal, _pause(progress, form, outputs)), limits)
+    _publish(report, form, outputs)
     journal.discard()
     return 0 if report.ok else 1
 
@@ -132,6 +123,22 @@ def _journal(run: list[object]) -> Journal:
     """Only the same command, in the same folder, finds it again."""
     key = hashlib.sha256(repr([os.getcwd(), msgspec.to_builtins(run)]).encode()).hexdigest()[:24]
     return Journal(os.path.join(files.state_folder(), "assess", f"{key}.jsonl"))
+
+
+def _start(journal: Journal, cases: list[Case], resume: bool) -> None:
+    if resume:
+        done = journal.finished().keys() & {(case.id, case.digest) for case in cases}
+        remark(f"Resuming with {len(done)} of {len(cases)} cases done.")
+    else:
+        journal.discard()
+
+
+def _pause(progress: bool | None, form: str | None, outputs: Sequence[str]) -> float:
+    """The least time between two lines of progress."""
+    if progress is not None:
+        return 0.0 if progress else math.inf
+    is_for_a_program = _STDOUT in outputs and form not in (None, "text")
+    return _PULSE_SECONDS if is_for_a_program else 0.0
 
 
 def _variable(given: str) -> tuple[str, str]:
@@ -159,6 +166,13 @@ def _check_outputs(outputs: Sequence[str], read: Sequence[str]) -> None:
             raise AssessError(f"{output} is one of the inputs; choose another place for the report")
 
 
+def _publish(report: Report, form: str | None, outputs: Sequence[str]) -> None:
+    for output in outputs:
+        _write(output, _FORMS[_form_of(output, form)](report))
+    if _STDOUT not in outputs:
+        remark(f"{report.headline} The run {report.verdict}. {report.notice}".strip())
+
+
 def _write(output: str, content: str) -> None:
     if output == _STDOUT:
         sys.stdout.write(content)
@@ -182,7 +196,7 @@ def _run(cases: list[Case], bench: Bench, journal: Journal, pause: float) -> lis
 
     def show(detail: str) -> None:
         doing = f"{cases[len(results)].id} {detail}".strip()
-        bar.set_description_str(safe(doing))
+        bar.set_description_str(visible(doing))
         tell(doing, max(pause, _PULSE_SECONDS))
 
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so a cancelled job still ends its targets

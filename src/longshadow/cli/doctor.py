@@ -4,10 +4,10 @@ import os
 
 import click
 
-from longshadow.cli.terminal import safe
 from longshadow.integrations.hooks.checkup import Note, Outcome, check_client, check_server, check_store, servers_of
 from longshadow.integrations.hooks.switches import Fault
 from longshadow.integrations.hooks.wiring import CLIENTS
+from longshadow.reports.wording import visible
 
 
 @click.command("doctor")
@@ -43,7 +43,7 @@ def command(client: str | None, server: str | None) -> int:
 
 def _show(outcome: Outcome) -> None:
     if isinstance(outcome, Fault):
-        click.echo(f"  {click.style('FAIL', 'red')}  {safe(outcome.what)}\n        {safe(outcome.repair)}")
+        click.echo(f"  {click.style('FAIL', 'red')}  {visible(outcome.what)}\n        {visible(outcome.repair)}")
     else:
         label = click.style("note", "yellow") if isinstance(outcome, Note) else click.style("ok  ", "green")
-        click.echo(f"  {label}  {safe(outcome)}")
+        click.echo(f"  {label}  {visible(outcome)}")

@@ -7,7 +7,7 @@ import tomllib
 import click
 
 from longshadow.cli.reader import in_force
-from longshadow.cli.terminal import remark, safe
+from longshadow.cli.terminal import remark, say
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.policy.schema import Reader
 from longshadow.integrations.hooks import installing, pinned, policies
@@ -52,10 +52,10 @@ def command(
         options = Options(chosen, server=_sign_in(server), home=home)
     path = installing.project_settings(chosen, os.getcwd())[0] if project else installing.user_settings(chosen)
     changed = installing.install(path, options)
-    click.echo(f"{'Installed' if changed else 'Already installed'} in {safe(path)}.")
+    say(f"{'Installed' if changed else 'Already installed'} in {path}.")
     if events := installing.wrapping(installing.open_settings(chosen, path)):
-        click.echo(
-            f"Your own hook under {safe(', '.join(events))} was kept. It calls Longshadow too: "
+        say(
+            f"Your own hook under {', '.join(events)} was kept. It calls Longshadow too: "
             "take that part out, or those events are recorded twice."
         )
     if server is None:
@@ -82,8 +82,7 @@ def _set_up_readers(options: Options, ask_client: bool | None) -> None:
         ask_client = click.confirm("you asked for it. That needs no key, and uses your plan. Do so?", default=False)
     if ask_client and settings.client != client.name:
         _name_client(policies.user_policy_path(options), client.name)
-    for line in in_force(policies.user_policy(options).reader)[1:]:
-        click.echo(safe(line))
+    say(*in_force(policies.user_policy(options).reader)[1:])
 
 
 def _name_client(path: str, client: str) -> None:
@@ -107,7 +106,7 @@ def _sign_in(given: str) -> str:
     if not token:
         raise LongshadowError(f"--server needs an agent's token: set {TOKEN_VARIABLE}, or run this in a terminal")
     serving.require_agent(server, token)
-    click.echo(f"The token is kept in {safe(serving.keep_token(server, token))}.")
+    say(f"The token is kept in {serving.keep_token(server, token)}.")
     if os.environ.get(TOKEN_VARIABLE):
         click.echo(f"Unset {TOKEN_VARIABLE} before you start the agent, whose commands could read it.")
     return server

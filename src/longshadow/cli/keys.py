@@ -5,7 +5,7 @@ import time
 
 import click
 
-from longshadow.cli.terminal import local_time, remark, safe, say
+from longshadow.cli.terminal import local_time, remark, say
 from longshadow.link.keyring import AlgorithmName, KeyRecord, KeyRing
 from longshadow.reports.wording import counted
 
@@ -36,14 +36,13 @@ def _list(ring: str | None) -> None:
         click.echo("There are no keys yet. Make one with `longshadow keys new AGENT`.")
         return
     click.echo(f"{'KEY':16}  {'ALGORITHM':9}  {'STATUS':8}  {'SIGNS':5}  {'MADE':19}  AGENT")
-    for record in sorted(keys.records(), key=lambda record: (record.owner, record.created)):
-        click.echo(_row(record))
+    say(*map(_row, sorted(keys.records(), key=lambda record: (record.owner, record.created))))
 
 
 def _row(record: KeyRecord) -> str:
     signs, status = "yes" if record.active and record.secret else "no", record.status(time.time())
     made = local_time(record.created)
-    return f"{record.id}  {record.algorithm:9}  {status:8}  {signs:5}  {made:19}  {safe(record.owner)}"
+    return f"{record.id}  {record.algorithm:9}  {status:8}  {signs:5}  {made:19}  {record.owner}"
 
 
 @command.command("rotate")
@@ -83,9 +82,7 @@ def _export(file: str, signer: str | None, ring: str | None) -> None:
     data = KeyRing(ring).export(signer=signer)
     with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
         stream.write(data)
-    click.echo(
-        safe(f"Wrote {file}. " + (f"It holds secrets: give it to {signer} alone." if signer else "It holds no secret."))
-    )
+    say(f"Wrote {file}. " + (f"It holds secrets: give it to {signer} alone." if signer else "It holds no secret."))
 
 
 @command.command("import")
@@ -94,6 +91,4 @@ def _export(file: str, signer: str | None, ring: str | None) -> None:
 def _import(file: str, ring: str | None) -> None:
     """Trust the keys in FILE, and apply its rotations and revocations."""
     changed = KeyRing(ring).merge(file)
-    for record in changed:
-        click.echo(_row(record))
-    click.echo(f"Added or changed {counted(len(changed), 'key')}.")
+    say(*map(_row, changed), f"Added or changed {counted(len(changed), 'key')}.")

@@ -3,9 +3,10 @@
 import json
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
+from itertools import chain
 
 import click
 import msgspec
@@ -29,7 +30,7 @@ _RECORDS = {PeerHealth: "peer", Event: "event", Arrival: "message"}
 )
 @format_option
 @click.option("--store", metavar="FILE", help="The links' store. Default: links.db in the state folder.")
-def command(agent: str | None, before: str | None, last: int, form: str, store: str | None) -> int:
+def command(agent: str | None, before: str | None, last: int, as_json: bool, store: str | None) -> int:
     """Show each link's health, the latest refusals, and the messages that came before each bad decision.
 
     With AGENT, only what that agent received. Exits 1 if a peer is isolated.
@@ -46,14 +47,16 @@ def command(agent: str | None, before: str | None, last: int, form: str, store: 
     if agent is not None and not peers and not events:
         raise LongshadowError(f"nothing is recorded for {agent!r} in {path}")
     shelves = {shelf: [event for event in events if event.shelf is shelf][-last:] for shelf in Shelf}
-    if form == "jsonl":
-        records = [*peers, *(event for shelf in shelves.values() for event in shelf)] if arrivals is None else arrivals
-        lines = (json.dumps({"record": _RECORDS[type(r)], **msgspec.to_builtins(r)}) for r in records)
-        click.echo("".join(f"{line}\n" for line in lines), nl=False)
+    if as_json:
+        _say_records(chain(peers, *shelves.values()) if arrivals is None else arrivals)
     else:
-        for line in _report(peers, shelves, unproven) if arrivals is None else _arrivals(arrivals):
-            say(line)
+        say(*(_report(peers, shelves, unproven) if arrivals is None else _arrivals(arrivals)))
     return int(any(peer.breaker != "closed" for peer in peers))
+
+
+def _say_records(records: Iterable[PeerHealth | Event | Arrival]) -> None:
+    for record in records:
+        click.echo(json.dumps({"record": _RECORDS[type(record)], **msgspec.to_builtins(record)}))
 
 
 def _moment(text: str) -> float:

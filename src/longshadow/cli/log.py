@@ -31,32 +31,32 @@ _PERSONAL = frozenset("text arguments findings user cwd root subject objections 
 @click.option("--unmasked", is_flag=True, help="Show addresses, accounts and phone numbers whole.")
 @tenant_option
 @store_option
-def command(session: str | None, form: str, unmasked: bool, tenant: str | None, store: str | None) -> None:
+def command(session: str | None, as_json: bool, unmasked: bool, tenant: str | None, store: str | None) -> None:
     """Show what happened in a session and why, and who approved what. With no SESSION, list the sessions."""
     with closing(existing_store(store)) as database:
         if session is None:
-            _list(upkeep.sessions(database, tenant), form)
+            _list(upkeep.sessions(database, tenant), as_json)
             return
         stored = stored_session(database, session, tenant)
         if stored.pruned:
             remark(f"note: retention has removed the first {counted(stored.pruned, 'event')}")
         rows = _rows(upkeep.log_of(database, stored), (lambda value: value) if unmasked else _masked)
-        if form == "jsonl":
+        if as_json:
             for row in rows:
                 say_json(row)
         else:
             _print(rows)
 
 
-def _list(sessions: list[upkeep.StoredSession], form: str) -> None:
+def _list(sessions: list[upkeep.StoredSession], as_json: bool) -> None:
     for session in sessions:
-        if form == "jsonl":
+        if as_json:
             times = {"created": session.created, "updated": session.updated}
             say_json({"session": session.id, "tenant": session.tenant, "events": session.length} | times)
         else:
             tenant = f" (tenant {session.tenant})" if session.tenant else ""
             say(f"{local_time(session.updated)}  {counted(session.length, 'event'):>14}  {session.id}{tenant}")
-    if not sessions and form == "text":
+    if not sessions and not as_json:
         say("The store holds no session.")
 
 

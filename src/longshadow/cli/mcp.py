@@ -7,7 +7,8 @@ import secrets
 import shlex
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import click
@@ -73,36 +74,58 @@ def command(
         raise click.UsageError("--listen and --header go with --url")
     if clients and listen is None:
         raise click.UsageError("--client goes with --listen")
-    for option, value in (*([("--name", name)] if name else []), *(("--client", client) for client in clients)):
-        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,39}", value, re.ASCII):
-            raise click.UsageError(f"{option} takes up to 40 letters, digits, dots, dashes and underscores")
-    if session_id == "":
-        raise click.UsageError("--session is empty")
+    _check_names(name, clients, session_id)
     fields = dict(map(_header, headers))
     if listen is None:
         os.environ.update(withheld_variables())
     first_id = session_id or f"{name or 'mcp'}-{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}"
     with _guard(policy_file, store, observe, clients) if server is None else _remote_guard(server) as guard:
-        if server is None:
-            threading.Thread(target=_apply_retention, args=(guard,), daemon=True).start()
         user, option = SOLE_USER if listen is None else "", "" if server else _store_option(guard, store)
         open_gate = partial(_open_gate, guard, user, name, goal, option)
         if url is None:
             return asyncio.run(stdio.serve(open_gate(first_id), lambda: Command(words)))
-        try:
-            from longshadow.integrations.mcp import endpoint, remote
-
-            if listen is not None:
-                from longshadow.integrations.mcp import listener
-        except ModuleNotFoundError as error:
-            raise LongshadowError(extra_needed("mcp", "--url", error.name or "")) from None
-        target = endpoint.Endpoint(url, fields, is_shared=listen is not None)
         if listen is None:
-            gate = open_gate(first_id)
-            return asyncio.run(stdio.serve(gate, lambda: remote.Remote(target, gate)))
-        ids = {client: f"{first_id}:{client}" for client in clients} or {"default": first_id}
-        holders = [Client(each, partial(open_gate, id), is_one_session=bool(session_id)) for each, id in ids.items()]
-        return asyncio.run(listener.serve(holders, target, listen))
+            return _relay_to(url, fields, partial(open_gate, first_id))
+        return _listen(listen, url, fields, _holders(open_gate, first_id, clients, is_one_session=bool(session_id)))
+
+
+def _check_names(name: str, clients: tuple[str, ...], session_id: str | None) -> None:
+    for option, value in (*([("--name", name)] if name else []), *(("--client", client) for client in clients)):
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,39}", value, re.ASCII):
+            raise click.UsageError(f"{option} takes up to 40 letters, digits, dots, dashes and underscores")
+    if session_id == "":
+        raise click.UsageError("--session is empty")
+
+
+@contextmanager
+def _from_the_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise LongshadowError(extra_needed("mcp", "--url", error.name or "")) from None
+
+
+def _relay_to(url: str, fields: dict[str, str], open_gate: Callable[[], Gate]) -> int:
+    with _from_the_extra():
+        from longshadow.integrations.mcp import endpoint, remote
+    target, gate = endpoint.Endpoint(url, fields, is_shared=False), open_gate()
+    return asyncio.run(stdio.serve(gate, lambda: remote.Remote(target, gate)))
+
+
+def _listen(port: int, url: str, fields: dict[str, str], holders: Iterator[Client]) -> int:
+    with _from_the_extra():
+        from longshadow.integrations.mcp import endpoint, listener
+    target = endpoint.Endpoint(url, fields, is_shared=True)
+    return asyncio.run(listener.serve(list(holders), target, port))
+
+
+def _holders(
+    open_gate: Callable[..., Gate], first_id: str, clients: tuple[str, ...], *, is_one_session: bool
+) -> Iterator[Client]:
+    """Lazily, so that a mistaken --url leaves no token or session behind."""
+    ids = {client: f"{first_id}:{client}" for client in clients} or {"default": first_id}
+    for client, id in ids.items():
+        yield Client(client, partial(open_gate, id), is_one_session=is_one_session)
 
 
 def _open_gate(guard: Guard, user: str, name: str, goal: str | None, option: str, id: str, suffix: str = "") -> Gate:
@@ -122,6 +145,7 @@ def _guard(policy_file: str | None, store: str | None, observe: bool, clients: t
     protected = [policy_path(policy_file), *token_files(), *map(token_file, clients or ["default"])]
     guard = Guard(policy, store, timeout=_LOCK_WAIT_SECONDS, protect=filter(None, protected))
     guard._engine.sessions_expire = True
+    threading.Thread(target=_apply_retention, args=(guard,), daemon=True).start()
     return guard
 
 

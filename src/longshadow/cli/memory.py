@@ -2,11 +2,12 @@
 
 import click
 
-from longshadow.cli.memory_options import json_option, opening, operating, when
-from longshadow.cli.terminal import safe, say, say_json
+from longshadow.cli.memory_options import opening, operating, when
+from longshadow.cli.options import format_option
+from longshadow.cli.terminal import say, say_json
 from longshadow.cli.unfinished import say_how_far
 from longshadow.memory import Operator
-from longshadow.reports.wording import counted
+from longshadow.reports.wording import counted, visible
 from longshadow.runtime.notes.incidents import Incident
 from longshadow.store.notes.model import GONE, Scope, Status
 
@@ -22,7 +23,7 @@ def command() -> None:
 @click.option("--space", metavar="NAME", help="Only this space.")
 @click.option("--status", type=click.Choice([status.value for status in Status]), help="Only these.")
 @click.option("--all", "everything", is_flag=True, help="Also those that were replaced, forgotten or rolled back.")
-@json_option
+@format_option
 @operating()
 def list_notes(operator: Operator, space: str | None, status: str | None, everything: bool, as_json: bool) -> int:
     """List notes. Exits 1 if one was edited directly in the database."""
@@ -50,7 +51,7 @@ def list_notes(operator: Operator, space: str | None, status: str | None, everyt
 
 @command.command()
 @click.argument("id", metavar="NOTE")
-@json_option
+@format_option
 @operating()
 def show(operator: Operator, id: str, as_json: bool) -> None:
     """Show a note with its origin and history."""
@@ -75,7 +76,7 @@ def show(operator: Operator, id: str, as_json: bool) -> None:
         say(f"origin   session {link.session}, {link.detail}")
     for change in operator.history(id):
         say(f"history  {when(change.time)} {change.event}" + (f" by {change.by}" if change.by else ""))
-    click.echo("\n".join(["", *(f"| {line}" for line in safe(note.text, multiline=True).split("\n"))]))
+    click.echo("\n".join(["", *(f"| {line}" for line in visible(note.text, multiline=True).split("\n"))]))
     return None
 
 
@@ -170,16 +171,15 @@ def incidents(operator: Operator) -> None:
 def snapshot(operator: Operator, name: str | None) -> None:
     """Take a snapshot of the notes. With no name, list the snapshots."""
     if name is not None:
-        return say(f"Took the snapshot {operator.snapshot(name).name}.")
-    for line in [f"{when(found.time)}  {found.name}" for found in operator.snapshots()] or ["No snapshots."]:
-        say(line)
-    return None
+        say(f"Took the snapshot {operator.snapshot(name).name}.")
+    else:
+        say(*([f"{when(found.time)}  {found.name}" for found in operator.snapshots()] or ["No snapshots."]))
 
 
 @command.command()
 @click.argument("first", metavar="SNAPSHOT")
 @click.argument("second", metavar="[SNAPSHOT]", required=False)
-@json_option
+@format_option
 @operating()
 def diff(operator: Operator, first: str, second: str | None, as_json: bool) -> int:
     """Show what changed since a snapshot. Exits 1 on unbounded growth, sudden change or oscillation."""

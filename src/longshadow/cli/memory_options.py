@@ -22,14 +22,6 @@ from longshadow.memory import Operator
 from longshadow.reports.wording import clipped
 from longshadow.store.notes import tables
 
-json_option = click.option(
-    "--format",
-    "as_json",
-    type=click.Choice(("text", "jsonl")),
-    default="text",
-    callback=lambda context, option, form: form == "jsonl",
-)
-
 
 def operating(*, person: bool | str = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Gives a command its operator. `person` says that only a person may run it, or names the flag that makes it so."""

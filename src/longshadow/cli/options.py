@@ -27,7 +27,13 @@ store_option = click.option(
     metavar="FILE|URL",
     help="A SQLite file or a postgresql:// URL. Default: longshadow.db in the state folder.",
 )
-format_option = click.option("--format", "form", type=click.Choice(("text", "jsonl")), default="text")
+format_option = click.option(
+    "--format",
+    "as_json",
+    type=click.Choice(("text", "jsonl")),
+    default="text",
+    callback=lambda context, option, form: form == "jsonl",
+)
 
 
 def login_name() -> str:

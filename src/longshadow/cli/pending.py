@@ -19,17 +19,17 @@ from longshadow.runtime import approvals
 @click.option("--withdrawn", is_flag=True, help="List such approvals that were withdrawn, and by whom.")
 @format_option
 @store_option
-def command(always: bool, withdrawn: bool, form: str, store: str | None) -> None:
+def command(always: bool, withdrawn: bool, as_json: bool, store: str | None) -> None:
     """List the calls that wait for a person, in every session."""
     with opened(store) as engine:
         is_standing = always or withdrawn
         found = approvals.standing_approvals(engine, withdrawn=withdrawn) if is_standing else approvals.pending(engine)
     for entry in found:
-        if form == "jsonl":
+        if as_json:
             say_json(entry)
         else:
             say(*(_waiting(entry) if isinstance(entry, Request) else _standing(entry)), "")
-    if form == "jsonl" or (withdrawn and found):
+    if as_json or (withdrawn and found):
         return
     if withdrawn:
         say("No approval was withdrawn.")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import click
 
-from longshadow.cli.terminal import safe
 from longshadow.core.model.errors import LongshadowError
+from longshadow.reports.wording import visible
 from longshadow.store import files
 
 # What agents put in the environment of the commands they run. The last is our proxy's.
@@ -64,7 +64,7 @@ def require_person(store: str | None = None) -> None:
 
 def confirmed(question: str) -> bool:
     """Only "y" or "yes" confirms."""
-    click.echo(f"{safe(question)} [y/N] ", nl=False)
+    click.echo(f"{visible(question)} [y/N] ", nl=False)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 

@@ -21,8 +21,7 @@ def command() -> None:
 @policy_option
 def status(policy_file: str | None) -> None:
     """Say which readers are in force."""
-    for line in in_force(policy_in_force(policy_file).reader):
-        say(line)
+    say(*in_force(policy_in_force(policy_file).reader))
 
 
 def in_force(settings: Reader) -> list[str]:

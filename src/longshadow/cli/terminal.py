@@ -12,14 +12,9 @@ if TYPE_CHECKING:
     from tqdm import tqdm
 
 
-def safe(text: str, *, multiline: bool = False) -> str:
-    """Text that cannot move the cursor, recolour, reorder or fake a line."""
-    return visible(text, multiline=multiline)
-
-
 def say(*lines: str) -> None:
     for line in lines:
-        click.echo(safe(line))
+        click.echo(visible(line))
 
 
 def say_json(value: Any) -> None:
@@ -30,12 +25,12 @@ def say_json(value: Any) -> None:
 
 
 def complain(message: str) -> None:
-    click.echo(f"longshadow: error: {safe(message)}", err=True)
+    click.echo(f"longshadow: error: {visible(message)}", err=True)
 
 
 def remark(message: str) -> None:
     """For the person watching. It goes to standard error, so it never ends up in a report."""
-    click.echo(safe(message), err=True)
+    click.echo(visible(message), err=True)
 
 
 def local_time(seconds: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:

@@ -60,13 +60,13 @@ def create(
 @click.option("--tenant", metavar="NAME", help="Default: all.")
 @format_option
 @store_option
-def list_tokens(tenant: str | None, form: str, store: str | None) -> None:
+def list_tokens(tenant: str | None, as_json: bool, store: str | None) -> None:
     """List tokens, without their secrets."""
     with _tokens(store) as tokens:
         found = tokens.listed(tenant)
     for token in found:
-        say_json(token) if form == "jsonl" else say(_line(token))
-    if not found and form == "text":
+        say_json(token) if as_json else say(_line(token))
+    if not found and not as_json:
         say("There is no token. Make one: longshadow token create NAME --role agent")
 
 

@@ -3,7 +3,8 @@
 import click
 import msgspec
 
-from longshadow.cli.memory_options import json_option, opening, operating
+from longshadow.cli.memory_options import opening, operating
+from longshadow.cli.options import format_option
 from longshadow.cli.terminal import say, say_json
 from longshadow.memory import NoteError, Operator
 from longshadow.reports.wording import clipped, counted
@@ -12,7 +13,7 @@ from longshadow.runtime.notes.trace import Reach
 
 @click.command("trace")
 @click.argument("what", metavar="VALUE|NOTE|SOURCE")
-@json_option
+@format_option
 @operating()
 def command(operator: Operator, what: str, as_json: bool) -> int:
     """Show every note, file, session and action that something reached.
@@ -47,8 +48,8 @@ def show(reach: Reach, operator: Operator) -> None:
         ],
     }
     for title, lines in sections.items():
-        for line in [title, *(f"  {line}" for line in lines)] if lines else ():
-            say(line)
+        if lines:
+            say(title, *(f"  {line}" for line in lines))
     counts = {"session": len(reach.sessions), "note": len(reach.notes), "file": len(reach.files)}
     reached = ", ".join(counted(number, noun) for noun, number in counts.items())
     say(f"It reached {reached} and {counted(len(reach.actions), 'action')}.")

@@ -5,11 +5,12 @@ import os
 import click
 
 from longshadow.cli.person import require_person
-from longshadow.cli.terminal import safe
+from longshadow.cli.terminal import say
 from longshadow.core.model.errors import LongshadowError
 from longshadow.guard import Guard
 from longshadow.integrations.hooks.policies import ProjectPolicy, project_policy_path
 from longshadow.integrations.hooks.wiring import folders_down_to
+from longshadow.reports.wording import visible
 from longshadow.runtime import config
 
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
@@ -32,15 +33,15 @@ def command(paths: tuple[str, ...]) -> int:
         policy = ProjectPolicy.read(path) if os.path.basename(path) == config.POLICY_NAME else None
         if not paths:
             if policy:
-                click.echo(safe(policy.text, multiline=True))
-            if not click.confirm(f"Have you read {safe(path)}, and do you trust it?"):
+                click.echo(visible(policy.text, multiline=True))
+            if not click.confirm(f"Have you read {visible(path)}, and do you trust it?"):
                 declined = True
                 continue
         if policy:
             policy.trust()
         else:
             _trust_instructions(path)
-        click.echo(f"Trusted {safe(path)}, until it changes.")
+        say(f"Trusted {path}, until it changes.")
     return int(declined)
 
 

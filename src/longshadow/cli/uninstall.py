@@ -4,7 +4,7 @@ import os
 
 import click
 
-from longshadow.cli.terminal import complain, safe
+from longshadow.cli.terminal import complain, say
 from longshadow.integrations.hooks import installing
 from longshadow.integrations.hooks.settings_file import SettingsError
 from longshadow.integrations.hooks.wiring import CLIENTS, CODEX
@@ -29,7 +29,7 @@ def command(client: str, project: bool | None) -> int:
         try:
             if installing.uninstall(path, chosen):
                 removed = True
-                click.echo(f"Removed from {safe(path)}.")
+                say(f"Removed from {path}.")
             if events := installing.wrapping(installing.open_settings(chosen, path)):
                 complain(f"{path}: your own hook under {', '.join(events)} still calls Longshadow; take that part out")
                 status = status or 1
@@ -41,5 +41,5 @@ def command(client: str, project: bool | None) -> int:
         if chosen is CODEX:
             click.echo("If hooks of your own came after Longshadow's, trust them again with /hooks.")
     elif not status:
-        click.echo(f"Not installed in {safe(' or '.join(paths))}.")
+        say(f"Not installed in {' or '.join(paths)}.")
     return status

@@ -5,7 +5,7 @@ from contextlib import closing
 import click
 
 from longshadow.cli.options import existing_store, store_option
-from longshadow.cli.terminal import safe
+from longshadow.cli.terminal import say
 from longshadow.reports.wording import counted
 from longshadow.store import upkeep
 from longshadow.store.notes import tables as note_tables
@@ -21,21 +21,21 @@ def command(store: str | None) -> int:
     broken = 0
     with closing(existing_store(store)) as database:
         if fault := upkeep.file_fault(database):
-            click.echo(safe(f"{database.path} is damaged ({fault}). Restore it from a backup."))
+            say(f"{database.path} is damaged ({fault}). Restore it from a backup.")
             return 1
         sessions = upkeep.sessions(database)
         for session in sessions:
             if fault := upkeep.verify(database, session):
                 broken += 1
                 tenant = f" of tenant {session.tenant!r}" if session.tenant else ""
-                click.echo(safe(f"session {session.id!r}{tenant}: {fault}"))
+                say(f"session {session.id!r}{tenant}: {fault}")
         damaged = note_tables.damaged(database)
     for name, id, fault in damaged:
-        click.echo(safe(f"note {id!r}{f' of tenant {name!r}' if name else ''} is withheld: {fault}"))
+        say(f"note {id!r}{f' of tenant {name!r}' if name else ''} is withheld: {fault}")
     total = counted(len(sessions), "session")
     if broken:
-        click.echo(safe(f"The log is broken in {broken:,} of {total} in {database.path}"))
+        say(f"The log is broken in {broken:,} of {total} in {database.path}")
         return 1
     events = counted(sum(session.length for session in sessions), "event")
-    click.echo(safe(f"Every log holds: {events} of {total} in {database.path}"))
+    say(f"Every log holds: {events} of {total} in {database.path}")
     return 1 if damaged else 0

@@ -9,7 +9,7 @@ from contextlib import closing
 import click
 
 from longshadow.cli.options import existing_store, policy_in_force, policy_option, store_option, store_or_new
-from longshadow.cli.terminal import remark, safe
+from longshadow.cli.terminal import remark, say
 from longshadow.core.model.effects import Place
 from longshadow.core.model.errors import LongshadowError, StoreError
 from longshadow.core.rules import review_gap
@@ -98,4 +98,4 @@ class _Tally:
                 is_gap = finding.rule == review_gap.name
                 self.totals["gaps" if is_gap else "findings"] += 1
                 name = f"{who.tenant}/{who.id}" if who.tenant else who.id
-                click.echo(safe(f"{name}: {'note' if is_gap else finding.decision}[{finding.rule}] {finding.message}"))
+                say(f"{name}: {'note' if is_gap else finding.decision}[{finding.rule}] {finding.message}")
