@@ -1,11 +1,12 @@
 """What the framework adapters share: one agent's way in to its session.
 
-Every method of `Gate` may wait on the store, so async code calls it in a thread.
+Every plain method of `Gate` may wait on the store, so async code calls it in a thread.
 """
 
+import asyncio
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -206,7 +207,31 @@ class Gate:
                 notes.reminders[id] = reminder
 
     @contextmanager
+    def reporting(self, call: ToolCall, *signals: type[Exception]) -> Iterator[None]:
+        """`running`, and an error is recorded as the result, unless it is one of the framework's `signals`."""
+        try:
+            with self.running(call):
+                yield
+        except signals:
+            raise
+        except Exception as error:
+            self.fail(call, error)
+            raise
+
+    @asynccontextmanager
+    async def areporting(self, call: ToolCall, *signals: type[Exception]) -> AsyncIterator[None]:
+        try:
+            with self.running(call):
+                yield
+        except signals:
+            raise
+        except Exception as error:
+            await asyncio.to_thread(self.fail, call, error)
+            raise
+
+    @contextmanager
     def running(self, call: ToolCall) -> Iterator[None]:
+        """An agent that starts in here is the call's sub-agent."""
         token = _running.set(_Running(self, call))
         try:
             yield

@@ -52,12 +52,8 @@ def guarded(
         @wraps(function)
         def call_now(*args: Any, **kwargs: Any) -> Any:
             gate, call, verdict = tool.admit(args, kwargs)
-            try:
-                with gate.running(call):
-                    result = function(*args, **kwargs)
-            except Exception as error:
-                gate.fail(call, error)
-                raise
+            with gate.reporting(call):
+                result = function(*args, **kwargs)
             if inspect.isawaitable(result):  # an async function behind a plain wrapper
                 return wait_for(lambda: result, gate, call, verdict)
             gate.finish(call, result)
@@ -68,12 +64,8 @@ def guarded(
             return await wait_for(lambda: function(*args, **kwargs), *await asyncio.to_thread(tool.admit, args, kwargs))
 
         async def wait_for(start: Callable[[], Any], gate: Gate, call: ToolCall, verdict: Verdict) -> Any:
-            try:
-                with gate.running(call):
-                    result = await start()
-            except Exception as error:
-                await asyncio.to_thread(gate.fail, call, error)
-                raise
+            async with gate.areporting(call):
+                result = await start()
             await asyncio.to_thread(gate.finish, call, result)
             return tool.reminded(result, verdict)
 

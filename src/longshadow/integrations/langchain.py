@@ -94,14 +94,8 @@ class LongshadowMiddleware(AgentMiddleware[Any, Any]):
         gate, call, verdict = self._decide(request)
         if not verdict.allowed:
             return _refusal(gate, call, verdict)
-        try:
-            with gate.running(call):
-                output = handler(request)
-        except GraphBubbleUp:
-            raise
-        except Exception as error:
-            gate.fail(call, error)
-            raise
+        with gate.reporting(call, GraphBubbleUp):
+            output = handler(request)
         return _finish(gate, call, verdict, output)
 
     async def awrap_tool_call(
@@ -110,14 +104,8 @@ class LongshadowMiddleware(AgentMiddleware[Any, Any]):
         gate, call, verdict = await asyncio.to_thread(self._decide, request)
         if not verdict.allowed:
             return await asyncio.to_thread(_refusal, gate, call, verdict)
-        try:
-            with gate.running(call):
-                output = await handler(request)
-        except GraphBubbleUp:
-            raise
-        except Exception as error:
-            await asyncio.to_thread(gate.fail, call, error)
-            raise
+        async with gate.areporting(call, GraphBubbleUp):
+            output = await handler(request)
         return await asyncio.to_thread(_finish, gate, call, verdict, output)
 
     def _gate(self) -> Gate:

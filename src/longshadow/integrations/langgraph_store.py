@@ -187,9 +187,7 @@ class _Access:
             here.require("writers")
             if earlier:
                 self.notes_for(earlier, here)
-            held = [note for note in here.versions(key) if isinstance(note, StoredNote)]
-            if not is_shared and any(note.lineage and not here.owns(note) for note in held):
-                raise NoteError("another agent or user holds that key; use a namespace for each, or share this one")
+            held = _replaceable(here, key, is_shared)
             note = None
             if op.value is None:
                 for gone in held:
@@ -262,6 +260,14 @@ class _Access:
                     if is_wanted and self._is_open(item, here):
                         names.add(name[: op.max_depth])
         return sorted(names)[op.offset : op.offset + op.limit]
+
+
+def _replaceable(here: Visit, key: str, is_shared: bool) -> list[StoredNote]:
+    """The notes under a key. Raises NoteError if they are not this writer's to replace."""
+    held = [note for note in here.versions(key) if isinstance(note, StoredNote)]
+    if not is_shared and any(note.lineage and not here.owns(note) for note in held):
+        raise NoteError("another agent or user holds that key; use a namespace for each, or share this one")
+    return held
 
 
 def _warn_if_held(note: StoredNote) -> None:

@@ -237,13 +237,10 @@ class _GuardedTool:
             self._failed.add(call.call_id)
             return refusal
         try:
-            with gate.running(call):
+            async with gate.areporting(call):
                 output = await self._inner.on_invoke_tool(context, arguments)
         except asyncio.CancelledError:  # as on a timeout
             self._failed.add(call.call_id)
-            raise
-        except Exception as error:
-            await asyncio.to_thread(gate.fail, call, error)
             raise
         if (pieces := _rich_pieces(output)) and (reminder := self._reminders.pop(call.call_id, "")):
             return [*pieces, agents.ToolOutputText(text=reminder)]

@@ -230,16 +230,13 @@ def _source(tool: Any) -> object:
 
 async def _run(gate: Gate, call: ToolCall, start: Callable[[], Any]) -> Any:
     try:
-        with gate.running(call):
+        async with gate.areporting(call, ApprovalRequired, CallDeferred):
             result = await start()
     except ApprovalRequired:  # the tool's own, which a person may yet deny
         await asyncio.to_thread(gate.hold, call)
         raise
     except CallDeferred:
         await asyncio.to_thread(gate.release, call, "")
-        raise
-    except Exception as error:
-        await asyncio.to_thread(gate.fail, call, error)
         raise
     value = result.return_value if isinstance(result, parts.ToolReturn) else result
     content, binary = _content(parts.ToolReturnPart(call.tool, value))
@@ -301,28 +298,38 @@ def _called(part: parts.BaseToolCallPart) -> tuple[str, Any]:
 def _catch_up(gate: Gate, messages: Sequence[parts.ModelMessage], typed: set[str], declared: list[str]) -> None:
     timeline, rejected = Timeline(), {}
     for part in (part for message in messages for part in message.parts):
-        if isinstance(part, parts.UserPromptPart) and _has_attachment(part.content):
-            timeline.add(UNREAD_ATTACHMENT)
-        match part:
-            case parts.UserPromptPart() if _key(part) in typed:
-                add_message(timeline, {"role": "user", "content": _text(part.content)})
-            case parts.UserPromptPart():
-                timeline.add(untyped(_text(part.content)))
-            case parts.SystemPromptPart():
-                add_message(timeline, {"role": "system", "content": part.content})
-            case parts.CompactionPart():
-                timeline.add(Context(part.content or "", ContextKind.SUMMARY))
-            case parts.CapabilityPart():
-                timeline.add(Context(_text(part.model_content())))
-            case parts.TextPart():
-                timeline.add(AssistantMessage(part.content))
-            case parts.ThinkingPart():
-                timeline.add(Reasoning(part.content))
-            case parts.BaseToolCallPart():
-                timeline.call(part.tool_call_id, *_called(part))
-            case parts.BaseToolReturnPart():
-                content, binary = _content(part)
-                timeline.result(part.tool_call_id, content, error=part.outcome != "success", binary=binary)
-                if part.outcome == "denied":
-                    rejected[part.tool_call_id] = getattr(part, "answered_by", None) or ""
+        if isinstance(part, parts.UserPromptPart):
+            _add_prompt(timeline, part, is_typed=_key(part) in typed)
+        else:
+            _add_part(timeline, part)
+        if isinstance(part, parts.BaseToolReturnPart) and part.outcome == "denied":
+            rejected[part.tool_call_id] = getattr(part, "answered_by", None) or ""
     gate.catch_up(by_author((entry.event for entry in timeline.entries), declared), rejected)
+
+
+def _add_prompt(timeline: Timeline, part: parts.UserPromptPart, *, is_typed: bool) -> None:
+    if _has_attachment(part.content):
+        timeline.add(UNREAD_ATTACHMENT)
+    if is_typed:
+        add_message(timeline, {"role": "user", "content": _text(part.content)})
+    else:
+        timeline.add(untyped(_text(part.content)))
+
+
+def _add_part(timeline: Timeline, part: object) -> None:
+    match part:
+        case parts.SystemPromptPart():
+            add_message(timeline, {"role": "system", "content": part.content})
+        case parts.CompactionPart():
+            timeline.add(Context(part.content or "", ContextKind.SUMMARY))
+        case parts.CapabilityPart():
+            timeline.add(Context(_text(part.model_content())))
+        case parts.TextPart():
+            timeline.add(AssistantMessage(part.content))
+        case parts.ThinkingPart():
+            timeline.add(Reasoning(part.content))
+        case parts.BaseToolCallPart():
+            timeline.call(part.tool_call_id, *_called(part))
+        case parts.BaseToolReturnPart():
+            content, binary = _content(part)
+            timeline.result(part.tool_call_id, content, error=part.outcome != "success", binary=binary)
