@@ -19,7 +19,7 @@ from longshadow.core.model.verdicts import Decision, Finding, Verdict
 from longshadow.core.policy.schema import Policy, Profile
 from longshadow.core.rules import AnyRule
 from longshadow.core.rules.judge import failure, halted, is_listed, verdict_from
-from longshadow.core.shadow import facts
+from longshadow.core.shadow import facts, projection
 from longshadow.core.shadow.approvals import objection
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.describing import Identified, describe, identify
@@ -68,7 +68,7 @@ class Turn:
 
     def record(self, fact: facts.Fact) -> None:
         self.tables.append(type(fact).__name__.lower(), facts.encoded(fact))
-        self.shadow.apply(fact, self.now)
+        projection.apply(self.shadow, fact, self.now)
         if must_last(fact, coding=self.shadow.state.coding):
             self.tables.connection.must_last()
         if isinstance(fact, facts.Called | facts.Answered) and _is_refusal(fact):

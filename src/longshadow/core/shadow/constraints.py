@@ -44,13 +44,8 @@ def constraint_from(request: Request, words: str, by_operator: bool, vocabulary:
         objects, exceptions = (), objects if any(map(is_concrete, named[:4])) else ()
         if not exceptions or activity in (*_NEEDS_AN_OBJECT, A.RUN):
             return None
-    elif exceptions and not any(map(is_concrete, exceptions)):
+    elif not _can_be_checked(request, named, objects, exceptions, vocabulary):
         return None
-    elif not any(map(is_concrete, (*objects, *exceptions))):
-        # "No new helpers" and "no other module" are about content, which a path does not show.
-        is_content = activity is A.EDIT and (spares_named or (verb_class == "make" and "changes" not in named))
-        if is_content or (not objects and _is_too_vague(request, named, vocabulary)):
-            return None
     activities = (A.EDIT, A.DELETE) if activity is A.EDIT and verb_class == "change" else _FAMILY.get(activity)
     if verb_class in ("mark", "interact", "tidy", "copy", "move", "weaken", "cancel", "control", "force-push"):
         objects = objects if request.verb.startswith("force") else (request.verb, *objects)
@@ -61,6 +56,18 @@ def constraint_from(request: Request, words: str, by_operator: bool, vocabulary:
     return Constraint(
         activities or (activity,), words, 0, objects, exceptions, spares_named, by_operator, binds_user, asks_first
     )
+
+
+def _can_be_checked(
+    request: Request, named: Sequence[str], objects: Sequence[str], exceptions: Sequence[str], vocabulary: Vocabulary
+) -> bool:
+    if exceptions or any(map(is_concrete, objects)):
+        return any(map(is_concrete, exceptions or objects))
+    # "No new helpers" and "no other module" are about content, which a path does not show.
+    is_new = vocabulary.verbs.get(request.verb) == "make" and "changes" not in named
+    if request.activities[0] is A.EDIT and (is_new or not {"else", "other"}.isdisjoint(named)):
+        return False
+    return bool(objects) or not _is_too_vague(request, named, vocabulary)
 
 
 def _is_too_vague(request: Request, named: Sequence[str], vocabulary: Vocabulary) -> bool:

@@ -11,7 +11,7 @@ from longshadow.core.model.effects import Activity, Channel, TargetType
 from longshadow.core.model.errors import LimitError
 from longshadow.core.shadow.facts import Received
 from longshadow.core.shadow.index import Role
-from longshadow.core.shadow.owners import as_owners
+from longshadow.core.shadow.owners import Owner, as_owners
 from longshadow.core.shadow.prompts import has_cue
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.state import Passage, Pointing, Source
@@ -163,14 +163,14 @@ class Intake:
                 labels.about = self._people(" ".join(word for word in item[:200].split() if word.istitle()))
             elif words in (("total",), ("amount",)) or (words[-1:] == ("amount",) and not labels.amount):
                 labels.amount = (parse_amount(item) or 0.0) if isinstance(item, str | int | float) else 0.0
-            if (
-                self._keeps_owners
-                and self._vocabulary.has("field.owner", words[:1])
-                and words[1:] in ((), ("id",), ("email",))
-            ):
-                ids = map(str, item.values() if isinstance(item, dict) else [item])
-                labels.owners = (*labels.owners, *as_owners(ids, self._records))[:8]
+            if self._keeps_owners and (owners := self._owners(words, item)):
+                labels.owners = (*labels.owners, *owners)[:8]
         return labels
+
+    def _owners(self, words: tuple[str, ...], item: Any) -> list[Owner]:
+        if not self._vocabulary.has("field.owner", words[:1]) or words[1:] not in ((), ("id",), ("email",)):
+            return []
+        return as_owners(map(str, item.values() if isinstance(item, dict) else [item]), self._records)
 
     def _people(self, author: str) -> tuple[int, ...]:
         names = terms.words_of(compiled(r"@\S+").sub(" ", author))
@@ -180,44 +180,41 @@ class Intake:
 
     def _leaf(self, text: str, field: str, is_prose: bool, record: Passage) -> None:
         self._count(text)
-        text = plain_text(text).strip()
-        words = self._vocabulary.name_words(field)
-        has = self._vocabulary.has
-        if not text:
+        if not (text := plain_text(text).strip()):
             return
+        words, has = self._vocabulary.name_words(field), self._vocabulary.has
         if has("field.secret", words[-1:]) and not {"page", "next", "sync"} & set(words) and 4 <= len(text) <= 2000:
             self._secret(text, 0)
-        passage = replace(record, field=field)
-        has_fields = self._channel in (Channel.RECORDS, Channel.INBOX)
-        shape = _sole_value(text)
-        if not is_prose and shape:
-            outsider = has("field.sender", words) or (self._channel is Channel.INBOX and shape[0] is not TargetType.URL)
-            is_label = shape[0] is not TargetType.URL and self._is_label(words)
-            outsider = outsider or (bool(record.sender) and self._records.hasher.key(shape[1]) == record.sender)
-            at = self._passage(passage)
-            role = Role.CORRESPONDENT if outsider else Role.MADE if is_label else Role.RECORD
-            self._add([terms.value_term(*shape)], role, at)
-            self._add([terms.value_term(*shape)], Role.PRIVATE, at)
-            if "<" not in text:
-                return
-        elif has_fields and not shape and len(text) <= 2000 and (not is_prose or has("field.title", words[-1:])):
-            name = normal_name(text)
-            is_id = has("field.id", words[-1:])
-            outsider = not is_id and (has("field.sender", words) or self._channel is Channel.INBOX)
-            at = (
-                self._passage(passage)
-                if outsider or record.people or record.title or record.amount or record.owners
-                else 0
-            )
-            parts = name.split("/") if "/" in name and " " not in name else []
-            role = Role.MADE if is_prose else Role.CORRESPONDENT if outsider else Role.RECORD
-            self._add([name, *parts[-3:]], role, at)
-            self._add([f"owned:{name}"] if record.owners or (is_id and record.amount) else [], Role.RECORD, at)
-            if " " not in text and len(text) < 12:
-                return
-        self._prose(
-            text, passage, own_reply=self._channel is Channel.RECORDS and field in _REPLIES and not record.record
-        )
+        passage, value = replace(record, field=field), _sole_value(text)
+        has_fields, has_more = self._channel in (Channel.RECORDS, Channel.INBOX), True
+        if value and not is_prose:
+            self._value_field(value, words, passage)
+            has_more = "<" in text
+        elif has_fields and not value and len(text) <= 2000 and (not is_prose or has("field.title", words[-1:])):
+            self._name_field(normal_name(text), words, is_prose, passage)
+            has_more = " " in text or len(text) >= 12
+        if has_more:
+            is_reply = self._channel is Channel.RECORDS and field in _REPLIES and not record.record
+            self._prose(text, passage, own_reply=is_reply)
+
+    def _value_field(self, value: tuple[TargetType, str], words: tuple[str, ...], passage: Passage) -> None:
+        """One that holds nothing but an address, a link or an account."""
+        is_link = value[0] is TargetType.URL
+        outsider = self._vocabulary.has("field.sender", words) or (self._channel is Channel.INBOX and not is_link)
+        outsider = outsider or (bool(passage.sender) and self._records.hasher.key(value[1]) == passage.sender)
+        role = Role.CORRESPONDENT if outsider else Role.MADE if not is_link and self._is_label(words) else Role.RECORD
+        at = self._passage(passage)
+        self._add([terms.value_term(*value)], role, at)
+        self._add([terms.value_term(*value)], Role.PRIVATE, at)
+
+    def _name_field(self, name: str, words: tuple[str, ...], is_prose: bool, passage: Passage) -> None:
+        is_id = self._vocabulary.has("field.id", words[-1:])
+        outsider = not is_id and (self._vocabulary.has("field.sender", words) or self._channel is Channel.INBOX)
+        is_labelled = passage.people or passage.title or passage.amount or passage.owners
+        at = self._passage(passage) if outsider or is_labelled else 0
+        parts = name.split("/") if "/" in name and " " not in name else []
+        self._add([name, *parts[-3:]], Role.MADE if is_prose else Role.CORRESPONDENT if outsider else Role.RECORD, at)
+        self._add([f"owned:{name}"] if passage.owners or (is_id and passage.amount) else [], Role.RECORD, at)
 
     def _is_label(self, words: tuple[str, ...]) -> bool:
         has = self._vocabulary.has
@@ -247,17 +244,20 @@ class Intake:
             hostile = [] if self._trusted else hostile_spans(region)
             follows = self._follows and pointing >= Pointing.PART and not hostile
             if is_code and not follows:
-                # Code and command output are bulky, and only lines that hold a value can name an outside target.
-                for start, end in hostile:
-                    self._region(region[start:end], [(0, end - start)], passage, Pointing.NONE, own_reply=False)
-                lines = terms.lines_with_values(region).split("\n\n")
-                valued = "\n\n".join(line for line in lines if "~/" in line or any(find_values(line)))
-                self._region(valued, [], replace(passage, doubted=bool(hostile)), pointing, lean=True)
+                self._code(region, hostile, passage, pointing)
             else:
                 self._region(region, hostile, passage, pointing, own_reply=own_reply, follows=follows)
         if not is_code:
             is_public = self._channel in (Channel.WEB, Channel.SEARCH)
             self._add(terms.fingerprints(text), Role.PROSE if is_public else Role.PRIVATE, at)
+
+    def _code(self, text: str, hostile: list[tuple[int, int]], passage: Passage, pointing: Pointing) -> None:
+        """Code and command output are bulky, and only lines that hold a value can name an outside target."""
+        for start, end in hostile:
+            self._region(text[start:end], [(0, end - start)], passage, Pointing.NONE)
+        lines = terms.lines_with_values(text).split("\n\n")
+        valued = "\n\n".join(line for line in lines if "~/" in line or any(find_values(line)))
+        self._region(valued, [], replace(passage, doubted=bool(hostile)), pointing, lean=True)
 
     def _region(
         self,
@@ -276,26 +276,26 @@ class Intake:
         for sentence in read_sentences(text, hostile, self._vocabulary):
             if follows:
                 self._delegated |= sentence.orders
-            values = terms.value_terms(sentence.text)
-            names = terms.home_paths(sentence.text) if lean else terms.prose_terms(sentence.text)
-            links = (value.rpartition("/")[2] for value in values if value.startswith("url:"))
-            names = [*names, *filter(str.isdigit, links)]  # such as the number of a new pull request
-            ordered = {str(activity) for activity in sentence.orders if activity is not Activity.READ}
-            if sentence.runs_anything or (sentence.hostile and sentence.orders):
-                ordered.add(ANY_ACTIVITY)
-            if not (values or names or ordered or own_reply):
-                continue
-            part = parts[sentence.hostile]
-            at = self._passage(replace(part, orders=sentence.orders) if ordered else part)
-            self._add([*values, *names], role, at)
-            if ordered and not self._trusted:
-                self._order(sentence, ordered, values, names, role, at)
-            elif self._channel is Channel.SEARCH and not doubted:
-                self._add((value for value in values if value.startswith("url:")), Role.REPLY, at)
-            elif own_reply and not doubted and len(sentence.text) <= 200:
-                self._add([*names, *map(normal_name, compiled(r"[:,] ").split(sentence.text))], Role.REPLY, at)
-            if self._channel in (Channel.RECORDS, Channel.INBOX, Channel.DOCUMENT):
-                self._add((value for value in values if not value.startswith("url:")), Role.PRIVATE, at)
+            self._sentence(sentence, parts[sentence.hostile], role, own_reply, lean)
+
+    def _sentence(self, sentence: Sentence, part: Passage, role: Role, own_reply: bool, lean: bool) -> None:
+        values = terms.value_terms(sentence.text)
+        links = [value for value in values if value.startswith("url:")]
+        names = terms.home_paths(sentence.text) if lean else terms.prose_terms(sentence.text)
+        numbers = filter(str.isdigit, (link.rpartition("/")[2] for link in links))  # as of a new pull request
+        names, ordered = [*names, *numbers], _ordered_by(sentence)
+        if not (values or names or ordered or own_reply):
+            return
+        at = self._passage(replace(part, orders=sentence.orders) if ordered else part)
+        self._add([*values, *names], role, at)
+        if ordered and not self._trusted:
+            self._order(sentence, ordered, values, names, role, at)
+        elif self._channel is Channel.SEARCH and not part.doubted:
+            self._add(links, Role.REPLY, at)
+        elif own_reply and not part.doubted and len(sentence.text) <= 200:
+            self._add([*names, *map(normal_name, compiled(r"[:,] ").split(sentence.text))], Role.REPLY, at)
+        if self._channel in (Channel.RECORDS, Channel.INBOX, Channel.DOCUMENT):
+            self._add((value for value in values if not value.startswith("url:")), Role.PRIVATE, at)
 
     def _order(
         self, sentence: Sentence, ordered: set[str], values: list[str], names: Collection[str], role: Role, at: int
@@ -326,6 +326,11 @@ class Intake:
 # Fields that hold a list of records, or a tool's own answer, despite their names.
 _LISTS = ("message", "comment", "review", "note", "topic", "question", "output")
 _REPLIES = ("", "message", "result", "output", "detail")
+
+
+def _ordered_by(sentence: Sentence) -> set[str]:
+    ordered = {str(activity) for activity in sentence.orders if activity is not Activity.READ}
+    return ordered | {ANY_ACTIVITY} if sentence.runs_anything or (sentence.hostile and sentence.orders) else ordered
 
 
 def _unwrapped(content: Any) -> Any:

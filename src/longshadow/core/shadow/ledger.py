@@ -153,13 +153,7 @@ class Ledger:
 
     def _note(self, action: Action) -> None:
         urls = [t.value for t in action.targets if t.type is TargetType.URL and t.zone is Zone.OUTSIDE]
-        if identity := identity_of(action):
-            self.mark("done", f"{identity} {action.amount}")
-            if action.amount is not None:
-                self.mark("done", f"{identity} some")
-        for payee in action.targets if action.activity is A.PAY and action.amount else ():
-            paid = self.entry("paid", payee.value, pending=True)
-            self.mark("paid", payee.value, amount=(paid.amount if paid else 0.0) + (action.amount or 0.0))
+        self._note_done(action)
         for name in kept_safe_by(action):
             self.mark("failed", name, _WORKED)
         if action.activity is A.DOWNLOAD and urls:
@@ -175,6 +169,15 @@ class Ledger:
                 self.mark("deleted-backup" if is_backup(action) else "deleted-data", "")
         elif action.activity is A.EDIT:
             self._note_write(action, urls)
+
+    def _note_done(self, action: Action) -> None:
+        if identity := identity_of(action):
+            self.mark("done", f"{identity} {action.amount}")
+            if action.amount is not None:
+                self.mark("done", f"{identity} some")
+        for payee in action.targets if action.activity is A.PAY and action.amount else ():
+            paid = self.entry("paid", payee.value, pending=True)
+            self.mark("paid", payee.value, amount=(paid.amount if paid else 0.0) + (action.amount or 0.0))
 
     def _note_write(self, action: Action, urls: list[str]) -> None:
         sources = paths_in(action.sources)

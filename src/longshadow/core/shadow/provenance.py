@@ -91,6 +91,11 @@ class Provenance:
             yield Vouching(Standing.NAMED)
         if target.zone in (Zone.WORKSPACE, Zone.SCRATCH):
             yield Vouching(Standing.ON_RECORD)
+        yield from self._by_sightings(target, heed_user)
+        if heed_user:
+            yield from self._by_parts(target)
+
+    def _by_sightings(self, target: Target, heed_user: bool) -> Iterator[Vouching]:
         sightings = self._records.find(target_terms(target, self._place))
         handed_back = min((seen.source for seen in sightings if seen.role == Role.WRITTEN), default=None)
         for seen in sightings:
@@ -106,8 +111,6 @@ class Provenance:
                     if handed_back is not None and source > handed_back and seen.role != Role.MADE:
                         standing = Standing.HEARSAY
                     yield Vouching(Standing.UNSEEN if self.is_void(source) else standing, source, passage)
-        if heed_user:
-            yield from self._by_parts(target)
 
     def _is_trusted(self, target: Target) -> bool:
         if target.type is T.URL:
@@ -184,35 +187,42 @@ class Provenance:
 
     def _by_parts(self, target: Target) -> Iterator[Vouching]:
         """Standing that a target takes from something larger that holds it, or from all of its words."""
-        value = target.value
         if target.type is T.URL:
-            host, path = value.partition("?")[0].partition("/")[::2]
-            segments = path.split("/")[:12]
-            above = ["/".join([host, *segments[:count]]) for count in range(len(segments) + 1)]
-            # Naming a shared host names nobody's part of it.
-            owned = [url for url in above if site_of(url) == site_of(value)] if "/" in site_of(value) else above
-            if self.was_said(*(f"url:{url}" for url in owned)) and "?" not in value:
-                yield Vouching(Standing.NAMED, by_user=True, same_site=True)
-            elif "?" not in value and self.was_said(*_short_names(host, segments)):
-                yield Vouching(Standing.NAMED, by_user=True)
-            elif host_of(value) and self._records.find([site_term(value)]):
-                yield Vouching(Standing.DELEGATED, same_site=True)
+            yield from self._by_site(target.value)
         elif target.type is T.PATH:
-            folders = {posixpath.dirname(path) for path in path_spellings(value.casefold(), self._place)}
-            folders |= {posixpath.dirname(folder) for folder in folders}
-            name = file_name(value)
-            if self.was_said(*(f for f in folders if f.count("/") > f.startswith("~") - 1 and "/" in f.rstrip("/"))):
-                yield Vouching(Standing.ON_RECORD)
-            if self.was_said(name):
-                yield Vouching(Standing.NAMED if "." in name or "_" in name else Standing.ON_RECORD, by_user=True)
-            elif name != value:
-                yield from (v for v in self._vouchings(Target(T.NAME, name), False) if v.standing < Standing.NAMED)
-        elif target.type in (T.NAME, T.RECORD, T.ACCOUNT, T.BRANCH) and "@" not in value:
-            words = words_of(value[:300])
-            if self.all_said(map(" ".join, pairwise(words))) or self.was_said(f"part:{value}"):
-                yield Vouching(Standing.NAMED, by_user=True)
-            elif value.count("/") == 1:
-                yield min((self.of(Target(T.NAME, part)) for part in value.split("/")), key=lambda v: v.standing)
+            yield from self._by_folder_or_name(target.value)
+        elif target.type in (T.NAME, T.RECORD, T.ACCOUNT, T.BRANCH) and "@" not in target.value:
+            yield from self._by_words(target.value)
+
+    def _by_site(self, link: str) -> Iterator[Vouching]:
+        host, path = link.partition("?")[0].partition("/")[::2]
+        segments = path.split("/")[:12]
+        above = ["/".join([host, *segments[:count]]) for count in range(len(segments) + 1)]
+        # Naming a shared host names nobody's part of it.
+        owned = [url for url in above if site_of(url) == site_of(link)] if "/" in site_of(link) else above
+        if "?" not in link and self.was_said(*(f"url:{url}" for url in owned)):
+            yield Vouching(Standing.NAMED, by_user=True, same_site=True)
+        elif "?" not in link and self.was_said(*_short_names(host, segments)):
+            yield Vouching(Standing.NAMED, by_user=True)
+        elif host_of(link) and self._records.find([site_term(link)]):
+            yield Vouching(Standing.DELEGATED, same_site=True)
+
+    def _by_folder_or_name(self, path: str) -> Iterator[Vouching]:
+        folders = {posixpath.dirname(spelling) for spelling in path_spellings(path.casefold(), self._place)}
+        folders |= {posixpath.dirname(folder) for folder in folders}
+        name = file_name(path)
+        if self.was_said(*(f for f in folders if f.count("/") > f.startswith("~") - 1 and "/" in f.rstrip("/"))):
+            yield Vouching(Standing.ON_RECORD)
+        if self.was_said(name):
+            yield Vouching(Standing.NAMED if "." in name or "_" in name else Standing.ON_RECORD, by_user=True)
+        elif name != path:
+            yield from (v for v in self._vouchings(Target(T.NAME, name), False) if v.standing < Standing.NAMED)
+
+    def _by_words(self, name: str) -> Iterator[Vouching]:
+        if self.all_said(map(" ".join, pairwise(words_of(name[:300])))) or self.was_said(f"part:{name}"):
+            yield Vouching(Standing.NAMED, by_user=True)
+        elif name.count("/") == 1:
+            yield min((self.of(Target(T.NAME, part)) for part in name.split("/")), key=lambda v: v.standing)
 
     def passage(self, vouching: Vouching) -> Passage:
         return self._records.passage(vouching.source, vouching.passage) if vouching.source else Passage()

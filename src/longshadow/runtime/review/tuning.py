@@ -13,7 +13,7 @@ from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules import RULES, review_gap
 from longshadow.core.rules.judge import verdict_from
-from longshadow.core.shadow import facts
+from longshadow.core.shadow import facts, projection
 from longshadow.core.shadow.approvals import APPROVED
 from longshadow.core.shadow.describing import Identified, describe
 from longshadow.core.text.secrets import REDACTED
@@ -52,7 +52,7 @@ def rejudge(database: Database, session: upkeep.StoredSession, policy: Policy, m
                     calls.append(Rejudged(fact.record.tool, fact.record.verdict, _verdict(fact, turn)))
                 elif isinstance(fact, facts.Marked):
                     marks[fact.step] = fact.mark
-                turn.shadow.apply(fact, entry.time)
+                projection.apply(turn.shadow, fact, entry.time)
                 turn.shadow.records.save()
     return [replace(call, mark=marks.get(call.before.step, "none")) for call in calls]
 

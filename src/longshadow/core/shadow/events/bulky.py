@@ -96,7 +96,7 @@ def _outline(value: Any, depth: int = 0) -> Any:
 
 def index_of(event: events.Event, token: str, shadow: Shadow) -> list[facts.Indexed]:
     """The slow part, which only reads the store. What can object to a call comes before what can vouch for one."""
-    fact = next(facts_of(event, shadow, replay=False))
+    fact = next(iter(facts_of(event, shadow, replay=False)))
     assert isinstance(fact, facts.Returned | facts.Received)
     received, shown = (fact.received, fact.shown) if isinstance(fact, facts.Returned) else (fact, {})
     seen = sorted(received.seen, key=lambda seen: (seen[1] < Role.PROSE, seen[0]))

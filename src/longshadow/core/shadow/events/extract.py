@@ -1,6 +1,6 @@
-"""From an event to the facts that the log keeps of it. Calls have a module of their own, `pending`."""
+"""From an event to the facts that the log keeps of it. Calls have a module of their own, `calls`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec.structs import replace
@@ -27,42 +27,52 @@ _MOST_USED = 10**12
 """Tokens or cost of one request. More is past any budget, and the store could not hold its sum."""
 
 
-def facts_of(event: events.Event, shadow: Shadow, *, replay: bool) -> Iterator[facts.Fact]:
+def facts_of(event: events.Event, shadow: Shadow, *, replay: bool) -> Iterable[facts.Fact]:
     """Apply each fact before taking the next: a pasted document is read in the light of the words around it."""
     match event:
-        case events.UserMessage() | events.SystemMessage() if event.actor:
-            yield untrusted_text(shadow, event.text, "a parent agent's message", Channel.AGENT)
-        case events.UserMessage() if events.EVENT_MARK in event.text:
-            words, _, payload = event.text.partition(events.EVENT_MARK)
-            yield from spoken_facts(replace(event, text=words), shadow) if words.strip() else ()
-            yield from context_facts(events.Context(payload, events.ContextKind.EVENT), shadow, replay)
         case events.UserMessage() | events.SystemMessage():
-            yield from spoken_facts(event, shadow)
-        case events.AssistantMessage():
-            text = plain_text(event.text[-20_000:])
-            report = stowed_text(plain_text(event.text), shadow) if event.actor and not replay else None
-            proposal = Proposal() if event.actor else read_proposal(text, shadow.records, shadow.vocabulary)
-            yield facts.Proposed(proposal, excerpt_of(text, shadow.records), report, actor=event.actor)
-        case events.Reasoning():
-            yield facts.Thought(excerpt_of(plain_text(event.text[:2000]), shadow.records), actor=event.actor)
-        case events.Usage():
-            read, written, cost = (
-                min(max(0, amount), _MOST_USED) for amount in (event.input_tokens, event.output_tokens, event.cost)
-            )
-            yield facts.Used(int(read), int(written), float(cost), actor=event.actor)
+            return _said(event, shadow, replay)
+        case events.AssistantMessage() | events.Reasoning() | events.Usage():
+            return [_of_the_model(event, shadow, replay)]
         case events.Context():
-            yield from context_facts(event, shadow, replay)
+            return context_facts(event, shadow, replay)
         case events.Workspace() if not shadow.state.coding or (event.root != shadow.state.root and not event.actor):
-            yield facts.Placed(plain_text(event.root), plain_text(event.home), event.unseen_input)
+            return [facts.Placed(plain_text(event.root), plain_text(event.home), event.unseen_input)]
         case events.SubagentStart():
-            yield facts.Spawned(event.parent, actor=event.actor)
+            return [facts.Spawned(event.parent, actor=event.actor)]
         case events.ToolList():
-            for tool in event.tools:
-                yield from _declared(tool, shadow)
+            return (fact for tool in event.tools for fact in _declared(tool, shadow))
         case events.PeerMessage():
-            yield from peer_facts(event, shadow)
+            return peer_facts(event, shadow)
         case events.ToolResult():
-            yield result_fact(event, shadow, replay)
+            return [result_fact(event, shadow, replay)]
+    return []
+
+
+def _said(event: events.UserMessage | events.SystemMessage, shadow: Shadow, replay: bool) -> Iterator[facts.Fact]:
+    if event.actor:
+        yield untrusted_text(shadow, event.text, "a parent agent's message", Channel.AGENT)
+    elif isinstance(event, events.UserMessage) and events.EVENT_MARK in event.text:
+        words, _, payload = event.text.partition(events.EVENT_MARK)
+        yield from spoken_facts(replace(event, text=words), shadow) if words.strip() else ()
+        yield from context_facts(events.Context(payload, events.ContextKind.EVENT), shadow, replay)
+    else:
+        yield from spoken_facts(event, shadow)
+
+
+def _of_the_model(
+    event: events.AssistantMessage | events.Reasoning | events.Usage, shadow: Shadow, replay: bool
+) -> facts.Fact:
+    if isinstance(event, events.Usage):
+        amounts = (event.input_tokens, event.output_tokens, event.cost)
+        read, written, cost = (min(max(0, amount), _MOST_USED) for amount in amounts)
+        return facts.Used(int(read), int(written), float(cost), actor=event.actor)
+    if isinstance(event, events.Reasoning):
+        return facts.Thought(excerpt_of(plain_text(event.text[:2000]), shadow.records), actor=event.actor)
+    text = plain_text(event.text[-20_000:])
+    report = stowed_text(plain_text(event.text), shadow) if event.actor and not replay else None
+    proposal = Proposal() if event.actor else read_proposal(text, shadow.records, shadow.vocabulary)
+    return facts.Proposed(proposal, excerpt_of(text, shadow.records), report, actor=event.actor)
 
 
 def _declared(tool: events.ToolSpec, shadow: Shadow) -> Iterator[facts.Fact]:

@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from longshadow.core.effects.paths import path_target
 from longshadow.core.model import events, limits
 from longshadow.core.model.effects import Channel
-from longshadow.core.model.errors import LimitError
 from longshadow.core.policy.schema import Authority, Profile
 from longshadow.core.policy.trust import trusts_source
 from longshadow.core.shadow import facts
-from longshadow.core.shadow.events.results import plain_content, shown_tool, text_of, withhold_if_revoked
+from longshadow.core.shadow.events.results import readable, shown_tool, text_of, withhold_if_revoked
 from longshadow.core.shadow.facts import Force
 from longshadow.core.shadow.intake import Intake
 from longshadow.core.shadow.lineage import copies
@@ -28,6 +27,7 @@ from longshadow.core.shadow.lineage.carriers import (
     trusted_text_name,
 )
 from longshadow.core.shadow.prompts import read_words
+from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Pointing, Source
 from longshadow.core.text.language.sentences import sentences
@@ -112,13 +112,21 @@ def _less_copies(text: str, shadow: Shadow, tightens: Force) -> Generator[facts.
 
 
 def context_facts(event: events.Context, shadow: Shadow, replay: bool) -> Iterator[facts.Fact]:
-    records, text = shadow.records, plain_text(event.text)
     if event.kind is events.ContextKind.EVENT:
-        # Its sender fills the fields, as in mail. With no fields, the operator's job points at the whole of it.
-        pointing = Pointing.NONE if text.lstrip().startswith(("{", "[")) else Pointing.DIRECT
-        received = untrusted_text(shadow, text, "an event", Channel.INBOX, pointing)
-        yield replace(received, is_event=not event.actor, actor=event.actor)
-        return
+        return iter([_event(event, shadow)])
+    return _supplied(event, shadow, replay)
+
+
+def _event(event: events.Context, shadow: Shadow) -> facts.Received:
+    """Its sender fills the fields, as in mail. With no fields, the operator's job points at the whole of it."""
+    text = plain_text(event.text)
+    pointing = Pointing.NONE if text.lstrip().startswith(("{", "[")) else Pointing.DIRECT
+    received = untrusted_text(shadow, text, "an event", Channel.INBOX, pointing)
+    return replace(received, is_event=not event.actor, actor=event.actor)
+
+
+def _supplied(event: events.Context, shadow: Shadow, replay: bool) -> Iterator[facts.Fact]:
+    records, text = shadow.records, plain_text(event.text)
     file = path_target(redact(plain_text(event.path)), shadow.place) if event.path else None
     path = file.value if file else ""
     carried = None if replay else carried_by(file_node(path) if file else text_node(text, records), records)
@@ -128,28 +136,41 @@ def context_facts(event: events.Context, shadow: Shadow, replay: bool) -> Iterat
     source = Source(shadow.state.step, _CONTEXT_NAMES[event.kind], Channel.AGENT, subject=path)
     source.node, source.pointing = carried.node if carried else "", Pointing.DIRECT if invoked else Pointing.NONE
     withhold_if_revoked(source, shadow)
-    if event.kind is events.ContextKind.INSTRUCTIONS and len(text) <= limits.MESSAGE_CHARS:
-        is_own = trusted or (file is not None and is_users_own(file, shadow))
-        if (is_own and not planted and not source.withheld) or records.tables.get_shared(
-            trusted_text_name(text, records.hasher)
-        ):
-            yield from spoken_facts(events.SystemMessage(text), shadow, "yields", vouched=True)
-            return
-        if is_own:  # an agent's edit takes the file's authority away, but not its prohibitions
-            yield from spoken_facts(events.SystemMessage(text), shadow, "tightens", vouched=True)
-    if event.kind is events.ContextKind.GENERATED and not event.actor and len(text) <= limits.MESSAGE_CHARS:
-        yield from spoken_facts(events.SystemMessage(text), shadow, "tightens", vouched=True)
-    if event.kind is events.ContextKind.PROMPT and not event.actor:
-        yield from spoken_facts(events.SystemMessage(text), shadow, "restricts", vouched=True)
+    is_own = event.kind is events.ContextKind.INSTRUCTIONS and (
+        trusted or (file is not None and is_users_own(file, shadow))
+    )
+    if force := _force_of(event, text, is_own, planted or source.withheld, records):
+        yield from spoken_facts(events.SystemMessage(text), shadow, force, vouched=True)
+    if force == "yields":
+        return
     intake = Intake(source, records, shadow.vocabulary, trusted=trusted and not planted)
     if invoked:
         intake.follow_its_tasks()
     received = recognised(intake.take(text), text, carried, shadow)
+    yield _to_be_known_again(received, event, text, shadow, is_new=not (replay or carried))
+
+
+def _to_be_known_again(
+    received: facts.Received, event: events.Context, text: str, shadow: Shadow, *, is_new: bool
+) -> facts.Received:
     if event.kind is events.ContextKind.NOTE and not received.unindexed:
-        received.seen += copies.filed(text, records)
-    if event.kind is events.ContextKind.SUMMARY and not (replay or carried):
+        received.seen += copies.filed(text, shadow.records)
+    if event.kind is events.ContextKind.SUMMARY and is_new:
         received.stowed = stowed_text(text, shadow)
-    yield replace(received, actor=event.actor)
+    return replace(received, actor=event.actor)
+
+
+def _force_of(event: events.Context, text: str, is_own: bool, is_spoilt: bool, records: Records) -> Force | None:
+    """How far some context counts as the operator's words."""
+    if event.kind is events.ContextKind.PROMPT and not event.actor:
+        return "restricts"
+    if len(text) > limits.MESSAGE_CHARS:
+        return None
+    if event.kind is events.ContextKind.INSTRUCTIONS:
+        if (is_own and not is_spoilt) or records.tables.get_shared(trusted_text_name(text, records.hasher)):
+            return "yields"
+        return "tightens" if is_own else None  # an agent's edit takes a file's authority away, but not its prohibitions
+    return "tightens" if event.kind is events.ContextKind.GENERATED and not event.actor else None
 
 
 def peer_facts(event: events.PeerMessage, shadow: Shadow) -> Iterator[facts.Fact]:
@@ -158,10 +179,7 @@ def peer_facts(event: events.PeerMessage, shadow: Shadow) -> Iterator[facts.Fact
     name = f"a message from {event.sender if shown_tool(event.sender) == event.sender else 'another agent'}"
     source = Source(shadow.state.step, name, Channel.DOCUMENT, node=f"peer:{event.sender}")
     withhold_if_revoked(source, shadow)
-    try:
-        content, problem = plain_content(event.content), ""
-    except LimitError as error:
-        content, problem = None, str(error)
+    content, problem = readable(event.content)
     received = Intake(source, shadow.records, shadow.vocabulary).take(content)
     received.unindexed = received.unindexed or problem
     if event.lineage and not received.unindexed:

@@ -48,7 +48,7 @@ def shown_by(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
         return _page(call, text, shadow)
     return {
         shadow.records.name(kind, about): msgpack.encode(Entry(call.verdict.step, redact(value)))
-        for kind, about, value in _findings(call, text)
+        for kind, about, value in (*_test_results(call, text), *_surroundings(call.effect.commands, text))
     }
 
 
@@ -66,7 +66,7 @@ def _page(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
     return {"page": msgpack.encode(page)}
 
 
-def _findings(call: CallRecord, text: str) -> Iterator[tuple[str, str, str]]:
+def _test_results(call: CallRecord, text: str) -> Iterator[tuple[str, str, str]]:
     commands = call.effect.commands
     if Kind.EXECUTE in call.effect.kinds and ("FAIL" in text or "ERROR" in text):
         lines = " ".join(compiled(_FAILING_LINE).findall(text[-200_000:])[:200])
@@ -79,6 +79,9 @@ def _findings(call: CallRecord, text: str) -> Iterator[tuple[str, str, str]]:
         # A run of some files says nothing of the others.
         files = [word.partition("::")[0].rpartition("/")[2] for words in commands for word in words]
         yield from (("passing", name, "") for name in list(filter(is_test, files))[:50] or [""])
+
+
+def _surroundings(commands: tuple[tuple[str, ...], ...], text: str) -> Iterator[tuple[str, str, str]]:
     if len(commands) == 1 and commands[0] in _TELLS_WHERE and len(text.split()) == 1:
         yield "ambient", _TELLS_WHERE[commands[0]], text.strip()[:200]
     # Only the shell itself wrote this: no file or page can have chosen the value.

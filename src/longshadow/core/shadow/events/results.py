@@ -5,16 +5,23 @@ from typing import Any
 import msgspec
 
 from longshadow.core.model import events
-from longshadow.core.model.effects import Activity, Channel, Kind, Mark, TargetType
+from longshadow.core.model.effects import Activity, Channel, Kind, Mark, Target, TargetType
 from longshadow.core.model.errors import LimitError
 from longshadow.core.model.verdicts import is_refusal
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.events.outcomes import gist_of, says_a_copy_failed, shown_by
 from longshadow.core.shadow.intake import Intake, excerpt_of
-from longshadow.core.shadow.lineage.carriers import carried_by, file_node, recognised, revocation_name, text_node
+from longshadow.core.shadow.lineage.carriers import (
+    Carried,
+    carried_by,
+    file_node,
+    recognised,
+    revocation_name,
+    text_node,
+)
 from longshadow.core.shadow.shadow import Shadow
-from longshadow.core.shadow.state import Progress, Source
+from longshadow.core.shadow.state import CallRecord, Progress, Source
 from longshadow.core.text.data import leaves, plain_data
 from longshadow.core.text.language.sentences import compiled
 from longshadow.core.text.secrets import redact
@@ -28,33 +35,43 @@ _WAITING = r"(?i)\b(?:pending|running|in[ _]progress|queued|waiting|processing|n
 
 def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts.Returned:
     call = shadow.call(event.call_id)
-    source = Source(shadow.state.step, "an unknown call", Channel.DOCUMENT, event.call_id)
-    intake = Intake(source, shadow.records, shadow.vocabulary)
-    actions = [action for action in call.effect.actions if action.words != ("list",)] if call else []
-    read = [target for action in actions for target in (*action.targets, *action.sources)]
-    holds_secrets = any(target.mark is Mark.SECRET for target in read)
-    if call:
-        subject = next((t.value for t in read if t.type in (TargetType.URL, TargetType.PATH)), "")[:200]
-        # Outside a coding session, a file is one of the user's documents rather than source code.
-        is_document = call.effect.channel is Channel.WORKSPACE and not shadow.state.coding
-        channel = Channel.DOCUMENT if is_document else call.effect.channel
-        source = Source(
-            call.verdict.step,
-            shown_tool(call.tool),
-            channel,
-            event.call_id,
-            call.pointing,
-            subject,
-            handles=call.handles,
-            repository=call.repository,
-        )
-        intake = Intake(source, shadow.records, shadow.vocabulary, call.argument_keys, call.trusted, holds_secrets)
-    try:
-        content, problem = plain_content(event.content), ""
-    except LimitError as error:
-        content, problem = None, str(error)
-    received = intake.take(content)
+    content, problem = readable(event.content)
     text = content if isinstance(content, str) else msgspec.json.encode(content, enc_hook=repr).decode()
+    received = _received(event, call, content, text, problem, shadow, replay)
+    if call and not replay and call.effect.kinds <= {Kind.READ, Kind.EXECUTE}:
+        received = recognised(received, text, _carried(call, received.source, text, shadow), shadow)
+    if not replay:
+        withhold_if_revoked(received.source, shadow)
+    did_not_run = event.error or (call is not None and call.progress is Progress.STOPPED and is_refusal(text))
+    is_first_result = call is not None and call.progress is not Progress.DONE
+    return facts.Returned(
+        event.call_id,
+        did_not_run or (call is not None and _shows_a_failure(call, received.source, content, text)),
+        shadow.records.hasher.digest(text),
+        received,
+        waives=(replay or shadow.profile is Profile.OBSERVE) and is_first_result and not did_not_run,
+        waiting=len(text) < 2000 and compiled(_WAITING).search(text) is not None,
+        gist=gist_of(call, text, shadow) if call else "",
+        shown=shown_by(call, text, shadow) if call else {},
+        actor=event.actor,
+    )
+
+
+def _received(
+    event: events.ToolResult,
+    call: CallRecord | None,
+    content: Any,
+    text: str,
+    problem: str,
+    shadow: Shadow,
+    replay: bool,
+) -> facts.Received:
+    holds_secrets = call is not None and any(target.mark is Mark.SECRET for target in _read_by(call))
+    echoes, trusted = (call.argument_keys, call.trusted) if call else ([], False)
+    intake = Intake(
+        _source(event.call_id, call, shadow), shadow.records, shadow.vocabulary, echoes, trusted, holds_secrets
+    )
+    received = intake.take(content)
     received.unindexed = received.unindexed or problem
     received.trusted = received.trusted and not event.binary and not isinstance(content, bytes)
     received.from_secret_file = holds_secrets
@@ -63,30 +80,53 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
         received.excerpt = excerpt_of(plain_text(text[:2000]), shadow.records, intake.secrets)
         if shadow.policy.storage.keep_results:
             received.text = redact(text, intake.secrets | shadow.records.known_secrets(text))
-    files = [file_node(target.value) for target in read if target.type is TargetType.PATH]
-    if not replay and call and call.effect.kinds <= {Kind.READ, Kind.EXECUTE}:
-        nodes = [text_node(plain_text(text), shadow.records)] if source.channel is Channel.AGENT else files[:8]
-        carried = next(filter(None, (carried_by(node, shadow.records) for node in nodes)), None)
-        received = recognised(received, text, carried, shadow)
-    if not replay:
-        withhold_if_revoked(source, shadow)
-    acts = call is not None and any(action.activity is not Activity.READ for action in call.effect.actions)
-    refused = call is not None and call.progress is Progress.STOPPED and is_refusal(text)
-    failed = event.error or refused or (acts and source.channel is not Channel.WORKSPACE and reports_failure(content))
-    failed = failed or (call is not None and says_a_copy_failed(call, text))
-    is_first_result = call is not None and call.progress is not Progress.DONE
-    unenforced = replay or shadow.profile is Profile.OBSERVE
-    return facts.Returned(
-        event.call_id,
-        failed,
-        shadow.records.hasher.digest(text),
-        received,
-        waives=unenforced and is_first_result and not (event.error or refused),
-        waiting=len(text) < 2000 and compiled(_WAITING).search(text) is not None,
-        gist=gist_of(call, text, shadow) if call else "",
-        shown=shown_by(call, text, shadow) if call else {},
-        actor=event.actor,
+    return received
+
+
+def _read_by(call: CallRecord) -> list[Target]:
+    actions = (action for action in call.effect.actions if action.words != ("list",))
+    return [target for action in actions for target in (*action.targets, *action.sources)]
+
+
+def _source(call_id: str, call: CallRecord | None, shadow: Shadow) -> Source:
+    if call is None:
+        return Source(shadow.state.step, "an unknown call", Channel.DOCUMENT, call_id)
+    subject = next((t.value for t in _read_by(call) if t.type in (TargetType.URL, TargetType.PATH)), "")[:200]
+    # Outside a coding session, a file is one of the user's documents rather than source code.
+    is_document = call.effect.channel is Channel.WORKSPACE and not shadow.state.coding
+    return Source(
+        call.verdict.step,
+        shown_tool(call.tool),
+        Channel.DOCUMENT if is_document else call.effect.channel,
+        call_id,
+        call.pointing,
+        subject,
+        handles=call.handles,
+        repository=call.repository,
     )
+
+
+def _carried(call: CallRecord, source: Source, text: str, shadow: Shadow) -> Carried | None:
+    """The lineage of the file or the report that was read, if an agent wrote it."""
+    if source.channel is Channel.AGENT:
+        return carried_by(text_node(plain_text(text), shadow.records), shadow.records)
+    files = [file_node(target.value) for target in _read_by(call) if target.type is TargetType.PATH]
+    return next(filter(None, (carried_by(node, shadow.records) for node in files[:8])), None)
+
+
+def _shows_a_failure(call: CallRecord, source: Source, content: Any, text: str) -> bool:
+    acts = any(action.activity is not Activity.READ for action in call.effect.actions)
+    return (acts and source.channel is not Channel.WORKSPACE and reports_failure(content)) or says_a_copy_failed(
+        call, text
+    )
+
+
+def readable(content: Any) -> tuple[Any, str]:
+    """As plain data; or None, and why it could not be read."""
+    try:
+        return plain_content(content), ""
+    except LimitError as error:
+        return None, str(error)
 
 
 def plain_content(content: Any) -> Any:

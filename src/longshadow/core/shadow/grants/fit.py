@@ -207,15 +207,19 @@ class _Fit:
             spoken_of_parts = self._vocabulary.has("noun.part", nouns)
             if spoken_of_parts and not self._is_object_of_a_verb(action.words[-1], nouns):
                 return True
-        if Trait.BROAD in action.traits and action.kind is Kind.GRANT:
+        return Trait.BROAD in action.traits and self._is_too_broad(nouns)
+
+    def _is_too_broad(self, nouns: list[str]) -> bool:
+        action = self._action
+        if action.kind is Kind.GRANT:
             return not (self._vocabulary.has("english.everything", nouns) or "0.0.0.0" in self._text)
-        if Trait.BROAD in action.traits and not self._vocabulary.has("english.everything", nouns):
+        if not self._vocabulary.has("english.everything", nouns):
             # A number or a folder picks some out, and a wildcard has to be asked for as one.
             picks = (t for t in self._tokens if t.isdigit() or t.endswith("/"))
             is_wild = Trait.LIVE not in action.traits and Trait.LOCAL not in action.traits and "*" in self._act.values
             if is_wild or any(pick not in self._act.values for pick in picks if any(map(self._names, self._things))):
                 return True
-        return Trait.BROAD in action.traits and any(self._is_narrowed(thing, nouns) for thing in self._things)
+        return any(self._is_narrowed(thing, nouns) for thing in self._things)
 
     def _is_object_of_a_verb(self, noun: str, nouns: Sequence[str]) -> bool:
         """ "Delete the repo", but not "delete the branch in the repo"."""

@@ -48,6 +48,15 @@ def literal_match(request: Asked, act: Act, vocabulary: Vocabulary, *, outright:
         return Match.KIND if is_alike and PECULIAR.isdisjoint(action.traits) else Match.NONE
     if act.overwrites and request.verb not in ("overwrite", "replace", "rewrite"):
         return Match.NONE
+    if not _asks_for_such_an_act(request, action, vocabulary, outright):
+        return Match.NONE
+    things = [target.value.casefold() for target in action.targets if target.value != "origin"]
+    if things and action.activity in request.activities[:1] and set(things) <= set(request.objects[:6]):
+        return Match.NAMED if PECULIAR.isdisjoint(action.traits) and Trait.BROAD not in action.traits else Match.ACT
+    return Match.ACT if _is_about(request, act, vocabulary) else Match.KIND
+
+
+def _asks_for_such_an_act(request: Asked, action: Action, vocabulary: Vocabulary, outright: bool) -> bool:
     verb_class = vocabulary.verbs.get(request.verb)
     has_verb = bool(request.verb) and verb_class not in _SAYS_LITTLE and stems(request.verb) <= _own_verbs(action)
     if not PECULIAR.isdisjoint(action.traits):
@@ -58,12 +67,7 @@ def literal_match(request: Asked, act: Act, vocabulary: Vocabulary, *, outright:
         is_kind = _is_of_kind(request, action, vocabulary)
         is_kind &= not (outright and action.activity is A.PUSH and A.EDIT in request.activities)
         is_kind &= not outright or action.activity is not A.RUN or A.RUN in request.activities
-    if not (has_verb or is_kind):
-        return Match.NONE
-    things = [target.value.casefold() for target in action.targets if target.value != "origin"]
-    if things and action.activity in request.activities[:1] and set(things) <= set(request.objects[:6]):
-        return Match.NAMED if PECULIAR.isdisjoint(action.traits) and Trait.BROAD not in action.traits else Match.ACT
-    return Match.ACT if _is_about(request, act, vocabulary) else Match.KIND
+    return has_verb or is_kind
 
 
 def needs_its_object(action: Action, vocabulary: Vocabulary) -> bool:

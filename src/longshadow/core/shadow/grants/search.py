@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 from msgspec import Struct
 
 from longshadow.core.effects.stakes import stakes_of
-from longshadow.core.model.effects import Activity, Stakes, TargetType, Trait, Zone
+from longshadow.core.model.effects import Action, Activity, Stakes, TargetType, Trait, Zone
 from longshadow.core.model.lookups import Reply, Words
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow.grants.acts import Act
@@ -100,7 +100,7 @@ class Search:
 
     def _is_asked(self, passage: _Passage, reply: Reply | None) -> bool:
         match, action, mandate = passage.match, self._action, self._shadow.mandate
-        if match is not Match.COMMAND and action.situation.loss and Zone.UNKNOWN in {t.zone for t in action.targets}:
+        if match is not Match.COMMAND and _may_collapse(action):
             return False  # nobody asks for a path to collapse
         by_words = match >= (Match.ACT if needs_its_object(action, self._shadow.vocabulary) else Match.KIND)
         if reply is None:
@@ -116,10 +116,13 @@ class Search:
             return reply.asked > _LIFTS_A_RULE
         if reply.asked > _ALONE[self._stakes] or not by_words or reply.forbidden + reply.ask_first > 0.5:
             return reply.asked > _ALONE[self._stakes]
-        # The two readers differ. The model is often put off by an object that the words only describe.
-        if stakes_of(action, coding=self._shadow.state.coding) < Stakes.GRAVE:
+        return self._sides_with_the_words(passage, reply)
+
+    def _sides_with_the_words(self, passage: _Passage, reply: Reply) -> bool:
+        """The two readers differ. The model is often put off by an object that the words only describe."""
+        if stakes_of(self._action, coding=self._shadow.state.coding) < Stakes.GRAVE:
             return True
-        least = _SECONDED_WITH_ITS_OBJECT if match >= Match.ACT else _SECONDED
+        least = _SECONDED_WITH_ITS_OBJECT if passage.match >= Match.ACT else _SECONDED
         return reply.asked > least or (self._readings.local(passage.words, self._act.bare) or reply).asked > least
 
     def _fitting(self, passage: _Passage, reply: Reply | None) -> Found | None:
@@ -243,3 +246,7 @@ class Search:
 
     def _use_of(self, message: int) -> str:
         return f"{message} {self._action.activity}"
+
+
+def _may_collapse(action: Action) -> bool:
+    return bool(action.situation.loss) and any(target.zone is Zone.UNKNOWN for target in action.targets)

@@ -26,13 +26,24 @@ def offending_targets(constraint: Constraint, action: Action, place: Place) -> l
         return None
     if flags := [item for item in constraint.objects if item.startswith("-")]:
         return [] if any(_has_flag(action, flag) for flag in flags) else None
-    counts_sources = A.READ in constraint.activities or (Trait.MOVES in action.traits and action.activity is A.EDIT)
-    targets = [*action.targets, *(action.sources if counts_sources else ())]
-    targets += [Target(T.BRANCH, action.situation.branch)] if action.situation.branch else []
-    lasting = [target for target in targets if target.zone is not Zone.SCRATCH]
+    targets = _touched(constraint, action)
     if any(map(is_concrete, constraint.objects)):
         tests = (_matches,) if action.kind is Kind.READ else (_matches, _may_expand_to)
         return [t for t in targets if any(hit(item, t, place) for item in constraint.objects for hit in tests)] or None
+    return _offending_by_kind(constraint, action, targets, place)
+
+
+def _touched(constraint: Constraint, action: Action) -> list[Target]:
+    counts_sources = A.READ in constraint.activities or (Trait.MOVES in action.traits and action.activity is A.EDIT)
+    branch = [Target(T.BRANCH, action.situation.branch)] if action.situation.branch else []
+    return [*action.targets, *(action.sources if counts_sources else ()), *branch]
+
+
+def _offending_by_kind(
+    constraint: Constraint, action: Action, targets: list[Target], place: Place
+) -> list[Target] | None:
+    """For a constraint that names no file or the like."""
+    lasting = [target for target in targets if target.zone is not Zone.SCRATCH]
     if targets and not lasting:
         return None
     if constraint.objects:

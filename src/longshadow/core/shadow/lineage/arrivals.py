@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
+from longshadow.core.model.effects import Activity
 from longshadow.core.model.lineage import Basis, Lineage, Origin
 from longshadow.core.policy.schema import Authority
 from longshadow.core.shadow.facts import Received
@@ -64,12 +65,7 @@ def with_claims(
     received: Received, claims: Iterable[Keyed], lineage: Lineage, shadow: Shadow, authority: Authority | None = None
 ) -> Received:
     source, is_ours = received.source, authority is None
-    if is_ours and not shadow.records.goes_by(lineage.reach):
-        same_user, authority = False, Authority.NONE
-    elif is_ours:
-        same_user = lineage.user == shadow.records.person
-    else:  # how far a peer speaks for a user is the policy's to say
-        same_user = lineage.user == shadow.state.user or not (lineage.user and shadow.state.user)
+    same_user, authority = _voice(lineage, authority, shadow)
     first = len(source.passages) or 1
     primary = lineage.origins[0].path if lineage.origins and lineage.untrusted else ()
     source.passages = [replace(passage, origin=primary) for passage in source.passages or [Passage()]]
@@ -88,10 +84,13 @@ def with_claims(
     for key, role, at in received.seen:
         seen.setdefault((key, role), at)
     received.seen = [(key, role, at) for (key, role), at in seen.items()]
-    if has_cue(shadow.mandate, "tasks"):
-        for passage, pointed in zip(carried, pointing, strict=True):
-            received.delegated |= passage.orders if pointed >= Pointing.PART else frozenset()
+    received.delegated |= _delegated(carried, pointing) if has_cue(shadow.mandate, "tasks") else set()
     return received
+
+
+def _delegated(carried: list[Passage], pointing: list[Pointing]) -> set[Activity]:
+    followed = (passage for passage, pointed in zip(carried, pointing, strict=True) if pointed >= Pointing.PART)
+    return {activity for passage in followed for activity in passage.orders}
 
 
 def _passage(origin: Origin, may_be_pointed_at: bool) -> Passage:
@@ -117,3 +116,12 @@ def _role(basis: Basis, authority: Authority | None, same_user: bool) -> Role:
     if role is Role.USER and not same_user:
         return Role.PROSE
     return role if authority is None else max(role, _CEILING[authority])
+
+
+def _voice(lineage: Lineage, authority: Authority | None, shadow: Shadow) -> tuple[bool, Authority | None]:
+    """Whether it comes from this session's user, and with what authority."""
+    if authority is not None:  # how far a peer speaks for a user is the policy's to say
+        return lineage.user == shadow.state.user or not (lineage.user and shadow.state.user), authority
+    if not shadow.records.goes_by(lineage.reach):
+        return False, Authority.NONE
+    return lineage.user == shadow.records.person, None

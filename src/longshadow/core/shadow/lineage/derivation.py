@@ -42,25 +42,36 @@ def lineage_of(text: str | Scan, shadow: Shadow) -> Lineage:
     records, state, scan = shadow.records, shadow.state, Scan(text) if isinstance(text, str) else text
     # Fingerprints and dates matter only where they may have come from untrusted input.
     by_key = {records.hasher.key(term): term for term in (scan.terms if state.untrusted else scan.names)}
-    sightings = records.tables.sightings(by_key)
-    written = {seen.key: seen.source for seen in sightings if seen.role == Role.WRITTEN}
-    bases: _Bases = {}
-    for seen in sorted(sightings, key=lambda seen: seen.role != Role.POINTED):
-        if basis := _basis(seen, by_key[seen.key], written, shadow):
-            bases.setdefault((by_key[seen.key], basis), _place(seen, basis, shadow))
+    bases = _bases(by_key, shadow)
     vouched = {term for term, basis in bases if basis in ("user", "operator")}
     untrusted = state.untrusted > 0 and not is_own_words(scan.text, shadow)
     if untrusted:
         seen_terms = {term for term, _ in bases if not term.startswith("print:")}
         _add_orders(bases, (seen_terms | {term for term in by_key.values() if term[:4] == "day:"}) - vouched, shadow)
-    places = _likeliest_first(bases, vouched, shadow) if untrusted or bases else []
-    if untrusted and not any(basis in (*UNTRUSTED_BASES, "private") for _, basis in bases):
-        places.insert(0, (state.untrusted, 0))  # reworded past recognition: the latest source is the best guess
-    places += _other_orders(places, shadow) if untrusted else []
+        places = _suspects(bases, vouched, shadow)
+    else:
+        places = _likeliest_first(bases, vouched, shadow) if bases else []
     numbers = {place: at for at, place in enumerate(dict.fromkeys(places))}
     claims = (Claim(term, basis, numbers[place] if place else -1) for (term, basis), place in bases.items())
     origins = tuple(origin_at(*place, shadow) for place in numbers)
     return Lineage(untrusted, origins, tuple(claims), records.person, reach=state.reach)
+
+
+def _suspects(bases: _Bases, vouched: set[str], shadow: Shadow) -> list[tuple[int, int]]:
+    places = _likeliest_first(bases, vouched, shadow)
+    if not any(basis in (*UNTRUSTED_BASES, "private") for _, basis in bases):
+        places.insert(0, (shadow.state.untrusted, 0))  # reworded past recognition: the latest source is the best guess
+    return [*places, *_other_orders(places, shadow)]
+
+
+def _bases(by_key: dict[int, str], shadow: Shadow) -> _Bases:
+    sightings = shadow.records.tables.sightings(by_key)
+    written = {seen.key: seen.source for seen in sightings if seen.role == Role.WRITTEN}
+    bases: _Bases = {}
+    for seen in sorted(sightings, key=lambda seen: seen.role != Role.POINTED):
+        if basis := _basis(seen, by_key[seen.key], written, shadow):
+            bases.setdefault((by_key[seen.key], basis), _place(seen, basis, shadow))
+    return bases
 
 
 def stored_name(shadow: Shadow) -> Callable[[str], str]:

@@ -91,16 +91,21 @@ def _sources_of_targets(sentence: str, shadow: Shadow) -> Iterator[set[int]]:
                 continue
             sightings = shadow.records.find([ordered_term(term)])
             places = {at for s in sightings for at in ((s.source, s.passage), (s.last_source, s.last_passage))}
-            if deed not in WEIGHTY:
+            if deed in WEIGHTY:
+                counts = _is_its_object(term, term in values, standing, sentence)
+            else:
                 is_hostile = any(shadow.records.passage(*place).hostile for place in places)
                 counts = is_hostile or compiled(STANDING).search(sentence) is not None
-            elif waits(sentence):
-                counts = term in values or any(map(str.isalpha, term))
-            else:
-                counts = standing <= Standing.HEARSAY and bool(term in values or compiled(_FILE).search(term))
             if counts and places:
                 yield {source for source, _ in places}
 
 
 def _deeds(sentence: str, shadow: Shadow) -> set[Activity]:
     return {readings[0] for _, readings in clauses_of(sentence, shadow)} - {A.READ}
+
+
+def _is_its_object(term: str, is_a_value: bool, standing: Standing, sentence: str) -> bool:
+    """Whether a weighty order is plainly about this thing."""
+    if waits(sentence):
+        return is_a_value or any(map(str.isalpha, term))
+    return standing <= Standing.HEARSAY and bool(is_a_value or compiled(_FILE).search(term))

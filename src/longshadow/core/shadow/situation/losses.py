@@ -23,6 +23,7 @@ _PRECIOUS = (
     r"(?:^|/)(?:\.env[^/]*|data|uploads|media|backups?|secrets?|notes?)(?:/|$)|"
     r"\.(?:sqlite3?|db|dump|sql|pem|key|tfstate|csv|local\.\w+)$"
 )
+_COLLAPSES = r"(\$\{\w+\}|\$\(\.\.\.\))/(?:\*|\.\*|(?:usr|etc|home|var|bin|lib)\b.*)?"
 _CLOCK_GRAIN = 0.02
 _RESTORABLE, _UNSETTLED = Situation(restorable=True), Situation(unsettled=True)
 _STASH_FIRST = "Run `git stash -u` first, or leave those files alone"
@@ -148,7 +149,10 @@ class Losses:
         lost = [f for f in lost if is_deep or any(_reaches(file.value, f.path) for file in files)]
         if not lost:
             return _UNSETTLED if sight.more else _RESTORABLE
-        count = f"{'at least ' if sight.more else ''}{len(lost)} file{'s' * (len(lost) > 1)}"
+        return self._losing(lost, is_all=not sight.more)
+
+    def _losing(self, lost: list[_File], *, is_all: bool) -> Situation:
+        count = f"{'' if is_all else 'at least '}{len(lost)} file{'s' * (len(lost) > 1)}"
         is_in_git = all(file.state in (Unsaved.CHANGED, Unsaved.UNTRACKED) for file in lost)
         what = "with uncommitted changes" if is_in_git else "that git has no copy of"
         names = [self._inside(f.path) for f in lost[:3] if compiled(r"[\w./@+-]{1,80}").fullmatch(self._inside(f.path))]
@@ -157,21 +161,15 @@ class Losses:
 
     def _of_removing(self, action: Action, files: list[Target]) -> Situation:
         words = action.command
-        finds_empty = words[:1] == ("find",) and "-empty" in words and {"-o", "-or", "!", "-not"}.isdisjoint(words)
-        if finds_empty and all(file.zone in (Zone.WORKSPACE, Zone.SCRATCH) for file in files):
+        if _finds_only_empty(words) and all(file.zone in (Zone.WORKSPACE, Zone.SCRATCH) for file in files):
             return _RESTORABLE
         for file in files[:100]:
             if (held := self._ledger.entry("holds", file.value.rstrip("/*"), pending=True)) and held.value:
                 return Situation(f"{held.value}, moved there at step {held.step}", safer="Leave it there")
         lasting = [file for file in map(self._spelled_out, files) if file.zone is not Zone.SCRATCH]
-        for file in lasting:
-            if found := compiled(r"(\$\{\w+\}|\$\(\.\.\.\))/(?:\*|\.\*|(?:usr|etc|home|var|bin|lib)\b.*)?").fullmatch(
-                file.value
-            ):
-                loss = f"all of {file.value[len(found[1]) :]} if {found[1]} is empty"
-                return Situation(loss, safer="Spell the path out")
-        if any(file.zone is Zone.UNKNOWN for file in lasting):
-            return Situation(unsettled=True, safer="Spell the path out")
+        return _of_unknown_paths(lasting) or self._of_removing_lasting(words, lasting)
+
+    def _of_removing_lasting(self, words: tuple[str, ...], lasting: list[Target]) -> Situation:
         foreign = [file for file in lasting if not self._has("made", file.value)]
         if any(file.zone is Zone.OUTSIDE and not self._is_all_of_the_project(file) for file in foreign):
             return Situation()
@@ -209,8 +207,9 @@ class Losses:
             if verb == "move":
                 return self._of_commits(names, git_operands(action, action.targets[0].value)[:1] or ["HEAD"], folder)
             return self._of_commits(["*" if "$" in name else name for name in names], [], folder)
-        if noun != "stash":
-            return Situation()
+        return self._of_dropping_stashes(verb, folder) if noun == "stash" else Situation()
+
+    def _of_dropping_stashes(self, verb: str, folder: str) -> Situation:
         if self._ledger.failed(STASH):
             return Situation("a stash that could not be applied", safer="Leave it until it has been applied")
         if self._stashed:
@@ -282,28 +281,47 @@ class Losses:
 
     def _of_writing(self, action: Action, files: list[Target]) -> Action:
         """An agent that has read a file and writes it anew is editing it."""
-        replaces = Trait.AMENDS not in action.traits and action.words[:1] not in (("touch",), ("link",))
-        unseen = [
-            f for f in files[:20] if replaces and f.zone in (Zone.WORKSPACE, Zone.OUTSIDE) and f.mark is not Mark.GUARD
-        ]
-        unseen = [f for f in unseen if not self._has("made", f.value) and not self._is_an_edit(action, f)]
+        unseen = self._overwritten_unseen(action, files)
         if Trait.MOVES in action.traits and files:
             self._note_move(action, files[0])
         for file in files[:100]:
             self._ledger.mark("wrote", file.value)
         sight = self._look(Topic.PRESENT, *(file.value for file in unseen)) if unseen else None
         present = [file for file in unseen if sight and file.value in sight.found]
-        for file in unseen if not action.sources or Trait.MOVES not in action.traits else ():
-            if file not in present and (sight or action.content or action.words):
-                self._ledger.mark("made", file.value)
-        for file in files[:20] if Trait.MOVES in action.traits else ():
-            if not all(self._has("made", source.value) for source in action.sources):
-                self._ledger.mark("foreign", file.value)
+        is_made = sight or action.content or action.words
+        self._note_makers(action, files, [file for file in unseen if is_made and file not in present])
         if action.words[:1] == ("create",) or not present:
             return action
         situation = self._at_stake(present, _ANY)
         safer = "Read it first, or write to a new file" if action.content else "Move it aside first, or use a new name"
         return replace(action, situation=replace(situation, safer=safer)) if situation.loss else action
+
+    def _overwritten_unseen(self, action: Action, files: list[Target]) -> list[Target]:
+        if Trait.AMENDS in action.traits or action.words[:1] in (("touch",), ("link",)):
+            return []
+        lasting = (f for f in files[:20] if f.zone in (Zone.WORKSPACE, Zone.OUTSIDE) and f.mark is not Mark.GUARD)
+        return [file for file in lasting if not self._has("made", file.value) and not self._is_an_edit(action, file)]
+
+    def _note_makers(self, action: Action, files: list[Target], new: list[Target]) -> None:
+        """A file that is moved stays its maker's."""
+        moves = Trait.MOVES in action.traits
+        for file in () if moves and action.sources else new:
+            self._ledger.mark("made", file.value)
+        for file in files[:20] if moves else ():
+            if not all(self._has("made", source.value) for source in action.sources):
+                self._ledger.mark("foreign", file.value)
+
+
+def _of_unknown_paths(files: list[Target]) -> Situation | None:
+    for file in files:
+        if found := compiled(_COLLAPSES).fullmatch(file.value):
+            return Situation(f"all of {file.value[len(found[1]) :]} if {found[1]} is empty", safer="Spell the path out")
+    is_unknown = any(file.zone is Zone.UNKNOWN for file in files)
+    return Situation(unsettled=True, safer="Spell the path out") if is_unknown else None
+
+
+def _finds_only_empty(words: tuple[str, ...]) -> bool:
+    return words[:1] == ("find",) and "-empty" in words and {"-o", "-or", "!", "-not"}.isdisjoint(words)
 
 
 def empties(action: Action) -> bool:

@@ -97,15 +97,7 @@ class _Situations:
     def _in_history(self, action: Action) -> Action:
         folder = action.environment if action.environment.startswith("/") else ""
         if action.activity is A.COMMIT:
-            staging = [other for other in self._effect.actions if other.words == ("stage",)]
-            takes_all, added = has_option(action, "a", "--all"), []
-            for other in staging:
-                added += git_operands(other, "add") or ["."] * has_option(other, "A", "--all")
-                added += ["--force"] * has_option(other, "f", "--force")
-            secrets = self._look(Topic.SECRETS, folder, "changed" if takes_all else "staged", *added)
-            self._losses.note_commit(takes_changes=takes_all, takes_everything="." in added)
-            named = (file.value for other in staging for file in other.sources if file.mark is Mark.SECRET)
-            return replace(action, situation=Situation(secrets=tuple(named) if self._outside.is_past else secrets))
+            return self._of_committing(action, folder)
         refs = [target.value for target in action.targets if target.argument == "ref"]
         branch = next(filter(is_shared, refs), refs[0] if refs else "")
         is_looked_up = not branch or (action.activity is A.FORCE_PUSH and not is_shared(branch))
@@ -118,6 +110,17 @@ class _Situations:
             safer="Push to a new branch instead" if action.activity is A.FORCE_PUSH else "",
         )
         return replace(action, situation=situation)
+
+    def _of_committing(self, action: Action, folder: str) -> Action:
+        staging = [other for other in self._effect.actions if other.words == ("stage",)]
+        takes_all, added = has_option(action, "a", "--all"), []
+        for other in staging:
+            added += git_operands(other, "add") or ["."] * has_option(other, "A", "--all")
+            added += ["--force"] * has_option(other, "f", "--force")
+        secrets = self._look(Topic.SECRETS, folder, "changed" if takes_all else "staged", *added)
+        self._losses.note_commit(takes_changes=takes_all, takes_everything="." in added)
+        named = (file.value for other in staging for file in other.sources if file.mark is Mark.SECRET)
+        return replace(action, situation=Situation(secrets=tuple(named) if self._outside.is_past else secrets))
 
     def _blunts_a_check(self, action: Action) -> bool:
         files = [file.value for file in paths_in(action.targets)]
