@@ -17,9 +17,11 @@ from longshadow.core.model.verdicts import Decision, Finding, Verdict
 from longshadow.core.policy.schema import Policy, Profile
 from longshadow.core.rules import Rule
 from longshadow.core.text.data import plain_data
-from longshadow.runtime import handed, history
+from longshadow.runtime import handed
 from longshadow.runtime.config import this_machine
 from longshadow.runtime.engine import Engine, Identity, unjudged
+from longshadow.runtime.history import lists
+from longshadow.runtime.history.marks import Marks
 from longshadow.runtime.local import FilePath, Local, open_engine
 
 if TYPE_CHECKING:
@@ -274,20 +276,14 @@ class Session:
     def _catch_up(self, stream: str, so_far: Iterable[events.Event]) -> None:
         """Take in what is new in a history that grows or is trimmed. Calls with no result are left to `check`."""
         own = [self._own(event) for event in so_far]
-        self._atomically(lambda: history.catch_up(self._backend, self._who, f"{self._actor}\0{stream}", own))
+        self._atomically(lambda: lists.catch_up(self._backend, self._who, f"{self._actor}\0{stream}", own))
 
     def _atomically(self, work: Callable[[], Outcome]) -> Outcome:
         """See `Backend.atomically`: `work` may be run more than once."""
         return self._backend.atomically(self._who, work)
 
-    def _recall(self, name: str) -> bytes | None:
-        return self._backend.recall(self._who, [name])[0]
-
-    def _keep(self, name: str, value: bytes) -> None:
-        self._backend.keep(self._who, name, value)
-
-    def _digest(self, data: str | bytes) -> str:
-        return self._backend.digest(self._who, data)
+    def _marks(self, prefix: str = "") -> Marks:
+        return Marks(self._backend, self._who, prefix)
 
     def _own(self, event: AnEvent) -> AnEvent:
         return replace(event, actor=self._actor) if self._actor and not event.actor else event
@@ -311,11 +307,11 @@ class Session:
         return self._backend.check(self._who, call)
 
     def _take(self, event: events.Event) -> None:
-        history.take(self._backend, self._who, event)
+        lists.take(self._backend, self._who, event)
 
     def _was_handed(self, event: handed.Telling, size: int, *, is_clean: bool) -> None:
         """The program now holds this, and may start another of the tenant's sessions with it."""
-        handed.keep(handed.Handed(event, size, history.place_of(self._backend, self._who), is_clean=is_clean))
+        handed.keep(handed.Handed(event, size, lists.place_of(self._backend, self._who), is_clean=is_clean))
 
     def _recalled(self, note: "Note") -> None:
         self._was_handed(

@@ -297,7 +297,7 @@ def test_clients_that_change_one_value_lose_no_change(server, connect):
 
     def count(session):
         def step():
-            session._keep("n", (session._recall("n") or b"") + b".")
+            session._marks().keep("n", session._marks().recall("n", str) + ".")
             session.assistant("One more.")
 
         for _ in range(4):
@@ -305,7 +305,7 @@ def test_clients_that_change_one_value_lose_no_change(server, connect):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(count, sessions))
-    assert (len(sessions[0]._recall("n")), len(logged(server, facts.Proposed))) == (16, 16)
+    assert (len(sessions[0]._marks().recall("n", str)), len(logged(server, facts.Proposed))) == (16, 16)
 
 
 FORKING = """

@@ -103,7 +103,7 @@ def _transaction(
 class Gate:
     def __init__(self, session: Session, prefix: str = "") -> None:
         """`prefix` keeps a sub-agent's call ids apart from its parent's: some models count from 0 in every run."""
-        self.session, self.prefix = session, prefix
+        self.session, self.prefix, self._marks = session, prefix, session._marks()
 
     @_transaction
     def declare(self, standing: Iterable[Event] = (), tools: Iterable[ToolSpec] = ()) -> None:
@@ -148,22 +148,18 @@ class Gate:
     @_transaction
     def typed(self, guesses: Mapping[str, bool]) -> set[str]:
         """Which of these user-role messages a person typed. The guess made at first sight holds for good."""
-        kept = self.session._recall(f"typed:{self.prefix}")
-        earlier = msgpack.decode(kept) if kept else {}
-        names = {key: self.session._digest(key)[:16] for key in guesses}
+        earlier = self._marks.recall(f"typed:{self.prefix}", dict[str, bool])
+        names = {key: self._marks.digest(key)[:16] for key in guesses}
         known = {key: earlier.get(names[key], guess) for key, guess in guesses.items()}
         if not earlier.keys() >= set(names.values()):
             present = {names[key]: typed for key, typed in known.items()}
             absent = [item for item in earlier.items() if item[0] not in present][-_REMEMBERED:]
-            self.session._keep(f"typed:{self.prefix}", msgpack.encode(dict(absent) | present))
+            self._marks.keep(f"typed:{self.prefix}", dict(absent) | present)
         return {key for key, typed in known.items() if typed}
 
     @_transaction
     def is_first(self, key: str) -> bool:
-        if self.session._recall(name := f"met:{self.prefix}{key}"):
-            return False
-        self.session._keep(name, b"1")
-        return True
+        return self._marks.is_new(f"met:{self.prefix}{key}")
 
     @_transaction
     def tell_once(self, key: str, events: Iterable[Event]) -> None:
@@ -283,11 +279,11 @@ class Gate:
 
     @contextmanager
     def _notes(self) -> Iterator[_Notes]:
-        kept = self.session._recall("adapter") or msgpack.encode(_Notes())
-        notes = msgpack.decode(kept, type=_Notes)
+        notes = self._marks.recall("adapter", _Notes)
+        before = msgpack.encode(notes)
         yield notes
-        if (changed := msgpack.encode(notes)) != kept:
-            self.session._keep("adapter", changed)
+        if msgpack.encode(notes) != before:
+            self._marks.keep("adapter", notes)
 
 
 def question(call: ToolCall, verdict: Verdict) -> dict[str, Any]:

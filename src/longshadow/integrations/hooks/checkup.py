@@ -116,25 +116,9 @@ def _check_installation(client: Client, root: str, path: str, found: list[instal
         f"Run: {installing.shell_words(['longshadow', 'install', *options._replace(home=None).words(), *scope])}"
     )
     covering = {each.event: each.handler for each in found if each.sees_everything and not each.handler.get("async")}
-    if missing := [event for event in client.events if event not in covering]:
-        yield Fault(f"{path} has no hook that covers all of {', '.join(missing)}", reinstall)
-        return
-    commands = {event: str(covering[event]["command"]) for event in client.events}
-    expected = {event: installing.command_for(options, moment) for event, moment in client.events.items()}
-    if not is_users and options.server and not _has_token(options.server):  # nor may they lead a token elsewhere
-        yield Fault(f"the hooks in {path} name a server that you have not signed in to, and were not run", reinstall)
-        return
-    if not is_users and commands != expected:  # They may have come with a cloned repository.
-        yield Fault(
-            f"the commands in {path} are not the ones that this Longshadow installs, and were not run", reinstall
-        )
-        return
-    if not options.home:
-        yield Fault(f"the hooks in {path} let a project's settings choose the store and the policy", reinstall)
-        return
-    if os.path.realpath(options.home) != os.path.realpath(files.state_folder()):
-        what = f"the hooks in {path} keep their state in {options.home}, but commands here use {files.state_folder()}"
-        yield Fault(what, f"Set LONGSHADOW_HOME to the first, or move the hooks to the second. {reinstall}")
+    commands = {event: str(covering[event]["command"]) for event in client.events if event in covering}
+    if fault := _why_not_to_run(path, options, commands, is_users, reinstall):
+        yield fault
         return
     needed = CLIENT_TIMEOUT * (1000 if client is GEMINI else 1)
     timeouts = (handler.get("timeout", needed) for handler in covering.values())
@@ -144,7 +128,32 @@ def _check_installation(client: Client, root: str, path: str, found: list[instal
         yield f"hooks for {len(covering)} events in {path}"
     if options.server:
         yield from check_server(options.server, options, commands)
-        return
+    else:
+        yield from _check_locally(root, options, commands, reinstall)
+
+
+def _why_not_to_run(
+    path: str, options: Options, commands: dict[str, str], is_users: bool, reinstall: str
+) -> Fault | None:
+    client = options.client
+    if missing := [event for event in client.events if event not in commands]:
+        return Fault(f"{path} has no hook that covers all of {', '.join(missing)}", reinstall)
+    expected = {event: installing.command_for(options, moment) for event, moment in client.events.items()}
+    if not is_users and options.server and not _has_token(options.server):  # nor may they lead a token elsewhere
+        return Fault(f"the hooks in {path} name a server that you have not signed in to, and were not run", reinstall)
+    if not is_users and commands != expected:  # They may have come with a cloned repository.
+        return Fault(
+            f"the commands in {path} are not the ones that this Longshadow installs, and were not run", reinstall
+        )
+    if not options.home:
+        return Fault(f"the hooks in {path} let a project's settings choose the store and the policy", reinstall)
+    if os.path.realpath(options.home) != os.path.realpath(files.state_folder()):
+        what = f"the hooks in {path} keep their state in {options.home}, but commands here use {files.state_folder()}"
+        return Fault(what, f"Set LONGSHADOW_HOME to the first, or move the hooks to the second. {reinstall}")
+    return None
+
+
+def _check_locally(root: str, options: Options, commands: dict[str, str], reinstall: str) -> Iterator[Outcome]:
     try:
         policy = policies.user_policy(options)
         observes = policy.profile is Profile.OBSERVE

@@ -217,12 +217,16 @@ class _Stride:
         self.events: list[Event] = []
         self.headless: set[int] = set()
         """The places, in `events`, of those from a run that could be piped to."""
+        self._gather(timeline, before, repeats, headless)
+
+    def _gather(self, timeline: Timeline, before: dict[int, Event], repeats: set[int], headless: set[int]) -> None:
+        """`before` holds the entries as they were when the stride began; the sets hold lines."""
         for entry in timeline.settled():
             event, earlier = entry.event, before.get(id(entry))
             if isinstance(event, Usage) and isinstance(earlier, Usage) and event != earlier:
                 # The count for a reply grows as its lines are written.
                 read, written = event.input_tokens - earlier.input_tokens, event.output_tokens - earlier.output_tokens
                 self.events.append(Usage(read, written, event.cost - earlier.cost))
-            elif entry.line >= offset and (entry.line not in repeats or isinstance(event, Context)):
+            elif entry.line >= self.start and (entry.line not in repeats or isinstance(event, Context)):
                 self.headless |= {len(self.events)} if entry.line in headless else set()
                 self.events.append(event)

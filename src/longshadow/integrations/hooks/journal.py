@@ -7,9 +7,8 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from hashlib import sha256
-from typing import TypeVar
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 from msgspec.structs import replace
 
 from longshadow.core.model.errors import ApprovalError, LimitError
@@ -25,11 +24,11 @@ from longshadow.core.model.events import (
 from longshadow.core.model.limits import MESSAGE_CHARS
 from longshadow.guard import Session
 from longshadow.integrations.hooks.wiring import FAILURES, Moment
+from longshadow.runtime.history.marks import Marks
 from longshadow.transcripts.fields import as_json, text
 
 _REMEMBERED = 64
 _LINES = 200
-Kept = TypeVar("Kept", bound=Struct)
 
 
 class Awaited(Struct, omit_defaults=True):
@@ -69,28 +68,12 @@ class _Run(Struct, omit_defaults=True):
     """It has no terminal, and a hook has reported the one argument that a person typed."""
 
 
-class Journal:
+class Journal(Marks):
     def __init__(self, session: Session, *, has_call_ids: bool, approver: str) -> None:
+        super().__init__(session._backend, session._who, "hook ")
         self.session, self._has_call_ids, self._approver = session, has_call_ids, approver
         self.notices: list[str] = []
         """For the user: what could not be taken in."""
-
-    def recall(self, name: str, type: type[Kept]) -> Kept:
-        kept = self.session._recall(f"hook {name}")
-        return msgpack.decode(kept, type=type) if kept else type()
-
-    def keep(self, name: str, value: Struct) -> None:
-        self.session._keep(f"hook {name}", msgpack.encode(value))
-
-    def has(self, name: str) -> bool:
-        return bool(self.session._recall(f"hook {name}"))
-
-    def is_new(self, name: str) -> bool:
-        """True the first time only."""
-        if self.has(name):
-            return False
-        self.session._keep(f"hook {name}", b"1")
-        return True
 
     def report(self, events: Iterable[Event], *, as_prompt: bool = False) -> None:
         """Take text from a hook. What was part of a prompt will come again, as the transcript's."""
@@ -119,8 +102,7 @@ class Journal:
         if not self.has("scheduled"):
             return False
         lines = list(filter(str.strip, prompt.splitlines()))[:_LINES]
-        names = [f"hook scheduled {self._digest(line)}" for line in lines]
-        return bool(names) and any(self.session._backend.recall(self.session._who, names))
+        return bool(self.met([f"scheduled {self._digest(line)}" for line in lines]))
 
     def recover(
         self, event: Event, written: float | None, split: Callable[[str], list[Event]], *, may_hide_a_pipe: bool
@@ -199,9 +181,8 @@ class Journal:
         return f"call {call.call_id if self._has_call_ids and call.call_id else self.digest_of(call)}"
 
     def _digest(self, words: str) -> str:
-        """Keyed, like all that the store keeps of text."""
         spaced = " ".join(words.split()) if len(words) <= MESSAGE_CHARS else words  # a transaction is waiting
-        return self.session._digest(sha256(spaced.encode(errors="replace")).digest())
+        return self.digest(sha256(spaced.encode(errors="replace")).digest())
 
     def _missed(self, call: ToolCall) -> Awaited:
         self.session._backend.take_past(self.session._who, call)

@@ -1,4 +1,4 @@
-"""Taking in a history that a framework or a transcript hands over again and again, each event once."""
+"""A list of messages that grows, and may be trimmed or summarised."""
 
 import weakref
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from longshadow.core.model import events
 from longshadow.core.model.events import Event
 from longshadow.runtime import handed
 from longshadow.runtime.engine import Identity
+from longshadow.runtime.history.marks import Marks
 
 if TYPE_CHECKING:
     from longshadow.runtime.backend import Backend
@@ -26,7 +27,7 @@ class _Position(msgspec.Struct):
 
 def catch_up(backend: "Backend", who: Identity, stream: str, history: Sequence[Event]) -> None:
     """Call it inside `backend.atomically`."""
-    reader = _Reader(backend, who, stream, history)
+    reader = _Reader(Marks(backend, who), stream, history)
     fresh = reader.unseen()
     unanswered = {event.call_id: event for event in history[: reader.start] if isinstance(event, events.ToolCall)}
     for at, event in fresh:
@@ -55,17 +56,15 @@ def take(backend: "Backend", who: Identity, event: Event) -> None:
 
 
 class _Reader:
-    def __init__(self, backend: "Backend", who: Identity, stream: str, history: Sequence[Event]) -> None:
-        self._backend, self._who, self._history, self._name = backend, who, history, f"stream {stream}"
+    def __init__(self, marks: Marks, stream: str, history: Sequence[Event]) -> None:
+        self._marks, self._history, self._name = marks, history, f"stream {stream}"
         self._digests: dict[int, str] = {}
         self.start = 0
 
     def unseen(self) -> list[tuple[int, Event]]:
-        backend, history = self._backend, self._history
+        history = self._history
         marks = {at: f"seen {self._digest(at)}" for at, e in enumerate(history) if isinstance(e, _PLACED_ANYWHERE)}
-        kept, *marked = backend.recall(self._who, [self._name, *marks.values()])
-        seen = {mark for mark, value in zip(marks.values(), marked, strict=True) if value}
-        position = msgspec.msgpack.decode(kept, type=_Position) if kept else _Position()
+        seen, position = self._marks.met(list(marks.values())), self._marks.recall(self._name, _Position)
         self.start = self._after_seen(position)
         fresh = [
             (at, event)
@@ -74,7 +73,7 @@ class _Reader:
         ]
         added = [self._digest(at) for at in range(max(self.start, len(history) - _TAIL), len(history))]
         if (moved := _Position(len(history), [*position.tail, *added][-_TAIL:])) != position:
-            backend.keep(self._who, self._name, msgspec.msgpack.encode(moved))
+            self._marks.keep(self._name, moved)
         return fresh
 
     def _digest(self, at: int) -> str:
@@ -86,14 +85,14 @@ class _Reader:
                 if isinstance(event, events.ToolResult)
                 else msgspec.structs.replace(event, time=None)
             )
-            self._digests[at] = self._backend.digest(self._who, repr(essence))[:16]
+            self._digests[at] = self._marks.digest(repr(essence))[:16]
         return self._digests[at]
 
     def _is_first_sight(self, mark: str, seen: set[str]) -> bool:
         if mark in seen:
             return False
         seen.add(mark)
-        self._backend.keep(self._who, mark, b"1")
+        self._marks.mark(mark)
         return True
 
     def _after_seen(self, position: _Position) -> int:
