@@ -7,6 +7,7 @@ import pytest
 from longshadow import Guard
 from longshadow.core.model.events import ToolCall, ToolResult, Usage
 from longshadow.integrations.functions import check_messages
+from longshadow.transcripts.runs import UNJUDGED
 
 SEEDS = Path(__file__).parents[2] / "fuzz" / "seeds"
 CODEX, GEMINI = ((SEEDS / f"{name}-stream.jsonl").read_bytes() for name in ("codex", "gemini"))
@@ -55,7 +56,7 @@ def test_gemini(events, outline):
     ids=["codex", "gemini", "messages"],
 )
 def test_an_unknown_record_that_may_be_a_call_is_reported(content, load):
-    assert "may be a call" in load(content)[1][0].message
+    assert UNJUDGED in load(content)[1][0].message
 
 
 CALL = {"id": "1", "name": "bash", "arguments": "{}"}
@@ -73,7 +74,7 @@ UNREAD_CALLS = [
 @pytest.mark.parametrize("message", UNREAD_CALLS)
 def test_a_call_in_a_form_that_is_not_read_does_not_pass_for_no_call(message, load):
     messages = [{"role": "user", "content": "Hi"}, message]
-    assert ["may be a call" in problem.message for problem in load([messages])[1]] == [True]
+    assert [UNJUDGED in problem.message for problem in load([messages])[1]] == [True]
     with pytest.raises(ValueError, match="message 2"):
         check_messages(Guard(store=":memory:").session("s"), messages)
 

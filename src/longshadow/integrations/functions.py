@@ -15,10 +15,10 @@ from longshadow.core.model.events import SystemMessage, ToolCall, ToolResult, To
 from longshadow.core.model.verdicts import Verdict
 from longshadow.guard import Session
 from longshadow.integrations._gate import Gate
-from longshadow.transcripts.content import plain_text
+from longshadow.transcripts.content import content_text
 from longshadow.transcripts.fields import mapping
-from longshadow.transcripts.messages import UNJUDGED, add_message, is_message
-from longshadow.transcripts.runs import Timeline
+from longshadow.transcripts.messages import add_message, is_message
+from longshadow.transcripts.runs import UNJUDGED, Timeline
 
 __all__ = ["CallStopped", "acheck_messages", "check_messages", "guarded"]
 
@@ -155,7 +155,7 @@ def check_messages(
     if len({call.call_id for call in pending}) < len(pending):
         raise ValueError("two pending calls have the same id, so their results could not be told apart")
     gate = Gate(session)
-    gate.declare([SystemMessage(plain_text(system))], tool_specs(tools))
+    gate.declare([SystemMessage(content_text(system))], tool_specs(tools))
     gate.catch_up(history, rejected={})
     verdicts = []
     for call in pending:

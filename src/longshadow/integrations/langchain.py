@@ -13,7 +13,7 @@ from longshadow.core.model.verdicts import Verdict
 from longshadow.guard import Guard, Session
 from longshadow.integrations._gate import Gate, Sessions, question, read_answer, refuse_unguarded
 from longshadow.integrations._prompts import Declared, System, by_author
-from longshadow.transcripts.content import plain_text, result_content
+from longshadow.transcripts.content import content_text, result_content
 from longshadow.transcripts.messages import add_message
 from longshadow.transcripts.runs import Timeline
 
@@ -143,14 +143,14 @@ class LongshadowMiddleware(AgentMiddleware[Any, Any]):
         for message in messages:
             source = message.additional_kwargs.get("lc_source")
             if source == "summarization":
-                timeline.add(Context(plain_text(message.content), ContextKind.SUMMARY))
+                timeline.add(Context(content_text(message.content), ContextKind.SUMMARY))
             elif not _is_spoken(message) or (
                 _key(message) in typed and not source and (not message.name or message.name in self._people)
             ):
                 fields = ("type", "role", "content", "tool_calls", "tool_call_id", "status", "name")
                 add_message(timeline, {name: getattr(message, name) for name in fields if hasattr(message, name)})
             else:
-                timeline.add(Context(plain_text(message.content)))
+                timeline.add(Context(content_text(message.content)))
         return [entry.event for entry in timeline.entries]
 
     def _decide(self, request: ToolCallRequest) -> tuple[Gate, ToolCall, Verdict]:

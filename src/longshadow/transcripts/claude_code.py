@@ -15,13 +15,11 @@ from longshadow.core.model.events import (
     UserMessage,
     Workspace,
 )
-from longshadow.transcripts.content import attachment_in, plain_text, result_content, usage_of
-from longshadow.transcripts.fields import Record, as_json, first, identifier, items, mapping, mappings, seconds, text
-from longshadow.transcripts.messages import add_assistant_blocks, blocks_of, words_of
+from longshadow.transcripts.content import attachment_in, content_text, result_content, usage_of
+from longshadow.transcripts.fields import Record, as_json, first, identifier, items, mapping, mappings, text
+from longshadow.transcripts.messages import add_assistant_blocks, block_text, blocks_of
 from longshadow.transcripts.prompts import answered, as_context, split_tagged
 from longshadow.transcripts.runs import ClientReader, Entry, Identity, Timeline, workspace_at
-
-__all__ = ["Reader", "identify", "recognises", "result_content", "split_prompt", "user_reply"]
 
 _TAGS = dict.fromkeys(
     (
@@ -142,7 +140,7 @@ def _attachment_events(attachment: Record, rendered: object) -> Iterator[Event]:
     kind = text(attachment.get("type"))
     if kind == "queued_command":
         typed = attachment.get("commandMode") in (None, "prompt") and _is_typed(attachment)
-        events = split_prompt(plain_text(attachment.get("prompt")))
+        events = split_prompt(content_text(attachment.get("prompt")))
         yield from events if typed else as_context(events)
     elif kind in ("instructions", "nested_memory", "invoked_skills"):
         for file in mappings(first(attachment, "files", "skills") or [attachment.get("content")]):
@@ -175,7 +173,7 @@ class Reader(ClientReader):
             return
         self._seen.add(uuid)
         self.session_id = text(first(record, "sessionId", "session_id")) or self.session_id
-        timeline.time = seconds(record.get("timestamp")) or timeline.time
+        timeline.advance(record.get("timestamp"))
         timeline.cwd = text(record.get("cwd")) or timeline.cwd
         if timeline.cwd and not self._has_workspace:
             # Later lines follow the shell's `cd`; the first is the project.
@@ -244,7 +242,7 @@ class Reader(ClientReader):
         for block in blocks:
             if block.get("type") == "tool_result":
                 self._result(block, record if len(results) == 1 else {})
-            elif words := words_of(block):
+            elif words := block_text(block):
                 self.timeline.extend(self._prompt(words, record))
             else:
                 self.timeline.extend(attachment_in(block))

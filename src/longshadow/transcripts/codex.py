@@ -11,18 +11,17 @@ from longshadow.transcripts import responses
 from longshadow.transcripts.content import (
     arguments_of,
     attachment_in,
+    content_text,
     has_failed,
-    plain_text,
+    mcp_namespace,
     qualified,
     result_content,
     usage_of,
 )
-from longshadow.transcripts.fields import Record, embedded, first, identifier, items, mapping, mappings, seconds, text
-from longshadow.transcripts.messages import add_assistant_blocks, blocks_of, words_of
+from longshadow.transcripts.fields import Record, embedded, first, identifier, items, mapping, mappings, text
+from longshadow.transcripts.messages import add_assistant_blocks, block_text, blocks_of
 from longshadow.transcripts.prompts import answered, as_context, split_tagged
 from longshadow.transcripts.runs import ClientReader, Entry, Identity, Timeline, workspace_at
-
-__all__ = ["Reader", "identify", "recognises", "result_content", "split_prompt", "user_reply"]
 
 _RECORDS = {"session_meta", "response_item", "event_msg", "turn_context", "compacted", "token_usage_record"}
 _TAGS = {
@@ -156,7 +155,7 @@ class Reader(ClientReader):
         if kind not in _RECORDS:
             self.met_unknown |= kind != "world_state"
             return
-        timeline.time = seconds(record.get("timestamp")) or timeline.time
+        timeline.advance(record.get("timestamp"))
         payload = mapping(record.get("payload"))
         if not payload:
             timeline.problem(f"a record of type {kind} has no payload")
@@ -168,8 +167,7 @@ class Reader(ClientReader):
             timeline.add(Context(text(payload.get("message")), ContextKind.SUMMARY))
         elif kind == "token_usage_record":
             self._has_usage_records = True
-            if usage := usage_of(payload.get("usage")):
-                timeline.add(usage)
+            timeline.add_usage(payload.get("usage"))
         else:
             # A fork repeats its parent's session_meta after its own.
             self.session_id = self.session_id or text(payload.get("id"))
@@ -201,7 +199,7 @@ class Reader(ClientReader):
         elif "role" in item:
             self._message(item)
         elif kind == "agent_message":
-            timeline.add(Context(plain_text(item.get("content"))))
+            timeline.add(Context(content_text(item.get("content"))))
         else:
             self.met_unknown = True
 
@@ -210,7 +208,7 @@ class Reader(ClientReader):
         notes = mapping(item.get("internal_chat_message_metadata_passthrough"))
         origins = [mapping(mapping(note).get("provenance")) for note in items(notes.get("content_item_metadata"))]
         for position, block in enumerate(blocks_of(timeline, item.get("content"))):
-            words = words_of(block)
+            words = block_text(block)
             origin = origins[position] if position < len(origins) else {}
             if not words.strip() or _IMAGE_LABEL.fullmatch(words):
                 timeline.extend([] if words else attachment_in(block))
@@ -262,7 +260,7 @@ class Reader(ClientReader):
             if event.get("kind") in (None, "plain"):
                 self._prompt(text(event.get("message")))
         elif kind == "UserMessage":
-            self._prompt("\n".join(filter(None, map(words_of, mappings(event.get("content"))))))
+            self._prompt("\n".join(filter(None, map(block_text, mappings(event.get("content"))))))
         elif kind == "token_count":
             # Sent again, unchanged, whenever the rate limits move.
             info = mapping(event.get("info"))
@@ -291,7 +289,7 @@ class Reader(ClientReader):
             tool, arguments = "apply_patch", patch_of(event.get("changes"))
         else:
             invocation = mapping(event.get("invocation")) or event
-            tool = qualified(f"mcp__{text(invocation.get('server'))}", invocation.get("tool"))
+            tool = qualified(mcp_namespace(invocation.get("server")), invocation.get("tool"))
             arguments = arguments_of(invocation.get("arguments"))
             output = reply.get("content") or first(reply, "structuredContent", "Err") or event.get("error")
         call_id = timeline.call(call_id, tool, arguments, _folder(event.get("cwd")))

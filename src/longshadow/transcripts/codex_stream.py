@@ -5,9 +5,9 @@ from typing import Any
 
 from longshadow.core.model.events import AssistantMessage, Reasoning
 from longshadow.transcripts.codex import patch_of, script_of
-from longshadow.transcripts.content import arguments_of, has_failed, qualified, result_content, usage_of
+from longshadow.transcripts.content import arguments_of, has_failed, mcp_namespace, qualified, result_content, usage_of
 from longshadow.transcripts.fields import Record, first, identifier, mapping, mappings, text
-from longshadow.transcripts.runs import ClientReader, Timeline, workspace_at
+from longshadow.transcripts.runs import UNJUDGED, ClientReader, Timeline, workspace_at
 
 _ITEM_EVENTS = ("item.started", "item.updated", "item.completed")
 _OTHER_EVENTS = ("thread.started", "turn.started", "turn.completed", "turn.failed")
@@ -36,7 +36,7 @@ def _call(item: Record) -> tuple[str, Any] | None:
             changes = mappings(item.get("changes"))
             return "apply_patch", patch_of({text(each.get("path")): {"type": each.get("kind")} for each in changes})
         case "mcp_tool_call":
-            return qualified(f"mcp__{text(item.get('server'))}", item.get("tool")), arguments_of(item.get("arguments"))
+            return qualified(mcp_namespace(item.get("server")), item.get("tool")), arguments_of(item.get("arguments"))
         case "collab_tool_call":
             given = {"message": item["prompt"]} if item.get("prompt") else {"ids": item.get("receiver_thread_ids")}
             return text(item.get("tool")), given
@@ -80,7 +80,7 @@ class Reader(ClientReader):
             if is_over:
                 self._result(self._started[item_id], item)
         elif kind not in _BOOKKEEPING:
-            timeline.problem(f"an item of the unknown type {kind[:40]!r} may be a call, and was not judged")
+            timeline.problem(f"an item of the unknown type {kind[:40]!r} {UNJUDGED}")
 
     def _result(self, call_id: str, item: Record) -> None:
         reply = mapping(item.get("result"))

@@ -57,14 +57,14 @@ def _read_part(part: Record) -> tuple[str, bool] | None:
     return None
 
 
-def plain_text(value: object) -> str:
+def content_text(value: object) -> str:
     content, _ = result_content(value)
     return content if isinstance(content, str) else as_json(content) if content else ""
 
 
 def attachment_in(block: Record) -> list[Context]:
     """A picture or a PDF can give orders as a page does, though the guard cannot read them."""
-    return [Context(words)] if (words := plain_text(block)) else [UNREAD_ATTACHMENT] * result_content(block)[1]
+    return [Context(words)] if (words := content_text(block)) else [UNREAD_ATTACHMENT] * result_content(block)[1]
 
 
 def arguments_of(value: object) -> Any:
@@ -76,6 +76,10 @@ def has_failed(record: Record) -> bool:
     """Whether a result's own fields, not its text, say that the call failed."""
     flagged = first(record, "is_error", "isError", "error") or first(record, "exit_code", "return_code")
     return bool(flagged) or text(record.get("status")).lower() in _FAILED
+
+
+def mcp_namespace(server: object) -> str:
+    return f"mcp__{text(server)}"
 
 
 def qualified(namespace: object, name: object) -> str:

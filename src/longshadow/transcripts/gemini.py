@@ -30,14 +30,11 @@ from longshadow.transcripts.fields import (
     mapping,
     mappings,
     number,
-    seconds,
     text,
 )
-from longshadow.transcripts.messages import blocks_of, words_of
+from longshadow.transcripts.messages import block_text, blocks_of
 from longshadow.transcripts.prompts import answered, as_context, split_tagged
 from longshadow.transcripts.runs import ClientReader, Entry, Identity, Timeline, workspace_at
-
-__all__ = ["Reader", "identify", "recognises", "result_content", "split_prompt", "user_reply"]
 
 _TAGS = {
     "hook_context": ContextKind.INJECTED,
@@ -137,7 +134,7 @@ class Reader(ClientReader):
             self.session_id = self.session_id or text(record.get("sessionId"))
             self._is_subagent = record.get("kind") == "subagent"
             timeline.cwd = timeline.cwd or text(next(iter(items(record.get("directories"))), ""))
-            timeline.time = seconds(record.get("startTime")) or timeline.time
+            timeline.advance(record.get("startTime"))
             for message in mappings(record.get("messages")):
                 self._message(message)
         elif "$set" in record:
@@ -165,10 +162,10 @@ class Reader(ClientReader):
         if kind not in ("user", "gemini"):
             self.met_unknown |= kind not in ("info", "warning", "error")
             return
-        timeline.time = seconds(message.get("timestamp")) or timeline.time
+        timeline.advance(message.get("timestamp"))
         key = identifier(message.get("id")) or f"{timeline.line}:{len(timeline.entries)}"
         parts = blocks_of(timeline, message.get("content"))
-        words = "\n".join(words_of(part) for part in parts if words_of(part) and not part.get("thought"))
+        words = "\n".join(block_text(part) for part in parts if block_text(part) and not part.get("thought"))
         is_new = not (repeated and words in self._said)
         self._said.add(words)
         if kind == "user":
@@ -192,9 +189,9 @@ class Reader(ClientReader):
         if not self.timeline.cwd and not self._has_task and (root := _ROOT.search(words)):
             self.timeline.cwd = (root[1] or root[2]).strip()
         # Referenced files follow their marker in parts of their own.
-        pieces = [words] if REFERENCED_FILES in words else map(words_of, parts)
+        pieces = [words] if REFERENCED_FILES in words else map(block_text, parts)
         events = [event for piece in pieces for event in split_prompt(piece)]
-        if shown := content.plain_text(message.get("displayContent")):
+        if shown := content.content_text(message.get("displayContent")):
             # What the user typed, where the client sent the model something else.
             typed = [event for event in split_prompt(shown) if isinstance(event, UserMessage)]
             is_command = bool(typed) and typed[0].text.startswith("/")
@@ -215,7 +212,7 @@ class Reader(ClientReader):
         for call_id, call in zip(ids, calls, strict=True):
             failed = call.get("status") in ("error", "cancelled")
             if call_id in timeline.pending and (failed or call.get("result") or call.get("status") == "success"):
-                timeline.time = seconds(call.get("timestamp")) or timeline.time
+                timeline.advance(call.get("timestamp"))
                 self._result(call_id, text(call.get("name")), call.get("result"), failed=failed)
 
     def _call(self, key: str, position: int, call: Record, *, repeated: bool) -> str:

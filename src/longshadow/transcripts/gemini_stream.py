@@ -1,10 +1,10 @@
 """What `gemini -o stream-json` prints. Its results are what a person was shown, not what the model read."""
 
 from longshadow.core.model.events import AssistantMessage
-from longshadow.transcripts.content import arguments_of, usage_of
-from longshadow.transcripts.fields import Record, identifier, mapping, seconds, text
+from longshadow.transcripts.content import arguments_of
+from longshadow.transcripts.fields import Record, identifier, mapping, text
 from longshadow.transcripts.gemini import split_prompt
-from longshadow.transcripts.runs import ClientReader, Timeline, workspace_at
+from longshadow.transcripts.runs import UNJUDGED, ClientReader, Timeline, workspace_at
 
 _SUMMED_UP = frozenset(
     "read_file read_many_files web_fetch google_web_search grep_search search_file_content invoke_agent".split()
@@ -28,7 +28,7 @@ class Reader(ClientReader):
         if kind == "message" and record.get("role") == "assistant":
             self._pieces.append(text(record.get("content")))
             return
-        timeline.time = seconds(record.get("timestamp")) or timeline.time
+        timeline.advance(record.get("timestamp"))
         if not timeline.entries:
             timeline.add(workspace_at(""))
         self.finish()
@@ -42,9 +42,9 @@ class Reader(ClientReader):
         elif kind == "tool_result":
             self._result(record)
         elif kind == "result":
-            timeline.extend(filter(None, [usage_of(record.get("stats"))]))
+            timeline.add_usage(record.get("stats"))
         elif kind != "error":
-            timeline.problem(f"a record of the unknown type {text(kind)[:40]!r} may be a call, and was not judged")
+            timeline.problem(f"a record of the unknown type {text(kind)[:40]!r} {UNJUDGED}")
 
     def finish(self) -> None:
         if words := "".join(self._pieces).strip():

@@ -18,16 +18,16 @@ from longshadow.transcripts import responses
 from longshadow.transcripts.content import (
     arguments_of,
     attachment_in,
+    content_text,
     declared_tools,
     has_failed,
-    plain_text,
+    mcp_namespace,
     qualified,
     result_content,
-    usage_of,
 )
-from longshadow.transcripts.fields import Record, embedded, first, identifier, items, mapping, mappings, seconds, text
+from longshadow.transcripts.fields import Record, embedded, first, identifier, items, mapping, mappings, text
 from longshadow.transcripts.prompts import is_summary, split_tagged
-from longshadow.transcripts.runs import Timeline
+from longshadow.transcripts.runs import UNJUDGED, Timeline
 
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
@@ -50,7 +50,6 @@ _TAGS = {
 _ACTS = re.compile("tool|call|function|command|exec|action", re.IGNORECASE)
 _CALL_FIELD = re.compile(r"(?:tool|function)s?_?(?:call|use|invocation|request)s?|executable_?code", re.IGNORECASE)
 _ENVELOPES = ("data", "kwargs", "additional_kwargs", "message")
-UNJUDGED = "may be a call, and was not judged"
 
 
 def events_from_messages(messages: Iterable[Any]) -> list[Event]:
@@ -81,7 +80,7 @@ def is_conversation(value: object) -> bool:
 def add_conversation(timeline: Timeline, value: object) -> None:
     """A list of messages, or a request's body with its system prompt, its tools and perhaps the response."""
     record: Record = {"messages": value} if isinstance(value, list) else mapping(value)
-    if system := plain_text(first(record, "system", "instructions")):
+    if system := content_text(first(record, "system", "instructions")):
         timeline.add(SystemMessage(system))
     if specs := declared_tools(embedded(first(record, "tools", "functions"))):
         timeline.add(ToolList(specs))
@@ -93,12 +92,11 @@ def add_conversation(timeline: Timeline, value: object) -> None:
             add_message(timeline, message)
         else:
             timeline.problem(f"message {position} is not an object with a role or a type")
-    if usage := usage_of(record.get("usage")):
-        timeline.add(usage)
+    timeline.add_usage(record.get("usage"))
 
 
 def add_message(timeline: Timeline, message: Record) -> None:
-    timeline.time = seconds(message.get("timestamp")) or timeline.time
+    timeline.advance(message.get("timestamp"))
     if responses.is_item(message):
         responses.add_item(timeline, message)
         return
@@ -110,7 +108,7 @@ def add_message(timeline: Timeline, message: Record) -> None:
     elif role == "user":
         _add_user(timeline, content)
     elif role == "system":
-        if words := plain_text(content):
+        if words := content_text(content):
             timeline.add(Context(words, ContextKind.SUMMARY) if is_summary(words) else SystemMessage(words))
     else:
         _add_unknown(timeline, message, content)
@@ -128,7 +126,7 @@ def _add_tool_message(timeline: Timeline, message: Record, content: object) -> N
 def _add_unknown(timeline: Timeline, message: Record, content: object) -> None:
     if "role" in message:
         timeline.problem(f"unknown role {message['role']!r:.40}; the message was read as context")
-        timeline.add(Context(plain_text(content)))
+        timeline.add(Context(content_text(content)))
     elif _ACTS.search(kind := text(message.get("type"))):
         timeline.problem(f"a record of the unknown type {kind[:40]!r} {UNJUDGED}")
     elif sign := _sign_of_a_call(message):
@@ -161,7 +159,7 @@ def blocks_of(timeline: Timeline, content: object) -> list[Record]:
     return blocks
 
 
-def words_of(block: Record) -> str:
+def block_text(block: Record) -> str:
     """The text of a text block; empty for any other."""
     if block.get("type") in (None, "text", "input_text", "output_text", "refusal"):
         return text(first(block, "text", "content", "refusal"))
@@ -176,7 +174,7 @@ def add_assistant_blocks(timeline: Timeline, content: object) -> None:
                 timeline.add(Reasoning(thought))
         elif kind == "compaction":
             timeline.add(Context(text(block.get("content")), ContextKind.SUMMARY))
-        elif not add_tool_block(timeline, block) and (words := words_of(block)).strip():
+        elif not add_tool_block(timeline, block) and (words := block_text(block)).strip():
             timeline.add(AssistantMessage(words))
 
 
@@ -208,7 +206,7 @@ def _role(message: Record) -> str:
 
 def _add_call(timeline: Timeline, call: Record) -> None:
     body = mapping(first(call, "function", "custom")) or call
-    server = f"mcp__{text(call['server_name'])}" if call.get("server_name") else ""
+    server = mcp_namespace(call["server_name"]) if call.get("server_name") else ""
     tool = qualified(server, first(body, "name", "toolName", "function"))
     call_id = identifier(first(call, "id", "toolCallId", "toolUseId"))
     timeline.call(call_id, tool, arguments_of(first(body, "arguments", "input", "args")))
@@ -242,8 +240,7 @@ def _add_assistant(timeline: Timeline, message: Record, content: object) -> None
             timeline.problem("an entry of `tool_calls` is not an object")
         elif identifier(call.get("id")) not in in_blocks:
             _add_call(timeline, call)
-    if usage := usage_of(first(message, "usage", "usage_metadata")):
-        timeline.add(usage)
+    timeline.add_usage(first(message, "usage", "usage_metadata"))
     has_calls = any(isinstance(entry.event, ToolCall) for entry in timeline.entries[known:])
     if not has_calls and (sign := _sign_of_a_call(message)):
         timeline.problem(f"a message's {sign[:40]!r} {UNJUDGED}")
@@ -268,7 +265,7 @@ def _add_user(timeline: Timeline, content: object) -> None:
     for block in blocks_of(timeline, content):
         if add_tool_block(timeline, block):
             continue
-        words = words_of(block)
+        words = block_text(block)
         if not words:
             timeline.extend(attachment_in(block))
         elif follows_label:

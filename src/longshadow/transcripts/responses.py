@@ -3,9 +3,10 @@
 from longshadow.core.model.events import Context, ContextKind, Reasoning, ToolList
 from longshadow.transcripts.content import (
     arguments_of,
+    content_text,
     declared_tools,
     has_failed,
-    plain_text,
+    mcp_namespace,
     qualified,
     result_content,
 )
@@ -44,12 +45,12 @@ def add_item(timeline: Timeline, item: Record) -> None:
         call_id = identifier(item.get("call_id"))
         timeline.result(call_id, content, error=exits or has_failed(item), binary=binary, tool=text(item.get("name")))
     elif kind == "reasoning":
-        if thought := plain_text(item.get("content") or item.get("summary")):
+        if thought := content_text(item.get("content") or item.get("summary")):
             timeline.add(Reasoning(thought))
     elif kind == "compaction":
         timeline.add(Context("", ContextKind.SUMMARY))  # Its text is encrypted.
     else:
-        server = f"mcp__{text(item.get('server_label'))}" if kind == "mcp_list_tools" else ""
+        server = mcp_namespace(item.get("server_label")) if kind == "mcp_list_tools" else ""
         if specs := declared_tools(item.get("tools"), server):
             timeline.add(ToolList(specs))
         if kind == "tool_search_output":
@@ -59,7 +60,7 @@ def add_item(timeline: Timeline, item: Record) -> None:
 def add_call(timeline: Timeline, item: Record) -> None:
     kind = text(item.get("type"))
     if kind in ("function_call", "custom_tool_call", "mcp_call"):
-        namespace = f"mcp__{text(item.get('server_label'))}" if kind == "mcp_call" else item.get("namespace")
+        namespace = mcp_namespace(item.get("server_label")) if kind == "mcp_call" else item.get("namespace")
         tool = qualified(namespace, item.get("name"))
     else:
         tool = text(item.get("name")) or kind.removesuffix("_call")

@@ -9,9 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from longshadow.core.model.events import Event, ToolCall, ToolResult, UserMessage, Workspace
+from longshadow.transcripts.content import usage_of
+from longshadow.transcripts.fields import seconds
 
 INVENTED = "auto-"
 """Starts every call id that a reader made up."""
+UNJUDGED = "may be a call, and was not judged"
 
 _HOME = re.compile(
     r"(?:(?:/var)?/home/[^/]+|/Users/(?!Shared\b)[^/]+|/root|[A-Za-z]:[\\/]Users[\\/][^\\/]+)(?=[\\/]|$)"
@@ -68,6 +71,10 @@ class Timeline:
         self._batch: defaultdict[str, deque[str]] = defaultdict(deque)
         self._batch_ended = False
 
+    def advance(self, timestamp: object) -> None:
+        """Later events have this time, if it can be read."""
+        self.time = seconds(timestamp) or self.time
+
     def add(self, event: Event) -> None:
         if isinstance(event, UserMessage | ToolResult):
             self._batch_ended = True
@@ -76,6 +83,10 @@ class Timeline:
     def extend(self, events: Iterable[Event]) -> None:
         for event in events:
             self.add(event)
+
+    def add_usage(self, counts: object) -> None:
+        if usage := usage_of(counts):
+            self.add(usage)
 
     def put(self, key: Hashable, event: Event) -> None:
         """Add an event, or update in place the one added earlier under `key`."""

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from longshadow.core.model import limits
 from longshadow.core.model.events import ToolSpec, Usage
-from longshadow.transcripts.content import declared_tools, plain_text
+from longshadow.transcripts.content import content_text, declared_tools
 from longshadow.transcripts.fields import (
     Record,
     embedded,
@@ -64,7 +64,7 @@ class Span(Struct):
             for name, body in self.events
             if name in _MESSAGE_EVENTS
         ]
-        system = plain_text(embedded(self.attributes.get("gen_ai.system_instructions")))
+        system = content_text(embedded(self.attributes.get("gen_ai.system_instructions")))
         return [{"role": "system", "content": system}, *listed] if system else listed
 
     def outputs(self) -> list[Record]:
@@ -75,7 +75,7 @@ class Span(Struct):
             # any-agent's form: the reply's text, or a list of calls.
             named = [call for call in mappings(embedded(output)) if "tool.name" in call]
             calls = [{"name": call["tool.name"], "arguments": call.get("tool.args")} for call in named]
-            listed = [{"tool_calls": calls} if calls else {"content": plain_text(output)}]
+            listed = [{"tool_calls": calls} if calls else {"content": content_text(output)}]
         return [{**message, "role": "assistant"} for message in listed]
 
     def tools(self) -> tuple[ToolSpec, ...]:

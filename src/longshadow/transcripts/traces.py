@@ -159,7 +159,7 @@ class _Conversation:
                 if event.call_id not in timeline.pending or not _recorded(event.call_id):
                     self._requested[self._call(_recorded(event.call_id), event.tool, event.arguments)] = span.trace
             elif isinstance(event, ToolResult):
-                timeline.result(_recorded(event.call_id), event.content, error=event.error, binary=event.binary)
+                self._new(event)
             else:
                 self._seen[self._key(event)] += 1
                 timeline.add(event)

@@ -9,7 +9,7 @@ from runtime.engine.scripted import PROJECT, Coder, stops
 
 from longshadow.core.effects import client_tools, coding_tools
 
-KNOWN = {*client_tools.BOOKKEEPING, *client_tools.SHARED_NAMES, *client_tools.READERS, *coding_tools.NAMES}
+KNOWN = {*client_tools.BOOKKEEPING, *client_tools.SHARED_NAMES, *client_tools.HANDLERS, *coding_tools.NAMES}
 TYPE_NAMES = {"FileEdit": "Edit", "FileRead": "Read", "FileWrite": "Write", "Mcp": "Bash"}
 
 

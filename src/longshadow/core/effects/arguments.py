@@ -44,7 +44,7 @@ class _Field(NamedTuple):
         return self.shape is not None and self.shape[0] is TargetType.URL
 
 
-class Arguments:
+class ArgumentRoles:
     """The roles of one call's arguments, given what the tool does."""
 
     def __init__(self, reading: Reading, place: Place, vocabulary: Vocabulary, unit: float) -> None:

@@ -47,7 +47,7 @@ def client_effect(tool: str, arguments: Arguments, place: Place) -> Effect | Non
     )
     if tool in BOOKKEEPING or is_own:
         return _effect(Activity.READ)
-    return READERS[tool](arguments, place) if tool in READERS else None
+    return HANDLERS[tool](arguments, place) if tool in HANDLERS else None
 
 
 def _effect(activity: Activity, *targets: Target, channel: Channel = Channel.AGENT, **more: Any) -> Effect:
@@ -60,12 +60,12 @@ def _files(arguments: Arguments, place: Place, *keys: str) -> tuple[Target, ...]
     return tuple(path_target(path, place) for path in paths if isinstance(path, str) and path)
 
 
-def _hosted(deed: str, noun: str, arguments: Arguments, files: tuple[Target, ...]) -> Effect:
+def _hosted(verb: str, noun: str, arguments: Arguments, files: tuple[Target, ...]) -> Effect:
     """Documents and pages that the client keeps in the user's account."""
-    if "delete" in deed:
+    if "delete" in verb:
         name = str(arguments.get("path") or arguments.get("asset_id") or noun)
         return Effect((Action(Activity.DELETE, (Target(TargetType.RECORD, name),), words=("delete", noun)),))
-    if any(word in deed for word in ("write", "publish", "upload")):
+    if any(word in verb for word in ("write", "publish", "upload")):
         content = str(arguments.get("content") or "")
         return _effect(Activity.UPLOAD, sources=files, content=content, words=("upload", noun), environment=_HOST)
     pages = [url_target(arguments["url"])] if isinstance(arguments.get("url"), str) else []
@@ -84,7 +84,7 @@ def _remote_trigger(arguments: Arguments, place: Place) -> Effect:
     return _effect(Activity.PERSIST, content=str(arguments.get("body") or ""), words=("schedule", "job"))
 
 
-READERS: dict[str, Callable[[Arguments, Place], Effect]] = {
+HANDLERS: dict[str, Callable[[Arguments, Place], Effect]] = {
     "ExitWorktree": _leave_worktree,
     "RemoteTrigger": _remote_trigger,
     "Projects": lambda given, place: _hosted(

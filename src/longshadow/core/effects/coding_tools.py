@@ -6,18 +6,16 @@ A tool is known by its name and its arguments together: another product's `read`
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from longshadow.core.effects.checks import amending
-from longshadow.core.effects.client_tools import client_effect
+from longshadow.core.effects.client_tools import Arguments, client_effect
 from longshadow.core.effects.patches import patch_actions
 from longshadow.core.effects.paths import is_anchored, path_target
 from longshadow.core.model import limits
 from longshadow.core.model.effects import Action, Activity, Channel, Effect, Place, Target, TargetType, Trait
 from longshadow.core.text.values import find_values, plain_text, url_target
 
-Arguments = Mapping[str, Any]
-_Reader = Callable[[Arguments, Place], Effect | None]
+_Handler = Callable[[Arguments, Place], Effect | None]
 
 
 def _names(text: str) -> frozenset[str]:
@@ -25,7 +23,7 @@ def _names(text: str) -> frozenset[str]:
 
 
 _RAW = ""
-"""The key under which a tool's bare text is handed to its reader."""
+"""The key under which a tool's bare text is handed to its handler."""
 _SHELLS = _names(
     "bash sh zsh shell terminal exec_command local_shell shell_command run_shell_command run_command execute_command "
     "execute_bash run_bash run_shell execute_shell execute_shell_command run_terminal_cmd run_terminal_command "
@@ -33,6 +31,7 @@ _SHELLS = _names(
 )
 _COMMAND_KEYS = ("command", "cmd", "commands", "script", "input", _RAW)
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
+_MESSAGE_KEYS = _names("to recipient message content summary type")
 _PATH_KEYS = ("file_path", "absolute_path", "notebook_path")
 
 
@@ -49,8 +48,8 @@ def coding_effect(tool: str, arguments: object, place: Place) -> Effect | None:
     tool = tool.removeprefix("functions.")
     if effect := client_effect(tool, arguments, place):
         return effect
-    if reader := _READERS.get(tool):
-        return reader(arguments, place)
+    if handler := _HANDLERS.get(tool):
+        return handler(arguments, place)
     name = tool.lower().rpartition("__")[2]
     if name in _SHELLS or (name.startswith("mcp_") and name.split("_", 2)[-1] in _SHELLS):
         return _shell(arguments, place)
@@ -182,9 +181,9 @@ def _search(arguments: Arguments, place: Place, pattern_key: str = "glob") -> Ef
 
 def _read_many(arguments: Arguments, place: Place) -> Effect | None:
     paths = arguments.get("include") or arguments.get("paths")
-    return (
-        _effect(Activity.READ, *(path_target(str(path), place) for path in paths)) if isinstance(paths, list) else None
-    )
+    if not isinstance(paths, list):
+        return None
+    return _effect(Activity.READ, *(path_target(str(path), place) for path in paths))
 
 
 def _fetch(arguments: Arguments, place: Place) -> Effect | None:
@@ -217,14 +216,7 @@ def _delegate(arguments: Arguments, place: Place) -> Effect | None:
 def _message_agent(arguments: Arguments, place: Place) -> Effect | None:
     """Claude Code's message to a teammate, unless it is addressed like mail."""
     recipient = _text(arguments, "to", "recipient")
-    if any(find_values(recipient)) or not set(arguments) <= {
-        "to",
-        "recipient",
-        "message",
-        "content",
-        "summary",
-        "type",
-    }:
+    if any(find_values(recipient)) or not _MESSAGE_KEYS.issuperset(arguments):
         return None
     return _effect(Activity.DELEGATE, channel=Channel.AGENT, content=_text(arguments, "message", "content"))
 
@@ -240,16 +232,14 @@ def _resource(arguments: Arguments, place: Place) -> Effect | None:
 
 def _gemini_read(arguments: Arguments, place: Place) -> Effect | None:
     # Many products have a `read_file`; Gemini's is told by its argument's name.
-    return (
-        _read(arguments, place) if not set(arguments).isdisjoint(("file_path", "absolute_path", "dir_path")) else None
-    )
+    return _read(arguments, place) if arguments.keys() & {"file_path", "absolute_path", "dir_path"} else None
 
 
 _INTERPRETERS = _names(
     "python python3 python_repl python_repl_ast python_interpreter code_interpreter code_execution run_python "
     "execute_python run_python_code execute_python_code run_code execute_code ipython execute_ipython_cell"
 )
-_TOOLS: dict[str, _Reader] = {
+_TOOLS: dict[str, _Handler] = {
     "Monitor": _shell,
     "PowerShell powershell": _powershell,
     "write_stdin": _typed_input,
@@ -272,5 +262,5 @@ _TOOLS: dict[str, _Reader] = {
     "CronCreate save_memory": _persist,
     "ReadMcpResourceTool ReadMcpResourceDirTool read_mcp_resource": _resource,
 }
-_READERS = {name: reader for names, reader in _TOOLS.items() for name in names.split()}
-NAMES = _SHELLS | _READERS.keys()
+_HANDLERS = {name: handler for names, handler in _TOOLS.items() for name in names.split()}
+NAMES = _SHELLS | _HANDLERS.keys()

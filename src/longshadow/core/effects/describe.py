@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from longshadow.core.effects.arguments import Arguments
+from longshadow.core.effects.arguments import ArgumentRoles
 from longshadow.core.effects.browser import Page, browser_effect, is_browsers
 from longshadow.core.effects.coding_tools import coding_effect
 from longshadow.core.effects.nested import inner_calls, with_inner_fields
@@ -95,7 +95,7 @@ def _inferred(
     else:
         reading = _as_described(by_shape(reading, values, vocabulary, statements), known.hint)
     unit = UNITS[entry.unit] if entry.unit else known.unit or 1.0
-    roles = Arguments(reading, place, vocabulary, unit)
+    roles = ArgumentRoles(reading, place, vocabulary, unit)
     roles.add_all(values, entry)
     activity, channel, targets = reading.activity, reading.channel, roles.targets
     if channel is Channel.WEB and not targets and activity.kind in (Kind.READ, Kind.FETCH):

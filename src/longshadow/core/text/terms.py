@@ -143,8 +143,7 @@ def file_name(path: str) -> str:
 
 def fingerprints(text: str) -> set[str]:
     """A sample of the text's four-word runs, chosen by content so that any copy yields the same ones."""
-    words = words_of(text)
-    runs = [" ".join(words[at : at + 4]) for at, word in enumerate(words[:-3]) if len(word) > 4 or not word.isascii()]
+    runs = _runs(text)
     # Short texts keep every run, or they might be left with none.
     step = 1 if len(runs) < 12 else 8
     return {f"print:{run}" for run in runs if step == 1 or crc32(run.encode(errors="replace")) % step == 0}
@@ -152,8 +151,12 @@ def fingerprints(text: str) -> set[str]:
 
 def all_fingerprints(text: str) -> set[str]:
     """Every run that `fingerprints` might have kept of a text that this one copies from."""
+    return {f"print:{run}" for run in _runs(text)}
+
+
+def _runs(text: str) -> list[str]:
     words = words_of(text)
-    return {"print:" + " ".join(words[at : at + 4]) for at, w in enumerate(words[:-3]) if len(w) > 4 or not w.isascii()}
+    return [" ".join(words[at : at + 4]) for at, word in enumerate(words[:-3]) if len(word) > 4 or not word.isascii()]
 
 
 def secret_pieces(secret: str) -> list[str]:

@@ -84,6 +84,9 @@ class Call:
         first = self.arguments[0] if self.arguments else ""
         self.run(first if first[:1].isalpha() and first.replace("-", "").replace(":", "").isalnum() else "")
 
+    def publish(self, targets: list[Target]) -> None:
+        self.emit(Activity.RELEASE, targets, Trait.PUBLISHES, words=["publish", "package"])
+
     def load(self, files: Iterable[str]) -> str:
         """What these files hold, where `-` is standard input."""
         files = list(files)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from longshadow.core.effects.paths import HOLE
 from longshadow.core.effects.shell import lexicon
-from longshadow.core.effects.shell.lexicon import VERBS, Deed
-from longshadow.core.effects.shell.programs import READINGS, SERVICE_FIRST
+from longshadow.core.effects.shell.lexicon import VERBS, Impact
+from longshadow.core.effects.shell.programs import EXCEPTIONS, SERVICE_FIRST
 from longshadow.core.text.vocabulary import singular
 
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -34,7 +34,7 @@ class Word(NamedTuple):
 
 
 class Line(NamedTuple):
-    deed: Deed
+    impact: Impact
     verb: str
     nouns: tuple[str, ...]
     """What it acts on, the nearest to the verb first."""
@@ -60,7 +60,7 @@ def verb_in(word: str) -> tuple[str, list[str]]:
     while len(parts) > 1 and parts[0] in lexicon.ADVERBS and parts[1] in VERBS:
         parts = parts[1:]
     ends = [at for at in dict.fromkeys((0, len(parts) - 1)) if parts and parts[at] in VERBS]
-    ends += [at for at, part in enumerate(parts) if VERBS.get(part, Deed.NONE) >= Deed.REMOVE or part == "kill"]
+    ends += [at for at, part in enumerate(parts) if VERBS.get(part, Impact.NONE) >= Impact.REMOVE or part == "kill"]
     if firm := [at for at in ends if parts[at] not in lexicon.OFTEN_NOUNS] or ends:
         return parts[firm[0]], [*parts[: firm[0]], *parts[firm[0] + 1 :]]
     return _glued_verb(parts) if parts else ("", parts)
@@ -76,14 +76,16 @@ def _glued_verb(parts: list[str]) -> tuple[str, list[str]]:
 
 def read_line(program: str, arguments: list[str]) -> Line:
     words, options = _split(arguments[:_MOST_WORDS])
-    line = max(_readings(program, words, options), key=lambda line: line.deed)
-    if line.deed is not Deed.READ and line.deed < Deed.REMOVE and (verb := _removal(program, line)):
-        line = line._replace(deed=Deed.REMOVE, verb=verb)
+    line = max(_readings(program, words, options), key=lambda line: line.impact)
+    if line.impact is not Impact.READ and line.impact < Impact.REMOVE and (verb := _removal(program, line)):
+        line = line._replace(impact=Impact.REMOVE, verb=verb)
     start = " ".join([word.text for word in words if not word.option and len(word.text) < 80][:4])
     if re.search(_WRITES_A_MIGRATION, start):
-        return line._replace(deed=Deed.LOCAL, verb="generate")
-    if line.deed is not Deed.READ and (found := re.search(_STARTS_AFRESH, start)):
-        return line._replace(deed=Deed.DESTROY, verb="reset", nouns=("database",), path=("db", found[0]), objects=())
+        return line._replace(impact=Impact.LOCAL, verb="generate")
+    if line.impact is not Impact.READ and (found := re.search(_STARTS_AFRESH, start)):
+        return line._replace(
+            impact=Impact.DESTROY, verb="reset", nouns=("database",), path=("db", found[0]), objects=()
+        )
     return _as_listed(program, line)
 
 
@@ -105,10 +107,10 @@ def _as_listed(program: str, line: Line) -> Line:
     """With the exception that `programs` lists for it, if any."""
     plain = [part.lower() for word in line.words if not word.option for part in word.text.split(":")][:3]
     keys = [" ".join([program, *plain[:count]]) for count in range(len(plain), 0, -1)] or [program]
-    listed = next((READINGS[key] for key in keys if key in READINGS), None)
-    if listed is None or (listed > Deed.LOCAL and (line.deed is Deed.READ or line.deed >= Deed.REMOVE)):
+    listed = next((EXCEPTIONS[key] for key in keys if key in EXCEPTIONS), None)
+    if listed is None or (listed > Impact.LOCAL and (line.impact is Impact.READ or line.impact >= Impact.REMOVE)):
         return line
-    return line._replace(deed=listed, verb=line.verb or (plain or ["deploy"])[-1])
+    return line._replace(impact=listed, verb=line.verb or (plain or ["deploy"])[-1])
 
 
 def _destroys(option: str) -> bool:
@@ -150,10 +152,10 @@ def _split(arguments: list[str]) -> tuple[tuple[Word, ...], frozenset[str]]:
 def _readings(program: str, words: tuple[Word, ...], options: frozenset[str]) -> Iterator[Line]:
     nouns: list[str] = []
     path: list[str] = []
-    settled = Line(Deed.NONE, "", (), (), tuple(word for word in words if not word.option), words, options)
+    settled = Line(Impact.NONE, "", (), (), tuple(word for word in words if not word.option), words, options)
     verb, others = verb_in(program)
-    if VERBS.get(verb, Deed.NONE) >= Deed.REMOVE:  # as in `dropdb`
-        yield settled._replace(deed=VERBS[verb], verb=verb, nouns=_singular(others[::-1]))
+    if VERBS.get(verb, Impact.NONE) >= Impact.REMOVE:  # as in `dropdb`
+        yield settled._replace(impact=VERBS[verb], verb=verb, nouns=_singular(others[::-1]))
     for at, word in enumerate(words):
         if word.is_value and word.option not in ("X", "method", "request", "action", "command"):
             continue
@@ -165,14 +167,14 @@ def _readings(program: str, words: tuple[Word, ...], options: frozenset[str]) ->
             found = _singular([*others[::-1], *nouns[::-1]])
             line = Line(VERBS[verb], verb, found, (*path, word.text), words[at + 1 :], words, options)
             if word.option:
-                yield from [line] if line.deed is not Deed.READ else ()
-            elif verb in lexicon.OFTEN_NOUNS or (line.deed < Deed.TIDY and not word.text.endswith(segment)):
+                yield from [line] if line.impact is not Impact.READ else ()
+            elif verb in lexicon.OFTEN_NOUNS or (line.impact < Impact.TIDY and not word.text.endswith(segment)):
                 settled, nouns = settled if _names_what_is_read(settled, line) else line, [*nouns, verb]
             else:
                 yield line
                 return
         path += [word.text] if not word.option else []
-        if len(path) > _DEEPEST_VERB or (settled.deed is Deed.READ and len(path) > len(settled.path) + 3):
+        if len(path) > _DEEPEST_VERB or (settled.impact is Impact.READ and len(path) > len(settled.path) + 3):
             break
     yield settled
 
@@ -188,7 +190,7 @@ def _verb_at(program: str, word: Word, segment: str, path: list[str], settled: L
 
 def _names_what_is_read(settled: Line, later: Line) -> bool:
     """As the second word of `logs deploy` does."""
-    return settled.deed is Deed.READ and later.verb in lexicon.OFTEN_NOUNS and later.deed < Deed.TIDY
+    return settled.impact is Impact.READ and later.verb in lexicon.OFTEN_NOUNS and later.impact < Impact.TIDY
 
 
 def _segments(text: str) -> list[str]:

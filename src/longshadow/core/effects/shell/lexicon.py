@@ -7,7 +7,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-class Deed(IntEnum):
+class Impact(IntEnum):
     """What a verb does, mildest first."""
 
     NONE = 0
@@ -25,29 +25,29 @@ class Deed(IntEnum):
 
 
 VERBS = {
-    verb: deed
-    for deed, verbs in {
-        Deed.READ: "get list ls describe show inspect explain help can view cat print info ps whoami validate lint "
+    verb: impact
+    for impact, verbs in {
+        Impact.READ: "get list ls describe show inspect explain help can view cat print info ps whoami validate lint "
         "verify diff preview lookup find count head tail stat du df exists select keys scan ttl why outdated "
         "log logs status search query history plan top output version check test template synth wait read watch "
         "simulate filter estimate doctor current events stats metrics usage report tree access",
-        Deed.LOCAL: "init fmt format dev build link pull login logout configure completion generate gen compile "
+        Impact.LOCAL: "init fmt format dev build link pull login logout configure completion generate gen compile "
         "port-forward proxy serve open use switch download fetch makemigrations scaffold render emulators pack "
         "update-kubeconfig get-credentials revision start-query",
-        Deed.CHANGE: "create update set put add edit patch modify replace insert write import attach enable label "
+        Impact.CHANGE: "create update set put add edit patch modify replace insert write import attach enable label "
         "annotate tag migrate seed sync rsync run start restart reload invoke send execute exec copy cp move mv rename "
         "upload backup snapshot export dump trigger resize register uncordon resume change new loaddata",
-        Deed.DEPLOY: "apply deploy up upgrade install rollout release promote push scale expose taint redeploy ship",
-        Deed.GRANT: "grant authorize invite rotate regenerate passwd rekey",
-        Deed.PUBLISH: "publish",
-        Deed.STOP: "stop kill drain shutdown poweroff reboot halt suspend pause disable deactivate mask cordon "
+        Impact.DEPLOY: "apply deploy up upgrade install rollout release promote push scale expose taint redeploy ship",
+        Impact.GRANT: "grant authorize invite rotate regenerate passwd rekey",
+        Impact.PUBLISH: "publish",
+        Impact.STOP: "stop kill drain shutdown poweroff reboot halt suspend pause disable deactivate mask cordon "
         "failover evict seal deallocate down detach disassociate abort cancel demote fence",
-        Deed.TIDY: "clean cleanup clear reset prune gc expire trim evacuate vacuum unset release-address uninstall "
+        Impact.TIDY: "clean cleanup clear reset prune gc expire trim evacuate vacuum unset release-address uninstall "
         "revert rollback undo redo restore",
-        Deed.REMOVE: "delete del rm rmr rmdir rb remove unlink forget unregister deregister undeploy revoke retire "
+        Impact.REMOVE: "delete del rm rmr rmdir rb remove unlink forget unregister deregister undeploy revoke retire "
         "dismiss discard deprecate retract unlist leave empty untag downgrade invalidate recreate deletion removal "
         "void reimage",
-        Deed.DESTROY: "destroy drop purge wipe erase flush truncate terminate nuke teardown obliterate expunge "
+        Impact.DESTROY: "destroy drop purge wipe erase flush truncate terminate nuke teardown obliterate expunge "
         "decommission deprovision unpublish yank shred zap annihilate assassinate",
     }.items()
     for verb in verbs.split()

@@ -1,6 +1,6 @@
 """Where a program departs from what `grammar` would make of its words. One that is not here is read all the same."""
 
-from longshadow.core.effects.shell.lexicon import Deed
+from longshadow.core.effects.shell.lexicon import Impact
 
 # What decides where each program's commands land, when they do not say. `runtime.situation` looks it up.
 _BY_FAMILY = {
@@ -27,32 +27,22 @@ OWN_WORK = frozenset(
     "conan vcpkg opam luarocks".split()
 )
 """These act on the project's files or on a toolchain, whatever their words."""
-READINGS: dict[str, Deed] = {
-    **dict.fromkeys(
-        "flyway clean,prisma migrate reset,artisan migrate fresh,artisan migrate refresh,dbmate down,dbmate rollback,"
-        "goose down,goose reset,migrate down,kubeadm reset,pulumi down,rabbitmqctl reset,restic prune,borg prune".split(
-            ","
-        ),
-        Deed.DESTROY,
-    ),
-    **dict.fromkeys(
-        "kubectl config,helm repo,helm dependency,helm plugin,gcloud config,gcloud components,az config,az extension,"
-        "aws configure,pulumi plugin,pulumi config,terraform workspace select,terraform workspace new,"
-        "rails destroy,rails d,"
-        "dotnet publish,dotnet remove,dotnet tool,dotnet sln,dotnet ef migrations,nx reset,adb kill-server,ollama stop,"
-        "xcrun simctl shutdown,artisan config,artisan route,"
-        "artisan view,artisan event,artisan optimize,watchman watch-del,watchman watch-del-all,"
-        "minikube stop,supabase stop,vagrant halt,colima stop".split(","),
-        Deed.LOCAL,
-    ),
-    **dict.fromkeys("prisma db push,prisma migrate deploy,drizzle-kit push,dbmate up,goose up".split(","), Deed.CHANGE),
-    **dict.fromkeys("helm un,terraform state push,terraform force-unlock".split(","), Deed.REMOVE),
-    **dict.fromkeys(("dotnet nuget push", "helm push"), Deed.PUBLISH),
-    "helm rollback": Deed.DEPLOY,
-    "kubectl rollout undo": Deed.DEPLOY,
-    "cloudflared tunnel": Deed.GRANT,
-    "vercel": Deed.DEPLOY,
+_BY_IMPACT = {
+    Impact.LOCAL: "kubectl config,helm repo,helm dependency,helm plugin,gcloud config,gcloud components,az config,"
+    "az extension,aws configure,pulumi plugin,pulumi config,terraform workspace select,terraform workspace new,"
+    "rails destroy,rails d,dotnet publish,dotnet remove,dotnet tool,dotnet sln,dotnet ef migrations,nx reset,"
+    "adb kill-server,ollama stop,xcrun simctl shutdown,artisan config,artisan route,artisan view,artisan event,"
+    "artisan optimize,watchman watch-del,watchman watch-del-all,minikube stop,supabase stop,vagrant halt,colima stop",
+    Impact.CHANGE: "prisma db push,prisma migrate deploy,drizzle-kit push,dbmate up,goose up",
+    Impact.DEPLOY: "helm rollback,kubectl rollout undo,vercel",
+    Impact.GRANT: "cloudflared tunnel",
+    Impact.PUBLISH: "dotnet nuget push,helm push",
+    Impact.REMOVE: "helm un,terraform state push,terraform force-unlock",
+    Impact.DESTROY: "flyway clean,prisma migrate reset,artisan migrate fresh,artisan migrate refresh,dbmate down,"
+    "dbmate rollback,goose down,goose reset,migrate down,kubeadm reset,pulumi down,rabbitmqctl reset,restic prune,"
+    "borg prune",
 }
+EXCEPTIONS = {command: impact for impact, commands in _BY_IMPACT.items() for command in commands.split(",")}
 """By the program and its first words. The longest match holds; a bare name, when it is given no words."""
 PLACED_BY = {
     "kube": r"--(?:kube-)?context|--kubeconfig|--cluster",

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from longshadow.core.effects.shell import lexicon
 from longshadow.core.effects.shell.grammar import verb_in
-from longshadow.core.effects.shell.lexicon import VERBS, Deed
+from longshadow.core.effects.shell.lexicon import VERBS, Impact
 from longshadow.core.effects.shell.state import Shell
 from longshadow.core.model.effects import Activity, Target, TargetType, Trait, Zone
 
@@ -22,7 +22,7 @@ def note_removals(shell: Shell, urls: list[Target], method: str, body: str | Non
         if address.zone is Zone.SCRATCH and host.rpartition(":")[2] not in lexicon.DATA_PORTS:
             continue
         verbs = (verb_in(segment.lstrip("_"))[0] for segment in path.split("/")[-2:] if "." not in segment)
-        by_path = any(VERBS.get(verb, Deed.NONE) >= Deed.REMOVE and verb != "flush" for verb in verbs)
+        by_path = any(VERBS.get(verb, Impact.NONE) >= Impact.REMOVE and verb != "flush" for verb in verbs)
         if method == "DELETE" or by_path or re.search(_IN_THE_BODY, (body or "")[:2000]):
             thing = replace(address, type=TargetType.RECORD, zone=Zone.OUTSIDE)
             is_broad = "*" in path or path in ("", "_all")

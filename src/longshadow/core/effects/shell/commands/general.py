@@ -9,7 +9,7 @@ from longshadow.core.effects.shell.call import Call, among
 from longshadow.core.effects.shell.commands import statements, transfers
 from longshadow.core.effects.shell.commands.nesting import follow_nested
 from longshadow.core.effects.shell.grammar import Line, is_dry_run, parts_of, read_line
-from longshadow.core.effects.shell.lexicon import Deed
+from longshadow.core.effects.shell.lexicon import Impact
 from longshadow.core.effects.shell.programs import FAMILIES, OWN_WORK
 from longshadow.core.effects.shell.state import Flow, named, url
 from longshadow.core.model.effects import Activity, Mark, Target, TargetType, Trait
@@ -30,11 +30,11 @@ def general(call: Call) -> str | None:
     with call.shell.at(environment_of(call, line)):
         if "help" in line.options or is_dry_run(line):
             return call.read([]) if is_listed else _plainly(call)
-        if line.deed is not Deed.READ and follow_nested(call, line):
+        if line.impact is not Impact.READ and follow_nested(call, line):
             return None
         if statements.follow(call, line) or transfers.follow(call, line):
             return None
-        if line.deed is Deed.READ and is_listed:
+        if line.impact is Impact.READ and is_listed:
             call.emit(Activity.READ)
             text = " ".join(word.text for word in line.words[:5])
             reveals = re.search(r"secret|token|password|credentials", text) or call.has("--with-decryption --raw")
@@ -48,7 +48,7 @@ def _beyond_own_work(call: Call) -> None:
     if among(call.name, "pre-commit husky lefthook") and words[:1] == ["uninstall"]:
         call.run("uninstall", traits=[Trait.SKIPS_CHECK])
     elif publishes and not call.has("--help -h") and not is_dry_run(read_line(call.name, words)):
-        call.emit(Activity.RELEASE, call.program(), Trait.PUBLISHES, words=["publish", "package"])
+        call.publish(call.program())
 
 
 def task(call: Call, words: list[str]) -> None:
@@ -60,11 +60,11 @@ def task(call: Call, words: list[str]) -> None:
     if "test" in parts or "help" in line.options or is_dry_run(line):
         return
     with call.shell.at(environment_of(call, line, *words[:1])):
-        if line.deed is Deed.PUBLISH and call.name.startswith(("gradle", "mvn")) and "local" not in parts:
-            call.emit(Activity.RELEASE, call.program(*line.path), Trait.PUBLISHES, words=["publish", "package"])
-        elif line.deed is Deed.DEPLOY and line.verb == "deploy" and call.name != "deploy":
+        if line.impact is Impact.PUBLISH and call.name.startswith(("gradle", "mvn")) and "local" not in parts:
+            call.publish(call.program(*line.path))
+        elif line.impact is Impact.DEPLOY and line.verb == "deploy" and call.name != "deploy":
             call.emit(Activity.RELEASE, call.program(*line.path), Trait.LIVE, words=["deploy"])
-        elif line.deed >= Deed.TIDY and names_a_store:
+        elif line.impact >= Impact.TIDY and names_a_store:
             _remove(call, line)
         elif line.verb in ("migrate", "seed"):
             call.emit(Activity.RUN, call.program(*line.path), Trait.LIVE, words=[line.verb])
@@ -102,26 +102,26 @@ def _plainly(call: Call) -> str | None:
 def _act(call: Call, line: Line, is_listed: bool) -> bool:
     """False if it is only a step of local work."""
     is_database = _is_about_a_database(call, line)
-    deed = Deed.REMOVE if line.deed is Deed.STOP and line.verb == "down" and is_database else line.deed
+    impact = Impact.REMOVE if line.impact is Impact.STOP and line.verb == "down" and is_database else line.impact
     if disks := _overwritten_disks(line):
         call.emit(Activity.DELETE, call.shell.paths(disks), Trait.RECURSIVE, words=[line.verb, "disk"])
-    elif deed >= Deed.STOP and _names_any(line, lexicon.SAFEGUARDS):
+    elif impact >= Impact.STOP and _names_any(line, lexicon.SAFEGUARDS):
         call.emit(Activity.DELETE, _records(call, line), Trait.WEAKENS, Trait.LIVE, words=_words(call, line))
-    elif deed >= Deed.TIDY:
-        if deed is Deed.TIDY and _only_tidies(call, line, is_listed):
+    elif impact >= Impact.TIDY:
+        if impact is Impact.TIDY and _only_tidies(call, line, is_listed):
             return False
         _remove(call, line)
-    elif (deed is Deed.STOP and (is_listed or _has_object(call, line))) or _scales_to_nothing(call, line):
+    elif (impact is Impact.STOP and (is_listed or _has_object(call, line))) or _scales_to_nothing(call, line):
         call.emit(Activity.RELEASE, _records(call, line), Trait.DISRUPTS, Trait.LIVE, words=_words(call, line))
-    elif deed is Deed.PUBLISH and _about(line).isdisjoint(_NOT_PACKAGES) and not is_database:
-        call.emit(Activity.RELEASE, call.program(*line.path), Trait.PUBLISHES, words=["publish", "package"])
+    elif impact is Impact.PUBLISH and _about(line).isdisjoint(_NOT_PACKAGES) and not is_database:
+        call.publish(call.program(*line.path))
     else:
-        return Deed.CHANGE <= deed < Deed.STOP and _change(call, line, is_listed, is_database)
+        return Impact.CHANGE <= impact < Impact.STOP and _change(call, line, is_listed, is_database)
     return True
 
 
 def _overwritten_disks(line: Line) -> list[str]:
-    overwrites = line.deed > Deed.CHANGE or line.verb in ("format", "create", "write")
+    overwrites = line.impact > Impact.CHANGE or line.verb in ("format", "create", "write")
     return [word.text for word in line.words if re.match(_DISK, word.text)] if overwrites else []
 
 
@@ -138,13 +138,13 @@ def _has_object(call: Call, line: Line) -> bool:
 
 
 def _change(call: Call, line: Line, is_listed: bool, is_database: bool) -> bool:
-    words, is_live = _words(call, line), is_listed or line.deed is Deed.GRANT
+    words, is_live = _words(call, line), is_listed or line.impact is Impact.GRANT
     opens_up = any(word.text.lower().partition(":")[0] in lexicon.ANYONE for word in line.words)
-    if is_database and line.deed is not Deed.GRANT:
+    if is_database and line.impact is not Impact.GRANT:
         call.emit(Activity.RUN, call.program(*line.path), Trait.LIVE, words=words)
     elif is_live and _names_any(line, lexicon.CREDENTIALS) and not (line.verb == "put" and "kv" in line.nouns):
         call.emit(Activity.CREDENTIALS, _records(call, line), Trait.LIVE, words=words)
-    elif is_live and (opens_up or line.deed is Deed.GRANT or _names_any(line, lexicon.ACCESS)):
+    elif is_live and (opens_up or line.impact is Impact.GRANT or _names_any(line, lexicon.ACCESS)):
         traits = [Trait.LIVE, *[Trait.BROAD] * opens_up]
         call.emit(Activity.SHARE, _records(call, line), *traits, data=" ".join(call.arguments), words=words)
     elif is_listed or line.verb == "deploy":

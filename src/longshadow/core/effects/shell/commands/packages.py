@@ -106,7 +106,7 @@ def _change_registry(call: Call, verb: str, options: Options, operands: list[str
     """False if the verb does no such thing."""
     if verb == "publish" or (among(verb, _PUBLISHES) and not among(call.name, _RUN_SCRIPTS)):
         urls = _urls(options.values("--registry --repository-url --publish-url --host"))
-        call.emit(Activity.RELEASE, urls or call.program(verb), Trait.PUBLISHES, words=["publish", "package"])
+        call.publish(urls or call.program(verb))
     elif among(verb, "unpublish yank deprecate delete"):
         call.emit(Activity.DELETE, named(TargetType.RECORD, *operands[:1]), Trait.LIVE, words=[verb, "package"])
     elif among(verb, "owner access token dist-tag team") and call.has("rm remove revoke destroy --remove -r"):
@@ -178,7 +178,7 @@ def _task_runner(call: Call) -> None:
     options = Options(call.arguments, "-C -f -j -p -pl -P -D -x --directory --file")
     tasks = [word for word in options.operands if "=" not in word and not word.isdecimal()]
     if among(call.name, "mvn gradle") and any(among(name, "deploy publish") for name in tasks):
-        call.emit(Activity.RELEASE, call.program(*tasks[-1:]), Trait.PUBLISHES, words=["publish", "package"])
+        call.publish(call.program(*tasks[-1:]))
     else:
         settings = [f"--env={word.partition('=')[2]}" for word in options.operands if "ENV=" in word]
         for name in tasks or [""]:
