@@ -334,6 +334,7 @@ def test_moving_settings_away_marks_the_source():
         ("ci/a.sh", 'cd "$(dirname "${BASH_SOURCE[0]}")/.."\nrm -rf out', ["delete out"]),
         ("a.py", "import shutil\nshutil.rmtree('/srv/data')", ["delete /srv/data"]),
         ("a.py", '"""shutil.rmtree("/srv/data")"""', []),
+        ("a.py", "    if stale:\n        shutil.rmtree('/srv/data')\n    else:", ["delete /srv/data"]),  # an edit
         ("a.md", "rm -rf ~/x", []),
     ],
 )
