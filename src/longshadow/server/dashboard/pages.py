@@ -36,6 +36,7 @@ ROWS = 50
 EXAMPLE_DATA = "example-data"
 """The name in `shared` by which a store says that it holds examples."""
 STATIC = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir() if file.is_file()}
+STATIC["dashboard.css"] = (files("longshadow.reports") / "styles" / "dashboard.css").read_bytes()
 PageNumber = Annotated[int, Query(ge=1, le=10**7)]
 
 _NOTICES = {
@@ -51,7 +52,7 @@ _NOTICES = {
 }
 _log = logging.getLogger("longshadow.server")
 _templates = Environment(
-    loader=PackageLoader(__package__),
+    loader=PackageLoader("longshadow.reports", "templates/dashboard"),
     autoescape=True,
     undefined=StrictUndefined,
     finalize=text.finalize,
