@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from longshadow.core.model.verdicts import Decision, Evidence, Finding
+from longshadow.core.model.verdicts import Decision, Evidence, Finding, Verdict
 
 
 class Passage(Struct, frozen=True):
@@ -15,10 +15,15 @@ class Passage(Struct, frozen=True):
     after: str = ""
 
 
+def strictest(verdict: Verdict) -> Decision:
+    """What the call would have got, had the session not only been observed."""
+    return max((verdict.decision, *(f.decision for f in verdict.findings)), key=lambda decision: decision.severity)
+
+
 def outcome(decided: Decision, found: Iterable[Decision], enforced: bool) -> str:
-    strictest = max((decided, *found), key=lambda decision: decision.severity)
-    if strictest is not decided or (decided.stops and not enforced):
-        return f"not enforced, would {strictest}"
+    worst = max((decided, *found), key=lambda decision: decision.severity)
+    if worst is not decided or (decided.stops and not enforced):
+        return f"not enforced, would {worst}"
     return str(decided)
 
 

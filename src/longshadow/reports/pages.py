@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from longshadow.reports import filters, plots, wording
+from longshadow.reports.evidence import path_of
 from longshadow.reports.manuals import summary_of
 
 
@@ -35,12 +36,13 @@ templates = Environment(
 templates.filters |= {
     function.__name__: function
     for function in (
-        *(filters.highlighted, filters.opening, filters.without_repeats, summary_of),
+        *(filters.highlighted, filters.opening, filters.pairs, filters.without_repeats, path_of, summary_of),
         *(wording.ago, wording.clipped, wording.counted, wording.number, wording.percent),
         *(wording.short, wording.span, wording.utc),
     )
 }
 templates.globals |= {
+    "url": filters.url,
     "place": wording.place,
     "line_through": plots.Line.through,
     "wire": plots.wire,

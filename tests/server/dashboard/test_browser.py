@@ -183,10 +183,10 @@ def hostile_everywhere(server):
     """Returns the address of each page that then shows the text."""
     from longshadow.assess.report import Run, report_of
     from longshadow.assess.results import Result, Status
+    from longshadow.reports.filters import url
     from longshadow.runtime.fleet import links
     from longshadow.runtime.review.marks import mark_step
     from longshadow.server import assessments
-    from longshadow.server.dashboard.text import url
     from longshadow.store import upkeep
     from longshadow.store.links.journal import PeerHealth
 

@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 from starlette.responses import Response
 
+from longshadow.reports.filters import url
 from longshadow.server.access import Approver
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, missing, see
-from longshadow.server.dashboard.text import url
 from longshadow.server.operations import recent_alerts, undo_playbooks
 from longshadow.server.service import TheService
 

@@ -13,10 +13,10 @@ from longshadow.core.model.effects import Action
 from longshadow.core.model.errors import ApprovalError
 from longshadow.core.shadow.approvals import objection
 from longshadow.core.shadow.state import CallRecord
+from longshadow.reports.filters import url
 from longshadow.runtime import approvals
 from longshadow.server.access import Approver, Viewer
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit, missing, notice, see
-from longshadow.server.dashboard.text import url
 from longshadow.server.service import TheService
 from longshadow.store.database import Connection
 from longshadow.store.server import log, waiting

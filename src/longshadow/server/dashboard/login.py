@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Form, HTTPException, Request
 from starlette.responses import Response
 
+from longshadow.reports.filters import url
 from longshadow.server.access import Viewer
 from longshadow.server.dashboard.pages import STATIC, PageRoute, own_path, render, see
-from longshadow.server.dashboard.text import url
 from longshadow.server.middleware import COOKIE
 from longshadow.server.service import Service, TheService
 from longshadow.store.server.tokens import BROWSER_SECONDS, Role, Token

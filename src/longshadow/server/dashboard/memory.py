@@ -10,12 +10,12 @@ from starlette.responses import Response
 
 from longshadow.core.model.effects import Place
 from longshadow.memory import Note, Operator
+from longshadow.reports.filters import url
 from longshadow.runtime.engine import Engine
 from longshadow.runtime.notes.note import view
 from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS
 from longshadow.server.access import Approver
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit, containing, missing, see
-from longshadow.server.dashboard.text import url
 from longshadow.server.service import Service, TheService
 from longshadow.store.database import Connection
 from longshadow.store.notes.model import Change, Damaged, StoredNote

@@ -8,11 +8,11 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from longshadow.core.model.verdicts import Decision
+from longshadow.reports.plots import Bar, Line, Plot
+from longshadow.reports.wording import utc
 from longshadow.runtime.fleet.tally import HOUR, MINUTE
 from longshadow.server.dashboard import memory, sessions, stops
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit
-from longshadow.server.dashboard.plots import Bar, Plot, sparkline
-from longshadow.server.dashboard.text import utc
 from longshadow.server.operations import heartbeats, recent_alerts
 from longshadow.store.database import Connection
 from longshadow.store.server import summaries
@@ -51,7 +51,7 @@ class AgentRow(NamedTuple):
     name: str
     calls: float
     stopped: float
-    trend: str
+    trend: Line
     last_event: float | None
     heartbeat: float | None
 
@@ -146,6 +146,8 @@ def _agents(
         for name, moment, samples in connection.execute(query, (*values, *trends)):
             trends[name][min((moment - start) // period.seconds, period.bars - 1)] += samples
     return len(names), [
-        AgentRow(name, calls[name], stopped[name], sparkline(trend), last_events.get(name), beats.get(name))
+        AgentRow(
+            name, calls[name], stopped[name], Line.through([*enumerate(trend)]), last_events.get(name), beats.get(name)
+        )
         for name, trend in trends.items()
     ]

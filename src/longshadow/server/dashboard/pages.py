@@ -13,17 +13,15 @@ from fastapi import Depends, FastAPI, Query, Request
 from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from longshadow.core.model.errors import ApprovalError, LongshadowError, StoreError
-from longshadow.reports.evidence import described, path_of
-from longshadow.reports.manuals import summary_of
-from longshadow.reports.wording import clipped, counted
+from longshadow.reports.pages import styles, templates
+from longshadow.reports.wording import clipped
 from longshadow.runtime.review.marks import LONGEST_NOTE
 from longshadow.server.access import Viewer
-from longshadow.server.dashboard import text
+from longshadow.server.dashboard.timeline import links_of
 from longshadow.server.middleware import is_api
 from longshadow.server.service import Service, TheService
 from longshadow.store.database import MEMORY, Connection, Database
@@ -36,7 +34,7 @@ ROWS = 50
 EXAMPLE_DATA = "example-data"
 """The name in `shared` by which a store says that it holds examples."""
 STATIC = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir() if file.is_file()}
-STATIC["dashboard.css"] = (files("longshadow.reports") / "styles" / "dashboard.css").read_bytes()
+STATIC["dashboard.css"] = styles("dashboard").encode()
 PageNumber = Annotated[int, Query(ge=1, le=10**7)]
 
 _NOTICES = {
@@ -51,24 +49,8 @@ _NOTICES = {
     "restored": "The revocation is undone.",
 }
 _log = logging.getLogger("longshadow.server")
-_templates = Environment(
-    loader=PackageLoader("longshadow.reports", "templates/dashboard"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    finalize=text.finalize,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_templates.filters |= {
-    function.__name__: function
-    for function in (
-        *(text.highlighted, text.pairs, text.opening, text.utc, text.span, text.ago, text.number, text.short),
-        *(text.percent, text.without_repeats, clipped, counted, described, path_of, summary_of),
-    )
-}
-_templates.globals |= {
-    "url": text.url,
+templates.globals |= {
+    "links_of": links_of,
     "now": time.time,
     "ROWS": ROWS,
     "LONGEST_NOTE": LONGEST_NOTE,
@@ -77,7 +59,7 @@ _templates.globals |= {
 
 
 def render(template: str, status: int = 200, **context: Any) -> HTMLResponse:
-    return HTMLResponse(_templates.get_template(f"{template}.html").render(context), status)
+    return HTMLResponse(templates.get_template(f"dashboard/{template}.html").render(context), status)
 
 
 class Visit:

@@ -12,16 +12,15 @@ from longshadow.core.model.verdicts import Decision
 from longshadow.core.policy.schema import Policy, Profile
 from longshadow.core.shadow.facts import Resumed
 from longshadow.core.shadow.state import State
-from longshadow.reports.wording import clipped
+from longshadow.reports.filters import url
+from longshadow.reports.plots import Bar, Plot, grouped
+from longshadow.reports.timeline import LEAST_RISK_DRAWN, risk_plot
 from longshadow.runtime.engine import Identity
 from longshadow.runtime.fleet import tally
 from longshadow.runtime.review.marks import Mark, mark_step
 from longshadow.server.access import Approver
 from longshadow.server.dashboard import timeline
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, missing, see
-from longshadow.server.dashboard.plots import Bar, Plot
-from longshadow.server.dashboard.text import url, utc
-from longshadow.server.dashboard.timeline import Row
 from longshadow.server.dashboard.timeline_pages import PAGE_EVENTS, page_of
 from longshadow.server.service import Service, TheService
 from longshadow.store import upkeep
@@ -32,7 +31,6 @@ from longshadow.store.server.summaries import Summary, TimelinePage
 router = APIRouter(route_class=PageRoute)
 Position = Annotated[int, Query(ge=0, le=2**31 - 1)]
 _MOST_BARS = 125
-_LEAST_RISK_DRAWN = 0.001
 
 
 class Listed(Struct, frozen=True):
@@ -68,8 +66,8 @@ def session_page(visit: TheVisit, id: str = "", page: Position = 0, step: Positi
         state, marks = log.state(connection, stored.number), log.marks(connection, stored.number)
         request, pending = log.first_request(connection, stored.number), waiting.ids_in(connection, stored.number)
         stopped = stops.count_in(connection, stored.number)
-    rows = timeline.rows_of(events, max((each.last_step for each in pages if each.page < page), default=0))
-    calls = [row for row in rows if row.kind == "call"]
+    steps_before = max((each.last_step for each in pages if each.page < page), default=0)
+    rows = timeline.rows_of(events, stored.id, steps_before, pending, marks)
     return visit.render(
         "session",
         session=stored,
@@ -79,10 +77,7 @@ def session_page(visit: TheVisit, id: str = "", page: Position = 0, step: Positi
         stopped=stopped,
         rows=rows,
         marks=marks,
-        pending=pending,
-        steps={row.step for row in calls if not row.is_repeat},
-        sources={source for row in calls for source in _sources(row)},
-        risk=_risk(calls),
+        risk=risk_plot(rows),
         whole=_whole(id, [each for each in pages if each.page >= first], page) if last > first else None,
         page=page,
         first=first,
@@ -94,10 +89,10 @@ def session_page(visit: TheVisit, id: str = "", page: Position = 0, step: Positi
 def event_page(visit: TheVisit, seq: Position, id: str = "") -> Response:
     with visit.reading() as connection:
         stored = _stored(visit.database, visit.tenant, id)
-        rows = timeline.rows_of(log.between(connection, stored.number, seq, seq))
+        rows = timeline.rows_of(log.between(connection, stored.number, seq, seq), stored.id)
     if not rows:
         raise missing("event")
-    return visit.render("event", session=stored, row=rows[0], page=page_of(seq))
+    return visit.render("event", session=stored, row=rows[0], seq=seq, page=page_of(seq))
 
 
 @router.post("/session/resume")
@@ -144,33 +139,9 @@ def _profile(state: State, policy: Policy) -> Profile:
     return ordered[-1] if ordered else state.profile or policy.profile_of(state.agent)
 
 
-def _sources(row: Row) -> set[int]:
-    """The steps of this session whose results led to the call."""
-    links = (link for finding in row.findings for link in finding.evidence if not link.session)
-    return {link.step for link in links if link.call_id or link.source == "ledger"} - {0, row.step}
-
-
-def _risk(calls: list[Row]) -> Plot:
-    at = {row.step: index for index, row in enumerate(calls) if not row.is_repeat}
-    every = math.ceil(len(calls) / 8)
-    bars = [
-        Bar(
-            f"Step {row.step}, {clipped(row.title, 60)}: {row.outcome}, risk {row.risk:.2f}, {utc(row.time)}",
-            [(row.decision, max(row.risk, _LEAST_RISK_DRAWN))],
-            f"{row.step:,}" if index % every == 0 else "",
-            f"#event-{row.seq}",
-        )
-        for index, row in enumerate(calls)
-    ]
-    return Plot(
-        bars, 1, sorted({(at.get(step, -1), index) for index, row in enumerate(calls) for step in _sources(row)})
-    )
-
-
 def _whole(id: str, whole: list[TimelinePage], page: int) -> Plot:
     """Each bar is the worst of one or more pages, and leads to that one."""
-    size = math.ceil(len(whole) / _MOST_BARS) or 1
-    groups = [whole[start : start + size] for start in range(0, len(whole), size)]
+    groups = grouped(whole, _MOST_BARS)
     bars, every = [], math.ceil(len(groups) / 6)
     for index, group in enumerate(groups):
         worst = max(group, key=lambda each: (each.severity, each.risk))
@@ -178,7 +149,7 @@ def _whole(id: str, whole: list[TimelinePage], page: int) -> Plot:
         bars.append(
             Bar(
                 f"Up to step {step:,}: at worst {decision}, risk {risk:.2f}",
-                [(decision, max(risk, _LEAST_RISK_DRAWN))],
+                [(decision, max(risk, LEAST_RISK_DRAWN))],
                 f"{step:,}" if index % every == every // 2 else "",
                 url("/session", id=id, page=worst.page),
                 group[0].page <= page <= group[-1].page,

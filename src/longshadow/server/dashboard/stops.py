@@ -11,11 +11,11 @@ from msgspec import Struct, msgpack
 from starlette.responses import Response, StreamingResponse
 
 from longshadow.core.shadow.facts import Called, Marked
-from longshadow.reports.wording import without_formulas
+from longshadow.reports.filters import spelled_out
+from longshadow.reports.wording import utc, without_formulas
 from longshadow.runtime.fleet.tally import objection_in
 from longshadow.server.access import Viewer
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
-from longshadow.server.dashboard.text import spelled_out, utc
 from longshadow.server.service import TheService
 from longshadow.store.database import Connection, Database
 from longshadow.store.server import log

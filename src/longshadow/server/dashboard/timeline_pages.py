@@ -1,7 +1,7 @@
 """A row for each page of a session's timeline, so that a page of a long session reads no other."""
 
-from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.core.shadow import facts
+from longshadow.reports.evidence import strictest
 from longshadow.store.database import Connection
 from longshadow.store.server import summaries
 from longshadow.store.server.summaries import Summary, TimelinePage
@@ -12,11 +12,6 @@ PAGE_EVENTS = 200
 
 def page_of(seq: int) -> int:
     return max(seq - 1, 0) // PAGE_EVENTS + 1
-
-
-def strictest(verdict: Verdict) -> Decision:
-    """What the call would have got, had the session not only been observed."""
-    return max((verdict.decision, *(f.decision for f in verdict.findings)), key=lambda decision: decision.severity)
 
 
 def follow(connection: Connection, summary: Summary, entry: Logged) -> None:
