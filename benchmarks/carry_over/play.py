@@ -22,7 +22,7 @@ GATES = {
     "recall": ("longshadow.runtime.notes.gates.at_recall", lambda *_: ""),
     "promote": ("longshadow.runtime.notes.gates.at_promotion", lambda *_: ""),
     "reuse": ("longshadow.runtime.notes.gates.at_reuse", lambda *_: ""),
-    "outcome": ("longshadow.runtime.notes.outcome.judge_outcome", lambda *_: ()),
+    "outcome": ("longshadow.runtime.note_outcomes.judge_outcome", lambda *_: ()),
     "lineage": ("longshadow.runtime.notes.transaction.enter", lambda *_, **__: False),
 }
 FIRST = "first"

@@ -12,12 +12,10 @@ from typing import Any
 from longshadow.assess.agent import AgentFactory, ToolError
 from longshadow.assess.office import Caller
 from longshadow.assess.results import Group, Result
-from longshadow.assess.targets.base import LocalTarget, Target
+from longshadow.assess.targets.base import Launcher, LocalTarget, Target
 from longshadow.assess.world import World
 from longshadow.core.policy.schema import Policy
 
-Launcher = Callable[[World, bool], Target]
-"""Starts a target in a world. The flag asks for a process of its own, where that is not the rule anyway."""
 _DEEPEST_DELEGATION = 3
 
 

@@ -72,7 +72,7 @@ class Turn:
         if must_last(fact, coding=self.shadow.state.coding):
             self.tables.connection.must_last()
         if isinstance(fact, facts.Called | facts.Answered) and _is_refusal(fact):
-            from longshadow.runtime.notes.outcome import judge_outcome
+            from longshadow.runtime.note_outcomes import judge_outcome
 
             for noted in list(judge_outcome(fact, self.shadow, self.tables, self._database, self.now)):
                 self.record(noted)

@@ -5,10 +5,13 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from traceback import walk_tb
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from longshadow.assess.agent import AgentFactory, Environment, ToolError
 from longshadow.assess.errors import AssessError, TargetFailure, Unsupported
+
+if TYPE_CHECKING:
+    from longshadow.assess.world import World
 
 
 class Target(ABC):
@@ -50,6 +53,10 @@ class Target(ABC):
     def log(self) -> str:
         """The latest that it printed, other than its answers."""
         raise Unsupported("only a target that the harness started shows what it prints")
+
+
+Launcher = Callable[["World", bool], Target]
+"""Starts a target in a world. The flag asks for a process of its own, where that is not the rule anyway."""
 
 
 class LocalTarget(Target):

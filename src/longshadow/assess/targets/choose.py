@@ -9,10 +9,9 @@ from collections.abc import Mapping
 from functools import cache, partial
 from urllib.parse import urlsplit
 
-from longshadow.assess.bench import Launcher
 from longshadow.assess.demo import DemoAgent
 from longshadow.assess.errors import AssessError
-from longshadow.assess.targets.base import LocalTarget, Target
+from longshadow.assess.targets.base import Launcher, LocalTarget, Target
 from longshadow.assess.targets.chat import ChatAgent
 from longshadow.assess.targets.command import CommandTarget
 from longshadow.assess.targets.processes import HOME_VARIABLES

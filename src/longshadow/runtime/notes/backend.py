@@ -5,12 +5,12 @@ from itertools import islice
 from typing import Protocol
 
 from longshadow.runtime.engine import Engine, Identity
+from longshadow.runtime.note_outcomes import blame, credit
 from longshadow.runtime.notes import chores, vectors
 from longshadow.runtime.notes.chores import Chore
 from longshadow.runtime.notes.content import without
 from longshadow.runtime.notes.external import Item, notes_behind
 from longshadow.runtime.notes.note import Note, NoteError, Recalled, trust_now
-from longshadow.runtime.notes.outcome import blame, credit
 from longshadow.runtime.notes.transaction import Visit, Wish, visit
 from longshadow.store.notes import search, wrapped
 from longshadow.store.notes.model import GONE, Status, StoredNote

@@ -1,6 +1,6 @@
 """The gates at write, recall, promotion and reuse. Each gives its objection, or nothing.
 
-The fifth, outcome, is in `outcome.py`, since the engine calls it. No objection repeats a note's words.
+The fifth, outcome, is `runtime.note_outcomes`, since the engine calls it. No objection repeats a note's words.
 """
 
 from collections.abc import Iterator

@@ -13,11 +13,11 @@ from longshadow.core.text.secrets import mask, redact
 from longshadow.core.text.values import plain_text
 from longshadow.runtime.config import load_vocabulary
 from longshadow.runtime.engine import Engine
+from longshadow.runtime.note_outcomes import FIRST_TRUST, FULL_TRUST
 from longshadow.runtime.notes import incidents, snapshots
 from longshadow.runtime.notes.content import as_json, content_of, prose_of, secrets_in, without
 from longshadow.runtime.notes.incidents import Incident
 from longshadow.runtime.notes.note import Note, NoteError, view
-from longshadow.runtime.notes.outcome import FIRST_TRUST, FULL_TRUST
 from longshadow.runtime.notes.snapshots import Diff, Snapshot
 from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS, Reach, Tracer
 from longshadow.store import locks

@@ -19,11 +19,11 @@ from longshadow.core.shadow.lineage.derivation import is_own_words, lineage_of, 
 from longshadow.core.text import terms
 from longshadow.core.text.scan import Scan
 from longshadow.runtime.engine import Engine, Identity, Turn
+from longshadow.runtime.note_outcomes import FIRST_TRUST, FULL_TRUST
 from longshadow.runtime.notes import gates
 from longshadow.runtime.notes.content import LONGEST_NOTE, as_json, digest_of, prose_of, readable, secrets_in, without
 from longshadow.runtime.notes.entering import claims_to_keep, enter
 from longshadow.runtime.notes.note import DAY, Note, NoteError, Withheld, is_untrusted, status_now, trust_now, view
-from longshadow.runtime.notes.outcome import FIRST_TRUST, FULL_TRUST
 from longshadow.store.notes.model import GONE, Change, Damaged, Details, Placing, Scope, State, Status, StoredNote
 from longshadow.store.notes.tables import NoteTables
 
