@@ -11,7 +11,7 @@ from longshadow.core.shadow.state import Clock
 from longshadow.store.database import Connection
 from longshadow.store.links import journal
 from longshadow.store.links.schema import tenant_of
-from longshadow.store.links.teams import Fact, TeamTables
+from longshadow.store.links.teams import TeamFact, TeamTables
 
 _TASK_SECONDS = 86400.0
 _SESSION_SECONDS = 30 * 86400.0
@@ -43,7 +43,7 @@ class Board(TeamTables):
         if len(steps) > self._limits.max_handoffs:
             message = f"This task has changed hands {len(steps) - 1} times with no progress, lately {way}."
             return [Finding("endless-handoff", message, Decision.DENY, remedy=remedy)]
-        self.put("task", task, "", _TASK_SECONDS, Fact(self._now, msgspec.json.encode(steps).decode()))
+        self.put("task", task, "", _TASK_SECONDS, TeamFact(self._now, msgspec.json.encode(steps).decode()))
         if steps.count((sender, recipient)) >= _ROUNDS_TO_REMIND:
             return [Finding("endless-handoff", f"This task is going in circles: {way}.", Decision.WARN, remedy=remedy)]
         return []
@@ -79,13 +79,13 @@ class Board(TeamTables):
             if write.time > knows and not self.was_told(agent, writer, write.time)
         ]
 
-    def write(self, agent: str, target: str) -> Fact | None:
+    def write(self, agent: str, target: str) -> TeamFact | None:
         """Returns what `unwrite` needs."""
         earlier = self.facts("write", target).get(agent)
         self.put("write", target, agent, self._limits.write_seconds)
         return earlier
 
-    def unwrite(self, agent: str, target: str, earlier: Fact | None) -> None:
+    def unwrite(self, agent: str, target: str, earlier: TeamFact | None) -> None:
         self.drop("write", target, agent)
         if earlier:
             self.put("write", target, agent, self._limits.write_seconds, earlier)
@@ -113,7 +113,9 @@ class Board(TeamTables):
         known = self.facts("usage", session).get("")
         counted = msgspec.json.decode(known.detail) if known else (0, 0)
         self.add({"tokens": max(0, tokens - counted[0]), "cost": max(0, cost - counted[1])})
-        self.put("usage", session, "", _SESSION_SECONDS, Fact(self._now, msgspec.json.encode((tokens, cost)).decode()))
+        self.put(
+            "usage", session, "", _SESSION_SECONDS, TeamFact(self._now, msgspec.json.encode((tokens, cost)).decode())
+        )
 
     def over_budget(self, wanted: Mapping[str, float]) -> list[Finding]:
         findings = []

@@ -20,7 +20,7 @@ from longshadow.link.provenance import provenance_of
 from longshadow.link.receiving import Expected, Receiver
 from longshadow.link.sending import Sender
 from longshadow.link.snapshot import Lock, snapshot
-from longshadow.link.state import State
+from longshadow.link.state import ReceiverState
 from longshadow.store.links import journal
 from longshadow.store.links.schema import FilePath, store_path
 
@@ -67,7 +67,7 @@ class Link:
         keys: Keys = secret if isinstance(secret, KeyRing) else SharedSecret(secret)
         longest = max([max_age, *(settings.max_age or 0 for settings in channels.values())])
         self._pressure = pressure or shared_monitor()
-        self._state = State(name, store_path(store), window, longest)
+        self._state = ReceiverState(name, store_path(store), window, longest)
         self._sender = Sender(name, keys, self._pressure, clock, keep_sent)
         self._receiver = Receiver(name, keys, self._state, channels, max_age, skew, clock)
 

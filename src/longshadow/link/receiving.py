@@ -25,7 +25,7 @@ from longshadow.link.errors import LinkError
 from longshadow.link.keys import Keys
 from longshadow.link.messages import Channel, Message, Tier
 from longshadow.link.provenance import hand_over, parse_provenance
-from longshadow.link.state import State
+from longshadow.link.state import ReceiverState
 
 if TYPE_CHECKING:
     from longshadow.guard import Session
@@ -54,7 +54,7 @@ class Receiver:
         self,
         name: str,
         keys: Keys,
-        state: State,
+        state: ReceiverState,
         channels: Mapping[str, Channel],
         max_age: float,
         skew: float,

@@ -29,7 +29,7 @@ class Admission(Struct, frozen=True):
     probe: bool
 
 
-class State:
+class ReceiverState:
     """The store is opened on first use, so that a link which only sends touches no file. Raises StateError."""
 
     def __init__(self, link: str, path: str, window: int, max_age: float) -> None:

@@ -17,7 +17,7 @@ from longshadow.core.shadow.ledger import spend_of
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text.secrets import redact
 from longshadow.link.board import Board
-from longshadow.store.links.teams import Fact
+from longshadow.store.links.teams import TeamFact
 from longshadow.store.session_tables import SessionTables
 
 _OWN_FINDINGS = ("team-budget", "conflicting-write", "passed-refusal")
@@ -27,7 +27,7 @@ _OWN_FINDINGS = ("team-budget", "conflicting-write", "passed-refusal")
 class _Reservation:
     call: Call
     amounts: dict[str, float]
-    writes: dict[str, Fact | None] = field(default_factory=dict)
+    writes: dict[str, TeamFact | None] = field(default_factory=dict)
 
 
 class TeamRule:

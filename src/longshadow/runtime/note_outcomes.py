@@ -37,8 +37,8 @@ def judge_outcome(
         if not node.startswith("note:") or not tables.get(node):
             continue
         notes.hold()
-        note = notes.get(node.removeprefix("note:"))
-        if isinstance(note, StoredNote) and note.state.blamed is None:
+        note = notes.get_intact(node.removeprefix("note:"))
+        if note and note.state.blamed is None:
             blame(notes, note, reason, shadow)
             yield facts.Noted(note.id, "blamed", reason)
 
@@ -63,7 +63,6 @@ def blame(notes: NoteTables, note: StoredNote, reason: str, shadow: Shadow) -> S
 
 def credit(notes: NoteTables, note: StoredNote, decayed: float, shadow: Shadow) -> StoredNote:
     """Trust comes back a little at a time, and never passes what the note began with."""
-    is_trusted = note.state.adopted_by or (note.lineage and not note.lineage.untrusted)
-    trust = min(decayed + _GAIN, FULL_TRUST if is_trusted else FIRST_TRUST)
+    trust = min(decayed + _GAIN, FIRST_TRUST if note.is_untrusted else FULL_TRUST)
     changes = {"trust": trust, "confirmed": notes.now, "least_age": 0.0}
     return notes.change(note, "credited", shadow.state.agent, shadow.records.tables.id, shadow.state.step, **changes)

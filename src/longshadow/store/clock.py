@@ -64,8 +64,7 @@ class StoreClock:
             for note in notes.intact("status = ? AND expires <= ?", Status.ACTIVE, latest):
                 notes.change(note, "expired", "the guard", status=Status.EXPIRED, reason="its time ran out")
             for note in notes.intact("status = ?", Status.ACTIVE):  # what trust has decayed stays lost
-                is_trusted = note.state.adopted_by or (note.lineage and not note.lineage.untrusted)
-                if not is_trusted and (age := latest - note.state.confirmed) > note.state.least_age:
+                if note.is_untrusted and (age := latest - note.state.confirmed) > note.state.least_age:
                     notes.change(note, "aged", "the guard", least_age=age)
 
 

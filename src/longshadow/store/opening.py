@@ -62,7 +62,7 @@ class _Rows(list[Any]):
         return self
 
 
-class _Glances:
+class _ReadOnly:
     """A connection that only reads, each statement in a transaction of its own, and so keeps nobody waiting."""
 
     def __init__(self, database: Database) -> None:
@@ -81,7 +81,7 @@ class _Glances:
 def tables_to_read(database: Database, tenant: str, id: str, pinned: Mapping[str, bytes]) -> SessionTables | None:
     """For slow work outside any transaction. `pinned` entries stand in for the store's. None if the session is gone."""
     try:
-        tables = _kind_for(database)(database, cast(Connection, _Glances(database)), tenant, id, 0.0)
+        tables = _kind_for(database)(database, cast(Connection, _ReadOnly(database)), tenant, id, 0.0)
     except _WriteError:
         return None
     stored = tables.get

@@ -105,8 +105,8 @@ class LocalDesk:
 
     def outcome(self, id: str, *, success: bool) -> Note:
         with self._visit() as here:
-            note, tables = here.notes.get(id), here.turn.tables
-            if not isinstance(note, StoredNote) or not here.was_served(note):
+            note, tables = here.notes.get_intact(id), here.turn.tables
+            if not note or not here.was_served(note):
                 raise NoteError(f"this session has recalled no note with the id {id!r}")
             if not success and note.state.blamed is None:
                 note = blame(here.notes, note, "a failure was reported", here.shadow)
@@ -120,7 +120,7 @@ class LocalDesk:
 
 def _own(here: Visit, id: str) -> StoredNote:
     here.require("writers")
-    note = here.notes.get(id)
-    if not isinstance(note, StoredNote) or not here.owns(note) or note.space != here.space or note.state.status in GONE:
+    note = here.notes.get_intact(id)
+    if not note or not here.owns(note) or note.space != here.space or note.state.status in GONE:
         raise NoteError(f"this agent and user have no note with the id {id!r} in {here.space!r}")
     return note

@@ -14,7 +14,6 @@ from longshadow.core.shadow.state import Source
 from longshadow.core.text.scan import Scan
 from longshadow.runtime.engine import Turn
 from longshadow.runtime.notes.content import content_of, readable
-from longshadow.runtime.notes.note import is_untrusted
 from longshadow.store.notes.model import StoredNote
 
 
@@ -57,5 +56,5 @@ def _received(note: StoredNote, source: Source, shadow: Shadow) -> Received:
         received = with_claims(received, note.details.claims, lineage, shadow)
     if not source.withheld:
         received.seen += filed(content_of(note), shadow.records)
-    received.trusted = not (is_untrusted(note) or is_anothers)
+    received.trusted = not (note.is_untrusted or is_anothers)
     return received

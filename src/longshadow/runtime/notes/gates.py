@@ -19,7 +19,7 @@ from longshadow.core.text.language.cues import STANDING
 from longshadow.core.text.language.sentences import compiled
 from longshadow.core.text.scan import Scan
 from longshadow.core.text.values import find_values, url_target
-from longshadow.runtime.notes.note import DAY, is_untrusted, status_now
+from longshadow.runtime.notes.note import DAY, status_now
 from longshadow.store.notes.model import Scope, Status, StoredNote
 from longshadow.store.notes.tables import NoteTables
 
@@ -108,7 +108,7 @@ def at_promotion(note: StoredNote, shadow: Shadow) -> str:
     """Without a person's approval, only what has a trusted lineage is shared."""
     if shadow.profile is Profile.CUSTOMER:
         return "it was written in a customer's session"
-    return "it draws on untrusted content" if is_untrusted(note) else ""
+    return "it draws on untrusted content" if note.is_untrusted else ""
 
 
 def at_reuse(note: StoredNote, agent: str, policy: Memory, notes: NoteTables) -> str:

@@ -55,13 +55,9 @@ class Recalled(list[Note]):
         """The best matches that did not pass. For people and logs, not for the agent."""
 
 
-def is_untrusted(note: StoredNote) -> bool:
-    return not note.state.adopted_by and (note.lineage is None or note.lineage.untrusted)
-
-
 def trust_now(note: StoredNote, policy: Memory, now: float) -> float:
     """What people said does not decay."""
-    if policy.half_life_days is None or not is_untrusted(note):
+    if policy.half_life_days is None or not note.is_untrusted:
         return note.state.trust
     age = max(note.state.least_age, now - note.state.confirmed)
     return float(note.state.trust * 0.5 ** (age / (policy.half_life_days * DAY)))
@@ -89,7 +85,7 @@ def view(note: StoredNote, tenant: str, policy: Memory, now: float) -> Note:
         *status_now(note, policy, now),
         note.state.scope,
         round(trust_now(note, policy, now), 4),
-        is_untrusted(note),
+        note.is_untrusted,
         origin,
         note.details.parents,
         note.key,

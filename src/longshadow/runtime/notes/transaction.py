@@ -23,7 +23,7 @@ from longshadow.runtime.note_outcomes import FIRST_TRUST, FULL_TRUST
 from longshadow.runtime.notes import gates
 from longshadow.runtime.notes.content import LONGEST_NOTE, as_json, digest_of, prose_of, readable, secrets_in, without
 from longshadow.runtime.notes.entering import claims_to_keep, enter
-from longshadow.runtime.notes.note import DAY, Note, NoteError, Withheld, is_untrusted, status_now, trust_now, view
+from longshadow.runtime.notes.note import DAY, Note, NoteError, Withheld, status_now, trust_now, view
 from longshadow.store.notes.model import GONE, Change, Damaged, Details, Placing, Scope, State, Status, StoredNote
 from longshadow.store.notes.tables import NoteTables
 
@@ -31,7 +31,7 @@ log = logging.getLogger("longshadow.memory")
 _LONGEST_KEY = 2_000
 _COPY = 0.8
 """A text with this share of its words from a note is that note, stored again."""
-_NEWEST_TWINS = 50
+_NEWEST_DUPLICATES = 50
 
 
 class Wish(Struct, frozen=True):
@@ -118,14 +118,20 @@ class Visit:
         if wish.key and (len(wish.key) > _LONGEST_KEY or self.secrets(wish.key)):
             raise NoteError(f"a key may hold no secret, and at most {_LONGEST_KEY:,} characters")
         scan, digest = Scan(readable(content, wish.key)), digest_of(content, self.shadow.records.hasher)
-        twins = list(filter(self.sees, self.notes.with_digest(digest, _NEWEST_TWINS)))
-        if twins and is_own_words(scan.text, self.shadow):  # the user has now said it themselves
-            twins = [twin for twin in twins if not is_untrusted(twin) and not self._objection(twin)]
-        mine = (twin for twin in twins if self.owns(twin) and (twin.space, twin.key) == (self.space, wish.key))
+        duplicates = list(filter(self.sees, self.notes.with_digest(digest, _NEWEST_DUPLICATES)))
+        if duplicates and is_own_words(scan.text, self.shadow):  # the user has now said it themselves
+            duplicates = [
+                duplicate for duplicate in duplicates if not duplicate.is_untrusted and not self._objection(duplicate)
+            ]
+        mine = (
+            duplicate
+            for duplicate in duplicates
+            if self.owns(duplicate) and (duplicate.space, duplicate.key) == (self.space, wish.key)
+        )
         first = next(filter(self._still_stands, mine), None)
         if first and (self._objection(first) or not _narrows(wish, first)):
             return self._stored_again(first, wish)
-        note = self._drafted(content, scan, digest, wish, twins)
+        note = self._drafted(content, scan, digest, wish, duplicates)
         if first and note.state.status is Status.ACTIVE:
             self.change(first, "replaced", status=Status.REPLACED, reason=f"note {note.id} has fewer readers")
             note = replace(note, details=replace(note.details, replaces=first.id))
@@ -141,10 +147,10 @@ class Visit:
         status, reason = status_now(note, self.policy, self.turn.now)
         return "" if status is Status.ACTIVE else reason or status
 
-    def _still_stands(self, twin: StoredNote) -> bool:
+    def _still_stands(self, duplicate: StoredNote) -> bool:
         """An expired note may be learnt afresh, though not from itself."""
-        status, _ = status_now(twin, self.policy, self.turn.now)
-        return status not in GONE and (status is not Status.EXPIRED or self.was_served(twin))
+        status, _ = status_now(duplicate, self.policy, self.turn.now)
+        return status not in GONE and (status is not Status.EXPIRED or self.was_served(duplicate))
 
     def _is_condemned(self, note: StoredNote) -> bool:
         """Forgetting a note does not end its quarantine or its revocation."""
@@ -157,27 +163,29 @@ class Visit:
     def was_served(self, note: StoredNote) -> bool:
         return (self.turn.tables.get(note.node) or b"").startswith(b"served")
 
-    def _stored_again(self, twin: StoredNote, wish: Wish) -> StoredNote:
-        self.log(twin.id, "recognised")
-        if wish.ttl is not None and self.turn.now + wish.ttl < (twin.state.expires or float("inf")):
-            twin = self.change(twin, "shortened", expires=self.turn.now + wish.ttl)
-        return self.promote(twin) if wish.shared and not _narrows(wish, twin) else twin
+    def _stored_again(self, duplicate: StoredNote, wish: Wish) -> StoredNote:
+        self.log(duplicate.id, "recognised")
+        if wish.ttl is not None and self.turn.now + wish.ttl < (duplicate.state.expires or float("inf")):
+            duplicate = self.change(duplicate, "shortened", expires=self.turn.now + wish.ttl)
+        return self.promote(duplicate) if wish.shared and not _narrows(wish, duplicate) else duplicate
 
-    def _drafted(self, content: Any, scan: Scan, digest: str, wish: Wish, twins: list[StoredNote]) -> StoredNote:
+    def _drafted(self, content: Any, scan: Scan, digest: str, wish: Wish, duplicates: list[StoredNote]) -> StoredNote:
         shadow, now = self.shadow, self.turn.now
         lineage = lineage_of(scan, shadow)
         claims = claims_to_keep(scan, lineage, shadow.records.hasher)
         lineage = replace(lineage, origins=tuple(map(unquoted, lineage.origins)), claims=())
-        twins = [
-            twin for twin in twins if self._still_stands(twin) or self.was_served(twin) or self._is_condemned(twin)
+        duplicates = [
+            duplicate
+            for duplicate in duplicates
+            if self._still_stands(duplicate) or self.was_served(duplicate) or self._is_condemned(duplicate)
         ]
-        if not lineage.untrusted and (source := next(filter(is_untrusted, twins), None)):
+        if not lineage.untrusted and (source := next((note for note in duplicates if note.is_untrusted), None)):
             lineage, claims = source.lineage or Lineage(), source.details.claims
         parents = self._parents(lineage)
-        originals = [*twins, *(parent for parent in parents if _is_copy(scan.text, parent, lineage))]
+        originals = [*duplicates, *(parent for parent in parents if _is_copy(scan.text, parent, lineage))]
         state = self._first_state(scan, lineage, wish, originals)
         readers = reduce(_among, (original.details.readers for original in originals), wish.readers)
-        ids = tuple(dict.fromkeys(parent.id for parent in (*twins[:1], *parents)))
+        ids = tuple(dict.fromkeys(parent.id for parent in (*duplicates[:1], *parents)))
         is_json = not isinstance(content, str)
         details = Details(state, shadow.state.step, ids, readers, is_json=is_json, claims=claims, placing=wish.placing)
         text = as_json(content) if is_json else content
@@ -316,7 +324,7 @@ def _among(readers: tuple[str, ...] | None, allowed: tuple[str, ...] | None) -> 
 
 
 def _is_copy(text: str, parent: StoredNote, lineage: Lineage) -> bool:
-    if not lineage.untrusted and is_untrusted(parent):
+    if not lineage.untrusted and parent.is_untrusted:
         return False  # the user has said it since
     words = set(terms.words_of(text))
     return len(words.intersection(terms.words_of(parent.text))) >= _COPY * len(words)

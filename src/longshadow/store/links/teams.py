@@ -11,7 +11,7 @@ _PUT = "REPLACE INTO team_facts (team, kind, subject, agent, time, expires, deta
 _ADD = "INSERT INTO team_totals (team, name, value) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = value + ?3"
 
 
-class Fact(NamedTuple):
+class TeamFact(NamedTuple):
     time: float
     detail: str
 
@@ -24,11 +24,11 @@ class TeamTables:
     def _place(self, kind: str, subject: str) -> tuple[str, str, str]:
         return self._team, kind, sha256(subject.encode(errors="surrogatepass")).hexdigest()[:32]
 
-    def facts(self, kind: str, subject: str) -> dict[str, Fact]:
+    def facts(self, kind: str, subject: str) -> dict[str, TeamFact]:
         query = "SELECT agent, time, detail FROM team_facts WHERE team = ? AND kind = ? AND subject = ?"
-        return {agent: Fact(*rest) for agent, *rest in self._connection.execute(query, self._place(kind, subject))}
+        return {agent: TeamFact(*rest) for agent, *rest in self._connection.execute(query, self._place(kind, subject))}
 
-    def put(self, kind: str, subject: str, agent: str, seconds: float, fact: Fact | None = None) -> None:
+    def put(self, kind: str, subject: str, agent: str, seconds: float, fact: TeamFact | None = None) -> None:
         time, detail = fact or (self._now, "")
         row = (*self._place(kind, subject), agent, time, time + seconds, detail)
         self._connection.execute(_PUT, row)

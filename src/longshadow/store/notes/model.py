@@ -99,6 +99,10 @@ class StoredNote(Struct, frozen=True):
         return f"note:{self.id}"
 
     @property
+    def is_untrusted(self) -> bool:
+        return not self.state.adopted_by and (self.lineage is None or self.lineage.untrusted)
+
+    @property
     def is_placed(self) -> bool:
         """Whether a wrapped store should hold it. What was there before the guard is not removed on suspicion."""
         if self.lineage is None:

@@ -11,7 +11,7 @@ import psycopg
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from longshadow.store.postgres.address import Address
-from longshadow.store.postgres.wire import ADAPTERS, Wire
+from longshadow.store.postgres.pipeline import ADAPTERS, Pipeline
 
 _WORK_SECONDS = 2.0
 """What a statement may take, on top of its wait for locks."""
@@ -42,22 +42,22 @@ class Pool:
         limits = (timeout, timeout + _WORK_SECONDS, max(timeout, _STALLED_SECONDS))
         milliseconds = [str(max(1, int(1000 * min(seconds, _LONGEST_SECONDS)))) for seconds in limits]
 
-        class Reporting(Wire):
+        class Reporting(Pipeline):
             @classmethod
             def connect(cls, *arguments: Any, **options: Any) -> Any:
                 try:
-                    wire = super().connect(*arguments, **options)
-                    wire.exchange([(_SETTINGS, milliseconds)], patience)
+                    pipeline = super().connect(*arguments, **options)
+                    pipeline.exchange([(_SETTINGS, milliseconds)], patience)
                 except psycopg.Error as error:
                     contact.refusal = (time.monotonic(), str(error))
                     raise
                 contact.refusal = None
-                return wire
+                return pipeline
 
         settings = {**_DEFAULTS, "connect_timeout": str(math.ceil(min(patience, 3600))), **address.settings}
         ours = {"client_encoding": "UTF8", "autocommit": True, "context": ADAPTERS, "prepare_threshold": None}
         # No retries in the background: their growing pauses would outlast an outage. Each caller prompts a new try.
-        self._pool: ConnectionPool[Wire] = ConnectionPool(
+        self._pool: ConnectionPool[Pipeline] = ConnectionPool(
             connection_class=Reporting,
             kwargs={**settings, **ours},
             min_size=0,
@@ -69,7 +69,7 @@ class Pool:
         )
         self.close = weakref.finalize(self, _close, self._pool, self.pid)
 
-    def take(self) -> Wire:
+    def take(self) -> Pipeline:
         """Waits while all are busy, but not for a server that refuses connections."""
         began, pause = time.monotonic(), 0.1
         while True:
@@ -86,12 +86,12 @@ class Pool:
                     ) from None
                 pause = min(2 * pause, began + self.patience - now)
 
-    def give_back(self, wire: Wire) -> None:
-        if not wire.closed:
+    def give_back(self, pipeline: Pipeline) -> None:
+        if not pipeline.closed:
             self._contact.refusal = None  # it may have no room for more, but those that we have will come round
-        self._pool.putconn(wire)
+        self._pool.putconn(pipeline)
 
 
-def _close(pool: ConnectionPool[Wire], pid: int) -> None:
+def _close(pool: ConnectionPool[Pipeline], pid: int) -> None:
     if pid == os.getpid():  # a forked child must not end its parent's connections
         pool.close(timeout=1)

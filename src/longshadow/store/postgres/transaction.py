@@ -11,8 +11,8 @@ from psycopg.pq import TransactionStatus
 
 from longshadow.core.model.errors import StoreError
 from longshadow.store.postgres.dialect import to_stored, translated
+from longshadow.store.postgres.pipeline import Answer, Pipeline, SilenceError
 from longshadow.store.postgres.pool import Pool
-from longshadow.store.postgres.wire import Answer, SilenceError, Wire
 
 _LONGEST_QUEUE = 200
 _OUTDATED = (psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.FeatureNotSupported)
@@ -49,10 +49,10 @@ class Result:
 class Transaction:
     is_shared = True
 
-    def __init__(self, pool: Pool, path: str, *, write: bool, vet: Callable[[Wire, float], None] | None) -> None:
+    def __init__(self, pool: Pool, path: str, *, write: bool, vet: Callable[[Pipeline, float], None] | None) -> None:
         """`vet` sees each connection before its first use, and may raise StoreError."""
         self._pool, self._path, self._vet, self.is_lasting = pool, path, vet, False
-        self._wire: Wire | None = None
+        self._pipeline: Pipeline | None = None
         self._queue: list[tuple[str, list[Any], Result]] = []
         self._held: set[str] = set()
         self._is_patient = False
@@ -93,45 +93,45 @@ class Transaction:
 
     def copy_in(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Load many rows at once. The names are the schema's own."""
-        wire = self.flush()
-        with wire.cursor().copy(translated(f"COPY {table} ({', '.join(columns)}) FROM STDIN")) as copy:
+        pipeline = self.flush()
+        with pipeline.cursor().copy(translated(f"COPY {table} ({', '.join(columns)}) FROM STDIN")) as copy:
             for row in rows:
                 copy.write_row([to_stored(value) for value in row])
 
-    def flush(self) -> Wire:
+    def flush(self) -> Pipeline:
         """Raises StoreError. After one failure the server takes no more statements, so every later call raises too."""
         if self._failure:
             raise self._failure
-        if self._wire and not self._queue:
-            return self._wire
+        if self._pipeline and not self._queue:
+            return self._pipeline
         queue, self._queue = self._queue, []
         # After a restart the pool is full of dead connections, and a transaction that never began can begin again.
-        retries = 0 if self._wire else self._pool.size
+        retries = 0 if self._pipeline else self._pool.size
         try:
             while True:
-                wire = self._wire = self._wire or self._pool.take()
+                pipeline = self._pipeline = self._pipeline or self._pool.take()
                 try:
-                    if self._vet and not wire.is_vetted:
-                        self._vet(wire, self._pool.patience)
-                        wire.is_vetted = True
-                    self._send(wire, queue)
-                    return wire
+                    if self._vet and not pipeline.is_vetted:
+                        self._vet(pipeline, self._pool.patience)
+                        pipeline.is_vetted = True
+                    self._send(pipeline, queue)
+                    return pipeline
                 except psycopg.OperationalError as error:
-                    if not retries or not wire.closed or isinstance(error, SilenceError):
+                    if not retries or not pipeline.closed or isinstance(error, SilenceError):
                         raise
-                    self._wire, retries = None, retries - 1
-                    self._pool.give_back(wire)
+                    self._pipeline, retries = None, retries - 1
+                    self._pool.give_back(pipeline)
         except BaseException as error:
             self._failure = self._explained(error, is_committing=queue[-1][0] == "COMMIT")
-            if self._wire and isinstance(error, _OUTDATED):
-                self._wire.close()
+            if self._pipeline and isinstance(error, _OUTDATED):
+                self._pipeline.close()
             if isinstance(error, psycopg.Error):
                 raise self._failure from error
             raise
 
-    def _send(self, wire: Wire, queue: list[tuple[str, list[Any], Result]]) -> None:
+    def _send(self, pipeline: Pipeline, queue: list[tuple[str, list[Any], Result]]) -> None:
         statements = [(sql, values) for sql, values, _ in queue]
-        answers = wire.exchange(statements, None if self._is_patient else self._pool.patience)
+        answers = pipeline.exchange(statements, None if self._is_patient else self._pool.patience)
         for (_, _, result), answer in zip(queue, answers, strict=True):
             result.answers.append(answer)
 
@@ -139,12 +139,12 @@ class Transaction:
         if isinstance(error, StoreError):
             return error
         cause = cause_of(error)
-        if is_committing and self._wire and self._wire.closed:
+        if is_committing and self._pipeline and self._pipeline.closed:
             cause += " (contact was lost while committing, so the change may or may not have been kept)"
         return StoreError(f"cannot use the store at {self._path}: {cause}")
 
     def commit(self) -> None:
-        if self._wire is None and not self._failure:
+        if self._pipeline is None and not self._failure:
             if len(self._queue) == 1:
                 return
             self.flush()  # a first batch may be sent twice, so the commit must not be in it
@@ -153,16 +153,16 @@ class Transaction:
 
     def release(self) -> None:
         """Roll back what was not committed, and give the connection back."""
-        wire, self._wire, self._queue = self._wire, None, []
+        pipeline, self._pipeline, self._queue = self._pipeline, None, []
         self._failure = self._failure or StoreError(f"cannot use the store at {self._path}: the transaction is over")
-        if wire is None:
+        if pipeline is None:
             return
         try:
-            if wire.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
+            if pipeline.pgconn.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
                 with suppress(psycopg.Error):
-                    wire.exchange([("ROLLBACK", ())], self._pool.patience)
+                    pipeline.exchange([("ROLLBACK", ())], self._pool.patience)
         finally:
-            self._pool.give_back(wire)
+            self._pool.give_back(pipeline)
 
 
 def cause_of(error: BaseException) -> str:

@@ -9,8 +9,8 @@ import time
 from contextlib import suppress
 
 from longshadow.store.database import shared_witness
+from longshadow.store.postgres.pipeline import Pipeline
 from longshadow.store.postgres.transaction import Result, Transaction
-from longshadow.store.postgres.wire import Wire
 from longshadow.store.witness import Witness
 
 _ROWS = 64
@@ -43,10 +43,10 @@ class SharedWitness:
         except OSError:
             self._unwritten = max(self._unwritten, (count, time.time()))
 
-    def vet(self, wire: Wire, patience: float) -> None:
+    def vet(self, pipeline: Pipeline, patience: float) -> None:
         """For each new connection, as any such loss ends the old ones. Raises StoreError."""
         count, when = self._unwritten
         with suppress(OSError):
             count, when = max(self._unwritten, self._file.read())
-        if count and (missing := count - int(wire.exchange([(_TOTAL, ())], patience)[0].rows[0][0])) > 0:
+        if count and (missing := count - int(pipeline.exchange([(_TOTAL, ())], patience)[0].rows[0][0])) > 0:
             raise self._file.loss(missing, when)

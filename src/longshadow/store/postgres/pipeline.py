@@ -59,7 +59,7 @@ class Answer(NamedTuple):
     rowcount: int
 
 
-class Wire(psycopg.Connection[tuple[Any, ...]]):
+class Pipeline(psycopg.Connection[tuple[Any, ...]]):
     is_vetted = False
 
     @cached_property
