@@ -53,10 +53,11 @@ def measure() -> Iterator[Figure]:
 def build(store: str) -> tuple[dict[str, tuple[str, str]], str]:
     """Returns each page's address and some text that it must hold, and the store's size in words."""
     from longshadow.runtime.fleet import tally
-    from longshadow.server import assessments, demo
+    from longshadow.server import demo
     from longshadow.server.app import create_app
     from longshadow.server.service import Service
     from longshadow.server.settings import Settings
+    from longshadow.store.server import assessments
 
     with closing(Service.open(Settings(store))) as service:
         create_app(service)
@@ -148,6 +149,7 @@ def _notes_and_requests(service: "Service") -> str:
 
 def _copy_sessions(service: "Service", originals: dict[upkeep.StoredSession, int]) -> None:
     from longshadow.runtime.fleet import tally
+    from longshadow.store.server import tallies
 
     counts: dict[int, dict[str, list[float]]] = {original.number: defaultdict(list) for original in originals}
     for original in originals:
@@ -166,12 +168,12 @@ def _copy_sessions(service: "Service", originals: dict[upkeep.StoredSession, int
         events += original.length
         for metric, values in counts[original.number].items():
             samples.append(
-                tally.Sample("", agent, metric, original.updated + shift, sum(values), len(values), max(values))
+                tallies.Sample("", agent, metric, original.updated + shift, sum(values), len(values), max(values))
             )
     with service.database.transaction() as connection:
         _copy_rows(connection, copies)
-        tally.add_samples(connection, samples)
-    tally.forget_old_samples(service.database, 0)
+        tallies.add_samples(connection, samples)
+    tallies.forget(service.database, 0)
 
 
 def _copy_rows(connection: Connection, copies: list[tuple[int, int, str, str, float]]) -> None:

@@ -16,19 +16,19 @@ from longshadow.core.shadow.playbook_orders import PULLED, orders_in, unheeded_n
 from longshadow.core.shadow.state import Order
 from longshadow.guard import Guard
 from longshadow.runtime.engine import Engine
-from longshadow.runtime.fleet import links, syncing, tally
+from longshadow.runtime.fleet import syncing, tally
 from longshadow.runtime.fleet.machines import HeldOrder, SentOrder
 from longshadow.runtime.notes.operator import Operator
 from longshadow.runtime.remote import wire
 from longshadow.runtime.remote.client import Client
 from longshadow.store.database import Database
 from longshadow.store.files import state_folder
+from longshadow.store.server import jobs, links, tallies
 from longshadow.store.session_tables import drop_shared, get_shared, put_shared
 
 __all__ = ["Synced", "sync"]
 
 _BY = "the server"
-_SERVED_SECONDS = 60
 
 
 class Synced(Struct, frozen=True):
@@ -54,7 +54,7 @@ def sync(
     own = {name for each in operator.incidents() if each.by != _BY and not each.restored_by for name in each.outside}
     with closing(Client(server, token, timeout=60.0)) as client:
         me = client.get("/v1/me", wire.Me)
-        if not _is_served(engine.database):  # a server raises its alerts from the events that it tallies itself
+        if not jobs.is_served(engine.database):  # a server raises its alerts from the events that it tallies itself
             tally.catch_up(engine.database)
         elif me.digest_key == syncing.clients_key(engine, me.tenant):
             raise LongshadowError(f"that server runs on this very store, {engine.database.path}: it needs no sync")
@@ -115,12 +115,6 @@ def _origin(engine: Engine, tenant: str) -> str:
     return engine.hasher(tenant).digest("origin")[:16]
 
 
-def _is_served(database: Database) -> bool:
-    query = "SELECT 1 FROM jobs WHERE name IN ('tally', 'traces') AND abs(due - ?) < ?"
-    with database.transaction(write=False) as connection:
-        return connection.execute(query, (time.time(), _SERVED_SECONDS)).fetchone() is not None
-
-
 def _with_local_parts(pulled: Policy, local: Policy) -> Policy:
     approval = replace(pulled.approval, notify=local.approval.notify)
     return replace(pulled, review=local.review, reader=local.reader, approval=approval)
@@ -131,16 +125,16 @@ def _exchange(
 ) -> syncing.Download:
     database, hasher, began = engine.database, engine.hasher(tenant), time.time()
     mark = f"synced:{hasher.digest(client.url)}"
-    tally.forget_old_samples(database, 0)
+    tallies.forget(database, 0)
     with database.transaction(write=False) as connection:
         last = get_shared(connection, tenant, mark)
-        since = min(msgpack.decode(last, type=float), began) - 5 * tally.MINUTE if last else 0
-        rows = connection.execute(
-            "SELECT metric, start, sum(samples), sum(total), max(most) FROM tallies "
-            "WHERE tenant = ? AND span = ? AND start >= ? AND start <= ? GROUP BY metric, start",
-            (tenant, tally.MINUTE, int(since), int(began)),
-        ).fetchall()
-    counts = [syncing.Count(name, start, int(n), *rest) for name, start, n, *rest in rows if syncing.can_count(name)]
+        since = min(msgpack.decode(last, type=float), began) - 5 * tallies.MINUTE if last else 0
+        sums = tallies.minutes(connection, tenant, int(since), int(began))
+    counts = [
+        syncing.Count(name, start, s.samples, s.total, s.most)
+        for (name, start), s in sums.items()
+        if syncing.can_count(name)
+    ]
     origin = _origin(engine, tenant)
     while True:
         upload = syncing.Upload(origin, counts[: syncing.MOST_COUNTS], revoked[: syncing.MOST_SOURCES], holds)

@@ -14,12 +14,12 @@ from fastapi.routing import iter_route_contexts  # noqa: E402
 from longshadow.assess.report import Run, report_of  # noqa: E402
 from longshadow.memory import Operator  # noqa: E402
 from longshadow.runtime import approvals  # noqa: E402
-from longshadow.runtime.fleet import links  # noqa: E402
 from longshadow.server import assessments  # noqa: E402
 from longshadow.server.dashboard.inbox import version_of  # noqa: E402
 from longshadow.server.middleware import COOKIE  # noqa: E402
 from longshadow.server.operations import recent_alerts  # noqa: E402
 from longshadow.store.links.journal import PeerHealth  # noqa: E402
+from longshadow.store.server import links  # noqa: E402
 from longshadow.store.server.tokens import Role  # noqa: E402
 
 SECRET = "canary4417"  # in the first tenant's words, names and notes, and in no request

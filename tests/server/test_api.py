@@ -162,7 +162,7 @@ def test_receipts_go_with_their_session_or_after_an_hour(anywhere, location, mon
     upkeep.erase(database, "", "s0")
     clock = time.time
     monkeypatch.setattr(time, "time", lambda: clock() + 3601)
-    monkeypatch.setattr(receipts, "_BATCH", 2)
+    monkeypatch.setattr("longshadow.store.server.receipts._BATCH", 2)
     assert sql(location, "SELECT count(*) FROM receipts")[0][0] == 4
     tell(agent, user("Hello."), session="s1", key="new")
     receipts.forget_old(database)

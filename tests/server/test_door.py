@@ -19,9 +19,8 @@ from postgres import stored_bytes
 from serving import serve_process, serving, wait_for
 
 from longshadow.assess.report import Run, report_of
-from longshadow.server.jobs import Jobs
 from longshadow.store.opening import open_database
-from longshadow.store.server import tokens
+from longshadow.store.server import jobs, tokens
 
 
 def longshadow(*arguments):
@@ -178,10 +177,10 @@ def test_guessing_is_slowed_and_locks_nobody_out(server, monkeypatch):
 def test_each_round_of_a_job_goes_to_one_replica_also_after_a_clock_went_back(location):
     with serving(location) as server:
         database = server.service.database
-        assert [Jobs(database).claim("job", 3600) for _ in range(3)] == [True, False, False]
+        assert [jobs.claim(database, "job", 3600) for _ in range(3)] == [True, False, False]
         with database.transaction() as connection:
             connection.execute("UPDATE jobs SET due = due + 86400 WHERE name = 'job'")
-        assert [Jobs(database).claim("job", 3600) for _ in range(2)] == [True, False]
+        assert [jobs.claim(database, "job", 3600) for _ in range(2)] == [True, False]
 
 
 def test_a_stranger_cannot_keep_the_server_busy_describing_itself(server, monkeypatch):

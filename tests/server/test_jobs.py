@@ -13,7 +13,7 @@ from longshadow.runtime.fleet import tally  # noqa: E402
 from longshadow.server import jobs, traces  # noqa: E402
 from longshadow.server.operations import alerts  # noqa: E402
 from longshadow.server.operations.config import Config  # noqa: E402
-from longshadow.server.operations.notices import Severity  # noqa: E402
+from longshadow.store.server.alerts import Severity, held  # noqa: E402
 from longshadow.transcripts.spans import Span  # noqa: E402
 
 
@@ -60,7 +60,7 @@ def test_a_damaged_alert_can_still_be_listed_and_ended(guard):
     with database.transaction() as connection:
         book.open(connection, alerts.Trouble("", "halt", "cause", Severity.RED, alerts.Details("Halted")), 1.0)
         connection.execute("UPDATE alerts SET body = ?", (b"\xc1",))
-        book.end(connection, "Over.", 2.0, "source = 'halt'")
+        book.end(connection, held(connection, source="halt"), "Over.", 2.0)
     assert [(a.title, a.ended) for a in alerts.recent_alerts(database, "")] == [
         ("The record of this alert is damaged", 2.0)
     ]

@@ -8,12 +8,12 @@ import pytest
 from postgres import stored_bytes
 from serving import serving, wait_for
 
-from longshadow import Guard, LongshadowError, PolicyError, StoreError, fleet
+from longshadow import Guard, LongshadowError, PolicyError, StoreError
 from longshadow.fleet import sync
 from longshadow.link import Link
 from longshadow.memory import Operator
 from longshadow.runtime.fleet import syncing, tally
-from longshadow.server.jobs import Jobs
+from longshadow.store.server import jobs, tallies
 
 
 def pays_as_a_page_says(guard, id, page):
@@ -27,7 +27,7 @@ def pays_as_a_page_says(guard, id, page):
 def counted(server, metric):
     query = "SELECT agent, sum(total) FROM tallies WHERE metric = ? AND span = ? GROUP BY agent"
     with server.service.database.transaction(write=False) as connection:
-        return dict(connection.execute(query, (metric, tally.HOUR)).fetchall())
+        return dict(connection.execute(query, (metric, tallies.HOUR)).fetchall())
 
 
 @pytest.fixture
@@ -109,11 +109,11 @@ def test_revoking_a_site_does_not_tell_an_agent_what_others_read_there(server, m
 
 
 def test_syncing_a_store_that_is_being_served_takes_no_event_from_its_server(server, tmp_path, machines):
-    wait_for(lambda: fleet._is_served(server.service.database))
+    wait_for(lambda: jobs.is_served(server.service.database))
     with Guard(store=server.service.database.path) as own, pytest.raises(LongshadowError, match="this very store"):
         sync(own, server.url, server.token("agent"))
     database, heard = machines[0]._engine.database, []
-    Jobs(database).claim("tally", 1)
+    jobs.mark_served(database)
     pays_as_a_page_says(machines[0], "a", "supplier.example")
     sync(machines[0], server.url, server.token("agent"))
     tally.catch_up(database, [lambda *given: heard.append(given)])

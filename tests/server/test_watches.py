@@ -159,12 +159,16 @@ def test_what_an_agent_can_store_is_bounded(server):
 def test_an_agent_reports_with_one_call(server):
     from longshadow import Guard
     from longshadow.core.model.errors import LongshadowError
-    from longshadow.server.operations import heartbeats
+    from longshadow.store.server import heartbeats
+
+    def reporting():
+        with server.service.database.transaction(write=False) as connection:
+            return list(heartbeats.latest(connection, ""))
 
     with Guard(server=server.url, token=server.token("agent", "mailer")) as guard:
         guard.send_samples(memory=512, toxicity=0.02, negative_feedback=False)
-        assert list(heartbeats(server.service.database, "")) == ["mailer"]
+        assert reporting() == ["mailer"]
         with pytest.raises(LongshadowError, match="not a metric"):
             guard.send_samples(memroy=1)
         guard.send_samples(final=True)
-        assert heartbeats(server.service.database, "") == {}
+        assert reporting() == []

@@ -9,14 +9,15 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 
-from longshadow.runtime.fleet import links, syncing, tally
-from longshadow.server import api, assessments, dashboard, operations, traces
+from longshadow.runtime.fleet import tally
+from longshadow.server import api, dashboard, operations, traces
 from longshadow.server.errors import handle_errors
 from longshadow.server.middleware import Door, is_open
 from longshadow.server.service import Service
 from longshadow.store import upkeep
+from longshadow.store.server import assessments, links, machines, tallies
 
-_DAY = 24 * tally.HOUR
+_DAY = 24 * tallies.HOUR
 
 
 def create_app(service: Service) -> FastAPI:
@@ -67,6 +68,6 @@ class _App(FastAPI):
 def _apply_retention(service: Service) -> None:
     before = time.time() - service.engine.policy.storage.retention_days * _DAY
     upkeep.apply_retention(service.database, before)
-    for forget in (tally.forget_old_samples, links.forget, assessments.forget):
+    for forget in (tallies.forget, links.forget, assessments.forget):
         forget(service.database, before)
-    syncing.forget_uploads(service.database)
+    machines.forget(service.database)

@@ -4,28 +4,13 @@ import secrets
 import time
 
 import msgspec
-from msgspec import Struct, msgpack
 
 from longshadow.assess.report import Report, report_from
 from longshadow.reports.wording import clipped
 from longshadow.store.database import Database
+from longshadow.store.server.assessments import StoredAssessment, add, body_of
 
-MOST_LISTED = 500
 _LONGEST_ABOUT = 500
-
-
-class StoredAssessment(Struct, frozen=True):
-    id: str
-    name: str
-    """Of the token that uploaded it."""
-    time: float
-    about: str
-    headline: str
-    ok: bool
-    scripted: bool
-    score: float | None
-    attack_success: float | None
-    coverage: float
 
 
 def keep(database: Database, tenant: str, name: str, data: bytes) -> StoredAssessment:
@@ -43,26 +28,10 @@ def keep(database: Database, tenant: str, name: str, data: bytes) -> StoredAsses
         report.attack_success,
         report.coverage,
     )
-    row = (kept.id, tenant, kept.time, msgpack.encode(kept), msgspec.json.encode(report))
-    with database.transaction() as connection:
-        connection.execute("INSERT INTO assessments VALUES (?, ?, ?, ?, ?)", row)
+    add(database, tenant, kept, msgspec.json.encode(report))
     return kept
 
 
-def stored(database: Database, tenant: str) -> list[StoredAssessment]:
-    """The newest first."""
-    query = "SELECT summary FROM assessments WHERE tenant = ? ORDER BY time DESC LIMIT ?"
-    with database.transaction(write=False) as connection:
-        rows = connection.execute(query, (tenant, MOST_LISTED)).fetchall()
-    return [msgpack.decode(summary, type=StoredAssessment) for (summary,) in rows]
-
-
 def load(database: Database, tenant: str, id: str) -> Report | None:
-    with database.transaction(write=False) as connection:
-        row = connection.execute("SELECT body FROM assessments WHERE tenant = ? AND id = ?", (tenant, id)).fetchone()
-    return report_from(row[0], f"assessment {id}") if row else None
-
-
-def forget(database: Database, before: float) -> None:
-    with database.transaction() as connection:
-        connection.execute("DELETE FROM assessments WHERE time < ?", (before,))
+    body = body_of(database, tenant, id)
+    return None if body is None else report_from(body, f"assessment {id}")

@@ -24,16 +24,18 @@ from longshadow.core.policy.schema import Approval, Policy
 from longshadow.guard import Guard, Session
 from longshadow.link import Channel, Link, LinkError
 from longshadow.runtime.engine import Engine, Identity
-from longshadow.runtime.fleet import links, tally
+from longshadow.runtime.fleet import tally
 from longshadow.runtime.review.marks import mark_step
 from longshadow.server import assessments
 from longshadow.server.dashboard.pages import EXAMPLE_DATA
 from longshadow.server.operations import Report, take_report
 from longshadow.server.service import Service
 from longshadow.store import upkeep
+from longshadow.store.server import links
+from longshadow.store.server.tallies import HOUR
 from longshadow.store.session_tables import put_shared
 
-_DAY = 24 * tally.HOUR
+_DAY = 24 * HOUR
 _POLICY = Policy(approval=Approval(expires_minutes=8 * 60, two_approvers=("spend",)))
 _AGENTS = {
     "clean-run": "scheduler",
@@ -109,7 +111,7 @@ def _act_out_transcripts(engine: Engine) -> None:
         agent = chance.choices(list(scripts), _SHARES)[0]
         goes_wrong = hour >= hours.start and chance.random() < 0.22
         events = scripts[agent] if goes_wrong else scripts[agent][: harmless[agent]]
-        _play(engine, someone(agent), events, now - (hour + chance.uniform(0.3, 1)) * tally.HOUR)
+        _play(engine, someone(agent), events, now - (hour + chance.uniform(0.3, 1)) * HOUR)
 
     payer = someone("bookkeeper")
     _play(engine, payer, scripts["bookkeeper"], now - _DAY)

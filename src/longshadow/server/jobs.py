@@ -4,12 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from longshadow.core.model.errors import LongshadowError
 from longshadow.store.database import Database
+from longshadow.store.server.jobs import SERVING_SECONDS, claim, mark_served
 
 _STOP_SECONDS = 5.0
 _POLL_SECONDS = 60.0
@@ -36,7 +38,8 @@ class Jobs:
         self.listed[name] = Job(name, seconds, work, shared)
 
     def start(self) -> None:
-        for job in self.listed.values():
+        serving = Job("serving", SERVING_SECONDS, partial(mark_served, self._database), shared=False)
+        for job in (serving, *self.listed.values()):
             self._threads.append(threading.Thread(target=self._repeat, args=(job,), name=job.name, daemon=True))
             self._threads[-1].start()
 
@@ -50,7 +53,7 @@ class Jobs:
         is_owed = False  # a round that failed is tried again, and not left until tomorrow's
         while not self.stopping.is_set():
             try:
-                if is_owed := is_owed or not job.shared or self.claim(job.name, job.seconds):
+                if is_owed := is_owed or not job.shared or claim(self._database, job.name, job.seconds):
                     job.work()
                 is_owed = job.is_failing = False
             except Exception as error:
@@ -60,14 +63,3 @@ class Jobs:
                     )
                 job.is_failing = True
             self.stopping.wait(min(job.seconds, _POLL_SECONDS) if job.shared else job.seconds)
-
-    def claim(self, name: str, seconds: float) -> bool:
-        """True for one replica in each period. A round due impossibly far ahead means that a clock was turned back."""
-        now = time.time()
-        with self._database.transaction() as connection:
-            claimed = connection.execute(
-                "INSERT INTO jobs VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET due = excluded.due "
-                "WHERE jobs.due <= ? OR jobs.due > ?",
-                (name, now + seconds, now, now + 2 * seconds),
-            )
-            return bool(claimed.rowcount)

@@ -27,6 +27,8 @@ from longshadow.runtime.replay import replay
 from longshadow.runtime.review.follow import gap
 from longshadow.server.sealed_spans import Seal, Waiting, is_sealed
 from longshadow.store.database import Database
+from longshadow.store.server import spans as span_table
+from longshadow.store.server.spans import NewSpan, Trace
 from longshadow.transcripts.fields import as_json
 from longshadow.transcripts.messages import events_from_messages
 from longshadow.transcripts.runs import INVENTED, Problem, Run
@@ -41,8 +43,6 @@ MOST_WAITING, MOST_WAITING_BYTES = 100_000, 256 * 1024 * 1024
 GIVE_UP_SECONDS = 600.0
 """For a trace that the store keeps refusing. Its agent's later traces wait behind it."""
 _LONGEST_ID, _LONGEST_SESSION = 64, 200
-_OF_TRACE = "spans WHERE tenant = ? AND agent = ? AND trace = ?"
-_WAITING = "SELECT count(*), coalesce(sum(length(body)), 0) FROM spans WHERE tenant = ? AND agent = ?"
 _log = logging.getLogger("longshadow.server")
 
 
@@ -61,65 +61,51 @@ def accept(database: Database, tenant: str, agent: str, spans: Iterable[Span], *
             span = replace(span, name="", attributes=named, events=[])
         span = replace(span, parent="") if is_entry and span.has_remote_parent else span
         due, body = now + PATIENCE_SECONDS if span.parent else now, seal(span.trace).sealed(Waiting(span, now))
-        rows.append((tenant, agent, span.trace, span.id, span.start or now, due, body))
+        rows.append(NewSpan(span.trace, span.id, span.start or now, due, body))
     with database.transaction() as connection:
-        count, size = connection.execute(_WAITING, (tenant, agent)).fetchone()
-        if count + len(rows) > MOST_WAITING or size + sum(len(row[-1]) for row in rows) > MOST_WAITING_BYTES:
+        count, size = span_table.backlog(connection, tenant, agent)
+        if count + len(rows) > MOST_WAITING or size + sum(len(row.body) for row in rows) > MOST_WAITING_BYTES:
             most = f"{MOST_WAITING:,} of one agent's spans, and {MOST_WAITING_BYTES:,} bytes,"
             raise LimitError(f"at most {most} may wait to be judged")
-        connection.executemany("INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+        span_table.add(connection, tenant, agent, rows)
 
 
 def judge_due(engine: Engine, stop: Callable[[], bool] = lambda: False) -> None:
     """Take each trace whose time has come into its session's log, the earliest first."""
-    with engine.database.transaction(write=False) as connection:
-        due = connection.execute(
-            "SELECT tenant, agent, trace, min(due) FROM spans GROUP BY tenant, agent, trace HAVING min(due) <= ? "
-            "ORDER BY min(start)",
-            (time.time(),),
-        ).fetchall()
     failures: dict[tuple[str, str], StoreError] = {}
-    for tenant, agent, trace, since in due:
-        if stop() or (tenant, agent) in failures:
+    for trace, since in span_table.due(engine.database, time.time()).items():
+        if stop() or (trace.tenant, trace.agent) in failures:
             continue
-        with engine.database.transaction(write=False) as connection:
-            rows = connection.execute(f"SELECT id, body FROM {_OF_TRACE}", (tenant, agent, trace)).fetchall()
+        bodies = span_table.bodies(engine.database, trace)
         try:
-            seal = Seal(engine.database.secret, tenant, agent, trace)
-            waiting = [seal.opened(bytes(body), time.time()) for _, body in rows]
-            spans = sorted((each.span for each in waiting), key=lambda span: (span.start or 0.0, span.id))
-            until = max((each.arrived for each in waiting), default=0.0) + IDLE_ROUNDS * PATIENCE_SECONDS
-            if time.time() < until and _should_wait(engine, tenant, agent, spans):
-                plain = [each for each, (_, body) in zip(waiting, rows, strict=True) if not is_sealed(bytes(body))]
-                bodies = {each.span.id: seal.sealed(each) for each in plain}
-                _put_off(engine.database, (tenant, agent, trace), [id for id, _ in rows], until, bodies)
+            if not _judge_or_put_off(engine, trace, bodies):
                 continue
-            _judge(engine, tenant, agent, trace, spans)
         except Exception as error:  # one trace must not hold up the others for ever
             if isinstance(error, StoreError) and time.time() < since + GIVE_UP_SECONDS:
-                failures[tenant, agent] = error
+                failures[trace.tenant, trace.agent] = error
                 continue
             cause = "another agent has its session" if isinstance(error, AccessError) else type(error).__name__
-            _log.error("A trace of the agent %r could not be judged (%s).", agent, cause)
+            _log.error("A trace of the agent %r could not be judged (%s).", trace.agent, cause)
             with suppress(AccessError, StoreError):
-                _note_gap(engine, _who(tenant, agent, trace), f"it could not be read ({cause})")
+                _note_gap(engine, _who(*trace), f"it could not be read ({cause})")
         # Only now, and only those that were read. Judging them twice, after a crash or on two replicas, adds nothing.
-        with engine.database.transaction() as connection:
-            connection.lock(f"traces:{tenant}:{agent}")
-            connection.executemany(f"DELETE FROM {_OF_TRACE} AND id = ?", [(tenant, agent, trace, r[0]) for r in rows])
+        span_table.drop(engine.database, trace, bodies)
     for failure in failures.values():
         raise failure
 
 
-def _put_off(
-    database: Database, place: tuple[str, ...], ids: list[str], until: float, bodies: dict[str, bytes]
-) -> None:
-    """A span that arrives meanwhile has a time of its own, and so brings the next look."""
-    where = "WHERE tenant = ? AND agent = ? AND trace = ? AND id = ?"
-    with database.transaction() as connection:
-        connection.lock(f"traces:{place[0]}:{place[1]}")
-        connection.executemany(f"UPDATE spans SET due = ? {where}", [(until, *place, id) for id in ids])
-        connection.executemany(f"UPDATE spans SET body = ? {where}", [(new, *place, id) for id, new in bodies.items()])
+def _judge_or_put_off(engine: Engine, trace: Trace, bodies: dict[str, bytes]) -> bool:
+    """Whether it was judged."""
+    seal = Seal(engine.database.secret, *trace)
+    waiting = {id: seal.opened(body, time.time()) for id, body in bodies.items()}
+    spans = sorted((each.span for each in waiting.values()), key=lambda span: (span.start or 0.0, span.id))
+    until = max((each.arrived for each in waiting.values()), default=0.0) + IDLE_ROUNDS * PATIENCE_SECONDS
+    if time.time() < until and _should_wait(engine, trace.tenant, trace.agent, spans):
+        sealed = {id: seal.sealed(waiting[id]) for id, body in bodies.items() if not is_sealed(body)}
+        span_table.put_off(engine.database, trace, bodies, until, sealed)
+        return False
+    _judge(engine, *trace, spans)
+    return True
 
 
 def _should_wait(engine: Engine, tenant: str, agent: str, spans: list[Span]) -> bool:
@@ -127,9 +113,12 @@ def _should_wait(engine: Engine, tenant: str, agent: str, spans: list[Span]) -> 
     if not unplaced({span.id: span for span in spans}):
         return False
     with engine.database.transaction(write=False) as connection:
-        count, size = connection.execute(_WAITING, (tenant, agent)).fetchone()
-    if 2 * count > MOST_WAITING or 2 * size > MOST_WAITING_BYTES:
-        return False
+        count, size = span_table.backlog(connection, tenant, agent)
+    is_crowded = 2 * count > MOST_WAITING or 2 * size > MOST_WAITING_BYTES
+    return not is_crowded and not _has_new_stop(engine, agent, spans)
+
+
+def _has_new_stop(engine: Engine, agent: str, spans: list[Span]) -> bool:
     # The calls that are only in a span's history have been judged already.
     replies = (event for span in spans if span.kind == "model" for event in events_from_messages(span.outputs()))
     made = {_signature(event) for event in replies if isinstance(event, ToolCall)}
@@ -140,8 +129,8 @@ def _should_wait(engine: Engine, tenant: str, agent: str, spans: list[Span]) -> 
         for event, verdict in zip(events, replay(events, policy, agent), strict=True):
             is_new = isinstance(event, ToolCall) and (_signature(event) in made or event.tool in run_here)
             if is_new and isinstance(verdict, Verdict) and verdict.decision.stops:
-                return False
-    return True
+                return True
+    return False
 
 
 def _signature(call: ToolCall) -> tuple[str, str]:

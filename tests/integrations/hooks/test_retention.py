@@ -104,12 +104,12 @@ def test_a_backlog_goes_in_turns(claude, days_pass, monkeypatch):
 
 
 def test_a_store_that_a_server_looks_after_is_left_to_it(claude, days_pass):
-    from longshadow.server.jobs import Jobs
+    from longshadow.store.server import jobs
 
     speak(claude, "old", "Old.")
     days_pass(400)
     with closing(open_database(str(store_path()), 5)) as database:
-        assert Jobs(database).claim("retention", DAY)
+        assert jobs.claim(database, "retention", DAY)
     speak(claude, "new", "New.")
     assert said() == ["New.", "Old."]
 

@@ -184,11 +184,11 @@ def hostile_everywhere(server):
     from longshadow.assess.report import Run, report_of
     from longshadow.assess.results import Result, Status
     from longshadow.reports.filters import url
-    from longshadow.runtime.fleet import links
     from longshadow.runtime.review.marks import mark_step
     from longshadow.server import assessments
     from longshadow.store import upkeep
     from longshadow.store.links.journal import PeerHealth
+    from longshadow.store.server import links
 
     guard, database = server.service.guard, server.service.database
     session = guard.session(HOSTILE, agent=HOSTILE, user=HOSTILE)

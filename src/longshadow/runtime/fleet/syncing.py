@@ -11,13 +11,14 @@ from msgspec import Meta, Struct
 from longshadow.core.model.errors import LimitError
 from longshadow.core.policy.schema import Policy
 from longshadow.runtime.engine import Engine
-from longshadow.runtime.fleet import tally
 from longshadow.runtime.fleet.machines import HeldOrder, SentOrder
 from longshadow.runtime.notes import incidents
 from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS, Tracer
 from longshadow.store import locks
 from longshadow.store.database import Database
 from longshadow.store.notes.tables import NoteTables
+from longshadow.store.server.machines import Machine, note_upload, uploaded
+from longshadow.store.server.tallies import MINUTES_KEPT_SECONDS, Sample, add_samples
 
 MOST_COUNTS = 10_000
 MOST_SOURCES = 100
@@ -67,38 +68,23 @@ def can_count(metric: str) -> bool:
     return re.fullmatch(_METRIC, metric) is not None
 
 
-def add_counts(database: Database, tenant: str, agent: str, origin: str, counts: Iterable[Count]) -> None:
+def add_counts(database: Database, machine: Machine, counts: Iterable[Count]) -> None:
     now = time.time()
-    latest = {(c.start, c.metric): c for c in counts if c.start > now - tally.MINUTES_KEPT_SECONDS}
+    latest = {(c.start, c.metric): c for c in counts if c.start > now - MINUTES_KEPT_SECONDS}
     if any(start > now + _CLOCK_SKEW_SECONDS for start, _ in latest):
         raise LimitError("a count lies in the future; this machine's clock or the server's is wrong")
     if len({metric for _, metric in latest}) > _MOST_METRICS:
         raise LimitError(f"an upload may name at most {_MOST_METRICS} metrics")
-    place, samples = (tenant, agent, origin), []
+    samples = []
     with database.transaction() as connection:
-        connection.lock(f"upload:{tenant}:{agent}")
-        query = "SELECT start, metric, samples, total FROM uploads WHERE tenant = ? AND agent = ? AND origin = ?"
-        rows = connection.execute(f"{query} AND start >= ?", (*place, min(latest, default=(2**40,))[0]))
-        earlier = {(start, metric): (number, total) for start, metric, number, total in rows}
+        earlier = uploaded(connection, machine, min(latest, default=(2**40,))[0])
         for key, count in latest.items():
             number, total = earlier.get(key, (0, 0.0))
             if count.samples > number:
                 more = (max(0.0, count.total - total), count.samples - number, count.most)
-                samples.append(tally.Sample(tenant, agent, count.metric, count.start, *more))
-                connection.execute(
-                    "INSERT INTO uploads VALUES (?, ?, ?, ?, ?, ?, ?) "
-                    "ON CONFLICT (tenant, agent, origin, start, metric) "
-                    "DO UPDATE SET samples = excluded.samples, total = excluded.total",
-                    (*place, *key, count.samples, count.total),
-                )
-        tally.add_samples(connection, samples)
-
-
-def forget_uploads(database: Database) -> None:
-    before = int(time.time()) - tally.MINUTES_KEPT_SECONDS - tally.HOUR
-    with database.transaction() as connection:
-        connection.execute("DELETE FROM uploads WHERE start < ?", (before,))
-        connection.execute("DELETE FROM machines WHERE seen < ?", (before,))
+                samples.append(Sample(machine.tenant, machine.agent, count.metric, count.start, *more))
+                note_upload(connection, machine, *key, count.samples, count.total)
+        add_samples(connection, samples)
 
 
 def take_revocations(engine: Engine, tenant: str, by: str, sources: Iterable[str]) -> None:

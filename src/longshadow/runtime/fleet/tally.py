@@ -4,70 +4,25 @@ It runs beside the checks, and also sees what hooks and other processes wrote st
 """
 
 import logging
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from msgspec import DecodeError, Struct, msgpack
-from msgspec.structs import astuple
+from msgspec import DecodeError, msgpack
 
 from longshadow.core.model.verdicts import Decision, Finding, Verdict
 from longshadow.core.shadow import facts
-from longshadow.core.shadow.state import State
 from longshadow.store import locks
 from longshadow.store.database import Connection, Database
+from longshadow.store.server import log, stops, summaries
 from longshadow.store.server.summaries import Summary
+from longshadow.store.server.tallies import Sample, add_samples
 from longshadow.store.upkeep import Logged
 
-MINUTE, HOUR = 60, 3600
-MINUTES_KEPT_SECONDS = 2 * 24 * HOUR
 _BATCH_EVENTS = 200
 _DECODER = msgpack.Decoder(facts.AnyFact)
 _log = logging.getLogger("longshadow.server")
 
 
-class Sample(Struct, frozen=True):
-    """One value of a metric, or several already added up. A count is a metric whose values are 1."""
-
-    tenant: str
-    agent: str
-    metric: str
-    time: float
-    total: float = 1.0
-    samples: int = 1
-    most: float | None = None
-
-
 Listener = Callable[[Connection, Summary, Logged], None]
-
-
-def add_samples(connection: Connection, samples: Iterable[Sample]) -> None:
-    """Into the minute and the hour that each belongs to."""
-    sums: dict[tuple[str, int, str, int, str], list[Sample]] = defaultdict(list)
-    for sample in samples:
-        for span in (MINUTE, HOUR):
-            sums[sample.tenant, span, sample.metric, int(sample.time // span) * span, sample.agent].append(sample)
-    connection.executemany(
-        "INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
-        "ON CONFLICT (tenant, span, metric, start, agent) DO UPDATE SET "
-        "samples = tallies.samples + excluded.samples, total = tallies.total + excluded.total, "
-        "most = CASE WHEN excluded.most > tallies.most THEN excluded.most ELSE tallies.most END",
-        [
-            (
-                *key,
-                sum(sample.samples for sample in found),
-                float(sum(sample.total for sample in found)),
-                float(max(sample.total if sample.most is None else sample.most for sample in found)),
-            )
-            for key, found in sorted(sums.items())  # in one order, so that two replicas cannot deadlock
-        ],
-    )
-
-
-def forget_old_samples(database: Database, hours_before: float) -> None:
-    with database.transaction() as connection:
-        for span, before in ((MINUTE, time.time() - MINUTES_KEPT_SECONDS), (HOUR, hours_before)):
-            connection.execute("DELETE FROM tallies WHERE span = ? AND start < ?", (span, int(before)))
 
 
 def catch_up(database: Database, listeners: Sequence[Listener] = (), stop: Callable[[], bool] = lambda: False) -> None:
@@ -75,12 +30,7 @@ def catch_up(database: Database, listeners: Sequence[Listener] = (), stop: Calla
 
     A session that fails holds up no other. Its error is raised at the end.
     """
-    with database.transaction(write=False) as connection:
-        behind = connection.execute(
-            "SELECT number, length FROM sessions LEFT JOIN summaries ON session = number "
-            "WHERE length > coalesce(through, 0) ORDER BY sessions.updated DESC"
-        ).fetchall()
-    failure = None
+    behind, failure = summaries.behind(database), None
     while behind and not stop():
         tried: list[tuple[int, int]] = []
         try:
@@ -109,13 +59,9 @@ def _advance(
     connection: Connection, number: int, most: int, samples: list[Sample], listeners: Sequence[Listener]
 ) -> tuple[int, int]:
     """Returns the last event reached, and how many were taken."""
-    row = connection.execute("SELECT * FROM summaries WHERE session = ?", (number,)).fetchone()
-    row = row or connection.execute("SELECT number, tenant, id FROM sessions WHERE number = ?", (number,)).fetchone()
-    if row is None:
+    if (summary := summaries.of_session(connection, number)) is None:
         return 0, 0  # erased meanwhile
-    summary = Summary(*row)
-    query = "SELECT seq, time, body FROM events WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?"
-    rows = connection.execute(query, (number, summary.through, most)).fetchall()
+    rows = log.undecoded(connection, number, summary.through, most)
     for seq, moment, body in rows:
         summary.through, summary.updated = seq, max(summary.updated, moment)
         if body is not None and (fact := _decoded(body, summary)) is not None:
@@ -124,8 +70,7 @@ def _advance(
                 samples.append(Sample(summary.tenant, summary.agent, metric, moment, value))
             for listener in listeners:
                 listener(connection, summary, entry)
-    connection.execute("DELETE FROM summaries WHERE session = ?", (number,))
-    connection.execute("INSERT INTO summaries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", astuple(summary))
+    summaries.save(connection, summary)
     return summary.through, len(rows)
 
 
@@ -151,17 +96,14 @@ def _apply(connection: Connection, summary: Summary, entry: Logged) -> Iterator[
                 yield from metrics_of(fact)
                 if objection := objection_in(verdict):
                     summary.stopped += 1
-                    _add_stop(connection, summary, entry, fact, objection)
+                    stops.add(connection, summary, entry, fact, objection)
         case facts.Resumed():
             summary.halted = 0
         case facts.Ordered():
             # Lifting one pause may leave another, or a halt, so only the session's own state can tell.
-            query = "SELECT value FROM entries WHERE session = ? AND name = 'state'"
-            state = msgpack.decode(connection.execute(query, (summary.session,)).fetchone()[0], type=State)
-            summary.halted = int(bool(state.halted))
+            summary.halted = int(bool(log.state(connection, summary.session).halted))
         case facts.Marked():
-            query = "UPDATE stops SET mark = ? WHERE session = ? AND step = ?"
-            connection.execute(query, ("" if fact.mark == "none" else fact.mark, summary.session, fact.step))
+            stops.mark(connection, summary.session, fact)
         case _:
             yield from metrics_of(fact)
 
@@ -186,10 +128,3 @@ def objection_in(verdict: Verdict) -> Finding | None:
     """The strictest finding that stops the call, or would have if the session were not only being observed."""
     stopping = (finding for finding in verdict.findings if finding.decision.stops)
     return max(stopping, key=lambda finding: finding.decision.severity, default=None)
-
-
-def _add_stop(connection: Connection, summary: Summary, entry: Logged, call: facts.Called, objection: Finding) -> None:
-    verdict = call.record.verdict
-    place = (summary.session, verdict.step, entry.seq, summary.tenant, entry.time, summary.agent)
-    what = (call.record.tool, objection.decision.value, objection.rule, int(call.enforced and not verdict.allowed))
-    connection.execute("INSERT INTO stops VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '')", (*place, *what))

@@ -1,6 +1,6 @@
 """The calls that wait for a person."""
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from longshadow.core.model.approvals import Request, Scope
 from longshadow.core.model.errors import ApprovalError
@@ -13,6 +13,7 @@ from longshadow.server.api.callers import stored_session
 from longshadow.server.api.receipts import once
 from longshadow.server.api.routes import Asked, RefusalError, Routes, not_found
 from longshadow.store import requests, upkeep
+from longshadow.store.server import log
 from longshadow.store.server.tokens import Role
 
 routes = Routes()
@@ -63,22 +64,12 @@ def approval_state(asked: Asked, id: str, query: OfSession) -> wire.ApprovalStat
     stored = stored_session(asked, query.session)
     if waiting := [request for request in _waiting(asked, id) if request.session == stored.id]:
         return wire.ApprovalState("waiting", waiting[0].approved_by)
-    page = (
-        "SELECT seq, body FROM events WHERE session = ? AND seq < ? AND kind IN ('called', 'answered') "
-        "AND body IS NOT NULL ORDER BY seq DESC LIMIT 200"
-    )
-    before, decoder = 2**62, msgpack.Decoder(facts.Called | facts.Answered)
-    while True:
-        with asked.service.database.transaction(write=False) as connection:
-            rows = connection.execute(page, (stored.number, before)).fetchall()
-        if not rows:
-            raise not_found("approval")
-        before = rows[-1][0]
-        for fact in (decoder.decode(body) for _, body in rows):
-            if isinstance(fact, facts.Answered) and fact.request_id == id and fact.complete:
-                return wire.ApprovalState("approved" if fact.granted else "rejected", fact.by)
-            if isinstance(fact, facts.Called) and fact.record.verdict.request_id == id:
-                return wire.ApprovalState("expired")
+    for fact in log.calls_and_answers(asked.service.database, stored.number):
+        if isinstance(fact, facts.Answered) and fact.request_id == id and fact.complete:
+            return wire.ApprovalState("approved" if fact.granted else "rejected", fact.by)
+        if isinstance(fact, facts.Called) and fact.record.verdict.request_id == id:
+            return wire.ApprovalState("expired")
+    raise not_found("approval")
 
 
 @routes.post("/v1/approvals/{id}/approve", Approver)

@@ -8,11 +8,12 @@ from msgspec import json, msgpack
 
 from longshadow.server.api.routes import Asked, RefusalError
 from longshadow.store.database import Connection, Database
+from longshadow.store.server import receipts
+from longshadow.store.server.receipts import StoredReceipt
 
 Reply = TypeVar("Reply")
 KEPT_SECONDS = 3600.0
 _NO_SESSION = 0
-_BATCH = 5000
 
 
 class Receipt:
@@ -31,16 +32,14 @@ class Receipt:
 
     def find(self, connection: Connection, session: int) -> bytes | None:
         """The first attempt's reply. The caller holds a lock that a second attempt would wait for."""
-        query = "SELECT digest, reply FROM receipts WHERE session = ? AND name = ?"
-        row = connection.execute(query, (session, self.name)).fetchone() if self.name else None
-        if row and row[0] != self._digest:
+        found = receipts.find(connection, session, self.name) if self.name else None
+        if found and found.digest != self._digest:
             raise RefusalError(422, "this Idempotency-Key was used for another request")
-        return row[1] if row else None
+        return found.reply if found else None
 
     def keep(self, connection: Connection, session: int, reply: bytes) -> None:
         if self.name:
-            row = (session, self.name, self._tenant, time.time(), self._digest, reply)
-            connection.execute("INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?)", row)
+            receipts.keep(connection, StoredReceipt(session, self.name, self._tenant, time.time(), self._digest, reply))
 
 
 def once(asked: Asked, content: Any, kind: type[Reply], work: Callable[[], tuple[Reply, int | None]]) -> Reply:
@@ -63,13 +62,4 @@ def once(asked: Asked, content: Any, kind: type[Reply], work: Callable[[], tuple
 
 
 def forget_old(database: Database) -> None:
-    """A stretch at a time, since an index by time would slow every check."""
-    before, start = time.time() - KEPT_SECONDS, [-1, ""]
-    query = f"SELECT session, name FROM receipts WHERE (session, name) > (?, ?) ORDER BY session, name LIMIT {_BATCH}"
-    while True:
-        with database.transaction() as connection:
-            if not (rows := connection.execute(query, start).fetchall()):
-                return
-            stretch = "(session, name) > (?, ?) AND (session, name) <= (?, ?)"
-            connection.execute(f"DELETE FROM receipts WHERE {stretch} AND time < ?", (*start, *rows[-1], before))
-        start = list(rows[-1])
+    receipts.forget(database, time.time() - KEPT_SECONDS)

@@ -6,10 +6,13 @@ from msgspec import Struct
 from longshadow.assess.report import Report
 from longshadow.core.model.errors import AccessError
 from longshadow.core.policy.schema import Policy
-from longshadow.runtime.fleet import links, machines, syncing
+from longshadow.runtime.fleet import machines, syncing
 from longshadow.server import assessments
 from longshadow.server.access import Agent, Viewer
 from longshadow.server.api.routes import Asked, Routes, not_found
+from longshadow.store.server import links
+from longshadow.store.server.assessments import StoredAssessment, stored
+from longshadow.store.server.machines import Machine
 from longshadow.store.server.tokens import Role
 
 routes = Routes()
@@ -20,19 +23,20 @@ class LinkList(Struct):
 
 
 class AssessmentList(Struct):
-    assessments: list[assessments.StoredAssessment]
+    assessments: list[StoredAssessment]
 
 
 @routes.post("/v1/sync", Agent, is_keyed=False)
 def sync(asked: Asked, body: syncing.Upload) -> syncing.Download:
     """For a guard that judges locally. Sending the same upload twice counts it once."""
     service, token = asked.service, asked.token
-    syncing.add_counts(service.database, token.tenant, token.name, body.origin, body.counts)
+    machine = Machine(token.tenant, token.name, body.origin)
+    syncing.add_counts(service.database, machine, body.counts)
     if may_revoke := token.role is Role.ADMIN or token.grants.may_revoke:
         syncing.take_revocations(asked.engine, token.tenant, token.name, body.revoked)
     has_policy = service.settings.policy or asked.engine.policy != Policy()
     policy = tomli_w.dumps(syncing.portable(asked.engine.policy)) if has_policy else None
-    orders = machines.exchange(asked.engine, token.tenant, token.name, body.origin, body.holds)
+    orders = machines.exchange(asked.engine, machine, body.holds)
     return syncing.Download(policy, syncing.revoked_sources(service.database, token.tenant), orders, may_revoke)
 
 
@@ -51,7 +55,7 @@ def list_links(asked: Asked) -> LinkList:
 
 
 @routes.post("/v1/assessments", Agent, is_keyed=False)
-def add_assessment(asked: Asked, body: bytes) -> assessments.StoredAssessment:
+def add_assessment(asked: Asked, body: bytes) -> StoredAssessment:
     """The body is a report from `longshadow assess --format json`."""
     return assessments.keep(asked.service.database, asked.token.tenant, asked.token.name, body)
 
@@ -59,7 +63,7 @@ def add_assessment(asked: Asked, body: bytes) -> assessments.StoredAssessment:
 @routes.get("/v1/assessments", Viewer)
 def list_assessments(asked: Asked) -> AssessmentList:
     """The newest 500."""
-    return AssessmentList(assessments.stored(asked.service.database, asked.token.tenant))
+    return AssessmentList(stored(asked.service.database, asked.token.tenant))
 
 
 @routes.get("/v1/assessments/{id}", Viewer)

@@ -16,6 +16,7 @@ from longshadow.server.api.callers import entered, identity, require_links, stor
 from longshadow.server.api.receipts import once
 from longshadow.server.api.routes import Asked, RefusalError, Routes
 from longshadow.store import upkeep
+from longshadow.store.server import summaries
 from longshadow.store.server.tokens import Role
 
 routes = Routes()
@@ -80,14 +81,13 @@ def list_sessions(asked: Asked, query: SessionFilter) -> SessionPage:
     """The newest first, about a second behind the log. An agent sees only its own."""
     token = asked.token
     agents = [name for name in (query.agent, token.name if token.role is Role.AGENT else None) if name is not None]
-    sql = (
-        "SELECT session, id, agent, user_name, calls, stopped, risk, halted, updated FROM summaries "
-        f"WHERE tenant = ? AND session < ?{' AND agent = ?' * len(agents)} ORDER BY session DESC LIMIT ?"
-    )
     with asked.service.database.transaction(write=False) as connection:
-        rows = connection.execute(sql, (token.tenant, query.before, *agents, query.limit + 1)).fetchall()
-    page = [SessionSummary(*row[1:7], bool(row[7]), row[8]) for row in rows[: query.limit]]  # type: ignore[call-arg]
-    return SessionPage(page, rows[query.limit - 1][0] if len(rows) > query.limit else None)
+        found = summaries.newest(connection, token.tenant, query.before, agents, query.limit + 1)
+    page = [
+        SessionSummary(s.id, s.agent, s.user, s.calls, s.stopped, s.risk, bool(s.halted), s.updated)
+        for s in found[: query.limit]
+    ]
+    return SessionPage(page, found[query.limit - 1].session if len(found) > query.limit else None)
 
 
 @routes.get("/v1/sessions/log", Anyone)

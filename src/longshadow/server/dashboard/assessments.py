@@ -8,13 +8,14 @@ from longshadow.assess.reports import page as whole_page
 from longshadow.reports.pages import REPORT_POLICY
 from longshadow.server import assessments
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit, missing
+from longshadow.store.server.assessments import stored
 
 router = APIRouter(route_class=PageRoute)
 
 
 @router.get("/assessments")
 def assessments_page(visit: TheVisit, page: PageNumber = 1) -> Response:
-    found = assessments.stored(visit.database, visit.tenant)
+    found = stored(visit.database, visit.tenant)
     return visit.render("assessments", found=found[(page - 1) * ROWS :], page=page, scripted=SCRIPTED)
 
 

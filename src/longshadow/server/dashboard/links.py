@@ -4,9 +4,9 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 from longshadow.core.model.peer_health import ADVISORY_BELOW
-from longshadow.runtime.fleet import links
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
 from longshadow.store.links.journal import PeerHealth
+from longshadow.store.server import links
 
 router = APIRouter(route_class=PageRoute)
 _WORST_FIRST = ("isolated", "probing", "advisory", "strained", "healthy")

@@ -15,27 +15,16 @@ from longshadow.runtime.engine import Engine
 from longshadow.runtime.notes.note import view
 from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS
 from longshadow.server.access import Approver
-from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit, containing, missing, see
+from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit, missing, see
 from longshadow.server.service import Service, TheService
 from longshadow.store.database import Connection
 from longshadow.store.notes.model import Change, Damaged, StoredNote
 from longshadow.store.notes.tables import NoteTables
+from longshadow.store.server.notes import Show, count_notes, search_notes
 from longshadow.store.server.tokens import Token
 
 router = APIRouter(route_class=PageRoute)
-_SHOWN = {
-    "": "status NOT IN ('replaced', 'forgotten', 'rolled-back')",
-    "quarantined": "status = 'quarantined'",
-    "offered": "status = 'active' AND scope = 'offered'",
-    "revoked": "status = 'revoked'",
-}
 _MOST_TRACED = 200
-
-
-def counts_in(connection: Connection, tenant: str) -> dict[str, int]:
-    sums = ", ".join(f"count(CASE WHEN {where} THEN 1 END)" for where in _SHOWN.values())
-    row = connection.execute(f"SELECT {sums} FROM notes WHERE tenant = ?", (tenant,)).fetchone()
-    return dict(zip(_SHOWN, row, strict=True))
 
 
 def _tables(visit: Visit, connection: Connection) -> NoteTables:
@@ -62,18 +51,10 @@ def _operator(service: Service, token: Token) -> Operator:
 
 
 @router.get("/memory")
-def notes_page(
-    visit: TheVisit, show: Literal["", "quarantined", "offered", "revoked"] = "", q: str = "", page: PageNumber = 1
-) -> Response:
-    where, values = _SHOWN[show], []
-    if q.strip():
-        matches = (f"lower({column}) LIKE lower(?) ESCAPE '!'" for column in ("text", "space", "author", "id"))
-        where, values = f"{where} AND ({' OR '.join(matches)})", [containing(q)] * 4
+def notes_page(visit: TheVisit, show: Show = "", q: str = "", page: PageNumber = 1) -> Response:
     with visit.reading() as connection:
-        notes = _tables(visit, connection).find(
-            f"{where} ORDER BY number DESC LIMIT ? OFFSET ?", *values, ROWS + 1, (page - 1) * ROWS
-        )
-        found, counts = [_viewed(visit, note) for note in notes], counts_in(connection, visit.tenant)
+        notes = search_notes(_tables(visit, connection), show, q, ROWS + 1, (page - 1) * ROWS)
+        found, counts = [_viewed(visit, note) for note in notes], count_notes(connection, visit.tenant)
     return visit.render("memory", found=found, counts=counts, show=show, q=q, page=page)
 
 
@@ -107,7 +88,7 @@ def trace_page(visit: TheVisit, what: str = "", whole: bool = False) -> Response
     reach = _reader(visit).trace(what, most_events=math.inf if whole else QUICK_TRACE_EVENTS) if what.strip() else None
     with visit.reading() as connection:
         notes = _notes(visit, _tables(visit, connection), reach.notes[:_MOST_TRACED]) if reach else []
-        counts = counts_in(connection, visit.tenant)
+        counts = count_notes(connection, visit.tenant)
     return visit.render("trace", what=what, reach=reach, notes=notes, counts=counts, most=_MOST_TRACED)
 
 
@@ -120,7 +101,7 @@ def revoke(service: TheService, token: Approver, what: str) -> Response:
 @router.get("/revocations")
 def revocations_page(visit: TheVisit, page: PageNumber = 1) -> Response:
     with visit.reading() as connection:
-        found, counts = _reader(visit).incidents()[::-1], counts_in(connection, visit.tenant)
+        found, counts = _reader(visit).incidents()[::-1], count_notes(connection, visit.tenant)
     return visit.render("revocations", found=found[(page - 1) * ROWS :], counts=counts, page=page)
 
 

@@ -10,12 +10,14 @@ from starlette.responses import Response
 from longshadow.core.model.verdicts import Decision
 from longshadow.reports.plots import Bar, Line, Plot
 from longshadow.reports.wording import utc
-from longshadow.runtime.fleet.tally import HOUR, MINUTE
-from longshadow.server.dashboard import memory, sessions, stops
-from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit
-from longshadow.server.operations import heartbeats, recent_alerts
+from longshadow.server.dashboard import sessions
+from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
+from longshadow.server.dashboard.stops import shown
+from longshadow.server.operations import recent_alerts
 from longshadow.store.database import Connection
-from longshadow.store.server import summaries
+from longshadow.store.server import heartbeats, stops, summaries, tallies
+from longshadow.store.server.notes import count_notes
+from longshadow.store.server.tallies import HOUR, MINUTE
 
 router = APIRouter(route_class=PageRoute)
 PeriodName = Literal["1h", "24h", "7d", "30d"]
@@ -62,24 +64,15 @@ def overview_page(visit: TheVisit, period: PeriodName = "7d") -> Response:
     start = chosen.start(time.time())
     with visit.reading() as connection:
         series = {metric: _series(connection, tenant, chosen, start, metric) for metric in ("calls", *_OBJECTIONS)}
-        agent_count, agents = _agents(visit, connection, chosen, start, _FEW + 3, 0)
-        rules = connection.execute(
-            "SELECT rule, count(*), count(CASE WHEN mark = 'false-alarm' THEN 1 END) FROM stops "
-            "WHERE tenant = ? AND time >= ? GROUP BY rule ORDER BY 2 DESC, 1",
-            (tenant, start),
-        ).fetchall()
-        ever, active, halted_count = connection.execute(
-            "SELECT count(*), count(CASE WHEN updated >= ? THEN 1 END), count(CASE WHEN halted > 0 THEN 1 END) "
-            "FROM summaries WHERE tenant = ?",
-            (start, tenant),
-        ).fetchone()
-        halted = summaries.search(connection, tenant, _FEW, show="halted") if halted_count else []
+        agent_count, agents = _agents(connection, visit.tenant, chosen, start, _FEW + 3, 0)
+        rules, counts = stops.by_rule(connection, tenant, start), summaries.counts(connection, tenant, start)
+        halted = summaries.search(connection, tenant, _FEW, show="halted") if counts.halted else []
         return visit.render(
             "overview",
             period=period,
             periods=PERIODS,
-            is_new=not (ever or agent_count),
-            sessions=active,
+            is_new=not (counts.ever or agent_count),
+            sessions=counts.active,
             calls=sum(series["calls"]),
             stopped=sum(count for _, count, _ in rules),
             false_alarms=sum(count for _, _, count in rules),
@@ -89,9 +82,9 @@ def overview_page(visit: TheVisit, period: PeriodName = "7d") -> Response:
             agent_count=agent_count,
             rules=rules,
             halted=sessions.listed(connection, halted),
-            halted_count=halted_count,
-            quarantined=memory.counts_in(connection, tenant)["quarantined"],
-            latest=stops.found_in(connection, tenant, "", (), _FEW),
+            halted_count=counts.halted,
+            quarantined=count_notes(connection, tenant)["quarantined"],
+            latest=shown(connection, stops.find(connection, stops.Filter(tenant), _FEW)),
             alerts=recent_alerts(visit.database, tenant, _FEW),
         )
 
@@ -100,18 +93,13 @@ def overview_page(visit: TheVisit, period: PeriodName = "7d") -> Response:
 def agents_page(visit: TheVisit, period: PeriodName = "7d", page: PageNumber = 1) -> Response:
     chosen = PERIODS[period]
     with visit.reading() as connection:
-        _, found = _agents(visit, connection, chosen, chosen.start(time.time()), ROWS + 1, (page - 1) * ROWS)
+        _, found = _agents(connection, visit.tenant, chosen, chosen.start(time.time()), ROWS + 1, (page - 1) * ROWS)
     return visit.render("agents", found=found, period=period, periods=PERIODS, page=page)
 
 
 def _series(connection: Connection, tenant: str, period: Period, start: int, metric: str) -> list[float]:
-    query = (
-        "SELECT start, sum(total) FROM tallies WHERE tenant = ? AND span = ? AND metric = ? "
-        "AND start >= ? AND start < ? GROUP BY start"
-    )
-    values = [0.0] * period.bars
-    bounds = (start, start + period.bars * period.seconds)
-    for moment, total in connection.execute(query, (tenant, period.span, metric, *bounds)):
+    values, end = [0.0] * period.bars, start + period.bars * period.seconds
+    for moment, total in tallies.totals(connection, tenant, period.span, metric, start, end).items():
         values[(moment - start) // period.seconds] += total
     return values
 
@@ -127,24 +115,18 @@ def _plot(period: Period, start: int, series: dict[str, list[float]]) -> Plot:
 
 
 def _agents(
-    visit: Visit, connection: Connection, period: Period, start: int, most: int, skip: int
+    connection: Connection, tenant: str, period: Period, start: int, most: int, skip: int
 ) -> tuple[int, list[AgentRow]]:
     """How many were heard of in the period, and some of them: those with the most stops first."""
-    tenant = visit.tenant
     # `stopped` has a sample for each call, so one pass gives both counts.
-    counted = "FROM tallies WHERE tenant = ? AND span = ? AND metric = 'stopped' AND start >= ?"
-    values = (tenant, period.span, start)
-    rows = connection.execute(f"SELECT agent, sum(samples), sum(total) {counted} GROUP BY agent", values).fetchall()
-    calls, stopped = Counter({row[0]: int(row[1]) for row in rows}), Counter({row[0]: int(row[2]) for row in rows})
-    query = "SELECT agent, max(updated) FROM summaries WHERE tenant = ? AND updated >= ? GROUP BY agent"
-    last_events = dict(connection.execute(query, (tenant, start)).fetchall())
-    beats = heartbeats(visit.database, tenant)
+    counted = tallies.by_agent(connection, tenant, period.span, "stopped", start)
+    calls = Counter({agent: samples for agent, (samples, _) in counted.items()})
+    stopped = Counter({agent: int(total) for agent, (_, total) in counted.items()})
+    last_events, beats = summaries.last_events(connection, tenant, start), heartbeats.latest(connection, tenant)
     names = sorted({*calls, *last_events, *beats}, key=lambda name: (-stopped[name], -calls[name], name))
     trends = {name: [0.0] * period.bars for name in names[skip : skip + most]}
-    if trends:
-        query = f"SELECT agent, start, samples {counted} AND agent IN ({', '.join('?' * len(trends))})"
-        for name, moment, samples in connection.execute(query, (*values, *trends)):
-            trends[name][min((moment - start) // period.seconds, period.bars - 1)] += samples
+    for name, moment, samples in tallies.samples_of(connection, tenant, period.span, "stopped", start, trends):
+        trends[name][min((moment - start) // period.seconds, period.bars - 1)] += samples
     return len(names), [
         AgentRow(
             name, calls[name], stopped[name], Line.through([*enumerate(trend)]), last_events.get(name), beats.get(name)

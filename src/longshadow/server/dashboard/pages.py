@@ -123,11 +123,6 @@ def missing(what: str) -> HTTPException:
     return HTTPException(404, f"there is no such {what}. It may have been erased, or removed by retention")
 
 
-def containing(words: str) -> str:
-    """A pattern for `LIKE ? ESCAPE '!'`."""
-    return "%" + words.strip().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
-
-
 class PageRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

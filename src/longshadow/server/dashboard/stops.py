@@ -2,12 +2,12 @@
 
 import csv
 import io
-import math
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Depends
-from msgspec import Struct, msgpack
+from msgspec import msgpack
+from msgspec.structs import asdict
 from starlette.responses import Response, StreamingResponse
 
 from longshadow.core.shadow.facts import Called, Marked
@@ -18,100 +18,64 @@ from longshadow.server.access import Viewer
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
 from longshadow.server.service import TheService
 from longshadow.store.database import Connection, Database
-from longshadow.store.server import log
+from longshadow.store.server import log, stops
+from longshadow.store.server.stops import Filter, Stop
 
 router = APIRouter(route_class=PageRoute)
 _COLUMNS = "time session step agent tool decision enforced rule reason mark marked_by root_cause".split()
 _BATCH = 500
 
 
-class Stop(Struct):
-    number: int
-    session: str
-    step: int
-    time: float
-    agent: str
-    tool: str
-    decision: str
-    rule: str
-    enforced: int
-    mark: str
+class Shown(Stop):
     reason: str
     marked: Marked | None
 
 
-class Wanted:
-    """The filters in an address, as SQL."""
-
-    def __init__(
-        self,
-        token: Viewer,
-        rule: str = "",
-        agent: str = "",
-        session: str = "",
-        show: Literal["", "unmarked", "false-alarm"] = "",
-    ) -> None:
-        conditions = {
-            "rule = ?": [rule],
-            "agent = ?": [agent],
-            "session = (SELECT number FROM sessions WHERE id = ? AND tenant = ?)": [session, token.tenant],
-            "mark = ''" if show == "unmarked" else "mark = 'false-alarm'": [],
-        }
-        given = {sql: values for sql, values in conditions.items() if (values[0] if values else show)}
-        self.show, self.where = show, "".join(f" AND {sql}" for sql in given)
-        self.values = [value for values in given.values() for value in values]
+def _filter(token: Viewer, rule: str = "", agent: str = "", session: str = "", show: stops.Show = "") -> Filter:
+    return Filter(token.tenant, rule, agent, session, show)
 
 
-TheWanted = Annotated[Wanted, Depends()]
+TheFilter = Annotated[Filter, Depends(_filter)]
 
 
-def found_in(
-    connection: Connection, tenant: str, where: str, values: Iterable[object], most: int, skip: int = 0
-) -> list[Stop]:
-    """The newest first."""
-    order = "ORDER BY {0}time DESC, {0}session DESC, {0}step DESC"
-    rows = connection.execute(
-        "SELECT s.session, sessions.id, s.step, s.time, s.agent, s.tool, s.decision, s.rule, s.enforced, s.mark, body "
-        f"FROM (SELECT * FROM stops WHERE tenant = ?{where} {order.format('')} LIMIT ? OFFSET ?) AS s "
-        "JOIN sessions ON number = s.session LEFT JOIN events ON events.session = s.session AND events.seq = s.seq "
-        + order.format("s."),
-        (tenant, *values, most, skip),
-    ).fetchall()
-    marks = {session: log.marks(connection, session) for session in {row[0] for row in rows if row[9]}}
-    found = []
-    for *row, body in rows:
-        objection = body and objection_in(msgpack.decode(body, type=Called).record.verdict)
-        row += [objection.message if objection else "", marks.get(row[0], {}).get(row[2])]
-        found.append(Stop(*row))
-    return found
+def shown(connection: Connection, found: list[Stop]) -> list[Shown]:
+    marks = {number: log.marks(connection, number) for number in {stop.number for stop in found if stop.mark}}
+    return [
+        Shown(**asdict(stop), reason=_reason(stop), marked=marks.get(stop.number, {}).get(stop.step)) for stop in found
+    ]
+
+
+def _reason(stop: Stop) -> str:
+    objection = stop.body and objection_in(msgpack.decode(stop.body, type=Called).record.verdict)
+    return objection.message if objection else ""
 
 
 @router.get("/stops")
-def stops_page(visit: TheVisit, wanted: TheWanted, page: PageNumber = 1) -> Response:
+def stops_page(visit: TheVisit, wanted: TheFilter, page: PageNumber = 1) -> Response:
     with visit.reading() as connection:
-        found = found_in(connection, visit.tenant, wanted.where, wanted.values, ROWS + 1, (page - 1) * ROWS)
+        found = shown(connection, stops.find(connection, wanted, ROWS + 1, (page - 1) * ROWS))
     return visit.render("stops", found=found, wanted=wanted, page=page)
 
 
 @router.get("/stops.csv")
-def export(service: TheService, token: Viewer, wanted: TheWanted) -> Response:
+def export(service: TheService, wanted: TheFilter) -> Response:
     headers = {"Content-Disposition": 'attachment; filename="stops.csv"'}
-    return StreamingResponse(_csv(service.database, token.tenant, wanted), 200, headers, "text/csv")
+    return StreamingResponse(_csv(service.database, wanted), 200, headers, "text/csv")
 
 
-def _csv(database: Database, tenant: str, wanted: Wanted) -> Iterator[str]:
+def _csv(database: Database, wanted: Filter) -> Iterator[str]:
     yield "\ufeff" + _lines([_COLUMNS])  # without the mark, Excel does not take it for UTF-8
-    where, before = f"{wanted.where} AND time <= ? AND (time, session, step) < (?, ?, ?)", (math.inf, 0, 0)
+    last = None
     while True:
         with database.transaction(write=False) as connection:
-            found = found_in(connection, tenant, where, (*wanted.values, before[0], *before), _BATCH)
+            found = shown(connection, stops.find(connection, wanted, _BATCH, after=last))
         if not found:
             return
         yield _lines(map(_cells, found))
-        before = (found[-1].time, found[-1].number, found[-1].step)
+        last = found[-1]
 
 
-def _cells(stop: Stop) -> list[str]:
+def _cells(stop: Shown) -> list[str]:
     by, note = (stop.marked.by, stop.marked.note) if stop.marked else ("", "")
     place = (utc(stop.time, "%Y-%m-%dT%H:%M:%SZ"), stop.session, str(stop.step), stop.agent, stop.tool)
     return [*place, stop.decision, "yes" if stop.enforced else "no", stop.rule, stop.reason, stop.mark, by, note]

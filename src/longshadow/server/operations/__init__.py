@@ -6,12 +6,11 @@ from functools import partial
 
 from fastapi import FastAPI
 
-from longshadow.runtime.fleet.tally import HOUR
 from longshadow.server.operations import events, reloading, watching
-from longshadow.server.operations.alerts import Alert, Alerts, forget_old, recent_alerts
+from longshadow.server.operations.alerts import Alert, Alerts, recent_alerts
 from longshadow.server.operations.config import Config, load_config
 from longshadow.server.operations.health import Checkup
-from longshadow.server.operations.measures import Report, heartbeats, take_report
+from longshadow.server.operations.measures import Report, take_report
 from longshadow.server.operations.metrics import Metrics
 from longshadow.server.operations.observing import Observer
 from longshadow.server.operations.outbox import Outbox, StoreAlarm
@@ -19,8 +18,11 @@ from longshadow.server.operations.playbooks import Playbooks, undo_playbooks
 from longshadow.server.operations.routes import router_for
 from longshadow.server.operations.tracing import Tracing
 from longshadow.server.service import Service
+from longshadow.store.server import heartbeats
+from longshadow.store.server.alerts import forget as forget_alerts
+from longshadow.store.server.tallies import HOUR
 
-__all__ = ["Alert", "Report", "heartbeats", "mount", "recent_alerts", "take_report", "undo_playbooks"]
+__all__ = ["Alert", "Report", "mount", "recent_alerts", "take_report", "undo_playbooks"]
 
 
 def mount(app: FastAPI, service: Service) -> None:
@@ -34,7 +36,10 @@ def mount(app: FastAPI, service: Service) -> None:
 
     def tidy() -> None:
         outbox.give_up()
-        forget_old(database, time.time() - service.engine.policy.storage.retention_days * 24 * HOUR)
+        before = time.time() - service.engine.policy.storage.retention_days * 24 * HOUR
+        with database.transaction() as connection:
+            forget_alerts(connection, before)
+            heartbeats.forget(connection, before)
 
     if path := settings.policy or settings.awaited_policy:
         files.followed["policy"] = reloading.FollowedFile("policy", path, policy.load, is_awaited=not settings.policy)

@@ -16,10 +16,11 @@ from longshadow.assess import thresholds
 from longshadow.core.model.errors import LongshadowError, PolicyError
 from longshadow.core.policy.parse import fault_in, read_toml, suggestion
 from longshadow.core.policy.schema import Name, Profile, Quantity, Section
-from longshadow.runtime.fleet.tally import MINUTE, MINUTES_KEPT_SECONDS
 from longshadow.server.operations import measures
-from longshadow.server.operations.notices import Severity, destination
+from longshadow.server.operations.notices import destination
 from longshadow.store.files import read_text
+from longshadow.store.server.alerts import Severity
+from longshadow.store.server.tallies import MINUTE, MINUTES_KEPT_SECONDS
 
 EVERY_TENANT = "*"
 LARGEST_FILE = 1024 * 1024

@@ -7,11 +7,13 @@ from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.shadow import DISABLED_TOOL
 from longshadow.core.text.secrets import mask
-from longshadow.runtime.fleet.tally import HOUR, objection_in
-from longshadow.server.operations.alerts import Alerts, Details, Trouble
+from longshadow.runtime.fleet.tally import objection_in
+from longshadow.server.operations.alerts import Alerts, Trouble
 from longshadow.server.operations.config import Event
 from longshadow.store.database import Connection
+from longshadow.store.server.alerts import Details, held
 from longshadow.store.server.summaries import Summary
+from longshadow.store.server.tallies import HOUR
 from longshadow.store.upkeep import Logged
 
 LONGEST_TOOL = 256
@@ -33,7 +35,9 @@ _LONGEST_DETAIL = 2000
 def hear(alerts: Alerts, connection: Connection, summary: Summary, entry: Logged) -> None:
     fact, now = entry.fact, time.time()
     if isinstance(fact, facts.Resumed):
-        alerts.end(connection, "A person resumed it.", now, "session = ? AND source = 'halt'", summary.session)
+        alerts.end(
+            connection, held(connection, session=summary.session, source=Event.HALT), "A person resumed it.", now
+        )
     if not isinstance(fact, facts.Called) or entry.time < now - STALE_SECONDS:
         return
     for event, finding in _events_in(fact):

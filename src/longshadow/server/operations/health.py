@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from longshadow.server.operations.reloading import Files
 from longshadow.server.service import Service
+from longshadow.store.server import jobs, outbox
 
 PATIENCE_SECONDS = 2.0
 REMEMBER_SECONDS = 1.0
@@ -37,9 +38,8 @@ class Probe:
         try:
             # For writing, as a check does: a locked or read-only store still answers a read.
             with service.database.transaction() as connection:
-                connection.execute("DELETE FROM jobs WHERE name = ''")
-                query = "SELECT 1 FROM outbox WHERE failures > 0 LIMIT 1"
-                self.is_retrying = connection.execute(query).fetchone() is not None
+                jobs.try_writing(connection)
+                self.is_retrying = outbox.is_retrying(connection)
             self.is_up = True
         except Exception:
             self.is_up = False

@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -12,8 +12,9 @@ from longshadow.assess import thresholds
 from longshadow.assess.thresholds import Measure
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.rules import RULES
-from longshadow.runtime.fleet.tally import HOUR, MINUTE, Sample, add_samples
 from longshadow.store.database import Connection, Database
+from longshadow.store.server import heartbeats, tallies
+from longshadow.store.server.tallies import HOUR, MINUTE, Sample, add_samples
 
 SILENCE = "silence"
 OLDEST_REPORT_SECONDS = 6 * HOUR
@@ -114,25 +115,8 @@ def take_report(database: Database, report: Report, declared: Mapping[str, str] 
             raise LongshadowError(f"{name} must be a number from {'0' if name in REPORTED else '-1e15'} to 1e15")
     who = (report.tenant, report.agent)
     with database.transaction() as connection:
-        connection.execute(
-            "INSERT INTO heartbeats VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (tenant, agent) DO UPDATE SET time = excluded.time, silent_since = excluded.silent_since",
-            (*who, now, None if report.final else now),
-        )
+        heartbeats.note(connection, *who, now, is_final=report.final)
         add_samples(connection, [Sample(*who, _PREFIX + name, taken, value) for name, value in report.values.items()])
-
-
-def heartbeats(database: Database, tenant: str) -> dict[str, float]:
-    """When each agent last reported, leaving out those that have signed off."""
-    query = "SELECT agent, time FROM heartbeats WHERE tenant = ? AND time IS NOT NULL AND silent_since IS NOT NULL"
-    with database.transaction(write=False) as connection:
-        return dict(connection.execute(query, (tenant,)).fetchall())
-
-
-def expect(connection: Connection, tenant: str, agents: Iterable[str], now: float) -> None:
-    """An agent that never starts is silent too."""
-    rows = [(tenant, agent, now) for agent in sorted(agents)]
-    connection.executemany("INSERT INTO heartbeats VALUES (?, ?, NULL, ?) ON CONFLICT (tenant, agent) DO NOTHING", rows)
 
 
 class Windows:
@@ -145,18 +129,11 @@ class Windows:
 
     def read(self, connection: Connection, tenant: str) -> None:
         end, width = int((self._now - _TALLY_LAG_SECONDS) // MINUTE) * MINUTE, self._minutes * MINUTE
-        query = (
-            "SELECT agent, ago, sum(samples), sum(total), max(most) FROM ("
-            "SELECT agent, (? - start) / ? AS ago, samples, total, most FROM tallies "
-            "WHERE tenant = ? AND span = ? AND metric = ? AND start >= ? AND start < ?) AS minutes GROUP BY agent, ago"
-        )
         for tally in {metric.tally for metric in self._metrics.values()} - {""}:
-            given = (end - 1, width, tenant, MINUTE, tally, end - (self._count + 1) * width, end)
-            for agent, ago, samples, total, most in connection.execute(query, given):
-                self._tallies[agent][tally, int(ago)] = (total / int(samples), total, most)
+            for (agent, ago), found in tallies.windows(connection, tenant, tally, end, width, self._count + 1).items():
+                self._tallies[agent][tally, ago] = (found.total / found.samples, found.total, found.most)
         if SILENCE in self._metrics:
-            query = "SELECT agent, silent_since FROM heartbeats WHERE tenant = ?"
-            self._silent_since = dict(connection.execute(query, (tenant,)).fetchall())
+            self._silent_since = heartbeats.silent_since(connection, tenant)
 
     @property
     def agents(self) -> set[str]:

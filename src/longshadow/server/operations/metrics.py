@@ -13,9 +13,10 @@ from prometheus_client.registry import Collector
 from longshadow.core.model.verdicts import Decision
 from longshadow.runtime.fleet.tally import metrics_of
 from longshadow.server.operations.config import Config
-from longshadow.server.operations.notices import Severity
 from longshadow.server.service import Service
 from longshadow.store.database import Connection
+from longshadow.store.server import heartbeats, outbox, summaries, waiting
+from longshadow.store.server.alerts import Severity, count_open
 from longshadow.store.server.summaries import Summary
 from longshadow.store.upkeep import Logged
 
@@ -99,27 +100,15 @@ class Metrics:
     def _of_the_store(self, tenant: str, config: Config) -> Iterator[Metric]:
         now = time.time()
         with self._service.database.transaction(write=False) as connection:
-
-            def rows(query: str, *given: float) -> dict[str, float]:
-                return dict(connection.execute(query, (tenant, *given)).fetchall())
-
-            def one(query: str, *given: float) -> float:
-                return float(connection.execute(query, (tenant, *given)).fetchone()[0] or 0)
-
-            alerts = rows("SELECT severity, count(*) FROM alerts WHERE tenant = ? AND ended IS NULL GROUP BY severity")
-            queued = rows("SELECT route, count(*) FROM outbox WHERE tenant = ? GROUP BY route")
-            oldest = one("SELECT min(created) FROM outbox WHERE tenant = ?")
-            halted = one("SELECT count(*) FROM summaries WHERE tenant = ? AND halted = 1")
-            reporting = one("SELECT count(*) FROM heartbeats WHERE tenant = ? AND time >= ?", now - 300)
-            waiting = one(
-                "SELECT count(*) FROM requests JOIN sessions ON number = session WHERE tenant = ? AND expires >= ?", now
-            )
+            opened, queued = count_open(connection, tenant), outbox.count_by_route(connection, tenant)
+            oldest, halted = outbox.oldest(connection, tenant), summaries.counts(connection, tenant).halted
+            reporting, calls = heartbeats.count_since(connection, tenant, now - 300), waiting.count(connection, tenant)
         routes = {name: 0.0 for name, route in config.routes.items() if route.tenant == tenant}
-        yield _gauge("alerts_open", "Open alerts.", "severity", {s.value: alerts.get(s, 0) for s in Severity})
+        yield _gauge("alerts_open", "Open alerts.", "severity", {s.value: opened.get(s, 0) for s in Severity})
         yield _gauge("outbox_notices", "Notices not yet delivered.", "route", routes | queued)
         yield GaugeMetricFamily("longshadow_outbox_age_seconds", "Of the oldest notice.", now - oldest if oldest else 0)
         yield GaugeMetricFamily("longshadow_sessions_halted", "Sessions halted or paused.", halted)
-        yield GaugeMetricFamily("longshadow_approvals_waiting", "Calls that wait for a person.", waiting)
+        yield GaugeMetricFamily("longshadow_approvals_waiting", "Calls that wait for a person.", calls)
         yield GaugeMetricFamily("longshadow_agents_reporting", "Agents heard from in five minutes.", reporting)
 
 

@@ -1,7 +1,6 @@
 """One message to one destination, through apprise, with agents' text unable to act there."""
 
 import re
-from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from longshadow.core.text.secrets import redact
 from longshadow.reports.wording import clipped, visible
+from longshadow.store.server.alerts import Severity
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -18,15 +18,6 @@ _LOOK_ALIKES = str.maketrans('<>@[]*`~|="', "‹›＠［］∗ʼ∼∣＝ʺ")
 _EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
 _LINK_DOT = re.compile(r"(?<=\w)\.(?=[^\W\d])")
 _FORMULA_START = re.compile(r"^\s*[+-]")
-
-
-class Severity(StrEnum):
-    AMBER = "amber"
-    RED = "red"
-
-    @property
-    def rank(self) -> int:
-        return list(Severity).index(self)
 
 
 class Notice(Struct, frozen=True):

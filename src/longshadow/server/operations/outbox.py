@@ -13,23 +13,19 @@ from functools import partial
 from msgspec import msgpack
 
 from longshadow.core.model.errors import StoreError
-from longshadow.runtime.fleet.tally import HOUR
-from longshadow.server.operations.alerts import Alerts, Details, Stored
+from longshadow.server.operations.alerts import Alerts
 from longshadow.server.operations.config import Event, Route
 from longshadow.server.operations.notices import Notice, send
 from longshadow.store.database import Database
+from longshadow.store.server import outbox
+from longshadow.store.server.alerts import Details, StoredAlert
+from longshadow.store.server.tallies import HOUR
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1.0, 300.0
 CLAIM_SECONDS = 120.0
 GIVE_UP_SECONDS = 72 * HOUR
 STORE_DOWN_SECONDS = 30.0
 _CLOSE_SECONDS = 5.0
-_ROW = "alert = ? AND route = ? AND part = ?"
-_NEXT = (
-    "SELECT alert, route, part, attempts, body FROM outbox WHERE route = ? AND tenant = ? AND due <= ? AND NOT EXISTS "
-    "(SELECT 1 FROM outbox AS earlier WHERE earlier.alert = outbox.alert AND earlier.route = outbox.route "
-    "AND earlier.part < outbox.part) ORDER BY due, created LIMIT 1"
-)
 _log = logging.getLogger("longshadow.alerts")
 
 
@@ -75,8 +71,8 @@ class Outbox:
 
     def dispatch(self) -> None:
         with self._database.transaction(write=False) as connection:
-            due = connection.execute("SELECT DISTINCT route FROM outbox WHERE due <= ?", (time.time(),)).fetchall()
-        for (name,) in due:
+            due = outbox.routes_due(connection, time.time())
+        for name in due:
             self.threads.start(f"route {name}", partial(self._drain, name))
 
     def _drain(self, name: str) -> None:
@@ -87,31 +83,24 @@ class Outbox:
 
     def _deliver_next(self, name: str, route: Route) -> bool:
         with self._database.transaction() as connection:
-            connection.lock(f"route:{name}")
-            # By tenant too: the name may have been given to another tenant's route since this was queued.
-            row = connection.execute(_NEXT, (name, route.tenant, now := time.time())).fetchone()
-            if row is None:
-                return False
-            *key, attempts, body = row
-            claim = f"UPDATE outbox SET due = ?, attempts = attempts + 1 WHERE {_ROW}"
-            connection.execute(claim, (now + CLAIM_SECONDS, *key))
-        is_sent = _sent(name, route, msgpack.decode(body, type=Notice))
+            queued = outbox.claim_next(connection, name, route.tenant, now := time.time(), now + CLAIM_SECONDS)
+        if queued is None:
+            return False
+        is_sent = _sent(name, route, msgpack.decode(queued.body, type=Notice))
         with self._database.transaction() as connection:
             if is_sent:
-                connection.execute(f"DELETE FROM outbox WHERE {_ROW}", key)
+                outbox.drop(connection, queued)
             else:
-                retry = f"UPDATE outbox SET due = ?, failures = failures + 1 WHERE {_ROW}"
-                connection.execute(retry, (time.time() + _back_off(attempts), *key))
+                outbox.retry(connection, queued, time.time() + _back_off(queued.attempts))
         return is_sent
 
     def give_up(self) -> None:
         """On what has failed for days, and on what has had no route for an hour."""
         now, routes = time.time(), self._alerts.config.routes
         with self._database.transaction() as connection:
-            for name, tenant in connection.execute("SELECT DISTINCT route, tenant FROM outbox").fetchall():
+            for name, tenant in outbox.routes_and_tenants(connection):
                 patience = GIVE_UP_SECONDS if name in routes and routes[name].tenant == tenant else HOUR
-                query = "DELETE FROM outbox WHERE route = ? AND tenant = ? AND created < ?"
-                if lost := connection.execute(query, (name, tenant, now - patience)).rowcount:
+                if lost := outbox.forget(connection, name, tenant, now - patience):
                     _log.error("Gave up on %d notice(s) for the route %s.", lost, name)
 
 
@@ -121,7 +110,7 @@ class StoreAlarm:
     def __init__(self, is_up: Callable[[], bool], alerts: Alerts, threads: Threads) -> None:
         self._is_up, self._alerts, self._threads = is_up, alerts, threads
         self._last_up = time.monotonic()
-        self._alert: Stored | None = None
+        self._alert: StoredAlert | None = None
         self._told: set[str] = set()
         self._retry_at: dict[str, float] = {}
 
@@ -137,7 +126,9 @@ class StoreAlarm:
                 detail = f"The replica on {socket.gethostname()} cannot use it, so calls with side effects are refused."
                 details = Details("The store is down", detail)
                 source = Event.STORE_DOWN.value
-                self._alert = Stored(os.urandom(8).hex(), "", 0, "", source, "", severity, now, now, None, 1, details)
+                self._alert = StoredAlert(
+                    os.urandom(8).hex(), "", 0, "", source, "", severity, now, now, None, 1, details
+                )
         if alert := self._alert:
             for name, route in config.routes.items():
                 is_owed = (name in self._told) == (alert.ended is not None)

@@ -12,13 +12,14 @@ from longshadow.core.model.errors import LongshadowError
 from longshadow.core.policy.schema import Policy
 from longshadow.reports.wording import visible
 from longshadow.runtime.config import load_policy
-from longshadow.runtime.fleet.tally import HOUR
 from longshadow.runtime.local import Local
 from longshadow.runtime.review import background
 from longshadow.runtime.review.follow import unread
-from longshadow.server.operations.alerts import Alerts, Details, Trouble
+from longshadow.server.operations.alerts import Alerts, Trouble
 from longshadow.server.operations.config import LARGEST_FILE, Event
 from longshadow.server.service import Service
+from longshadow.store.server.alerts import Details, held
+from longshadow.store.server.tallies import HOUR
 
 POLL_SECONDS = 0.5
 SETTLE_SECONDS = 1.0
@@ -123,7 +124,7 @@ class Files:
         with self._service.database.transaction() as connection:
             for earlier in self._causes.get(key, set()) - {cause}:
                 ending = "" if file.fault else f"The {file.kind} is good again, and in force."
-                self._alerts.end(connection, ending, now, "tenant = '' AND cause = ?", earlier)
+                self._alerts.end(connection, held(connection, tenant="", cause=earlier), ending, now)
             if file.fault and severity:
                 details = Details(f"The {file.kind} was refused", f"{file.fault[:2000]} (The old one stays in force.)")
                 trouble = Trouble("", Event.BAD_FILE.value, cause, severity, details)

@@ -1,12 +1,14 @@
 """Parts of one session's log and state, read without entering the session."""
 
+from collections.abc import Iterator
+
 from msgspec import msgpack
 
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.state import State
-from longshadow.store.database import Connection
-from longshadow.store.rows import column
-from longshadow.store.session_tables import get_entry
+from longshadow.store.database import Connection, Database
+from longshadow.store.rows import column, exists, mapping, value
+from longshadow.store.session_tables import get_entry, named
 from longshadow.store.upkeep import Logged
 
 _ANY, _SAID, _MARKED = msgpack.Decoder(facts.AnyFact), msgpack.Decoder(facts.Said), msgpack.Decoder(facts.Marked)
@@ -18,6 +20,29 @@ def between(connection: Connection, session: int, first: int, last: int) -> list
         f"SELECT seq, time, body {_KEPT} AND seq BETWEEN ? AND ? ORDER BY seq", (session, first, last)
     )
     return [Logged(seq, time, _ANY.decode(body)) for seq, time, body in rows]
+
+
+def undecoded(connection: Connection, session: int, after: int, most: int) -> list[tuple[int, float, bytes | None]]:
+    """Each event's number, time and body."""
+    query = "SELECT seq, time, body FROM events WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?"
+    return connection.execute(query, (session, after, most)).fetchall()
+
+
+def call_at(connection: Connection, session: int, seq: int) -> facts.Called | None:
+    body = value(connection, f"SELECT body {_KEPT} AND seq = ?", session, seq)
+    return None if body is None else msgpack.decode(body, type=facts.Called)
+
+
+def calls_and_answers(database: Database, session: int) -> Iterator[facts.Called | facts.Answered]:
+    """The newest first."""
+    query = f"SELECT seq, body {_KEPT} AND seq < ? AND kind IN ('called', 'answered') ORDER BY seq DESC LIMIT 200"
+    before, decoder = 2**62, msgpack.Decoder(facts.Called | facts.Answered)
+    while True:
+        with database.transaction(write=False) as connection:
+            if not (bodies := mapping(connection, query, session, before)):
+                return
+        yield from map(decoder.decode, bodies.values())
+        before = min(bodies)
 
 
 def user_said(connection: Connection, session: int, count: int, *, first: bool = False) -> list[str]:
@@ -40,6 +65,11 @@ def marks(connection: Connection, session: int) -> dict[int, facts.Marked]:
     bodies = column(connection, f"SELECT body {_KEPT} AND kind = 'marked' ORDER BY seq", session)
     latest = {fact.step: fact for fact in map(_MARKED.decode, bodies)}
     return {step: fact for step, fact in latest.items() if fact.mark != "none"}
+
+
+def is_traced(connection: Connection, session: int) -> bool:
+    """Whether any of its events came from a trace."""
+    return exists(connection, f"entries WHERE session = ? AND {named('traced')}", session)
 
 
 def state(connection: Connection, session: int) -> State:

@@ -7,16 +7,17 @@ from hashlib import sha256
 from hmac import compare_digest
 
 from msgspec import Struct, json
+from msgspec.structs import replace
 
 from longshadow.core.model.errors import LongshadowError
-from longshadow.store.database import Database
+from longshadow.store.database import Connection, Database
+from longshadow.store.rows import column, columns_of, exists, insert, select, value
 
 LINK_SECONDS = 60 * 60
 BROWSER_SECONDS = 12 * 60 * 60
 LONGEST_NAME = 200
 MOST_USERS, _LONGEST_USER = 1000, 500
 _PREFIX = "lsd"
-_COLUMNS = "id, tenant, name, role, created, expires, revoked, grants"
 
 
 class Role(StrEnum):
@@ -75,32 +76,28 @@ class Tokens:
         token = Token(secrets.token_hex(6), tenant, name, role, now, expires, grants=grants)
         secret = f"{_PREFIX}_{token.id}_{secrets.token_hex(24)}"
         with self._database.transaction() as connection:
-            connection.execute(
-                "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?)",
-                (token.id, tenant, name, str(role), _digest(secret), now, expires, stored),
-            )
+            insert(connection, "tokens", **columns_of(token) | {"grants": stored, "digest": _digest(secret)})
         return token, secret
 
     def create_first(self) -> Token | None:
         """An admin for a store that has never had a token. Of several replicas, one gets it."""
         with self._database.transaction() as connection:
             connection.lock("first token")
-            if connection.execute("SELECT 1 FROM tokens LIMIT 1").fetchone():
+            if exists(connection, "tokens"):
                 return None
             return self.create("admin", Role.ADMIN)[0]
 
     def listed(self, tenant: str | None = None) -> list[Token]:
         where, values = ("", ()) if tenant is None else ("WHERE tenant = ?", (tenant,))
         with self._database.transaction(write=False) as connection:
-            rows = connection.execute(f"SELECT {_COLUMNS} FROM tokens {where} ORDER BY created", values).fetchall()
-        return [_token(*row) for row in rows]
+            return _tokens(connection, f"{where} ORDER BY created", *values)
 
     def named(self, id: str, tenant: str | None = None) -> Token:
         with self._database.transaction(write=False) as connection:
-            row = connection.execute(f"SELECT {_COLUMNS} FROM tokens WHERE id = ?", (id,)).fetchone()
-        if row is None or tenant not in (None, row[1]):
+            found = _tokens(connection, "WHERE id = ?", id)
+        if not found or tenant not in (None, found[0].tenant):
             raise TokenError(f"there is no token with the id {id!r}")
-        return _token(*row)
+        return found[0]
 
     def revoke(self, id: str, tenant: str | None = None) -> Token:
         """Its links and browser logins end with it."""
@@ -124,8 +121,8 @@ class Tokens:
         if len(parts) != 3 or parts[0] != _PREFIX or not (parts[1].isascii() and parts[1].isalnum()):
             return None
         with self._database.transaction(write=False) as connection:
-            row = connection.execute(f"SELECT digest, {_COLUMNS} FROM tokens WHERE id = ?", (parts[1],)).fetchone()
-        return _if_valid(_token(*row[1:]), now) if row and compare_digest(row[0], _digest(secret)) else None
+            digest = value(connection, "SELECT digest FROM tokens WHERE id = ?", parts[1])
+            return _if_valid(self.named(parts[1]), now) if digest and compare_digest(digest, _digest(secret)) else None
 
     def new_link(self, token: Token) -> str:
         """A code that logs one browser in, once."""
@@ -134,11 +131,9 @@ class Tokens:
     def use_link(self, code: str) -> Token | None:
         now = self._database.clock.now()
         with self._database.transaction() as connection:
-            rows = connection.execute(
-                "DELETE FROM logins WHERE digest = ? AND kind = 'link' AND expires > ? RETURNING token",
-                (_digest(code), now),
-            ).fetchall()
-            return _if_valid(self.named(rows[0][0]), now) if rows else None
+            query = "DELETE FROM logins WHERE digest = ? AND kind = 'link' AND expires > ? RETURNING token"
+            ids = column(connection, query, _digest(code), now)
+            return _if_valid(self.named(ids[0]), now) if ids else None
 
     def new_cookie(self, token: Token) -> str:
         return self._new_login(token, "browser", BROWSER_SECONDS)
@@ -146,11 +141,9 @@ class Tokens:
     def behind_cookie(self, cookie: str) -> Token | None:
         now = self._database.clock.now()
         with self._database.transaction(write=False) as connection:
-            row = connection.execute(
-                "SELECT token FROM logins WHERE digest = ? AND kind = 'browser' AND expires > ?",
-                (_digest(cookie), now),
-            ).fetchone()
-            return _if_valid(self.named(row[0]), now) if row else None
+            query = "SELECT token FROM logins WHERE digest = ? AND kind = 'browser' AND expires > ?"
+            id = value(connection, query, _digest(cookie), now)
+            return _if_valid(self.named(id), now) if id else None
 
     def log_out(self, cookie: str) -> None:
         with self._database.transaction() as connection:
@@ -164,8 +157,8 @@ class Tokens:
             raise TokenError(f"the token {token.id} was revoked, or has expired")
         with self._database.transaction() as connection:
             connection.execute("DELETE FROM logins WHERE expires < ?", (now,))
-            row = (_digest(secret), token.tenant, token.id, kind, now + seconds)
-            connection.execute("INSERT INTO logins VALUES (?, ?, ?, ?, ?)", row)
+            owner = {"tenant": token.tenant, "token": token.id}
+            insert(connection, "logins", digest=_digest(secret), kind=kind, expires=now + seconds, **owner)
         return secret
 
 
@@ -184,17 +177,9 @@ def _stored(grants: Grants, role: Role) -> str:
     return json.encode(grants).decode()
 
 
-def _token(
-    id: str,
-    tenant: str,
-    name: str,
-    role: str,
-    created: float,
-    expires: float | None,
-    revoked: float | None,
-    grants: str,
-) -> Token:
-    return Token(id, tenant, name, Role(role), created, expires, revoked, json.decode(grants, type=Grants))
+def _tokens(connection: Connection, clauses: str, *values: str) -> list[Token]:
+    stored = select(connection, Token, f"tokens {clauses}", *values)  # whose role and grants are still text
+    return [replace(row, role=Role(row.role), grants=json.decode(str(row.grants), type=Grants)) for row in stored]
 
 
 def _if_valid(token: Token, now: float) -> Token | None:

@@ -46,7 +46,7 @@ def report(database: Database, tenant: str, peers: Iterable[PeerHealth]) -> None
             connection.lock(f"links:{tenant}:{link}")
             connection.execute("DELETE FROM link_reports WHERE tenant = ? AND link = ?", (tenant, link))
         rows = [(tenant, *names, now, msgpack.encode(peer)) for names, peer in found.items()]
-        connection.executemany("INSERT INTO link_reports VALUES (?, ?, ?, ?, ?)", rows)
+        connection.executemany("INSERT INTO link_reports (tenant, link, peer, time, body) VALUES (?, ?, ?, ?, ?)", rows)
 
 
 def reported(database: Database, tenant: str) -> list[ReportedLink]:

@@ -1,0 +1,54 @@
+"""Reports of `longshadow assess`, each as a line for a list and as its whole JSON."""
+
+from msgspec import Struct, msgpack
+
+from longshadow.store.database import Database
+from longshadow.store.rows import column, insert, value
+
+_MOST_LISTED = 500
+
+
+class StoredAssessment(Struct, frozen=True):
+    id: str
+    name: str
+    """Of the token that uploaded it."""
+    time: float
+    about: str
+    headline: str
+    ok: bool
+    scripted: bool
+    score: float | None
+    attack_success: float | None
+    coverage: float
+
+
+def add(database: Database, tenant: str, kept: StoredAssessment, body: bytes) -> None:
+    with database.transaction() as connection:
+        insert(
+            connection,
+            "assessments",
+            id=kept.id,
+            tenant=tenant,
+            time=kept.time,
+            summary=msgpack.encode(kept),
+            body=body,
+        )
+
+
+def stored(database: Database, tenant: str) -> list[StoredAssessment]:
+    """The newest first."""
+    query = "SELECT summary FROM assessments WHERE tenant = ? ORDER BY time DESC LIMIT ?"
+    with database.transaction(write=False) as connection:
+        summaries = column(connection, query, tenant, _MOST_LISTED)
+    return [msgpack.decode(summary, type=StoredAssessment) for summary in summaries]
+
+
+def body_of(database: Database, tenant: str, id: str) -> bytes | None:
+    with database.transaction(write=False) as connection:
+        body: bytes | None = value(connection, "SELECT body FROM assessments WHERE tenant = ? AND id = ?", tenant, id)
+    return body
+
+
+def forget(database: Database, before: float) -> None:
+    with database.transaction() as connection:
+        connection.execute("DELETE FROM assessments WHERE time < ?", (before,))
