@@ -148,13 +148,13 @@ def _notes_and_requests(service: "Service") -> str:
 
 
 def _copy_sessions(service: "Service", originals: dict[upkeep.StoredSession, int]) -> None:
-    from longshadow.runtime.fleet import tally
+    from longshadow.runtime.fleet.counts import metrics_of
     from longshadow.store.server import tallies
 
     counts: dict[int, dict[str, list[float]]] = {original.number: defaultdict(list) for original in originals}
     for original in originals:
         for entry in upkeep.log_of(service.database, original):
-            for metric, value in tally.metrics_of(entry.fact):
+            for metric, value in metrics_of(entry.fact):
                 counts[original.number][metric].append(value)
     chance, copies, samples, events = random.Random(0), [], [], LONG_EVENTS
     while events < EVENTS:

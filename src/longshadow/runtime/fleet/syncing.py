@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from longshadow.core.model.errors import LimitError
 from longshadow.core.policy.schema import Policy
 from longshadow.runtime.engine import Engine
+from longshadow.runtime.fleet.counts import NAME_PATTERN
 from longshadow.runtime.fleet.machines import HeldOrder, SentOrder
 from longshadow.runtime.notes import incidents
 from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS, Tracer
@@ -25,7 +26,6 @@ MOST_SOURCES = 100
 MOST_REVOKED_BY_ONE = 1000
 _MOST_METRICS = 200
 _CLOCK_SKEW_SECONDS = 300
-_METRIC = r"^(calls|risk|allow|warn|ask|deny|halt|stopped|errors|tokens|cost|approved|rejected|rule:[a-z0-9_-]{1,60})$"
 
 SourceName = Annotated[str, Meta(max_length=incidents.LONGEST_SOURCE)]
 
@@ -33,7 +33,7 @@ SourceName = Annotated[str, Meta(max_length=incidents.LONGEST_SOURCE)]
 class Count(Struct, frozen=True, forbid_unknown_fields=True):
     """One metric in one minute. Sending it again adds only what has grown."""
 
-    metric: Annotated[str, Meta(pattern=_METRIC)]
+    metric: Annotated[str, Meta(pattern=NAME_PATTERN)]
     start: Annotated[int, Meta(ge=0, le=2**40)]
     samples: Annotated[int, Meta(ge=1, le=10**9)]
     total: Annotated[float, Meta(ge=0, le=1e15)]
@@ -64,8 +64,7 @@ def clients_key(engine: Engine, tenant: str) -> bytes:
 
 
 def can_count(metric: str) -> bool:
-    """The name of a rule of one's own is the only text in a count, so it must look like a name."""
-    return re.fullmatch(_METRIC, metric) is not None
+    return re.fullmatch(NAME_PATTERN, metric) is not None
 
 
 def add_counts(database: Database, machine: Machine, counts: Iterable[Count]) -> None:

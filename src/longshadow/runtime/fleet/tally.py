@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import DecodeError, msgpack
 
-from longshadow.core.model.verdicts import Decision, Finding, Verdict
+from longshadow.core.model.verdicts import Decision
 from longshadow.core.shadow import facts
+from longshadow.runtime.fleet.counts import metrics_of, objection_in
 from longshadow.store import locks
 from longshadow.store.database import Connection, Database
 from longshadow.store.server import log, stops, summaries
@@ -106,25 +107,3 @@ def _apply(connection: Connection, summary: Summary, entry: Logged) -> Iterator[
             stops.mark(connection, summary.session, fact)
         case _:
             yield from metrics_of(fact)
-
-
-def metrics_of(fact: facts.Fact) -> Iterator[tuple[str, float]]:
-    """What one logged event adds to the counts. Nothing here holds any text of the session."""
-    match fact:
-        case facts.Called(record=record):
-            yield from (("calls", 1), ("risk", record.verdict.risk), (record.verdict.decision.value, 1))
-            yield "stopped", objection_in(record.verdict) is not None
-            for rule in dict.fromkeys(f.rule for f in record.verdict.findings if f.decision is not Decision.ALLOW):
-                yield f"rule:{rule}", 1
-        case facts.Returned():
-            yield "errors", fact.failed
-        case facts.Used():
-            yield from (("tokens", fact.input_tokens + fact.output_tokens), ("cost", fact.cost))
-        case facts.Answered(complete=True):
-            yield "approved" if fact.granted else "rejected", 1
-
-
-def objection_in(verdict: Verdict) -> Finding | None:
-    """The strictest finding that stops the call, or would have if the session were not only being observed."""
-    stopping = (finding for finding in verdict.findings if finding.decision.stops)
-    return max(stopping, key=lambda finding: finding.decision.severity, default=None)

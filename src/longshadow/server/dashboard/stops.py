@@ -13,7 +13,7 @@ from starlette.responses import Response, StreamingResponse
 from longshadow.core.shadow.facts import Called, Marked
 from longshadow.reports.filters import spelled_out
 from longshadow.reports.wording import utc, without_formulas
-from longshadow.runtime.fleet.tally import objection_in
+from longshadow.runtime.fleet.counts import objection_in
 from longshadow.server.access import Viewer
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
 from longshadow.server.service import TheService

@@ -7,7 +7,7 @@ from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.shadow import DISABLED_TOOL
 from longshadow.core.text.secrets import mask
-from longshadow.runtime.fleet.tally import objection_in
+from longshadow.runtime.fleet.counts import objection_in
 from longshadow.server.operations.alerts import Alerts, Trouble
 from longshadow.server.operations.config import Event
 from longshadow.store.database import Connection

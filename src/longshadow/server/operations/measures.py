@@ -12,6 +12,7 @@ from longshadow.assess import thresholds
 from longshadow.assess.thresholds import Measure
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.rules import RULES
+from longshadow.runtime.fleet.counts import METRICS, RULE
 from longshadow.store.database import Connection, Database
 from longshadow.store.server import heartbeats, tallies
 from longshadow.store.server.tallies import HOUR, MINUTE, Sample, add_samples
@@ -34,7 +35,7 @@ _TALLY_LAG_SECONDS = 5
 Reading = Literal["mean", "total", "peak", "slope"]
 
 
-class Metric(NamedTuple):
+class Series(NamedTuple):
     tally: str
     reading: Reading
     unit: str
@@ -45,35 +46,27 @@ class Metric(NamedTuple):
         return math.nan if self.tally.startswith(_PREFIX) and self.reading != "total" else 0.0
 
 
-_COUNTED = {
-    "calls": "calls",
-    "warnings": "warn",
-    "asks": "ask",
-    "denials": "deny",
-    "halts": "halt",
-    "approvals": "approved",
-    "rejections": "rejected",
-    "tokens": "tokens",
-    "guard_errors": "rule:guard-error",
-    **{f"{rule.name.replace('-', '_')}_findings": f"rule:{rule.name}" for rule in RULES},
-}
 _OF_THE_GUARD = {
-    **{name: Metric(tally, "total", "count") for name, tally in _COUNTED.items()},
-    **{name: Metric(name, "mean", "fraction") for name in ("errors", "stopped", "risk")},
-    "risk_peak": Metric("risk", "peak", "fraction"),
-    "cost": Metric("cost", "total", "currency"),
-    SILENCE: Metric("", "peak", "minutes"),
+    **{
+        metric.watched_as: Series(name, "mean" if metric.unit == "fraction" else "total", metric.unit)
+        for name, metric in METRICS.items()
+        if metric.watched_as
+    },
+    **{f"{rule.name.replace('-', '_')}_findings": Series(RULE + rule.name, "total", "count") for rule in RULES},
+    "guard_errors": Series(f"{RULE}guard-error", "total", "count"),
+    "risk_peak": Series("risk", "peak", "fraction"),
+    SILENCE: Series("", "peak", "minutes"),
 }
 
 
-def catalogue(declared: Mapping[str, str]) -> dict[str, Metric]:
+def catalogue(declared: Mapping[str, str]) -> dict[str, Series]:
     """Every name that a threshold can use."""
     known = dict(_OF_THE_GUARD)
     for name, unit in {**REPORTED, **declared}.items():
-        known[name] = Metric(_PREFIX + name, "mean", unit)
-        known[f"{name}_peak"] = Metric(_PREFIX + name, "peak", unit)
-        known[f"{name}_total"] = Metric(_PREFIX + name, "total", "count" if unit == "fraction" else unit)
-        known[f"{name}_slope"] = Metric(_PREFIX + name, "slope", f"{unit}/hour")
+        known[name] = Series(_PREFIX + name, "mean", unit)
+        known[f"{name}_peak"] = Series(_PREFIX + name, "peak", unit)
+        known[f"{name}_total"] = Series(_PREFIX + name, "total", "count" if unit == "fraction" else unit)
+        known[f"{name}_slope"] = Series(_PREFIX + name, "slope", f"{unit}/hour")
     return known
 
 
@@ -122,7 +115,7 @@ def take_report(database: Database, report: Report, declared: Mapping[str, str] 
 class Windows:
     """The latest whole windows of one tenant's agents, for some metrics."""
 
-    def __init__(self, metrics: Mapping[str, Metric], count: int, minutes: int, now: float) -> None:
+    def __init__(self, metrics: Mapping[str, Series], count: int, minutes: int, now: float) -> None:
         self._metrics, self._count, self._minutes, self._now = metrics, count, minutes, now
         self._tallies: dict[str, dict[tuple[str, int], tuple[float, float, float]]] = defaultdict(dict)
         self._silent_since: dict[str, float | None] = {}
@@ -142,7 +135,7 @@ class Windows:
     def of(self, agent: str) -> dict[str, Measure]:
         return {name: Measure(self._series(agent, metric), metric.unit) for name, metric in self._metrics.items()}
 
-    def _series(self, agent: str, metric: Metric) -> list[float]:
+    def _series(self, agent: str, metric: Series) -> list[float]:
         if not metric.tally:
             since = self._silent_since.get(agent)
             minutes = math.nan if since is None else (self._now - since) / MINUTE
