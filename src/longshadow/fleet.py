@@ -64,7 +64,7 @@ def sync(
         orders = [order for order in download.orders if pull_policy or order.profile in (None, Profile.STRICT)]
         _obey(engine.database, tenant, orders)
         try:
-            revoked, restored = _follow(engine, operator, tenant, set(download.revoked))
+            revoked, restored = _follow(operator, set(download.revoked))
             if policy := download.policy if pull_policy else None:
                 _take_policy(engine, policy)
         finally:
@@ -147,7 +147,7 @@ def _exchange(
     return download
 
 
-def _follow(engine: Engine, operator: Operator, tenant: str, wanted: set[str]) -> tuple[list[str], list[str]]:
+def _follow(operator: Operator, wanted: set[str]) -> tuple[list[str], list[str]]:
     """What a person revoked on this machine stays, whatever the server says."""
     restored, held = [], set[str]()
     for incident in operator.incidents():
@@ -160,5 +160,5 @@ def _follow(engine: Engine, operator: Operator, tenant: str, wanted: set[str]) -
             held.update([incident.what] if incident.by == _BY else incident.outside)
     revoked = sorted(wanted - held)
     for source in revoked:
-        syncing.revoke_source(engine, tenant, source, _BY)
+        operator._revoke(source, is_reported=True)
     return revoked, restored

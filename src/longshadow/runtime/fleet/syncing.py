@@ -14,10 +14,8 @@ from longshadow.runtime.engine import Engine
 from longshadow.runtime.fleet.counts import NAME_PATTERN
 from longshadow.runtime.fleet.machines import HeldOrder, SentOrder
 from longshadow.runtime.notes import incidents
-from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS, Tracer
-from longshadow.store import locks
+from longshadow.runtime.notes.operator import Operator
 from longshadow.store.database import Database
-from longshadow.store.notes.tables import NoteTables
 from longshadow.store.server.machines import Machine, note_upload, uploaded
 from longshadow.store.server.tallies import MINUTES_KEPT_SECONDS, Sample, add_samples
 
@@ -86,34 +84,21 @@ def add_counts(database: Database, machine: Machine, counts: Iterable[Count]) ->
         add_samples(connection, samples)
 
 
-def take_revocations(engine: Engine, tenant: str, by: str, sources: Iterable[str]) -> None:
+def take_revocations(operator: Operator, by: str, sources: Iterable[str]) -> None:
     """One that a person here has undone stays undone: the agent that reported it cannot bring it back."""
     if not (wanted := sorted(filter(incidents.is_known_elsewhere, set(sources)))):
         return
-    with engine.database.transaction(write=False) as connection:
-        earlier = incidents.incidents(NoteTables(engine.database, connection, tenant, time.time()))
+    earlier = operator.incidents()
     known = {name for each in earlier for name in each.outside}
     new = [source for source in wanted if source not in known]
     if new and sum(each.by == by and not each.restored_by for each in earlier) + len(new) > MOST_REVOKED_BY_ONE:
         raise LimitError(f"one agent may have at most {MOST_REVOKED_BY_ONE:,} revocations in force")
     for source in new:
-        revoke_source(engine, tenant, source, by)
+        operator._revoke(source, is_reported=True)
 
 
-def revoke_source(engine: Engine, tenant: str, source: str, by: str) -> None:
-    """Whether or not any session here has met it yet."""
-    with engine.database.transaction() as connection:
-        connection.take_time()
-        connection.must_last()
-        locks.tenant(connection, tenant)
-        notes = NoteTables(engine.database, connection, tenant, time.time())
-        incidents.revoke(engine, notes, Tracer(engine, notes, QUICK_TRACE_EVENTS).trace(source), by)
-
-
-def revoked_sources(database: Database, tenant: str) -> list[str]:
-    with database.transaction(write=False) as connection:
-        found = incidents.incidents(NoteTables(database, connection, tenant, time.time()))
-    return sorted({name for incident in found if not incident.restored_by for name in incident.outside})
+def revoked_sources(operator: Operator) -> list[str]:
+    return sorted({name for incident in operator.incidents() if not incident.restored_by for name in incident.outside})
 
 
 def portable(policy: Policy) -> dict[str, object]:

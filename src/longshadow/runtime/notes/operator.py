@@ -140,10 +140,15 @@ class Operator:
 
     def revoke(self, what: str) -> Incident:
         """Revoke all that `trace` finds, together."""
+        return self._revoke(what, is_reported=False)
+
+    def _revoke(self, what: str, *, is_reported: bool) -> Incident:
+        """What another machine reports is revoked before anyone here meets it, and is found again by its spelling."""
         with self._notes(with_sessions=True) as notes:
-            if not (reach := Tracer(self._engine, notes, QUICK_TRACE_EVENTS).trace(what)):
+            reach = Tracer(self._engine, notes, QUICK_TRACE_EVENTS).trace(what)
+            if not (reach or is_reported):
                 raise NoteError("that reached nothing, so nothing was revoked")
-            reach.what = redact(reach.what)
+            reach.what = reach.what if is_reported else redact(reach.what)
             return incidents.revoke(self._engine, notes, reach, self._by)
 
     def roll_back_session(self, session: str, step: int = 0) -> Incident:

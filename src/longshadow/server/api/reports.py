@@ -33,11 +33,11 @@ def sync(asked: Asked, body: syncing.Upload) -> syncing.Download:
     machine = Machine(token.tenant, token.name, body.origin)
     syncing.add_counts(service.database, machine, body.counts)
     if may_revoke := token.role is Role.ADMIN or token.grants.may_revoke:
-        syncing.take_revocations(asked.engine, token.tenant, token.name, body.revoked)
+        syncing.take_revocations(asked.operator, token.name, body.revoked)
     has_policy = service.settings.policy or asked.engine.policy != Policy()
     policy = tomli_w.dumps(syncing.portable(asked.engine.policy)) if has_policy else None
     orders = machines.exchange(asked.engine, machine, body.holds)
-    return syncing.Download(policy, syncing.revoked_sources(service.database, token.tenant), orders, may_revoke)
+    return syncing.Download(policy, syncing.revoked_sources(asked.operator), orders, may_revoke)
 
 
 @routes.post("/v1/links", Agent, is_keyed=False)
