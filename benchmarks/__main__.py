@@ -25,6 +25,7 @@ BENCHMARKS = (
     "drift",
     "forecast",
     "server",
+    "routing",
     "dashboard",
     "probes",
     "assess",

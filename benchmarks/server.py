@@ -44,7 +44,7 @@ def measure() -> Iterator[Figure]:
 
 
 def _on(name: str, store: str, least_share: float) -> Iterator[Figure]:
-    with closing(open_database(store, 30)) as database, _replica(store) as port:
+    with closing(open_database(store, 30)) as database, replica(store) as (port, _):
         agents = Agents(port, Tokens(database).create("researcher", Role.AGENT)[1])
         asyncio.run(agents.begin())
         rounds = [[asyncio.run(agents.load(work)) for work in (agents.empty, agents.check)] for _ in range(_ROUNDS)]
@@ -70,8 +70,9 @@ def _size(database) -> int:
 
 
 @contextmanager
-def _replica(store: str) -> Iterator[int]:
-    command = [sys.executable, "-m", "benchmarks.server", "serve", "--port", "0", "--store", store, "--rate", "1000000"]
+def replica(store: str, module: str = "benchmarks.server") -> Iterator[tuple[int, int]]:
+    """Its port and process id."""
+    command = [sys.executable, "-m", module, "serve", "--port", "0", "--store", store, "--rate", "1000000"]
     with (
         tempfile.TemporaryDirectory() as home,
         open(f"{home}/log", "w") as log,
@@ -82,7 +83,7 @@ def _replica(store: str) -> Iterator[int]:
         try:
             greeting = process.stdout.readline()
             require(" at http" in greeting, "the server did not start")
-            yield int(re.search(r":(\d+)$", greeting.strip())[1])
+            yield int(re.search(r":(\d+)$", greeting.strip())[1]), process.pid
         finally:
             process.terminate()
 
@@ -137,10 +138,10 @@ class Agents:
     async def empty(self, stream, session: int) -> None:
         await self._post(stream, "empty", self._call(session, 2))
 
-    async def check(self, stream, session: int) -> str:
+    async def check(self, stream, session: int, path: str = "checks") -> str:
         call = self._call(session, next(self._steps[session]))
         self.calls += 1
-        reply = await self._post(stream, "checks", call)
+        reply = await self._post(stream, path, call)
         require(b'"decision":"allow"' in reply, f"honest work was questioned: {reply[:300]!r}")
         return call["call_id"]
 

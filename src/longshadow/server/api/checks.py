@@ -31,7 +31,7 @@ class _Omitted:
         raise LimitError("it is larger than the server takes in one request")
 
 
-@routes.post("/v1/checks", Agent)
+@routes.post("/v1/checks", Agent, is_quick=True)
 def check_call(asked: Asked, body: wire.PendingCall) -> wire.Judgement:
     """Judge a call before it runs. Anything but status 200 with `allowed` means that it must not run."""
     who, receipt = identity(asked, body), receipt_for(asked, body)

@@ -40,6 +40,7 @@ class Route(NamedTuple):
     body: Any
     reply: Any
     is_keyed: bool
+    is_quick: bool = False
 
 
 def with_routes(document: Schema, routes: list[Route]) -> Schema:

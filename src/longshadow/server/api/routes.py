@@ -22,7 +22,7 @@ from longshadow.store.server.tokens import Token
 from longshadow.transcripts.fields import parse
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
-_QUICK_PATH, _QUICK_BYTES = "/v1/checks", 4096
+_QUICK_BYTES = 4096
 _LONGEST_KEY = 200
 
 
@@ -63,17 +63,22 @@ class Routes:
         self.listed: list[openapi.Route] = []
 
     def get(self, path: str, role: Any) -> Callable[[Handler], Handler]:
-        return self._add("GET", path, role, is_keyed=False)
+        return self._add("GET", path, role, is_keyed=False, is_quick=False)
 
-    def post(self, path: str, role: Any, *, is_keyed: bool = True) -> Callable[[Handler], Handler]:
-        """`is_keyed` says that the handler heeds an idempotency key."""
-        return self._add("POST", path, role, is_keyed)
+    def post(
+        self, path: str, role: Any, *, is_keyed: bool = True, is_quick: bool = False
+    ) -> Callable[[Handler], Handler]:
+        """`is_keyed` says that the handler heeds an idempotency key.
 
-    def _add(self, method: str, path: str, role: Any, is_keyed: bool) -> Callable[[Handler], Handler]:
+        `is_quick` says that a small body is little work, which may run on the event loop and be begun again.
+        """
+        return self._add("POST", path, role, is_keyed, is_quick)
+
+    def _add(self, method: str, path: str, role: Any, is_keyed: bool, is_quick: bool) -> Callable[[Handler], Handler]:
         def add(handler: Handler) -> Handler:
             types, said = get_type_hints(handler), inspect.getdoc(handler) or ""
             shape = (types.get("query"), types.get("body"), types["return"])
-            self.listed.append(openapi.Route(method, path, role, handler, said, *shape, is_keyed))
+            self.listed.append(openapi.Route(method, path, role, handler, said, *shape, is_keyed, is_quick))
             return handler
 
         return add
@@ -92,51 +97,50 @@ def install(app: FastAPI, service: Service, *tables: Routes) -> None:
 
 
 def _endpoint(route: openapi.Route, service: Service, workers: Workers) -> Callable[..., Any]:
-    from_json = msgspec.json.Decoder(route.body)
-    from_msgpack = msgspec.msgpack.Decoder(route.body, ext_hook=wire.big_integer)
-
-    def read(request: Request, data: bytes) -> dict[str, Any]:
-        given = dict(request.path_params)
-        try:
-            if route.query:
-                given["query"] = msgspec.convert(dict(request.query_params), route.query, strict=False)
-            if route.body is bytes:
-                given["body"] = data
-            elif route.body and request.headers.get("content-type") == wire.MSGPACK:
-                given["body"] = from_msgpack.decode(data)
-            elif route.body:
-                given["body"] = _from_json(data or b"{}", from_json)
-        except RecursionError:
-            raise RefusalError(413, "the body nests too deeply", "LimitError") from None
-        except (ValueError, TypeError, OverflowError) as error:
-            raise RefusalError(422, f"the request is not valid: {str(error)[:300]}") from None
-        return given
-
-    def answer(request: Request, token: Token, data: bytes) -> Response:
-        try:
-            reply = route.handler(Asked(service, token, request), **read(request, data))
-        except RefusalError as refusal:
-            return Response(msgspec.json.encode(refusal.problem), refusal.status, media_type="application/json")
-        if route.reply is NoneType:
-            return Response(status_code=204)
-        if request.headers.get("accept") == wire.MSGPACK:
-            return Response(msgspec.msgpack.encode(reply), media_type=wire.MSGPACK)
-        return Response(msgspec.json.encode(reply), media_type="application/json")
-
     async def endpoint(request: Request, token: route.role) -> Response:  # type: ignore[name-defined]
         try:
             data = await request.body() if route.body else b""
         except ClientDisconnect:
             return Response(status_code=400)
         # A model reviewer may take seconds over any check.
-        is_quick = route.path == _QUICK_PATH and len(data) <= _QUICK_BYTES and not service.engine.before_check
-        return await workers.run(lambda: answer(request, token, data), is_quick=is_quick)
+        is_quick = route.is_quick and len(data) <= _QUICK_BYTES and not service.engine.before_check
+        return await workers.run(lambda: _answer(route, Asked(service, token, request), data), is_quick=is_quick)
 
     return endpoint
 
 
-def _from_json(data: bytes, decoder: msgspec.json.Decoder[Any]) -> Any:
+def _answer(route: openapi.Route, asked: Asked, data: bytes) -> Response:
     try:
-        return decoder.decode(data)
+        reply = route.handler(asked, **_arguments(route, asked.request, data))
+    except RefusalError as refusal:
+        return Response(msgspec.json.encode(refusal.problem), refusal.status, media_type="application/json")
+    if route.reply is NoneType:
+        return Response(status_code=204)
+    if asked.request.headers.get("accept") == wire.MSGPACK:
+        return Response(msgspec.msgpack.encode(reply), media_type=wire.MSGPACK)
+    return Response(msgspec.json.encode(reply), media_type="application/json")
+
+
+def _arguments(route: openapi.Route, request: Request, data: bytes) -> dict[str, Any]:
+    given = dict(request.path_params)
+    try:
+        if route.query:
+            given["query"] = msgspec.convert(dict(request.query_params), route.query, strict=False)
+        if route.body is bytes:
+            given["body"] = data
+        elif route.body and request.headers.get("content-type") == wire.MSGPACK:
+            given["body"] = msgspec.msgpack.decode(data, type=route.body, ext_hook=wire.big_integer)
+        elif route.body:
+            given["body"] = _from_json(data or b"{}", route.body)
+    except RecursionError:
+        raise RefusalError(413, "the body nests too deeply", "LimitError") from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise RefusalError(422, f"the request is not valid: {str(error)[:300]}") from None
+    return given
+
+
+def _from_json(data: bytes, kind: Any) -> Any:
+    try:
+        return msgspec.json.decode(data, type=kind)
     except msgspec.DecodeError:  # JavaScript writes half a surrogate pair where it cut a text, and Python writes NaN
-        return msgspec.convert(parse(data), decoder.type)
+        return msgspec.convert(parse(data), kind)
