@@ -27,6 +27,7 @@ LARGEST_FILE = 1024 * 1024
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _VARIABLE = re.compile(r"\$\{([^{}]*)\}")
 _LONGEST_HOOK_SECONDS = 3600
+_NAMED_TABLES = ("routes", "watches", "playbooks")
 
 
 class AlertsError(LongshadowError):
@@ -121,36 +122,36 @@ def load_config(path: str) -> Config:
     try:
         if not text.strip():
             raise AlertsError("it is empty, as if half-written. For the defaults, write a comment")
-        return _checked(read_toml(text, path))
+        return _checked(_converted(read_toml(text, path)))
     except PolicyError as error:
         raise AlertsError(str(error)) from None
     except AlertsError as error:
         raise AlertsError(f"{path}: {error}") from None
 
 
-def _checked(data: dict[str, Any]) -> Config:
-    for table in ("routes", "watches", "playbooks"):  # "" is a tenant's name, though no other text may be empty
+def _converted(data: dict[str, Any]) -> Config:
+    for table in _NAMED_TABLES:  # "" is a tenant's name, though no other text may be empty
         for entry in data[table].values() if isinstance(data.get(table), dict) else ():
             if isinstance(entry, dict) and entry.get("tenant") == "":
                 del entry["tenant"]
     try:
-        config = msgspec.convert(data, Config)
+        return msgspec.convert(data, Config)
     except msgspec.ValidationError as error:
         fault = fault_in(data, Config) or str(error)
         raise AlertsError(re.sub(r"(?s)^(routes\.[^:]*\.url): .*", r"\1: write one URL, in quotes.", fault)) from None
+
+
+def _checked(config: Config) -> Config:
     if not math.isfinite(config.calm_minutes):
         raise AlertsError("calm_minutes: write a number from 0 up.")
-    for table in ("routes", "watches", "playbooks"):
+    for table in _NAMED_TABLES:
         for name in getattr(config, table):
             if not _NAME.fullmatch(name):
                 raise AlertsError(f"{table}: {name!r} is not a name. Use up to 64 letters, digits, - and _.")
     for name in config.events:
         _need_known(f"events.{name}", name, "event", map(str, Event))
     for name, unit in config.metrics.items():
-        if not re.fullmatch(r"%|[A-Za-z][A-Za-z/]{0,30}", unit):
-            raise AlertsError(f'metrics.{name}: write its unit as one word, such as "ms", "count" or "fraction".')
-        if fault := measures.fault_in_name(name):
-            raise AlertsError(f"metrics.{name}: {fault}")
+        _check_metric(name, unit)
     for name, watch in config.watches.items():
         _check_watch(name, watch, config)
     for name, playbook in config.playbooks.items():
@@ -170,6 +171,13 @@ def _check_keys(key: str, entry: Section, *needed: str) -> None:
             raise AlertsError(
                 f"{key}.{name}: {'missing or empty' if name in needed else 'an empty list matches nothing'}."
             )
+
+
+def _check_metric(name: str, unit: str) -> None:
+    if not re.fullmatch(r"%|[A-Za-z][A-Za-z/]{0,30}", unit):
+        raise AlertsError(f'metrics.{name}: write its unit as one word, such as "ms", "count" or "fraction".')
+    if fault := measures.fault_in_name(name):
+        raise AlertsError(f"metrics.{name}: {fault}")
 
 
 def _checked_route(key: str, route: Route, config: Config) -> Route:
@@ -224,19 +232,22 @@ def _check_playbook(key: str, playbook: Playbook, config: Config) -> None:
     for action, name in _OWN_KEY.items():
         if action is not playbook.do and getattr(playbook, name) is not None:
             raise AlertsError(f'{key}.{name}: this goes only with do = "{action}".')
-    watch = config.watches.get(playbook.when)
     needed = _OWN_KEY.get(playbook.do) if playbook.do else None
-    if needed and (watch or needed not in ("tool", "source")):  # an event brings its own
+    if needed and (playbook.when in config.watches or needed not in ("tool", "source")):  # an event brings its own
         _check_keys(key, playbook, needed)
-    if watch and EVERY_TENANT not in (watch.tenant, playbook.tenant) and watch.tenant != playbook.tenant:
-        raise AlertsError(f"{key}.tenant: it would never run, because watches.{playbook.when} has another tenant.")
-    if watch and all(Severity(level.value).rank < playbook.severity.rank for _, level in watch.parsed.steps):
-        raise AlertsError(f"{key}: it would never run, because watches.{playbook.when} is never red.")
-    if not watch:
-        severity = config.severity_of(Event(playbook.when))
-        if severity is None or severity.rank < playbook.severity.rank:
-            raise AlertsError(f"{key}: it would never run, because events.{playbook.when} is {severity or 'off'}.")
+    _check_can_run(key, playbook, config)
     if playbook.timeout_seconds > _LONGEST_HOOK_SECONDS:
         raise AlertsError(f"{key}.timeout_seconds: at most {_LONGEST_HOOK_SECONDS}.")
     if playbook.command and ("\0" in "".join(playbook.command) or not shutil.which(playbook.command[0])):
         raise AlertsError(f"{key}.command: {playbook.command[0]!r} cannot be run. List a program, then each argument.")
+
+
+def _check_can_run(key: str, playbook: Playbook, config: Config) -> None:
+    if (watch := config.watches.get(playbook.when)) is None:
+        severity = config.severity_of(Event(playbook.when))
+        if severity is None or severity.rank < playbook.severity.rank:
+            raise AlertsError(f"{key}: it would never run, because events.{playbook.when} is {severity or 'off'}.")
+    elif EVERY_TENANT not in (watch.tenant, playbook.tenant) and watch.tenant != playbook.tenant:
+        raise AlertsError(f"{key}.tenant: it would never run, because watches.{playbook.when} has another tenant.")
+    elif all(Severity(level.value).rank < playbook.severity.rank for _, level in watch.parsed.steps):
+        raise AlertsError(f"{key}: it would never run, because watches.{playbook.when} is never red.")
