@@ -10,14 +10,17 @@ from alerting import Webhook, denied, files, session_of, waiting
 from postgres import Cluster
 from serving import need_server, serve_process, serving, wait_for
 
-from longshadow import Guard
+from longshadow import Decision, Finding, Guard, Verdict
+from longshadow.core.model.effects import Effect
+from longshadow.core.shadow.facts import Called
+from longshadow.core.shadow.state import CallRecord, Progress
 
 need_server()
 import httpx2  # noqa: E402
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest  # noqa: E402
 from prometheus_client.parser import text_string_to_metric_families  # noqa: E402
 
-from longshadow.server.operations import health, logs, outbox  # noqa: E402
+from longshadow.server.operations import health, logs, metrics, outbox  # noqa: E402
 from longshadow.store.server.tokens import Role, Tokens  # noqa: E402
 
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
@@ -102,6 +105,19 @@ def test_metrics_parse_and_show_one_tenant(tmp_path, location):
         own = scraped(server.client("viewer"))
         assert own["verdicts_total", "deny"] == own["file_refused", "policy"] == own["job_failing", "tally"] == 0
         assert server.client("agent").get("/metrics").status_code == 403
+
+
+def test_a_tenant_has_a_bounded_number_of_rule_labels():
+    counters = metrics.Counters()
+    findings = tuple(Finding(f"own-{number}", Decision.WARN, "") for number in range(103))
+    counters.add(
+        Called("1", None, CallRecord("tool", "", Verdict(Decision.WARN, findings), Effect(), next(iter(Progress))))
+    )
+    counted = [
+        counters.registry.get_sample_value("longshadow_findings_total", {"rule": rule})
+        for rule in ("own-99", "own-100", "other")
+    ]
+    assert counted == [1, None, 3]
 
 
 def test_callers_cannot_make_up_labels(server):

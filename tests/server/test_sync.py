@@ -120,6 +120,16 @@ def test_syncing_a_store_that_is_being_served_takes_no_event_from_its_server(ser
     assert heard
 
 
+def test_a_store_counts_as_served_for_a_minute_after_its_server_said_so(machines, monkeypatch):
+    database = machines[0]._engine.database
+    jobs.claim(database, "tally", 1)
+    assert not jobs.is_served(database)
+    jobs.mark_served(database)
+    assert jobs.is_served(database)
+    monkeypatch.setattr(time, "time", lambda clock=time.time: clock() + 61)
+    assert not jobs.is_served(database)
+
+
 @pytest.fixture
 def strict_server(tmp_path):
     policy = tmp_path / "central.toml"

@@ -28,15 +28,6 @@ def waiting(connection: Connection, now: float, id: str | None = None) -> list[R
     return [decoded(body) for (body,) in rows]
 
 
-def of_tenant(connection: Connection, now: float, tenant: str) -> list[Request]:
-    """The oldest first. Not by a join, for which SQLite would walk all of the tenant's sessions."""
-    query = (
-        "SELECT body FROM requests WHERE expires >= ? AND (SELECT tenant FROM sessions WHERE number = session) = ? "
-        "ORDER BY expires, session"
-    )
-    return [decoded(body) for (body,) in connection.execute(query, (now, tenant))]
-
-
 def put(connection: Connection, session: int, request: Request) -> None:
     drop_expired(connection, session, request.created)
     connection.execute(_PUT, (request.id, session, request.expires, msgpack.encode(request)))

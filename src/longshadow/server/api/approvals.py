@@ -12,9 +12,10 @@ from longshadow.server.access import Anyone, Approver
 from longshadow.server.api.callers import stored_session
 from longshadow.server.api.receipts import once
 from longshadow.server.api.routes import Asked, RefusalError, Routes, not_found
-from longshadow.store import requests, upkeep
+from longshadow.store import upkeep
 from longshadow.store.server import log
 from longshadow.store.server.tokens import Role
+from longshadow.store.server.waiting import of_tenant
 
 routes = Routes()
 
@@ -48,14 +49,8 @@ def list_approvals(asked: Asked, query: Filter) -> wire.Waiting:
 def _waiting(asked: Asked, id: str | None) -> list[Request]:
     token, now = asked.token, asked.service.database.clock.now()
     with asked.service.database.transaction(write=False) as connection:
-        found = (
-            requests.of_tenant(connection, now, token.tenant) if id is None else requests.waiting(connection, now, id)
-        )
-    return [
-        request
-        for request in found
-        if request.tenant == token.tenant and (token.role is not Role.AGENT or request.agent == token.name)
-    ]
+        found = of_tenant(connection, token.tenant, now, id)
+    return [request for _, request in found if token.role is not Role.AGENT or request.agent == token.name]
 
 
 @routes.get("/v1/approvals/{id}", Anyone)

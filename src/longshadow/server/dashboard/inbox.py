@@ -64,7 +64,7 @@ def _card(visit: Visit, connection: Connection, session: int, request: Request) 
 @router.get("/approvals")
 def inbox_page(visit: TheVisit, page: PageNumber = 1) -> Response:
     with visit.reading() as connection:
-        found = waiting.of_tenant(connection, visit.tenant)[(page - 1) * ROWS :]
+        found = waiting.of_tenant(connection, visit.tenant, time.time())[(page - 1) * ROWS :]
         cards = [_card(visit, connection, *each) for each in found[:ROWS]]
     return visit.render("approvals", cards=cards, found=found, page=page)
 
@@ -73,7 +73,9 @@ def inbox_page(visit: TheVisit, page: PageNumber = 1) -> Response:
 def one_request(visit: TheVisit, id: str, bare: bool = False) -> Response:
     """All of it, however long. `bare` is the card alone, for the script to add to the inbox."""
     with visit.reading() as connection:
-        cards = [_card(visit, connection, *each) for each in waiting.of_tenant(connection, visit.tenant, id)]
+        cards = [
+            _card(visit, connection, *each) for each in waiting.of_tenant(connection, visit.tenant, time.time(), id)
+        ]
     if not cards:
         raise missing("waiting call")
     return visit.render("card" if bare else "approval", card=cards[0], whole=not bare)
@@ -82,7 +84,7 @@ def one_request(visit: TheVisit, id: str, bare: bool = False) -> Response:
 @router.get("/approvals/live")
 def live(service: TheService, token: Viewer) -> Response:
     with service.database.transaction(write=False) as connection:
-        found, now = waiting.of_tenant(connection, token.tenant), time.time()
+        found = waiting.of_tenant(connection, token.tenant, now := time.time())
     return JSONResponse([{"id": r.id, "version": version_of(r), "seconds": int(r.expires - now)} for _, r in found])
 
 

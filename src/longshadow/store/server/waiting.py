@@ -1,4 +1,4 @@
-"""The calls that wait for a person, as the dashboard lists and counts them."""
+"""The calls that wait for a person, for one tenant or session."""
 
 import time
 
@@ -15,13 +15,11 @@ def count(connection: Connection, tenant: str) -> int:
     return int(value(connection, f"SELECT count(*) {_OF_TENANT}", tenant, time.time()))
 
 
-def of_tenant(connection: Connection, tenant: str, id: str | None = None) -> list[tuple[int, Request]]:
+def of_tenant(connection: Connection, tenant: str, now: float, id: str | None = None) -> list[tuple[int, Request]]:
     """With their sessions' numbers. The soonest to expire first."""
     where, values = ("", ()) if id is None else (" AND id = ?", (id,))
     query = f"SELECT session, body {_OF_TENANT}{where} ORDER BY expires, id"
-    return [
-        (session, requests.decoded(body)) for session, body in connection.execute(query, (tenant, time.time(), *values))
-    ]
+    return [(session, requests.decoded(body)) for session, body in connection.execute(query, (tenant, now, *values))]
 
 
 def ids_in(connection: Connection, session: int) -> set[str]:
