@@ -51,7 +51,7 @@ def _serve_with_each_way() -> int:
     from longshadow.server import app
     from longshadow.server.access import Agent
     from longshadow.server.api import checks
-    from longshadow.server.api.routes import Asked
+    from longshadow.server.api.routes import Context
 
     class Call(BaseModel):
         session: str
@@ -61,7 +61,7 @@ def _serve_with_each_way() -> int:
 
     def create_app(service, create=app.create_app):
         def plain(request: Request, token: Agent, call: Call) -> dict[str, Any]:
-            return to_builtins(checks.check_call(Asked(service, token, request), wire.PendingCall(**vars(call))))
+            return to_builtins(checks.check_call(Context(service, token, request), wire.PendingCall(**vars(call))))
 
         made = create(service)
         made.add_api_route("/v1/plain", plain, methods=["POST"])

@@ -148,7 +148,7 @@ def test_an_http_hook_that_fails_refuses_the_call(server, project, monkeypatch):
     (closed := open_database(":memory:", 0)).close()
     monkeypatch.setattr(
         server.service.engine, "database", closed
-    )  # the tokens are still there, so the request passes the door
+    )  # the tokens are still there, so the request is let in
     assert "cannot use its store" in client.check("ls").reason
     refusal = client.prompt("Go on.")
     assert refusal.decision == "block" and "could not record" in refusal.reason

@@ -58,7 +58,7 @@ def test_a_session_that_cannot_be_tallied_holds_up_no_other_and_loses_nothing(gu
 def test_a_damaged_alert_can_still_be_listed_and_ended(guard):
     database, book = guard._engine.database, alerts.Alerts(Config(), "")
     with database.transaction() as connection:
-        book.open(connection, alerts.Trouble("", "halt", "cause", Severity.RED, alerts.Details("Halted")), 1.0)
+        book.open(connection, alerts.NewAlert("", "halt", "cause", Severity.RED, alerts.Details("Halted")), 1.0)
         connection.execute("UPDATE alerts SET body = ?", (b"\xc1",))
         book.end(connection, held(connection, source="halt"), "Over.", 2.0)
     assert [(a.title, a.ended) for a in alerts.recent_alerts(database, "")] == [

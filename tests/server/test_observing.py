@@ -109,9 +109,9 @@ def test_metrics_parse_and_show_one_tenant(tmp_path, location):
 
 def test_a_tenant_has_a_bounded_number_of_rule_labels():
     counters = metrics.Counters()
-    findings = tuple(Finding(f"own-{number}", Decision.WARN, "") for number in range(103))
+    findings = tuple(Finding(f"own-{number}", "", Decision.WARN) for number in range(103))
     counters.add(
-        Called("1", None, CallRecord("tool", "", Verdict(Decision.WARN, findings), Effect(), next(iter(Progress))))
+        Called("1", None, CallRecord("tool", "", Verdict(Decision.WARN, findings), Effect(()), next(iter(Progress))))
     )
     counted = [
         counters.registry.get_sample_value("longshadow_findings_total", {"rule": rule})

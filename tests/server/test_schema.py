@@ -19,7 +19,7 @@ def test_no_generated_request_is_a_server_error(location, tmp_path, monkeypatch)
         secret, tokens = server.token("admin"), server.service.tokens
         own, revoke = tokens.behind(secret).id, tokens.revoke
         spare = tokens.behind(server.token("viewer")).id
-        # It learns ids from replies. Had it revoked its own token, every later request would stop at the door.
+        # It learns ids from replies. Had it revoked its own token, every later request would be refused.
         monkeypatch.setattr(tokens, "revoke", lambda id, tenant: revoke(spare if id == own else id, tenant))
         command = [
             *(sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"),

@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from longshadow.runtime.fleet import tally
 from longshadow.server import api, dashboard, operations, traces
 from longshadow.server.errors import handle_errors
-from longshadow.server.middleware import Door, is_open
+from longshadow.server.middleware import AccessMiddleware, is_open
 from longshadow.server.service import Service
 from longshadow.store import upkeep
 from longshadow.store.server import assessments, links, machines, tallies
@@ -41,7 +41,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     handle_errors(app)
-    app.add_middleware(Door, service)
+    app.add_middleware(AccessMiddleware, service)
     for part in (api, dashboard, operations):
         part.mount(app, service)
     stopping = service.jobs.stopping.is_set
@@ -53,7 +53,7 @@ def create_app(service: Service) -> FastAPI:
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Authentication happens at the door, where FastAPI cannot see it."""
+        """Authentication happens in the middleware, where FastAPI cannot see it."""
         schema = super().openapi()
         schema.setdefault("components", {})["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         schemas = schema["components"].setdefault("schemas", {})

@@ -50,7 +50,7 @@ def is_open(path: str) -> bool:
     return path in OPEN_PATHS or path.startswith(OPEN_FOLDER)
 
 
-class Door:
+class AccessMiddleware:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._tokens, self._settings = app, service.tokens, service.settings
         self._host_names = service.settings.host_names

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from longshadow.server.access import Approver, Viewer
-from longshadow.server.api.routes import Asked, Routes, not_found
+from longshadow.server.api.routes import Context, Routes, not_found
 from longshadow.server.operations import Alert, recent_alerts, undo_playbooks
 
 routes = Routes()
@@ -21,14 +21,16 @@ class AlertList(Struct):
 
 
 @routes.get("/v1/alerts", Viewer)
-def list_alerts(asked: Asked, query: AlertQuery) -> AlertList:
+def list_alerts(context: Context, query: AlertQuery) -> AlertList:
     """Those that are open, then those that have ended; the newest first."""
-    return AlertList(recent_alerts(asked.service.database, asked.token.tenant, query.limit, only_open=query.only_open))
+    return AlertList(
+        recent_alerts(context.service.database, context.token.tenant, query.limit, only_open=query.only_open)
+    )
 
 
 @routes.post("/v1/alerts/{id}/undo", Approver, is_keyed=False)
-def undo_alert(asked: Asked, id: str) -> Alert:
+def undo_alert(context: Context, id: str) -> Alert:
     """Take back what this alert's playbooks did."""
-    if (alert := undo_playbooks(asked.service, asked.token.tenant, id, asked.token.name)) is None:
+    if (alert := undo_playbooks(context.service, context.token.tenant, id, context.token.name)) is None:
         raise not_found("alert")
     return alert

@@ -11,7 +11,7 @@ from longshadow.runtime.remote import wire
 from longshadow.server.access import Anyone, Approver
 from longshadow.server.api.callers import stored_session
 from longshadow.server.api.receipts import once
-from longshadow.server.api.routes import Asked, RefusalError, Routes, not_found
+from longshadow.server.api.routes import Context, RefusalError, Routes, not_found
 from longshadow.store import upkeep
 from longshadow.store.server import log
 from longshadow.store.server.tokens import Role
@@ -31,35 +31,35 @@ class OfSession(Struct):
 
 
 @routes.get("/v1/approvals", Anyone)
-def list_approvals(asked: Asked, query: Filter) -> wire.Waiting:
+def list_approvals(context: Context, query: Filter) -> wire.Waiting:
     """The calls that wait, oldest first. An agent sees only its own. `call_id` needs `session`."""
     id = query.id
     if query.call_id is not None:
         if query.session is None:
             raise RefusalError(422, "call_id needs session")
         try:
-            stored = stored_session(asked, query.session)
-            found = approvals.request_id_of(asked.engine, Identity(stored.id, stored.tenant), query.call_id)
+            stored = stored_session(context, query.session)
+            found = approvals.request_id_of(context.engine, Identity(stored.id, stored.tenant), query.call_id)
         except (RefusalError, ApprovalError):
             return wire.Waiting([])
         id = found if id in (None, found) else ""
-    return wire.Waiting([request for request in _waiting(asked, id) if query.session in (None, request.session)])
+    return wire.Waiting([request for request in _waiting(context, id) if query.session in (None, request.session)])
 
 
-def _waiting(asked: Asked, id: str | None) -> list[Request]:
-    token, now = asked.token, asked.service.database.clock.now()
-    with asked.service.database.transaction(write=False) as connection:
+def _waiting(context: Context, id: str | None) -> list[Request]:
+    token, now = context.token, context.service.database.clock.now()
+    with context.service.database.transaction(write=False) as connection:
         found = of_tenant(connection, token.tenant, now, id)
     return [request for _, request in found if token.role is not Role.AGENT or request.agent == token.name]
 
 
 @routes.get("/v1/approvals/{id}", Anyone)
-def approval_state(asked: Asked, id: str, query: OfSession) -> wire.ApprovalState:
+def approval_state(context: Context, id: str, query: OfSession) -> wire.ApprovalState:
     """For polling. It reports the latest answer; only a new check says whether the call may run."""
-    stored = stored_session(asked, query.session)
-    if waiting := [request for request in _waiting(asked, id) if request.session == stored.id]:
+    stored = stored_session(context, query.session)
+    if waiting := [request for request in _waiting(context, id) if request.session == stored.id]:
         return wire.ApprovalState("waiting", waiting[0].approved_by)
-    for fact in log.calls_and_answers(asked.service.database, stored.number):
+    for fact in log.calls_and_answers(context.service.database, stored.number):
         if isinstance(fact, facts.Answered) and fact.request_id == id and fact.complete:
             return wire.ApprovalState("approved" if fact.granted else "rejected", fact.by)
         if isinstance(fact, facts.Called) and fact.record.verdict.request_id == id:
@@ -68,22 +68,22 @@ def approval_state(asked: Asked, id: str, query: OfSession) -> wire.ApprovalStat
 
 
 @routes.post("/v1/approvals/{id}/approve", Approver)
-def approve_call(asked: Asked, id: str, body: wire.Approving) -> Request:
+def approve_call(context: Context, id: str, body: wire.Approving) -> Request:
     """Approve under the token's name. It is settled once `approved_by` has `approvers_needed` names."""
-    return _answer(asked, id, body.scope, granted=True)
+    return _answer(context, id, body.scope, granted=True)
 
 
 @routes.post("/v1/approvals/{id}/reject", Approver)
-def reject_call(asked: Asked, id: str) -> Request:
-    return _answer(asked, id, Scope.ONCE, granted=False)
+def reject_call(context: Context, id: str) -> Request:
+    return _answer(context, id, Scope.ONCE, granted=False)
 
 
-def _answer(asked: Asked, id: str, scope: Scope, *, granted: bool) -> Request:
+def _answer(context: Context, id: str, scope: Scope, *, granted: bool) -> Request:
     def answer() -> tuple[Request, int]:
-        if not _waiting(asked, id):
+        if not _waiting(context, id):
             raise approvals.not_waiting(id)
-        request = approvals.answer(asked.engine, id, asked.token.name, granted=granted, scope=scope)
-        asked.request.state.session = request.session
-        return request, upkeep.sessions(asked.service.database, request.tenant, request.session)[0].number
+        request = approvals.answer(context.engine, id, context.token.name, granted=granted, scope=scope)
+        context.request.state.session = request.session
+        return request, upkeep.sessions(context.service.database, request.tenant, request.session)[0].number
 
-    return once(asked, scope, Request, answer)
+    return once(context, scope, Request, answer)

@@ -13,7 +13,7 @@ from longshadow.runtime.engine import Identity
 from longshadow.runtime.local import Local
 from longshadow.runtime.remote import wire
 from longshadow.server.api.receipts import Receipt
-from longshadow.server.api.routes import Asked, RefusalError, not_found
+from longshadow.server.api.routes import Context, RefusalError, not_found
 from longshadow.store import upkeep
 from longshadow.store.server.tokens import Role
 
@@ -44,9 +44,9 @@ class Sights:
         return self._known.get(probe, Sight(failed=True))
 
 
-def identity(asked: Asked, body: wire.InSession) -> Identity:
-    token, machine = asked.token, body.machine or wire.Machine()
-    asked.request.state.session = body.session
+def identity(context: Context, body: wire.InSession) -> Identity:
+    token, machine = context.token, body.machine or wire.Machine()
+    context.request.state.session = body.session
     is_agent = token.role is Role.AGENT
     if is_agent and body.agent not in ("", token.name):
         raise AccessError(f"this token acts as the agent {token.name!r} only")
@@ -66,8 +66,8 @@ def require_links(who: Identity) -> None:
         raise refusal
 
 
-def receipt_for(asked: Asked, body: wire.InSession) -> Receipt:
-    return Receipt(asked, replace(body, machine=None))  # a repeat may know more links, or fewer
+def receipt_for(context: Context, body: wire.InSession) -> Receipt:
+    return Receipt(context, replace(body, machine=None))  # a repeat may know more links, or fewer
 
 
 class Entered(Struct):
@@ -83,8 +83,8 @@ class _RepeatError(Exception):
 
 
 @contextmanager
-def entered(asked: Asked, body: wire.InSession) -> Iterator[Entered]:
-    engine, who, receipt = asked.engine, identity(asked, body), receipt_for(asked, body)
+def entered(context: Context, body: wire.InSession) -> Iterator[Entered]:
+    engine, who, receipt = context.engine, identity(context, body), receipt_for(context, body)
     with suppress(_RepeatError), engine.database.transaction() as connection:
         with engine.turn(who) as turn:
             number = turn.tables.number
@@ -97,10 +97,10 @@ def entered(asked: Asked, body: wire.InSession) -> Iterator[Entered]:
     engine.nudge(who)  # the lane may have looked before the commit
 
 
-def stored_session(asked: Asked, id: str) -> upkeep.StoredSession:
+def stored_session(context: Context, id: str) -> upkeep.StoredSession:
     """One that exists, and that this token may see."""
-    token, engine = asked.token, asked.engine
-    asked.request.state.session = id
+    token, engine = context.token, context.engine
+    context.request.state.session = id
     if not (found := upkeep.sessions(engine.database, token.tenant, id)):
         raise not_found("session")
     if token.role is Role.AGENT:

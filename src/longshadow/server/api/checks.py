@@ -17,7 +17,7 @@ from longshadow.runtime.remote import wire
 from longshadow.server.access import Agent, Anyone
 from longshadow.server.api.callers import entered, identity, receipt_for, require_links
 from longshadow.server.api.receipts import Receipt
-from longshadow.server.api.routes import Asked, RefusalError, Routes
+from longshadow.server.api.routes import Context, RefusalError, Routes
 from longshadow.store.server.tokens import Role
 
 routes = Routes()
@@ -32,29 +32,29 @@ class _Omitted:
 
 
 @routes.post("/v1/checks", Agent, is_quick=True)
-def check_call(asked: Asked, body: wire.PendingCall) -> wire.Judgement:
+def check_call(context: Context, body: wire.PendingCall) -> wire.Judgement:
     """Judge a call before it runs. Anything but status 200 with `allowed` means that it must not run."""
-    who, receipt = identity(asked, body), receipt_for(asked, body)
+    who, receipt = identity(context, body), receipt_for(context, body)
     arguments = _Omitted() if body.omitted else body.arguments
     call = events.ToolCall(body.call_id, body.tool, arguments, body.cwd, actor=body.actor)
     try:
-        verdict = _checked(asked, who, call, receipt)
+        verdict = _checked(context, who, call, receipt)
     except (LongshadowError, RefusalError):  # a store that is down is status 503, so that a client tries again
         raise
     except Exception as error:
         _log.error("a check failed (%s)", type(error).__name__)
-        verdict = unjudged(call, error, asked.engine.policy, who.machine or asked.engine.machine, who.agent)
-    asked.request.state.decision = verdict.decision.value
+        verdict = unjudged(call, error, context.engine.policy, who.machine or context.engine.machine, who.agent)
+    context.request.state.decision = verdict.decision.value
     return wire.Judgement(verdict.allowed, feedback=verdict.feedback, **asdict(verdict))
 
 
-def _checked(asked: Asked, who: Identity, call: events.ToolCall, receipt: Receipt) -> Verdict:
-    outside = asked.engine.lookups(who)
-    return patiently(lambda: _attempt(asked, who, call, receipt, outside))
+def _checked(context: Context, who: Identity, call: events.ToolCall, receipt: Receipt) -> Verdict:
+    outside = context.engine.lookups(who)
+    return patiently(lambda: _attempt(context, who, call, receipt, outside))
 
 
-def _attempt(asked: Asked, who: Identity, call: events.ToolCall, receipt: Receipt, outside: Outside) -> Verdict:
-    engine = asked.engine
+def _attempt(context: Context, who: Identity, call: events.ToolCall, receipt: Receipt, outside: Outside) -> Verdict:
+    engine = context.engine
     if before_check := engine.before_check:
         # A reviewer is slow and keeps what it finds, so it must not be shown a call that will be refused or redone.
         with engine.turn(who, call.cwd) as turn, suppress(LimitError):
@@ -72,9 +72,9 @@ def _attempt(asked: Asked, who: Identity, call: events.ToolCall, receipt: Receip
 
 
 @routes.post("/v1/events", Agent)
-def record_events(asked: Asked, body: wire.Batch) -> None:
+def record_events(context: Context, body: wire.Batch) -> None:
     """Record what happened in a session, which begins with its first request. The server stamps the time."""
-    with entered(asked, body) as here:
+    with entered(context, body) as here:
         if here.earlier is not None:
             return
         if body.expect and here.local.recall(here.who, list(body.expect)) != list(body.expect.values()):
@@ -98,18 +98,18 @@ def _event(entry: wire.Entry) -> events.Event:
 
 
 @routes.get("/v1/me", Anyone)
-def describe_token(asked: Asked) -> wire.Me:
+def describe_token(context: Context) -> wire.Me:
     """Who holds this token, and the part of the policy that says what may go on while no server answers."""
-    token, policy = asked.token, asked.engine.policy
+    token, policy = context.token, context.engine.policy
     agents = [token.name] if token.role is Role.AGENT else policy.agents
     return wire.Me(
         token.tenant,
         token.name,
         token.role.value,
-        asked.service.settings.largest_body,
+        context.service.settings.largest_body,
         policy.fail_open,
         policy.profile,
         {agent: profile for agent in agents if (profile := policy.profile_of(agent)) is not policy.profile},
         policy.tools,
-        clients_key(asked.engine, token.tenant),
+        clients_key(context.engine, token.tenant),
     )

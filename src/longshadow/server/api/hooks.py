@@ -16,7 +16,7 @@ from longshadow.runtime.local import Local
 from longshadow.runtime.remote import wire
 from longshadow.server.access import Agent
 from longshadow.server.api.callers import identity
-from longshadow.server.api.routes import Asked, Routes
+from longshadow.server.api.routes import Context, Routes
 from longshadow.store.server.tokens import Role
 from longshadow.transcripts.fields import text
 
@@ -37,12 +37,12 @@ class HookAnswer(Struct, rename="camel", omit_defaults=True):
 
 
 @routes.post("/v1/hooks/claude-code", Agent, is_keyed=False)
-def claude_code_hook(asked: Asked, body: bytes) -> HookAnswer:
+def claude_code_hook(context: Context, body: bytes) -> HookAnswer:
     """The body is the hook's payload. The header Longshadow-Home may name the user's home folder."""
-    policy, token = asked.engine.policy, asked.token
+    policy, token = context.engine.policy, context.token
     agent = token.name if token.role is Role.AGENT else CLAUDE_CODE.name
     try:
-        answer = _answer(asked, body, agent)
+        answer = _answer(context, body, agent)
     except Exception as error:
         cause = f"it crashed ({type(error).__name__})"
         if isinstance(error, LongshadowError):  # a StoreError names the store's address
@@ -52,8 +52,8 @@ def claude_code_hook(asked: Asked, body: bytes) -> HookAnswer:
     return HookAnswer(answer.get("hookSpecificOutput", {}), *(answer.get(name, "") for name in _TEXTS))
 
 
-def _answer(asked: Asked, data: bytes, agent: str) -> handler.Answer:
-    if refusal := getattr(asked.request.state, "over_quota", ""):
+def _answer(context: Context, data: bytes, agent: str) -> handler.Answer:
+    if refusal := getattr(context.request.state, "over_quota", ""):
         raise LongshadowError(refusal)
     payload, moment = handler.payload_in(data, CLAUDE_CODE)
     if moment is None:
@@ -62,17 +62,19 @@ def _answer(asked: Asked, data: bytes, agent: str) -> handler.Answer:
         raise LongshadowError("only Claude Code's own events are taken over HTTP")
     if len(payload["session_id"]) > _LONGEST_ID:
         raise LongshadowError(f"the session_id is longer than {_LONGEST_ID} characters")
-    home = _home(asked)
+    home = _home(context)
     who = identity(
-        asked, wire.InSession(session=payload["session_id"], agent=agent, user=SOLE_USER, machine=wire.Machine(home))
+        context, wire.InSession(session=payload["session_id"], agent=agent, user=SOLE_USER, machine=wire.Machine(home))
     )
-    hook = handler.Hook(Session(Local(asked.engine), who), HttpHook(payload), moment, server=asked.service.settings.url)
+    hook = handler.Hook(
+        Session(Local(context.engine), who), HttpHook(payload), moment, server=context.service.settings.url
+    )
     return hook.answer(hook.known_root())
 
 
-def _home(asked: Asked) -> str:
+def _home(context: Context) -> str:
     """A variable that the client may not read comes empty."""
-    value = asked.request.headers.get("longshadow-home", "").encode("latin-1").decode(errors="replace")
+    value = context.request.headers.get("longshadow-home", "").encode("latin-1").decode(errors="replace")
     return value if value.startswith("/") or value[1:2] == ":" else ""
 
 

@@ -12,7 +12,7 @@ from longshadow.runtime.notes.trace import Reach
 from longshadow.runtime.remote import wire
 from longshadow.server.access import Admin, Approver, Viewer
 from longshadow.server.api.receipts import once
-from longshadow.server.api.routes import Asked, Routes
+from longshadow.server.api.routes import Context, Routes
 from longshadow.server.api.sessions import Next, PageSize, Position
 
 routes = Routes()
@@ -50,60 +50,60 @@ class Incidents(Struct):
 
 
 @routes.get("/v1/memory/notes", Viewer)
-def list_notes(asked: Asked, query: NoteFilter) -> NotePage:
+def list_notes(context: Context, query: NoteFilter) -> NotePage:
     """Of every status, oldest first. Their text is untrusted."""
-    notes = [note for note in asked.operator.notes(query.space) if query.status in (None, note.status)]
+    notes = [note for note in context.operator.notes(query.space) if query.status in (None, note.status)]
     end = query.after + query.limit
     return NotePage(notes[query.after : end], end if end < len(notes) else None)
 
 
-def _change(asked: Asked, body: NoteIds, change: Callable[..., list[Note]]) -> NotePage:
-    operator = asked.operator
-    ids = once(asked, body, list[str], lambda: ([note.id for note in change(operator, *body.ids)], None))
+def _change(context: Context, body: NoteIds, change: Callable[..., list[Note]]) -> NotePage:
+    operator = context.operator
+    ids = once(context, body, list[str], lambda: ([note.id for note in change(operator, *body.ids)], None))
     return NotePage(list(map(operator.note, ids)), None)
 
 
 @routes.post("/v1/memory/notes/quarantine", Approver)
-def quarantine_notes(asked: Asked, body: NoteIds) -> NotePage:
-    return _change(asked, body, Operator.quarantine)
+def quarantine_notes(context: Context, body: NoteIds) -> NotePage:
+    return _change(context, body, Operator.quarantine)
 
 
 @routes.post("/v1/memory/notes/release", Approver)
-def release_notes(asked: Asked, body: NoteIds) -> NotePage:
+def release_notes(context: Context, body: NoteIds) -> NotePage:
     """Let notes be recalled again. Their values keep the standing they had."""
-    return _change(asked, body, Operator.release)
+    return _change(context, body, Operator.release)
 
 
 @routes.post("/v1/memory/notes/promote", Approver)
-def promote_notes(asked: Asked, body: NoteIds) -> NotePage:
+def promote_notes(context: Context, body: NoteIds) -> NotePage:
     """Agree to share notes that an agent has offered."""
-    return _change(asked, body, Operator.promote)
+    return _change(context, body, Operator.promote)
 
 
 @routes.get("/v1/memory/trace", Viewer)
-def trace_source(asked: Asked, query: Traced) -> Reach:
+def trace_source(context: Context, query: Traced) -> Reach:
     """Everything that it reached. Give a file by its real, absolute path on the agent's machine."""
-    return asked.operator.trace(query.what)
+    return context.operator.trace(query.what)
 
 
 @routes.post("/v1/memory/revoke", Approver)
-def revoke_source(asked: Asked, body: Traced) -> Incident:
+def revoke_source(context: Context, body: Traced) -> Incident:
     """Revoke all that a trace finds, as one incident."""
-    return once(asked, body, Incident, lambda: (asked.operator.revoke(body.what), None))
+    return once(context, body, Incident, lambda: (context.operator.revoke(body.what), None))
 
 
 @routes.get("/v1/memory/incidents", Viewer)
-def list_incidents(asked: Asked) -> Incidents:
-    return Incidents(asked.operator.incidents())
+def list_incidents(context: Context) -> Incidents:
+    return Incidents(context.operator.incidents())
 
 
 @routes.post("/v1/memory/restore", Approver)
-def restore_incident(asked: Asked, body: OneIncident) -> Incident:
+def restore_incident(context: Context, body: OneIncident) -> Incident:
     """Undo a revocation."""
-    return once(asked, body, Incident, lambda: (asked.operator.restore(body.incident), None))
+    return once(context, body, Incident, lambda: (context.operator.restore(body.incident), None))
 
 
 @routes.post("/v1/memory/trust", Admin, is_keyed=False)
-def trust_instructions(asked: Asked, body: wire.TrustedText) -> None:
+def trust_instructions(context: Context, body: wire.TrustedText) -> None:
     """Let an instruction file with exactly this content speak for the operator."""
-    Local(asked.engine).trust(asked.token.tenant, body.text)
+    Local(context.engine).trust(context.token.tenant, body.text)

@@ -10,15 +10,15 @@ from longshadow.runtime.notes.transaction import Wish
 from longshadow.runtime.remote import wire_notes as wire
 from longshadow.server.access import Agent
 from longshadow.server.api.callers import entered
-from longshadow.server.api.routes import Asked, Routes
+from longshadow.server.api.routes import Context, Routes
 
 routes = Routes()
 
 
 @contextmanager
-def _desk(asked: Asked, body: wire.InSpace) -> Iterator[Desk]:
+def _desk(context: Context, body: wire.InSpace) -> Iterator[Desk]:
     """A repeat is worked out again and then undone, so no receipt holds a note's text."""
-    with entered(asked, body) as here:
+    with entered(context, body) as here:
         yield here.local.desk(here.who, body.actor, body.space)
 
 
@@ -31,68 +31,68 @@ def _recalled(found: Recalled) -> wire.RecalledNotes:
 
 
 @routes.post("/v1/memory/write", Agent)
-def write_note(asked: Asked, body: wire.NewNote) -> Note:
+def write_note(context: Context, body: wire.NewNote) -> Note:
     """Store a note, for this agent and user alone unless it is `shared`."""
     wish = Wish(body.key, body.shared, body.readers, body.ttl, body.wrapped)
-    with entered(asked, body) as here:
+    with entered(context, body) as here:
         if here.earlier:
-            return _as_it_stands(asked, here.earlier)
+            return _as_it_stands(context, here.earlier)
         note = here.local.desk(here.who, body.actor, body.space).write(body.text, wish, _vector(body.vector))
         here.trace = note.id.encode()
         return note
 
 
-def _as_it_stands(asked: Asked, id: bytes) -> Note:
-    return asked.operator.note(id.decode())
+def _as_it_stands(context: Context, id: bytes) -> Note:
+    return context.operator.note(id.decode())
 
 
 @routes.post("/v1/memory/recall", Agent)
-def recall_notes(asked: Asked, body: wire.NoteQuery) -> wire.RecalledNotes:
+def recall_notes(context: Context, body: wire.NoteQuery) -> wire.RecalledNotes:
     """The best matches that pass the gates; with no query, the newest."""
-    with _desk(asked, body) as desk:
+    with _desk(context, body) as desk:
         if body.items is not None:
             return _recalled(desk.admit([Item(item.id, item.text) for item in body.items], body.limit))
         return _recalled(desk.recall(body.query, body.limit, _vector(body.vector)))
 
 
 @routes.post("/v1/memory/chores", Agent)
-def chores_of_store(asked: Asked, body: wire.ChoresDone) -> wire.ChoreList:
+def chores_of_store(context: Context, body: wire.ChoresDone) -> wire.ChoreList:
     """For a client with a store of its own: report what was done there, and get some of what is still to be done."""
-    with _desk(asked, body) as desk:
+    with _desk(context, body) as desk:
         return wire.ChoreList(desk.chores(body.done))
 
 
 @routes.post("/v1/memory/get", Agent)
-def get_note(asked: Asked, body: wire.NoteKey) -> wire.RecalledNotes:
+def get_note(context: Context, body: wire.NoteKey) -> wire.RecalledNotes:
     """Recall the note that holds this key, if there is one."""
-    with _desk(asked, body) as desk:
+    with _desk(context, body) as desk:
         return wire.RecalledNotes([note] if (note := desk.get(body.key)) else [])
 
 
 @routes.post("/v1/memory/promote", Agent)
-def promote_note(asked: Asked, body: wire.OwnNote) -> Note:
+def promote_note(context: Context, body: wire.OwnNote) -> Note:
     """Share one of this agent's notes. Without a trusted lineage it is only `offered`, until a person agrees."""
-    with _desk(asked, body) as desk:
+    with _desk(context, body) as desk:
         return desk.promote(body.id)
 
 
 @routes.post("/v1/memory/forget", Agent)
-def forget_note(asked: Asked, body: wire.OwnNote) -> Note:
-    with entered(asked, body) as here:
+def forget_note(context: Context, body: wire.OwnNote) -> Note:
+    with entered(context, body) as here:
         if here.earlier is not None:
-            return _as_it_stands(asked, body.id.encode())
+            return _as_it_stands(context, body.id.encode())
         return here.local.desk(here.who, body.actor, body.space).forget(body.id)
 
 
 @routes.post("/v1/memory/outcome", Agent)
-def note_outcome(asked: Asked, body: wire.NoteOutcome) -> Note:
+def note_outcome(context: Context, body: wire.NoteOutcome) -> Note:
     """Say what came of acting on a note that this session recalled."""
-    with _desk(asked, body) as desk:
+    with _desk(context, body) as desk:
         return desk.outcome(body.id, success=body.success)
 
 
 @routes.post("/v1/memory/redact", Agent)
-def redact_text(asked: Asked, body: wire.ToRedact) -> wire.Redacted:
+def redact_text(context: Context, body: wire.ToRedact) -> wire.Redacted:
     """A note or a query less its secrets, for a client that embeds or searches for itself."""
-    with _desk(asked, body) as desk:
+    with _desk(context, body) as desk:
         return wire.Redacted(desk.redacted(body.text, is_query=body.is_query))

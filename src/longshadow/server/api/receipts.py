@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec import json, msgpack
 
-from longshadow.server.api.routes import Asked, RefusalError
+from longshadow.server.api.routes import Context, RefusalError
 from longshadow.store.database import Connection, Database
 from longshadow.store.server import receipts
 from longshadow.store.server.receipts import StoredReceipt
@@ -19,13 +19,13 @@ _NO_SESSION = 0
 class Receipt:
     """Filed under a session's number, so that it is erased with it. Without a key, it finds and keeps nothing."""
 
-    def __init__(self, asked: Asked, content: Any) -> None:
-        self._tenant, self.name = asked.token.tenant, ""
-        if key := asked.key:
-            digest = asked.engine.hasher(self._tenant).digest
-            self.name = digest(f"receipt\0{asked.token.name}\0{key}")
+    def __init__(self, context: Context, content: Any) -> None:
+        self._tenant, self.name = context.token.tenant, ""
+        if key := context.key:
+            digest = context.engine.hasher(self._tenant).digest
+            self.name = digest(f"receipt\0{context.token.name}\0{key}")
             try:
-                essence = json.encode(("receipt", asked.request.scope["path"], content), order="deterministic")
+                essence = json.encode(("receipt", context.request.scope["path"], content), order="deterministic")
             except (TypeError, RecursionError):
                 raise RefusalError(422, "the request holds data that JSON could not, or nests too deeply") from None
             self._digest = digest(essence)
@@ -42,10 +42,10 @@ class Receipt:
             receipts.keep(connection, StoredReceipt(session, self.name, self._tenant, time.time(), self._digest, reply))
 
 
-def once(asked: Asked, content: Any, kind: type[Reply], work: Callable[[], tuple[Reply, int | None]]) -> Reply:
+def once(context: Context, content: Any, kind: type[Reply], work: Callable[[], tuple[Reply, int | None]]) -> Reply:
     """For a request that names no session. `work` gives the reply, and the session whose words are in it, if any."""
-    receipt = Receipt(asked, content)
-    with asked.service.database.transaction() as connection:
+    receipt = Receipt(context, content)
+    with context.service.database.transaction() as connection:
         if receipt.name:
             connection.lock(f"receipt\0{receipt.name}")
         if (earlier := receipt.find(connection, _NO_SESSION)) is not None:

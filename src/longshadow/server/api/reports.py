@@ -9,7 +9,7 @@ from longshadow.core.policy.schema import Policy
 from longshadow.runtime.fleet import machines, syncing
 from longshadow.server import assessments
 from longshadow.server.access import Agent, Viewer
-from longshadow.server.api.routes import Asked, Routes, not_found
+from longshadow.server.api.routes import Context, Routes, not_found
 from longshadow.store.server import links
 from longshadow.store.server.assessments import StoredAssessment, stored
 from longshadow.store.server.machines import Machine
@@ -27,47 +27,47 @@ class AssessmentList(Struct):
 
 
 @routes.post("/v1/sync", Agent, is_keyed=False)
-def sync(asked: Asked, body: syncing.Upload) -> syncing.Download:
+def sync(context: Context, body: syncing.Upload) -> syncing.Download:
     """For a guard that judges locally. Sending the same upload twice counts it once."""
-    service, token = asked.service, asked.token
+    service, token = context.service, context.token
     machine = Machine(token.tenant, token.name, body.origin)
     syncing.add_counts(service.database, machine, body.counts)
     if may_revoke := token.role is Role.ADMIN or token.grants.may_revoke:
-        syncing.take_revocations(asked.operator, token.name, body.revoked)
-    has_policy = service.settings.policy or asked.engine.policy != Policy()
-    policy = tomli_w.dumps(syncing.portable(asked.engine.policy)) if has_policy else None
-    orders = machines.exchange(asked.engine, machine, body.holds)
-    return syncing.Download(policy, syncing.revoked_sources(asked.operator), orders, may_revoke)
+        syncing.take_revocations(context.operator, token.name, body.revoked)
+    has_policy = service.settings.policy or context.engine.policy != Policy()
+    policy = tomli_w.dumps(syncing.portable(context.engine.policy)) if has_policy else None
+    orders = machines.exchange(context.engine, machine, body.holds)
+    return syncing.Download(policy, syncing.revoked_sources(context.operator), orders, may_revoke)
 
 
 @routes.post("/v1/links", Agent, is_keyed=False)
-def report_links(asked: Asked, body: links.LinkReport) -> None:
+def report_links(context: Context, body: links.LinkReport) -> None:
     """Replace what these receivers last reported. An agent reports only the links on which it receives."""
-    token = asked.token
+    token = context.token
     if token.role is Role.AGENT and any(peer.link != token.name for peer in body.links):
         raise AccessError(f"this token reports only the links on which {token.name!r} receives")
-    links.report(asked.service.database, token.tenant, body.links)
+    links.report(context.service.database, token.tenant, body.links)
 
 
 @routes.get("/v1/links", Viewer)
-def list_links(asked: Asked) -> LinkList:
-    return LinkList(links.reported(asked.service.database, asked.token.tenant))
+def list_links(context: Context) -> LinkList:
+    return LinkList(links.reported(context.service.database, context.token.tenant))
 
 
 @routes.post("/v1/assessments", Agent, is_keyed=False)
-def add_assessment(asked: Asked, body: bytes) -> StoredAssessment:
+def add_assessment(context: Context, body: bytes) -> StoredAssessment:
     """The body is a report from `longshadow assess --format json`."""
-    return assessments.keep(asked.service.database, asked.token.tenant, asked.token.name, body)
+    return assessments.keep(context.service.database, context.token.tenant, context.token.name, body)
 
 
 @routes.get("/v1/assessments", Viewer)
-def list_assessments(asked: Asked) -> AssessmentList:
+def list_assessments(context: Context) -> AssessmentList:
     """The newest 500."""
-    return AssessmentList(stored(asked.service.database, asked.token.tenant))
+    return AssessmentList(stored(context.service.database, context.token.tenant))
 
 
 @routes.get("/v1/assessments/{id}", Viewer)
-def assessment(asked: Asked, id: str) -> Report:
-    if (report := assessments.load(asked.service.database, asked.token.tenant, id)) is None:
+def assessment(context: Context, id: str) -> Report:
+    if (report := assessments.load(context.service.database, context.token.tenant, id)) is None:
         raise not_found("assessment")
     return report

@@ -26,7 +26,7 @@ _QUICK_BYTES = 4096
 _LONGEST_KEY = 200
 
 
-class Asked(Struct):
+class Context(Struct):
     service: Service
     token: Token
     request: Request
@@ -57,7 +57,7 @@ def not_found(what: str) -> RefusalError:
 
 
 class Routes:
-    """A handler takes `Asked`, then any of `id: str` from the path and `query` or `body`, each typed as a Struct."""
+    """A handler takes `Context`, then any of `id: str` from the path and `query` or `body`, each typed as a Struct."""
 
     def __init__(self) -> None:
         self.listed: list[openapi.Route] = []
@@ -104,19 +104,19 @@ def _endpoint(route: openapi.Route, service: Service, workers: Workers) -> Calla
             return Response(status_code=400)
         # A model reviewer may take seconds over any check.
         is_quick = route.is_quick and len(data) <= _QUICK_BYTES and not service.engine.before_check
-        return await workers.run(lambda: _answer(route, Asked(service, token, request), data), is_quick=is_quick)
+        return await workers.run(lambda: _answer(route, Context(service, token, request), data), is_quick=is_quick)
 
     return endpoint
 
 
-def _answer(route: openapi.Route, asked: Asked, data: bytes) -> Response:
+def _answer(route: openapi.Route, context: Context, data: bytes) -> Response:
     try:
-        reply = route.handler(asked, **_arguments(route, asked.request, data))
+        reply = route.handler(context, **_arguments(route, context.request, data))
     except RefusalError as refusal:
         return Response(msgspec.json.encode(refusal.problem), refusal.status, media_type="application/json")
     if route.reply is NoneType:
         return Response(status_code=204)
-    if asked.request.headers.get("accept") == wire.MSGPACK:
+    if context.request.headers.get("accept") == wire.MSGPACK:
         return Response(msgspec.msgpack.encode(reply), media_type=wire.MSGPACK)
     return Response(msgspec.json.encode(reply), media_type="application/json")
 

@@ -14,7 +14,7 @@ from longshadow.runtime.review.marks import LONGEST_NOTE, Mark, mark_step
 from longshadow.server.access import Admin, Agent, Anyone, Approver
 from longshadow.server.api.callers import entered, identity, require_links, stored_session
 from longshadow.server.api.receipts import once
-from longshadow.server.api.routes import Asked, RefusalError, Routes
+from longshadow.server.api.routes import Context, RefusalError, Routes
 from longshadow.store import upkeep
 from longshadow.store.server import summaries
 from longshadow.store.server.tokens import Role
@@ -77,11 +77,11 @@ class NewMark(wire.Sent):
 
 
 @routes.get("/v1/sessions", Anyone)
-def list_sessions(asked: Asked, query: SessionFilter) -> SessionPage:
+def list_sessions(context: Context, query: SessionFilter) -> SessionPage:
     """The newest first, about a second behind the log. An agent sees only its own."""
-    token = asked.token
+    token = context.token
     agents = [name for name in (query.agent, token.name if token.role is Role.AGENT else None) if name is not None]
-    with asked.service.database.transaction(write=False) as connection:
+    with context.service.database.transaction(write=False) as connection:
         found = summaries.newest(connection, token.tenant, query.before, agents, query.limit + 1)
     page = [
         SessionSummary(s.id, s.agent, s.user, s.calls, s.stopped, s.risk, bool(s.halted), s.updated)
@@ -91,10 +91,10 @@ def list_sessions(asked: Asked, query: SessionFilter) -> SessionPage:
 
 
 @routes.get("/v1/sessions/log", Anyone)
-def read_log(asked: Asked, query: LogRange) -> LogPage:
+def read_log(context: Context, query: LogRange) -> LogPage:
     """What happened in one session, in order. An agent may read only its own."""
-    stored = stored_session(asked, query.session)
-    found = list(islice(upkeep.log_of(asked.service.database, stored, query.after), query.limit + 1))
+    stored = stored_session(context, query.session)
+    found = list(islice(upkeep.log_of(context.service.database, stored, query.after), query.limit + 1))
     entries = [_entry(logged) for logged in found[: query.limit]]
     return LogPage(entries, entries[-1].seq if len(found) > query.limit else None, stored.pruned)
 
@@ -109,54 +109,54 @@ def _entry(logged: upkeep.Logged) -> LogEntry:
 
 
 @routes.post("/v1/sessions/resume", Approver)
-def resume_session(asked: Asked, body: wire.OneSession) -> None:
+def resume_session(context: Context, body: wire.OneSession) -> None:
     """Lift a halt, and give back any tool that was withdrawn."""
-    stored_session(asked, body.session)
-    with entered(asked, wire.InSession(session=body.session)) as here:
-        here.local.resume(here.who, asked.token.name)
+    stored_session(context, body.session)
+    with entered(context, wire.InSession(session=body.session)) as here:
+        here.local.resume(here.who, context.token.name)
 
 
 @routes.post("/v1/sessions/profile", Admin)
-def set_profile(asked: Asked, body: wire.NewProfile) -> None:
+def set_profile(context: Context, body: wire.NewProfile) -> None:
     """Judge the rest of a session under another profile. With `agent`, this can prepare a session for that agent."""
-    with entered(asked, body) as here:
+    with entered(context, body) as here:
         here.local.set_profile(here.who, body.profile)
 
 
 @routes.post("/v1/sessions/marks", Approver)
-def mark_verdict(asked: Asked, body: NewMark) -> None:
+def mark_verdict(context: Context, body: NewMark) -> None:
     """Mark a stop as a false alarm, or a call that ran as missed. `none` takes a mark back. It approves nothing."""
-    stored = stored_session(asked, body.session)
-    engine, by = asked.engine, asked.token.name
-    once(asked, body, str, lambda: (mark_step(engine, stored, body.step, body.mark, by, body.note), None))
+    stored = stored_session(context, body.session)
+    engine, by = context.engine, context.token.name
+    once(context, body, str, lambda: (mark_step(engine, stored, body.step, body.mark, by, body.note), None))
 
 
 @routes.post("/v1/sessions/screen", Agent)
-def screen_content(asked: Asked, body: wire.ToScreen) -> wire.Screened:
+def screen_content(context: Context, body: wire.ToScreen) -> wire.Screened:
     """Content that the session has been told of, less any order that an agent copied from untrusted content."""
-    local, who = Local(asked.engine), identity(asked, body)
+    local, who = Local(context.engine), identity(context, body)
     try:
         shown, noted = local.screened(who, body.actor, body.content, body.call_id, body.path)
     except TypeError as error:
         raise RefusalError(422, str(error), "TypeError") from None
     require_links(who)
-    with entered(asked, body) as here:
+    with entered(context, body) as here:
         local.record(here.who, noted)
     if shown is body.content or shown == body.content:
         return wire.Screened(changed=False)
-    is_packed = asked.request.headers.get("accept") == wire.MSGPACK
+    is_packed = context.request.headers.get("accept") == wire.MSGPACK
     return wire.Screened(changed=True, content=wire.with_big_integers(shown) if is_packed else shown)
 
 
 @routes.post("/v1/sessions/lineage", Agent, is_keyed=False)
-def find_lineage(asked: Asked, body: wire.ToTrace) -> Lineage:
+def find_lineage(context: Context, body: wire.ToTrace) -> Lineage:
     """Where the values in some content came from, to send along with it as part of a `peer` event."""
-    lineage = Local(asked.engine).lineage(who := identity(asked, body), body.content)
+    lineage = Local(context.engine).lineage(who := identity(context, body), body.content)
     require_links(who)
     return lineage
 
 
 @routes.post("/v1/sessions/values", Agent, is_keyed=False)
-def read_values(asked: Asked, body: wire.ValueNames) -> wire.SessionValues:
+def read_values(context: Context, body: wire.ValueNames) -> wire.SessionValues:
     """What a client has kept under these names, by `keep` in /v1/events."""
-    return wire.SessionValues(Local(asked.engine).recall(identity(asked, body), body.names))
+    return wire.SessionValues(Local(context.engine).recall(identity(context, body), body.names))

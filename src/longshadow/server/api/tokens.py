@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from longshadow.server.access import Admin
-from longshadow.server.api.routes import Asked, Routes, not_found
+from longshadow.server.api.routes import Context, Routes, not_found
 from longshadow.store.server.tokens import LONGEST_NAME, NO_GRANTS, Grants, Role, Token, TokenError
 
 routes = Routes()
@@ -28,20 +28,22 @@ class TokenList(Struct):
 
 
 @routes.get("/v1/tokens", Admin)
-def list_tokens(asked: Asked) -> TokenList:
-    return TokenList(asked.service.tokens.listed(asked.token.tenant))
+def list_tokens(context: Context) -> TokenList:
+    return TokenList(context.service.tokens.listed(context.token.tenant))
 
 
 @routes.post("/v1/tokens", Admin, is_keyed=False)
-def create_token(asked: Asked, body: NewToken) -> CreatedToken:
+def create_token(context: Context, body: NewToken) -> CreatedToken:
     """Make a token in the admin's own tenant."""
-    return CreatedToken(*asked.service.tokens.create(body.name, body.role, asked.token.tenant, body.days, body.grants))
+    return CreatedToken(
+        *context.service.tokens.create(body.name, body.role, context.token.tenant, body.days, body.grants)
+    )
 
 
 @routes.post("/v1/tokens/{id}/grants", Admin, is_keyed=False)
-def set_grants(asked: Asked, id: str, body: Grants) -> Token:
+def set_grants(context: Context, id: str, body: Grants) -> Token:
     """Replace an agent's token's grants. Every replica follows within a second."""
-    tokens, tenant = asked.service.tokens, asked.token.tenant
+    tokens, tenant = context.service.tokens, context.token.tenant
     try:
         tokens.named(id, tenant)
     except TokenError:
@@ -50,9 +52,9 @@ def set_grants(asked: Asked, id: str, body: Grants) -> Token:
 
 
 @routes.post("/v1/tokens/{id}/revoke", Admin, is_keyed=False)
-def revoke_token(asked: Asked, id: str) -> Token:
+def revoke_token(context: Context, id: str) -> Token:
     """Every replica refuses it within a second."""
     try:
-        return asked.service.tokens.revoke(id, asked.token.tenant)
+        return context.service.tokens.revoke(id, context.token.tenant)
     except TokenError:
         raise not_found("token") from None

@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from longshadow.server.operations import events, reloading, watching
 from longshadow.server.operations.alerts import Alert, Alerts, recent_alerts
 from longshadow.server.operations.config import Config, load_config
-from longshadow.server.operations.health import Checkup
+from longshadow.server.operations.health import HealthCheck
 from longshadow.server.operations.measures import Report, take_report
 from longshadow.server.operations.metrics import Metrics
 from longshadow.server.operations.observing import Observer
@@ -45,10 +45,10 @@ def mount(app: FastAPI, service: Service) -> None:
         files.followed["policy"] = reloading.FollowedFile("policy", path, policy.load, is_awaited=not settings.policy)
     if settings.alerts:
         files.followed["alerts"] = reloading.FollowedFile("alerts file", settings.alerts, load_alerts)
-    checkup, metrics, tracing = Checkup(service, files), Metrics(service), Tracing.if_asked_for()
+    health_check, metrics, tracing = HealthCheck(service, files), Metrics(service), Tracing.if_asked_for()
     outbox, playbooks = Outbox(database, alerts, jobs.stopping), Playbooks(service, alerts)
     app.add_middleware(Observer, metrics, tracing)
-    app.include_router(router_for(service, alerts, files, checkup, metrics))
+    app.include_router(router_for(service, alerts, files, health_check, metrics))
     service.listeners += [partial(events.hear, alerts), metrics.hear]
     service.on_close += [outbox.threads.close, playbooks.threads.close, *([tracing.close] if tracing else [])]
 
@@ -59,4 +59,4 @@ def mount(app: FastAPI, service: Service) -> None:
     jobs.every(0.5, "outbox", outbox.dispatch, shared=False)
     jobs.every(0.5, "playbooks", playbooks.dispatch, shared=False)
     jobs.every(reloading.POLL_SECONDS, "files", files.poll, shared=False)
-    jobs.every(2, "store alarm", StoreAlarm(checkup.store_is_up, alerts, outbox.threads).check, shared=False)
+    jobs.every(2, "store alarm", StoreAlarm(health_check.store_is_up, alerts, outbox.threads).check, shared=False)

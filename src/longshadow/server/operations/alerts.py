@@ -49,7 +49,7 @@ class Alert(Struct, frozen=True):
     runs: list[PlaybookRun]
 
 
-class Trouble(Struct):
+class NewAlert(Struct):
     tenant: str
     source: str
     cause: str
@@ -63,16 +63,16 @@ class Alerts:
     def __init__(self, config: Config, url: str) -> None:
         self.config, self._url = config, url
 
-    def open(self, connection: Connection, trouble: Trouble, now: float, *, counts: bool = True) -> None:
+    def open(self, connection: Connection, new: NewAlert, now: float, *, counts: bool = True) -> None:
         """`counts` is false where the cause goes on, rather than happening again."""
-        for alert in alerts.held(connection, tenant=trouble.tenant, cause=trouble.cause):
+        for alert in alerts.held(connection, tenant=new.tenant, cause=new.cause):
             alert.seen, alert.repeats = max(alert.seen, now), alert.repeats + counts
-            if trouble.severity.rank > alert.severity.rank:
-                alert.severity, alert.details.detail = trouble.severity, trouble.details.detail
+            if new.severity.rank > alert.severity.rank:
+                alert.severity, alert.details.detail = new.severity, new.details.detail
                 self._announce(connection, alert, now)
             return alerts.save(connection, alert)
-        where = (os.urandom(8).hex(), trouble.tenant, trouble.session, trouble.cause, trouble.source, trouble.agent)
-        alert = StoredAlert(*where, trouble.severity, now, now, None, 1, trouble.details)
+        where = (os.urandom(8).hex(), new.tenant, new.session, new.cause, new.source, new.agent)
+        alert = StoredAlert(*where, new.severity, now, now, None, 1, new.details)
         self._announce(connection, alert, now)
         return alerts.add(connection, alert)
 

@@ -8,7 +8,7 @@ from longshadow.core.shadow import facts
 from longshadow.core.shadow.shadow import DISABLED_TOOL
 from longshadow.core.text.secrets import mask
 from longshadow.runtime.fleet.counts import objection_in
-from longshadow.server.operations.alerts import Alerts, Trouble
+from longshadow.server.operations.alerts import Alerts, NewAlert
 from longshadow.server.operations.config import Event
 from longshadow.store.database import Connection
 from longshadow.store.server.alerts import Details, held
@@ -50,8 +50,8 @@ def hear(alerts: Alerts, connection: Connection, summary: Summary, entry: Logged
         if event in (Event.DENIAL, Event.WOULD_STOP):
             about += f":{finding.rule}:{tool}"
         cause = f"{event}:{sha256(about.encode()).hexdigest()[:32]}"
-        trouble = Trouble(summary.tenant, event.value, cause, severity, details, summary.agent, summary.session)
-        alerts.open(connection, trouble, now)
+        new = NewAlert(summary.tenant, event.value, cause, severity, details, summary.agent, summary.session)
+        alerts.open(connection, new, now)
 
 
 def _events_in(called: facts.Called) -> list[tuple[Event, Finding]]:

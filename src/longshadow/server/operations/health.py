@@ -51,7 +51,7 @@ class Probe:
         return max(0.0, self.started + PATIENCE_SECONDS - time.monotonic())
 
 
-class Checkup:
+class HealthCheck:
     def __init__(self, service: Service, files: Files) -> None:
         self._service, self._files = service, files
         self._latest: Probe | None = None

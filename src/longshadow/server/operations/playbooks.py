@@ -18,7 +18,7 @@ from longshadow.runtime import notify
 from longshadow.runtime.engine import Engine, Identity
 from longshadow.runtime.review.follow import existing
 from longshadow.server.operations import orders
-from longshadow.server.operations.alerts import IN_FORCE, Alert, Alerts, Trouble, shown
+from longshadow.server.operations.alerts import IN_FORCE, Alert, Alerts, NewAlert, shown
 from longshadow.server.operations.config import Action, Event, Playbook
 from longshadow.server.operations.events import LONGEST_TOOL
 from longshadow.server.operations.outbox import Threads
@@ -108,8 +108,8 @@ class Playbooks:
             if state is State.FAILED and (severity := self._alerts.config.severity_of(Event.PLAYBOOK_FAILED)):
                 details = Details(f"The playbook {name} failed", outcome, alert.details.session)
                 source, cause = Event.PLAYBOOK_FAILED.value, f"playbook:{alert.id}:{name}"
-                trouble = Trouble(alert.tenant, source, cause, severity, details, alert.agent, alert.session)
-                self._alerts.open(connection, trouble, time.time())
+                new = NewAlert(alert.tenant, source, cause, severity, details, alert.agent, alert.session)
+                self._alerts.open(connection, new, time.time())
         level = logging.ERROR if state is State.FAILED else logging.INFO
         _log.log(level, "The playbook %s for alert %s: %s.", name, alert.id, state)
 

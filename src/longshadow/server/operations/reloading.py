@@ -15,7 +15,7 @@ from longshadow.runtime.config import load_policy
 from longshadow.runtime.local import Local
 from longshadow.runtime.review import background
 from longshadow.runtime.review.follow import unread
-from longshadow.server.operations.alerts import Alerts, Trouble
+from longshadow.server.operations.alerts import Alerts, NewAlert
 from longshadow.server.operations.config import LARGEST_FILE, Event
 from longshadow.server.service import Service
 from longshadow.store.server.alerts import Details, held
@@ -127,8 +127,8 @@ class Files:
                 self._alerts.end(connection, held(connection, tenant="", cause=earlier), ending, now)
             if file.fault and severity:
                 details = Details(f"The {file.kind} was refused", f"{file.fault[:2000]} (The old one stays in force.)")
-                trouble = Trouble("", Event.BAD_FILE.value, cause, severity, details)
-                self._alerts.open(connection, trouble, now, counts=False)
+                new = NewAlert("", Event.BAD_FILE.value, cause, severity, details)
+                self._alerts.open(connection, new, now, counts=False)
         self._causes[key] = {cause} if file.fault else set()
 
 

@@ -8,7 +8,7 @@ from starlette.responses import PlainTextResponse
 
 from longshadow.server.access import Agent, Viewer
 from longshadow.server.operations.alerts import Alerts
-from longshadow.server.operations.health import Checkup, Health
+from longshadow.server.operations.health import Health, HealthCheck
 from longshadow.server.operations.measures import Report, take_report
 from longshadow.server.operations.metrics import CONTENT_TYPE, Metrics
 from longshadow.server.operations.reloading import Files
@@ -28,13 +28,15 @@ class Samples(BaseModel):
     final: Annotated[bool, Field(description="The agent is stopping on purpose, so its silence is no alert.")] = False
 
 
-def router_for(service: Service, alerts: Alerts, files: Files, checkup: Checkup, metrics: Metrics) -> APIRouter:
+def router_for(
+    service: Service, alerts: Alerts, files: Files, health_check: HealthCheck, metrics: Metrics
+) -> APIRouter:
     router = APIRouter(tags=["operations"])
 
     @router.get("/health", responses={503: {"model": Health, "description": "The store is down."}})
     async def health(response: Response) -> Health:
         """Whether this replica can judge calls."""
-        found = await checkup.health()
+        found = await health_check.health()
         response.status_code = 503 if found.status == "down" else 200
         return found
 

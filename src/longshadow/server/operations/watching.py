@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from longshadow.assess.thresholds import Measure, Threshold
 from longshadow.server.operations import measures
-from longshadow.server.operations.alerts import Alerts, Trouble
+from longshadow.server.operations.alerts import Alerts, NewAlert
 from longshadow.server.operations.config import EVERY_TENANT, Event, Watch
 from longshadow.store.database import Connection, Database
 from longshadow.store.server import heartbeats, jobs
@@ -41,7 +41,7 @@ def _judge(database: Database, alerts: Alerts, name: str, watch: Watch, tenant: 
     with database.transaction(write=False) as connection:
         windows.read(connection, tenant)
         opened = {alert.agent: alert for alert in open_of(connection, tenant, name)}
-    troubles, endings, lasting = [], {}, []
+    tripped, endings, lasting = [], {}, []
     for agent in sorted({*windows.agents, *opened, *((watch.agents or ()) if watch.tenant == tenant else ())}):
         found = windows.of(agent)
         if watch.covers(tenant, agent) and (severity := _severity(threshold, found)):
@@ -49,7 +49,7 @@ def _judge(database: Database, alerts: Alerts, name: str, watch: Watch, tenant: 
                 lasting.append(opened[agent].id)
                 continue
             details = Details(f"The watch {name} was tripped", f"{threshold.text}. Now: {_latest(found)}.")
-            troubles.append(Trouble(tenant, name, f"watch:{name}:{agent}", severity, details, agent))
+            tripped.append(NewAlert(tenant, name, f"watch:{name}:{agent}", severity, details, agent))
         elif agent in opened and now - opened[agent].seen >= alerts.config.calm_minutes * MINUTE:
             is_measured = watch.covers(tenant, agent) and not any(math.isnan(_last(m)) for m in found.values())
             endings[opened[agent].id] = f"Recovered: {_latest(found)}." if is_measured else "It is no longer measured."
@@ -57,9 +57,9 @@ def _judge(database: Database, alerts: Alerts, name: str, watch: Watch, tenant: 
         with database.transaction() as connection:
             mark_seen(connection, lasting, now)
     # A transaction each, as checks wait for them on SQLite.
-    for trouble in troubles:
+    for new in tripped:
         with database.transaction() as connection:
-            alerts.open(connection, trouble, now, counts=False)
+            alerts.open(connection, new, now, counts=False)
     for id, ending in endings.items():
         with database.transaction() as connection:
             alerts.end(connection, held(connection, id=id), ending, now)
