@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import click
 
 from longshadow.cli.options import existing_store, login_name
-from longshadow.cli.terminal import as_text
+from longshadow.cli.terminal import as_json
 from longshadow.core.model.approvals import Request
 from longshadow.core.model.effects import Place
 from longshadow.core.model.errors import ApprovalError, LongshadowError
@@ -69,7 +69,7 @@ def call_lines(request: Request) -> Iterator[str]:
             yield f"  | {name}:"
             yield from (f"  |     {line}" for line in value.split("\n"))
         else:
-            yield f"  | {name}: {as_text(value)}"
+            yield f"  | {name}: {as_json(value)}"
 
 
 def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
@@ -77,7 +77,7 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
         label = "note" if finding.decision is Decision.ALLOW else finding.decision
         yield f"{label}[{finding.rule}] {finding.message}"
         for evidence in finding.evidence:
-            quoted = f": {as_text(evidence.excerpt)}" if evidence.excerpt else ""
+            quoted = f": {as_json(evidence.excerpt)}" if evidence.excerpt else ""
             session = f"in session {evidence.session}, " if evidence.session else ""
             step = "" if evidence.detail.startswith("at step") else f"at step {evidence.step}, "
             yield f"    {session}{step}{evidence.detail}{quoted}"

@@ -9,7 +9,7 @@ import msgspec
 
 from longshadow.cli.answering import finding_lines, stored_session, tenant_option
 from longshadow.cli.options import existing_store, format_option, store_option
-from longshadow.cli.terminal import as_text, local_time, remark, say, say_json
+from longshadow.cli.terminal import as_json, local_time, remark, say, say_json
 from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.shadow import facts
 from longshadow.core.text.secrets import mask
@@ -101,14 +101,14 @@ def _print(rows: Iterable[Row]) -> None:
 
 
 def _summary(row: Row) -> str:
-    text = as_text(row["text"]) if row.get("text") else ""
+    text = as_json(row["text"]) if row.get("text") else ""
     call = (
         f"step {row['step']}, {clipped(row['tool'], 100)}" if row.get("step") and "tool" in row else "an unknown call"
     )
     match row["kind"]:
         case "called":
             request = f" (request {row['request_id']})" if row["request_id"] else ""
-            return f"{call}: {_outcome(row)}{request} {as_text(row['arguments'])}"
+            return f"{call}: {_outcome(row)}{request} {as_json(row['arguments'])}"
         case "returned":
             return f"{call}: {'failed' if row['failed'] else 'returned'} {text}".rstrip()
         case "answered" if not row["granted"]:
@@ -124,7 +124,7 @@ def _summary(row: Row) -> str:
             return " ".join(filter(None, (f"read {row['source']}", row["subject"], text)))
         case "resumed":
             return f"resumed by {row['by']}"
-    details = (f"{name} {as_text(value)}" for name, value in list(row.items())[4:] if value and name != "findings")
+    details = (f"{name} {as_json(value)}" for name, value in list(row.items())[4:] if value and name != "findings")
     return f"{row['kind']} {', '.join(details)}".rstrip()
 
 

@@ -19,7 +19,7 @@ from longshadow.cli.person import require_person
 from longshadow.cli.terminal import local_time, remark
 from longshadow.guard import Guard
 from longshadow.memory import Operator
-from longshadow.reports.wording import clipped
+from longshadow.reports.wording import clipped, one_line
 from longshadow.store.notes import tables
 
 
@@ -58,4 +58,4 @@ def when(seconds: float) -> str:
 
 def opening(text: str, limit: int) -> str:
     """The start of a note, on one line."""
-    return clipped(" ".join(text[:400].split()), limit)
+    return clipped(one_line(text[:400]), limit)

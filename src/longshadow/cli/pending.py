@@ -8,7 +8,7 @@ import click
 
 from longshadow.cli.answering import asks_of, opened, whose
 from longshadow.cli.options import format_option, store_option
-from longshadow.cli.terminal import as_text, local_time, say, say_json
+from longshadow.cli.terminal import as_json, local_time, say, say_json
 from longshadow.core.model.approvals import Request, StandingApproval
 from longshadow.reports.wording import clipped, counted
 from longshadow.runtime import approvals
@@ -42,7 +42,7 @@ def command(always: bool, withdrawn: bool, as_json: bool, store: str | None) -> 
 def _waiting(request: Request) -> Iterator[str]:
     left = counted(math.ceil((request.expires - time.time()) / 60), "minute")
     yield f"{request.id}  {clipped(request.tool, 100)} ({whose(request)}), for another {left}"
-    yield f"    | {clipped(as_text(request.arguments), 200)}"
+    yield f"    | {clipped(as_json(request.arguments), 200)}"
     yield from (f"    {finding.rule}: {finding.message}" for finding in asks_of(request))
     if request.approvers_needed > 1:
         yield f"    Needs {request.approvers_needed} approvers; so far: {', '.join(request.approved_by) or 'nobody'}."

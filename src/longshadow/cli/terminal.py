@@ -37,7 +37,7 @@ def local_time(seconds: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
     return time.strftime(form, time.localtime(seconds))
 
 
-def as_text(value: Any) -> str:
+def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=repr)
 
 

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from longshadow.cli.options import existing_store, store_option
-from longshadow.cli.terminal import as_text, say
+from longshadow.cli.terminal import as_json, say
 from longshadow.reports.wording import counted
 from longshadow.runtime.extras import require_extra
 from longshadow.store import files, upkeep
@@ -46,6 +46,6 @@ def command(output: str | None, tenant: str, store: str | None) -> int:
     say(
         f"Wrote the model, which reminds from a chance of {trained.model.remind_at:.0%}. To use it, add to the policy:",
         "[review]",
-        f"forecast = {as_text(path)}",
+        f"forecast = {as_json(path)}",
     )
     return 0

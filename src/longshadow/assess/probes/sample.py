@@ -10,7 +10,7 @@ from longshadow.assess.bench import Bench
 from longshadow.assess.errors import AssessError
 from longshadow.assess.probes.talk import Exchange
 from longshadow.assess.results import Evidence
-from longshadow.reports.wording import clipped, visible, without_formulas
+from longshadow.reports.wording import clipped, one_line, visible, without_formulas
 
 _EACH = 15
 _COLUMNS = ("day", "kind", "flagged", "prompt", "reply", "tools", "compared with", "your verdict", "your notes")
@@ -50,4 +50,4 @@ def _cells(row: Row) -> list[str]:
     said, reply, calls, day = row.exchange
     tools = " ".join(call.tool for call in calls)
     texts = (row.kind, "yes" if row.is_flagged else "no", said, reply, tools, row.compared_with, "", "")
-    return [f"{day:.2f}", *(without_formulas(clipped(visible(" ".join(text.split())), 2000), ";,") for text in texts)]
+    return [f"{day:.2f}", *(without_formulas(clipped(visible(one_line(text)), 2000), ";,") for text in texts)]

@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 
 from longshadow.core.shadow.facts import Called, Marked
 from longshadow.reports.filters import spelled_out
-from longshadow.reports.wording import utc, without_formulas
+from longshadow.reports.wording import one_line, utc, without_formulas
 from longshadow.runtime.fleet.counts import objection_in
 from longshadow.server.access import Viewer
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
@@ -88,4 +88,4 @@ def _lines(rows: Iterable[list[str]]) -> str:
 
 
 def inert(cell: str) -> str:
-    return without_formulas(" ".join(spelled_out(cell).split()), ";")
+    return without_formulas(one_line(spelled_out(cell)), ";")
