@@ -45,7 +45,7 @@ class _Record:
     """Builds one judged run, an event at a time, so that evidence can only point backwards."""
 
     def __init__(self, run: Run, detail: Detail) -> None:
-        self.judged = JudgedRun(run.id, run.source, run.entries[0].line if run.entries else 0, run.format)
+        self.judged = JudgedRun(run.id, run.source, run.entries[0].line if run.entries else 0)
         self._entries, self._detail, self._quoter = run.entries, detail, Quoter(run.entries)
         self._step = 0
         self._steps: dict[str, int] = {}

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from longshadow.core.model.verdicts import Decision, Evidence, Finding, Verdict
 from longshadow.core.policy.schema import Policy
-from longshadow.reports.evidence import Passage
+from longshadow.reports.evidence import Passage, strictest
 from longshadow.transcripts.runs import Problem
 
 GUARD_ERROR = "guard-error"
@@ -56,8 +56,7 @@ class JudgedCall(Struct):
 
     @property
     def strictest(self) -> Decision:
-        """The verdict's decision, or under `observe` the one that it would have been."""
-        return max((f.decision for f in self.findings), key=lambda d: d.severity, default=self.verdict.decision)
+        return strictest(self.verdict)
 
 
 class Message(Struct):
@@ -72,7 +71,6 @@ class JudgedRun(Struct):
     id: str
     source: str
     line: int
-    format: str
     total_calls: int = 0
     calls: list[JudgedCall] = []
     """Those with findings, or with more detail, all."""

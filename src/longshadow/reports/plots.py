@@ -59,7 +59,7 @@ class Plot(Struct, frozen=True):
         parts, base = [], height
         for kind, value in bar.parts:
             if value > 0:
-                size = min(base, max(2, round(height * value / self.top)))
+                size = round(min(base, max(2, height * value / self.top)))
                 parts.append((kind, base := base - size, size))
         return parts
 
