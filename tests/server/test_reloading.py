@@ -69,7 +69,8 @@ def test_every_replica_follows_the_policy(tmp_path, save):
         ('[review]\nforecast = "/nowhere/model.json"\n', "model"),
     ],
 )
-def test_a_bad_policy_leaves_the_old_one_and_says_so(tmp_path, text, why, caplog):
+def test_a_bad_policy_leaves_the_old_one_and_says_so(tmp_path, text, why, caplog, monkeypatch):
+    monkeypatch.setattr(reloading, "SETTLE_IF_SHORTENED_SECONDS", 0.1)  # the next test has that wait
     path = tmp_path / "policy.toml"
     with Webhook() as hook:
         settings = files(tmp_path, f'[routes.r]\nurl = "{hook.url}"\nonly = ["bad-file"]', ASKS)
