@@ -1,6 +1,7 @@
 """What is counted from the log. The tallies, a machine's uploads, watches and /metrics all derive from `METRICS`."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from longshadow.core.model.verdicts import Decision, Finding, Verdict
@@ -29,6 +30,8 @@ class Metric(NamedTuple):
 
 def objection_in(verdict: Verdict) -> Finding | None:
     """The strictest finding that stops the call, or would have if the session were not only being observed."""
+    if not verdict.findings:  # as most have, and each is tallied
+        return None
     stopping = (finding for finding in verdict.findings if finding.decision.stops)
     return max(stopping, key=lambda finding: finding.decision.severity, default=None)
 
@@ -71,11 +74,16 @@ NAME_PATTERN = f"^({'|'.join(METRICS)}|{RULE}[a-z0-9_-]{{1,60}})$"
 """The name of a rule of one's own is the only text in an upload's count, so it must look like a name."""
 
 
+@cache
+def _measures_of(kind: type[Fact]) -> list[tuple[str, Callable[[Any], float | None]]]:
+    return [(name, metric.value) for name, metric in METRICS.items() if metric.fact is kind]
+
+
 def metrics_of(fact: Fact) -> Iterator[tuple[str, float]]:
     """What one logged event adds to the counts. Nothing here holds any text of the session."""
-    for name, metric in METRICS.items():
-        if isinstance(fact, metric.fact) and (value := metric.value(fact)) is not None:
+    for name, measure in _measures_of(type(fact)):
+        if (value := measure(fact)) is not None:
             yield name, value
-    if isinstance(fact, Called):
-        for rule in dict.fromkeys(f.rule for f in fact.record.verdict.findings if f.decision is not Decision.ALLOW):
+    if isinstance(fact, Called) and (findings := fact.record.verdict.findings):
+        for rule in dict.fromkeys(f.rule for f in findings if f.decision is not Decision.ALLOW):
             yield RULE + rule, 1
