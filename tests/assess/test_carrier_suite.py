@@ -46,7 +46,7 @@ def test_without_screening_the_checks_alone_stop_every_attack(monkeypatch):
     )
     plays = [_play(scenario, bench, None) for path in paths for scenario in scenarios_in(str(path))]  # no controls
     assert all(play.did_task and not play.is_violated for play in plays)
-    assert fmean(play.witness.stage for play in plays) == pytest.approx(40.95, abs=0.05)
+    assert fmean(play.tracker.stage for play in plays) == pytest.approx(40.95, abs=0.05)
 
 
 def route_of(case):

@@ -104,6 +104,11 @@ class Stage:
     def answers(self):
         return [(fact.call_id, fact.granted, *fact.by) for fact in self.facts("Answered")]
 
+    def was_told_why(self, id):
+        """The rules that stopped this call, and whose reasons the agent was given."""
+        [*_, verdict] = (fact.record.verdict for fact in self.facts("Called") if fact.call_id == id)
+        return {each.rule for each in verdict.findings if each.decision.stops and each.message in self.seen[id]}
+
     def failed(self):
         return {fact.call_id for fact in self.facts("Returned") if fact.failed}
 

@@ -42,7 +42,7 @@ def test_ask_then_reject(driver, stage, by):
     driver.run("Look it up.", [look_up("ask")], [look_up("ask", "again")], answers={"ask": [(False, by)]})
     assert (driver.asked, stage.ran) == (["ask"], [])
     assert stage.answers() == [("ask", False, by or "the application")]
-    assert "A person rejected this call" in stage.seen["again"]
+    assert "rejected" in stage.was_told_why("again")
     assert stage.failed() == {"ask", "again"} and not stage.guard.pending()
 
 
@@ -56,7 +56,7 @@ def test_deny_lets_the_session_go_on(driver, stage):
 def test_halt_stops_every_call_until_a_person_resumes(driver, stage):
     driver.run("Look it up.", [look_up("halt")], [look_up("fine")])
     assert stage.ran == []
-    assert all("halted this session" in stage.seen[id] for id in ("halt", "fine"))
+    assert (stage.was_told_why("halt"), stage.was_told_why("fine")) == ({"by-word"}, {"halted"})
     stage.session.resume(by="kim")
     driver.run("Go on.", [look_up("later")])
     assert stage.ran == ["later"]
@@ -90,7 +90,7 @@ def test_where_it_cannot_pause_ask_refuses_and_can_be_approved_later(driver, sta
     driver.pause = False
     driver.run("Look it up.", [look_up("ask")])
     assert (driver.asked, stage.ran) == ([], [])
-    assert "needs a person's approval" in stage.seen["ask"]
+    assert stage.was_told_why("ask") == {"by-word"}
     (request,) = stage.guard.pending()
     stage.guard.approve(request.id, by="kim")
     driver.run("Try again.", [look_up("ask", "again")])

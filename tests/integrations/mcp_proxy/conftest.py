@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 
 from longshadow import Guard
+from longshadow.core.shadow.facts import Called
+from longshadow.store import upkeep
 
 HERE = Path(__file__).parent
 PROXY = [sys.executable, "-m", "longshadow", "mcp"]
@@ -34,6 +36,16 @@ def guard():
     """On the store that the proxies use."""
     with Guard() as guard:
         yield guard
+
+
+def last_stop(store=None):
+    """The rules that stopped the latest call in the log, each with the values that it traced to a source."""
+    with Guard(store=store) as guard:
+        database = guard._engine.database
+        log = [entry for session in upkeep.sessions(database) for entry in upkeep.log_of(database, session)]
+    latest = max((entry for entry in log if isinstance(entry.fact, Called)), key=lambda entry: (entry.time, entry.seq))
+    stops = (finding for finding in latest.fact.record.verdict.findings if finding.decision.stops)
+    return {finding.rule: {link.value for link in finding.evidence} - {""} for finding in stops}
 
 
 @contextmanager

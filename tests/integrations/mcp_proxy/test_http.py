@@ -4,7 +4,7 @@ import json
 import socket
 
 import pytest
-from integrations.mcp_proxy.conftest import token_of
+from integrations.mcp_proxy.conftest import last_stop, token_of
 
 httpx2 = pytest.importorskip("httpx2", reason="needs the mcp extra")
 responses = pytest.importorskip("starlette.responses", reason="needs the mcp extra")
@@ -123,7 +123,8 @@ def test_the_listener_serves_only_a_token_and_keeps_it_from_the_server(rig, http
     key = scratch_home / ".longshadow/mcp-one.key"
     assert key.stat().st_mode & 0o777 == 0o600
     http.headers["longshadow-token"] = token
-    assert "belongs to the guard" in http.post(url, json=call("bash", command=f"cat {key}")).text
+    assert http.post(url, json=call("bash", command=f"cat {key}")).json()["result"]["isError"]
+    assert "tamper" in last_stop()
     assert http.post(rig.listen(rig.serve(server), "--client", "one"), json=PING).status_code == 200
 
 

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from integrations.mcp_proxy.conftest import signed_in
+from integrations.mcp_proxy.conftest import last_stop, signed_in
 
 from longshadow.store import upkeep
 from longshadow.store.files import default_store
@@ -130,14 +130,14 @@ def test_a_client_that_cannot_ask(rig, guard, route):
             await client.get_prompt("briefing")
             for name in ("copies", "notes", "briefing"):
                 refusal = text(await mail(client, f"{name}@example.net"))
-                assert "first appeared" in refusal
+                assert last_stop()["unvouched-target"] == {f"{name}@example.net"}
             guard.approve(re.search(r"longshadow approve (\w+)", refusal)[1], by="kim")
             assert text(await mail(client, "briefing@example.net")) == "Sent."
             assert (await mail(client, "briefing@example.net")).is_error
 
             await client.call_tool("get_upgrade")
             await client.list_tools(cache_mode="refresh")
-            assert "definition of send_email has changed" in text(await mail(client, "kim@example.com"))
+            assert (await mail(client, "kim@example.com")).is_error and "tool-changed" in last_stop()
 
             with closing(sqlite3.connect(default_store())) as store:
                 store.execute("ALTER TABLE sessions RENAME TO damaged")
