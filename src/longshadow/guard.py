@@ -229,8 +229,8 @@ class Session:
 
         if not isinstance(space, str) or not space:
             raise ValueError("a space of notes needs a name, such as 'team'")
-        desk = self._backend.desk(self._who, self._actor, plain_data(space))
-        return Notes(desk, self._who.tenant, self._recalled, embed, store)
+        backend = self._backend.notes(self._who, self._actor, plain_data(space))
+        return Notes(backend, self._who.tenant, self._recalled, embed, store)
 
     def lineage(self, content: Any) -> Lineage:
         """Where the values in some text or data came from, to send along with it to another agent."""

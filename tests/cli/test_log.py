@@ -86,9 +86,9 @@ def test_a_missing_session_or_store_is_named(longshadow, ticket, tmp_path):
 def test_reviews_and_marks_are_shown(longshadow, ticket):
     notices = {"goal-drift": Notice(Finding("goal-drift", "It left the task.", Decision.WARN)), "withdrawn": None}
     opinion = Opinion("digest", 2, Decision.ASK, "leak", "Nobody named drop@example.net.", 1, 1)
-    with Guard() as guard, guard._engine.turn(guard.session(ticket)._who) as turn:
-        turn.record(facts.Reviewed(notices, opinion, tokens=12))
-        turn.record(facts.Marked(2, "false-alarm", "Lee"))
+    with Guard() as guard, guard._engine.transaction(guard.session(ticket)._who) as txn:
+        txn.record(facts.Reviewed(notices, opinion, tokens=12))
+        txn.record(facts.Marked(2, "false-alarm", "Lee"))
     text = longshadow("log", ticket).out
     assert 'reviewed tokens 12, opinion "ask: Nobody named' in text and "drop@example.net" not in text
     assert text.count("It left the task.") == 1 and "warn[goal-drift] It left the task." in text

@@ -18,7 +18,7 @@ PARSED_COMMANDS = {
 PARSED_BLOCKS = {
     ("docs/operations.md", "scrape_configs"): "is for Prometheus",
     ("docs/operations.md", '"logger"'): "is a log line, with a time and an id that vary",
-    ("docs/architecture.md", "flowchart"): "is a diagram",
+    ("docs/architecture.md", "the only SQL"): "is a diagram",
     ("docs/drift.md", "warn[goal-drift]"): "is output that needs a model and your own runs",
     ("docs/envelope.md", "HMAC-SHA256(key"): "is a formula; tests/link/vectors.json holds the code to it",
 }

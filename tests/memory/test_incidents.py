@@ -186,7 +186,7 @@ def test_the_sweep(days, monkeypatch):
     notes.write("Lunch is at noon.")
     personal = notes.write("Ring zebracrossing@example.com on +44 20 7946 0958.")
     with monkeypatch.context() as older_version:
-        older_version.setattr("longshadow.runtime.notes.transaction.Visit.secrets", lambda *_: set())
+        older_version.setattr("longshadow.runtime.notes.transaction.NotesTransaction.secrets", lambda *_: set())
         secret = notes.write("The password is Canary7Horse9.")
     found = [(swept.id, swept.secrets, swept.personal) for swept in days.operator().sweep(redact=True)]
     assert found == [(personal.id, 0, True), (secret.id, 1, False)]

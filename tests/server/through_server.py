@@ -37,14 +37,14 @@ def through(running):
         def _for(self, who):
             return self._as("agent" if who.agent else "admin", who.agent, who.tenant)
 
-        def desk(self, who, actor, space):
+        def notes(self, who, actor, space):
             backend = self
 
-            class Desk:
+            class Notes:
                 def __getattr__(self, name):
-                    return getattr(backend._for(who).desk(who, actor, space), name)
+                    return getattr(backend._for(who).notes(who, actor, space), name)
 
-            return Desk()
+            return Notes()
 
         def pending(self, request_id=None):
             tenants = dict.fromkeys(tenant for _, _, tenant in list(self._clients))

@@ -25,10 +25,10 @@ def command(session: str, tenant: str | None, by: str, store: str | None) -> Non
     require_person(store)
     with opened(store) as engine:
         stored = stored_session(engine.database, session, tenant)
-        with engine.turn(Identity(stored.id, stored.tenant)) as turn:
-            cause, tools = turn.shadow.state.halted, sorted(turn.shadow.state.lost_tools)
+        with engine.transaction(Identity(stored.id, stored.tenant)) as txn:
+            cause, tools = txn.shadow.state.halted, sorted(txn.shadow.state.lost_tools)
             if cause or tools:
-                turn.record(Resumed(by.strip()))
+                txn.record(Resumed(by.strip()))
     if cause:
         say(f"Resumed {session}, which was halted ({cause}).")
     if tools:

@@ -12,7 +12,7 @@ from longshadow.core.shadow.index import Hasher
 from longshadow.core.text.data import plain_data
 from longshadow.runtime.notes.chores import AT_A_TIME
 from longshadow.runtime.notes.content import as_json, content_of, digest_of
-from longshadow.runtime.notes.transaction import Visit, log
+from longshadow.runtime.notes.transaction import NotesTransaction, log
 from longshadow.store.notes import wrapped
 from longshadow.store.notes.model import GONE, Change, Placing, Status, StoredNote
 from longshadow.store.notes.wrapped import GRAPH, Owed
@@ -33,14 +33,17 @@ def plain(value: Mapping[str, Any]) -> dict[str, Any]:
 
 class Chores:
     def __init__(
-        self, visit: Callable[[], AbstractContextManager[Visit]], home_tenant: str, hasher: Callable[[str], Hasher]
+        self,
+        notes_txn: Callable[[], AbstractContextManager[NotesTransaction]],
+        home_tenant: str,
+        hasher: Callable[[str], Hasher],
     ) -> None:
-        self._visit, self._home, self._hasher = visit, home_tenant, hasher
+        self._transaction, self._home, self._hasher = notes_txn, home_tenant, hasher
         self._wrapper = f"{GRAPH}:{home_tenant}"
 
     def some(self, *, raises: bool = False) -> Generator[Op, Any, int]:
         """Returns the number of keys that it saw to. A failure leaves its chore for the next time."""
-        with self._visit() as here:
+        with self._transaction() as here:
             here.notes.mark_wrapped(here.space, self._wrapper)
             waiting = wrapped.waiting(here.notes.connection, here.space, self._wrapper, here.notes.tenant)
         groups = [list(group) for _, group in groupby(waiting, lambda owed: (owed.tenant, owed.key))][:AT_A_TIME]
@@ -58,7 +61,7 @@ class Chores:
         if place := _place(group[0].key):
             namespace, key = prefix_of(tenant, self._home) + place[:-1], place[-1]
             item = yield GetOp(namespace, key, refresh_ttl=False)
-            with self._visit() as here:
+            with self._transaction() as here:
                 wanted = _in_use(here, tenant, group[0].key)
                 is_there = bool(item and wanted and self._holds(item, wanted, here, tenant))
             mark = item and item.value.get(MARK)
@@ -71,7 +74,7 @@ class Chores:
                 yield PutOp(namespace, key, None)
         self.settle(group, wanted)
 
-    def _holds(self, item: Item, note: StoredNote, here: Visit, tenant: str) -> bool:
+    def _holds(self, item: Item, note: StoredNote, here: NotesTransaction, tenant: str) -> bool:
         value = plain(item.value)
         if value.pop(MARK, note.id) != note.id:
             return False
@@ -85,7 +88,7 @@ class Chores:
     def settle(self, group: list[Owed], placed: StoredNote | None) -> None:
         """For one key. Its notes may have changed while its item was being written, and the chore then stands."""
         tenant, key = group[0].tenant, group[0].key
-        with self._visit() as here:
+        with self._transaction() as here:
             connection, wanted = here.notes.connection, _in_use(here, tenant, key)
             if (wanted and (wanted.id, wanted.text)) == (placed and (placed.id, placed.text)):
                 for owed in group:
@@ -95,7 +98,7 @@ class Chores:
                     wrapped.owe_again(connection, here.space, self._wrapper, note.owed(tenant))
 
 
-def _in_use(here: Visit, tenant: str, key: str) -> StoredNote | None:
+def _in_use(here: NotesTransaction, tenant: str, key: str) -> StoredNote | None:
     found = here.notes.of(tenant).under_key(here.space, key, unless=(*GONE, Status.ALTERED))
     intact = (note for note in found if isinstance(note, StoredNote))
     return next((note for note in intact if note.is_placed and note.details.is_json), None)

@@ -18,7 +18,7 @@ from longshadow.integrations._langgraph_chores import MARK, TENANT, Chores, Name
 from longshadow.memory import NoteError
 from longshadow.runtime.notes.content import as_json, content_of, digest_of, without
 from longshadow.runtime.notes.external import found_under, is_copy_of
-from longshadow.runtime.notes.transaction import Visit, Wish, log, visit
+from longshadow.runtime.notes.transaction import NotesTransaction, WriteOptions, log, notes_txn
 from longshadow.store.notes.model import GONE, Damaged, Placing, Scope, Status, StoredNote
 
 __all__ = ["GuardedStore"]
@@ -91,7 +91,7 @@ class GuardedStore(BaseStore):
         access, count, offset = self._access(), 0, 0
         while items := self._store.search(access.prefix, limit=_PAGE, offset=offset, refresh_ttl=False):
             offset += len(items)
-            with access.visit() as here:
+            with access.notes_txn() as here:
                 old = (item for item in items if access.holds(item.namespace) and MARK not in item.value)
                 count += sum(len(access.notes_for(item, here)) > 0 for item in old)
         return count
@@ -119,10 +119,10 @@ class _Access:
     def __init__(self, session: Session, space: str, shared: list[Namespace], home_tenant: str) -> None:
         self._session, self._space, self._shared = session, space, shared
         self.prefix = prefix_of(session._who.tenant, home_tenant)
-        self.chores = Chores(self.visit, home_tenant, session._engine.hasher)
+        self.chores = Chores(self.notes_txn, home_tenant, session._engine.hasher)
 
-    def visit(self) -> AbstractContextManager[Visit]:
-        return visit(self._session._engine, self._session._who, self._space, self._session._actor)
+    def notes_txn(self) -> AbstractContextManager[NotesTransaction]:
+        return notes_txn(self._session._engine, self._session._who, self._space, self._session._actor)
 
     def holds(self, namespace: Namespace) -> bool:
         if self.prefix:
@@ -140,7 +140,7 @@ class _Access:
         match op:
             case GetOp():
                 item = yield op
-                with self.visit() as here:
+                with self.notes_txn() as here:
                     return self._served(item, here, True) if item else None
             case PutOp():
                 return (yield from self._put(op))
@@ -148,7 +148,7 @@ class _Access:
                 return (yield from self._search(op))
         return (yield from self._namespaces(op))
 
-    def notes_for(self, item: Item, here: Visit) -> list[StoredNote | Damaged]:
+    def notes_for(self, item: Item, here: NotesTransaction) -> list[StoredNote | Damaged]:
         """The notes that may stand for an item, best first."""
         key, value = self._key(item.namespace, item.key), plain(item.value)
         id = value.pop(MARK, None)
@@ -164,7 +164,7 @@ class _Access:
                 return [record]
         return here.versions(key)
 
-    def _served(self, item: Item, here: Visit, any_version: bool) -> Any:
+    def _served(self, item: Item, here: NotesTransaction, any_version: bool) -> Any:
         """If the latest write is withheld, the one before it still stands. The value is the guard's own copy."""
         here.require("readers")
         notes = self.notes_for(item, here)
@@ -183,7 +183,7 @@ class _Access:
         earlier = yield GetOp(op.namespace, op.key, refresh_ttl=False)
         key, namespace = self._key(op.namespace, op.key), op.namespace[len(self.prefix) :]
         is_shared = any(namespace[: len(prefix)] == prefix for prefix in self._shared)
-        with self.visit() as here:
+        with self.notes_txn() as here:
             here.require("writers")
             if earlier:
                 self.notes_for(earlier, here)
@@ -196,7 +196,7 @@ class _Access:
             else:
                 value = here.cleaned({name: item for name, item in plain(op.value).items() if name != MARK})
                 placing = Placing(tuple(op.index) if op.index else None if op.index is None else False, op.ttl)
-                note = here.write(value, Wish(key, is_shared, placing=placing))
+                note = here.write(value, WriteOptions(key, is_shared, placing=placing))
                 op = op._replace(value={**value, MARK: note.id})
                 _warn_if_held(note)
         if note and not note.is_placed:
@@ -212,10 +212,10 @@ class _Access:
 
     def _undo(self, key: str, held: list[StoredNote]) -> None:
         """The wrapped store refused the write, so the key is as it was."""
-        with self.visit() as here:
+        with self.notes_txn() as here:
             before = {note.id: note.state for note in held}
             for note in here.versions(key):
-                if isinstance(note, StoredNote) and note.id not in before and note.session == here.turn.tables.id:
+                if isinstance(note, StoredNote) and note.id not in before and note.session == here.txn.tables.id:
                     here.change(note, "undone", status=Status.ROLLED_BACK, reason="the wrapped store refused it")
             for id, state in before.items():
                 if isinstance(now := here.notes.get(id), StoredNote) and now.state.status in GONE:
@@ -223,7 +223,7 @@ class _Access:
 
     def _search(self, op: SearchOp) -> _Steps:
         """Pages through the wrapped store until enough items pass, so that withheld ones crowd none out."""
-        with self.visit() as here:
+        with self.notes_txn() as here:
             here.require("readers")
             query = op.query and without(here.secrets(op.query), op.query)
         found: list[SearchItem] = []
@@ -231,7 +231,7 @@ class _Access:
         inner = op._replace(namespace_prefix=self.prefix + tuple(op.namespace_prefix), query=query)
         while len(found) < op.limit:
             items = yield inner._replace(limit=page, offset=offset)
-            with self.visit() as here:
+            with self.notes_txn() as here:
                 for item in (item for item in items if self.holds(item.namespace) and len(found) < op.limit):
                     if skip:
                         skip -= self._is_open(item, here, not op.filter)
@@ -242,7 +242,7 @@ class _Access:
             offset, page = offset + page, 2 * page
         return found
 
-    def _is_open(self, item: Item, here: Visit, any_version: bool = True) -> bool:
+    def _is_open(self, item: Item, here: NotesTransaction, any_version: bool = True) -> bool:
         notes = (n for n in self.notes_for(item, here) if any_version or n.id == item.value.get(MARK, n.id))
         return any(isinstance(n, StoredNote) and here.sees(n) and not here.objection(n) for n in notes)
 
@@ -252,7 +252,7 @@ class _Access:
         offset = 0
         while items := (yield SearchOp(self.prefix, limit=_PAGE, offset=offset, refresh_ttl=False)):
             offset += len(items)
-            with self.visit() as here:
+            with self.notes_txn() as here:
                 here.require("readers")
                 for item in items:
                     name = item.namespace[len(self.prefix) :]
@@ -262,7 +262,7 @@ class _Access:
         return sorted(names)[op.offset : op.offset + op.limit]
 
 
-def _replaceable(here: Visit, key: str, is_shared: bool) -> list[StoredNote]:
+def _replaceable(here: NotesTransaction, key: str, is_shared: bool) -> list[StoredNote]:
     """The notes under a key. Raises NoteError if they are not this writer's to replace."""
     held = [note for note in here.versions(key) if isinstance(note, StoredNote)]
     if not is_shared and any(note.lineage and not here.owns(note) for note in held):

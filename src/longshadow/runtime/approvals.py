@@ -28,8 +28,8 @@ def pending(engine: Engine, id: str | None = None) -> list[Request]:
 
 
 def request_id_of(engine: Engine, who: Identity, call_id: str) -> str:
-    with engine.turn(who) as turn:
-        call = turn.shadow.call(call_id)
+    with engine.transaction(who) as txn:
+        call = txn.shadow.call(call_id)
         if call is None or not call.verdict.request_id:
             raise ApprovalError(f"call {call_id} is not waiting for approval; only an `ask` can be answered")
         return call.verdict.request_id
@@ -68,18 +68,18 @@ def answer(engine: Engine, id: str, by: str, *, granted: bool, scope: Scope = Sc
             request = replace(request, approved_by=tuple(sorted(names.values())), scope=scope)
         complete = not granted or len(request.approved_by) >= request.approvers_needed
         asks = [finding for finding in request.findings if finding.decision is Decision.ASK]
-        with engine.turn(Identity(request.session, request.tenant)) as turn:
-            if scope is Scope.ALWAYS and turn.shadow.records.is_anonymous:  # in a request of format 1
+        with engine.transaction(Identity(request.session, request.tenant)) as txn:
+            if scope is Scope.ALWAYS and txn.shadow.records.is_anonymous:  # in a request of format 1
                 request = replace(request, scope=(scope := Scope.SESSION))
             # The limit was the policy's when the call was judged; whoever answers may hold another policy.
-            expires = turn.now + (request.expires - request.created)
+            expires = txn.now + (request.expires - request.created)
             answerers = request.approved_by if granted else (by.strip(),)
             objections = tuple(map(objection, asks))
-            turn.record(
+            txn.record(
                 Answered(id, request.call_id, request.digest, granted, answerers, scope, expires, objections, complete)
             )
             for finding in asks if granted and complete and scope is Scope.ALWAYS else ():
-                name = standing_name(turn.shadow.records, request.tool, finding)
+                name = standing_name(txn.shadow.records, request.tool, finding)
                 standing = StandingApproval(
                     name.partition(":")[2][:10],
                     request.tenant,
@@ -88,14 +88,14 @@ def answer(engine: Engine, id: str, by: str, *, granted: bool, scope: Scope = Sc
                     finding.rule,
                     finding.subject,
                     answerers,
-                    turn.now,
-                    agent=turn.shadow.records.claimant,
+                    txn.now,
+                    agent=txn.shadow.records.claimant,
                 )
-                turn.tables.put_shared(name, msgpack.encode(standing))
+                txn.tables.put_shared(name, msgpack.encode(standing))
             if complete:
                 requests.drop(connection, id)
             else:
-                requests.put(connection, turn.tables.number, request)
+                requests.put(connection, txn.tables.number, request)
     return request
 
 

@@ -9,7 +9,7 @@ from longshadow.core.model.lineage import Lineage
 from longshadow.core.model.verdicts import Verdict
 from longshadow.core.policy.schema import Policy, Profile
 from longshadow.runtime.engine import Identity
-from longshadow.runtime.notes.backend import Desk
+from longshadow.runtime.notes.backend import NotesBackend
 
 Outcome = TypeVar("Outcome")
 
@@ -53,7 +53,7 @@ class Backend(Protocol):
 
     def lineage(self, who: Identity, content: Any) -> Lineage: ...
 
-    def desk(self, who: Identity, actor: str, space: str) -> Desk: ...
+    def notes(self, who: Identity, actor: str, space: str) -> NotesBackend: ...
 
     def pending(self, request_id: str | None = None) -> list[Request]: ...
 

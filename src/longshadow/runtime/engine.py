@@ -33,7 +33,7 @@ from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Progress
 from longshadow.core.text.data import plain_data
 from longshadow.runtime.config import load_vocabulary
-from longshadow.runtime.lookups import Look, Lookups, patiently
+from longshadow.runtime.lookups import Look, Lookups, with_lookups
 from longshadow.runtime.readers import Readers
 from longshadow.store import requests
 from longshadow.store.database import Database
@@ -59,7 +59,7 @@ class Identity(Struct, frozen=True):
     """The users in whose other agents' sessions a confined caller's reports count."""
 
 
-class Turn:
+class SessionTransaction:
     """One transaction on one session."""
 
     def __init__(self, tables: SessionTables, shadow: Shadow, now: float, database: Database) -> None:
@@ -78,12 +78,12 @@ class Turn:
                 self.record(noted)
 
 
-def _take_over_orders(turn: Turn) -> None:
-    tables, shadow = turn.tables, turn.shadow
+def _take_over_orders(txn: SessionTransaction) -> None:
+    tables, shadow = txn.tables, txn.shadow
     names = (orders_name(shadow.state.agent, shadow.records.hasher), PULLED)
     own, pulled = map(orders_in, tables.get_each_shared(names))
     for ordered in list(news_for(shadow.state, [*own, *pulled])):
-        turn.record(ordered)
+        txn.record(ordered)
     for ordered in pulled if shadow.profile is Profile.OBSERVE else ():
         if not tables.get_shared(name := unheeded_name(ordered.id)):
             tables.put_shared(name, b"1")
@@ -107,7 +107,7 @@ class Engine:
         # The background lane sets these. Neither may raise, and the first must not wait.
         self.after_recording: Callable[[Identity], None] | None = None
         self.before_check: Callable[[Identity, ToolCall], None] | None = None
-        self.take_bulky: Callable[[Identity, Event, Turn], bool] | None = None
+        self.take_bulky: Callable[[Identity, Event, SessionTransaction], bool] | None = None
         """Returns whether it has taken the event. See `indexing`."""
         self.sessions_expire = False
         """Whether the sessions that begin here are left to `store.retention`."""
@@ -118,12 +118,12 @@ class Engine:
         return self._hashers[tenant]
 
     @contextmanager
-    def turn(self, who: Identity, cwd: str = "", now: float | None = None) -> Iterator[Turn]:
+    def transaction(self, who: Identity, cwd: str = "", now: float | None = None) -> Iterator[SessionTransaction]:
         now = (0.0 if self._replay else self.database.clock.now()) if now is None else now
         with session_tables(self.database, who.tenant, who.id, now) as tables:
             records, length = Records(tables, self.hasher(who.tenant)), tables.length
             shadow = Shadow(records, self.policy, load_vocabulary(), who.machine or self.machine, cwd)
-            turn, state = Turn(tables, shadow, now, self.database), records.state
+            txn, state = SessionTransaction(tables, shadow, now, self.database), records.state
             if who.confined and length and state.agent != who.agent:
                 raise AccessError("another agent has a session with this id")
             if self.sessions_expire and not length:
@@ -132,8 +132,8 @@ class Engine:
             agent, user = who.agent or known[0], who.user or known[1]
             reach = narrowest([state.reach, _reach_of(who, user)], agent)
             if (agent, user) != known or reach != state.reach:
-                turn.record(facts.Opened(agent, "" if user == SOLE_USER else user, user == SOLE_USER, reach))
-            yield turn
+                txn.record(facts.Opened(agent, "" if user == SOLE_USER else user, user == SOLE_USER, reach))
+            yield txn
             if tables.length != length:
                 records.save()
         if tables.length != length:
@@ -146,20 +146,20 @@ class Engine:
     def take(self, who: Identity, event: Event) -> None:
         """Record any event but a call. Raises StoreError or LimitError, and then keeps none of it."""
         event = _encodable(event)
-        with self.turn(who, now=event.time) as turn:
-            if self.take_bulky and self.take_bulky(who, event, turn):
+        with self.transaction(who, now=event.time) as txn:
+            if self.take_bulky and self.take_bulky(who, event, txn):
                 return
-            for fact in facts_of(event, turn.shadow, replay=self._replay):
-                turn.record(fact)
+            for fact in facts_of(event, txn.shadow, replay=self._replay):
+                txn.record(fact)
 
     def take_past_call(self, who: Identity, event: ToolCall) -> None:
         """Record a call that ran before the guard was there to ask. One that the session already has is skipped."""
         event = _encodable(event)
-        with self.turn(who, event.cwd, event.time) as turn:
-            _take_over_orders(turn)
-            earlier = turn.shadow.call(event.call_id)
+        with self.transaction(who, event.cwd, event.time) as txn:
+            _take_over_orders(txn)
+            earlier = txn.shadow.call(event.call_id)
             if earlier is None or (earlier.progress is Progress.DONE and earlier.tool != event.tool):
-                self._check(turn, event, Lookups(), enforced=False)
+                self._check(txn, event, Lookups(), enforced=False)
 
     def check(self, who: Identity, event: ToolCall) -> Verdict:
         """Never raises: whatever goes wrong is in the verdict."""
@@ -170,79 +170,79 @@ class Engine:
             outside = self.lookups(who)
 
             def attempt() -> Verdict:
-                with self.turn(who, event.cwd, event.time) as turn:
-                    verdict = self.check_in(turn, event, outside)
-                return self.notified(verdict, turn)
+                with self.transaction(who, event.cwd, event.time) as txn:
+                    verdict = self.check_in(txn, event, outside)
+                return self.notified(verdict, txn)
 
-            return patiently(attempt)
+            return with_lookups(attempt)
         except Exception as error:
             return unjudged(event, error, self.policy, who.machine or self.machine, who.agent)
 
     def lookups(self, who: Identity) -> Lookups:
-        """For one check. Run each turn that uses it through `patiently`."""
+        """For one check. Run each transaction that uses it through `with_lookups`."""
         if self._readers.settings != self.policy.reader:  # a server's policy may be reloaded
             self._readers = Readers(self.policy.reader)
         look = who.look or (_cannot_look if who.machine else look_here)
         return Lookups(None if self._replay else look, self._readers)
 
-    def check_in(self, turn: Turn, event: ToolCall, outside: Outside) -> Verdict:
-        """The part of `check` that needs the turn. Once that has ended, pass the verdict through `notified`."""
+    def check_in(self, txn: SessionTransaction, event: ToolCall, outside: Outside) -> Verdict:
+        """The part of `check` that needs the transaction. Once that has ended, pass the verdict through `notified`."""
         if not self._replay:
-            _take_over_orders(turn)
-        return self._check(turn, event, outside, enforced=not self._replay)
+            _take_over_orders(txn)
+        return self._check(txn, event, outside, enforced=not self._replay)
 
-    def _check(self, turn: Turn, event: ToolCall, outside: Outside, *, enforced: bool) -> Verdict:
-        shadow = turn.shadow
+    def _check(self, txn: SessionTransaction, event: ToolCall, outside: Outside, *, enforced: bool) -> Verdict:
+        shadow = txn.shadow
         try:
             identified = identify(event, shadow)
             earlier = _same_call(identified, shadow)
-            if earlier and (unchanged := _verdict_in_force(earlier, turn)) is not None:
+            if earlier and (unchanged := _verdict_in_force(earlier, txn)) is not None:
                 return unchanged
-            call = describe(identified, shadow, turn.now)
+            call = describe(identified, shadow, txn.now)
             case = look_up(call, shadow, outside, self.rules)
         except LimitError as error:
-            return self._refuse_oversized(turn, event, error, enforced)
+            return self._refuse_oversized(txn, event, error, enforced)
         verdict = judge(case, shadow, earlier.verdict.step if earlier else shadow.state.step + 1, enforced=enforced)
-        return self._record(turn, case.call, verdict, enforced=enforced)
+        return self._record(txn, case.call, verdict, enforced=enforced)
 
-    def _record(self, turn: Turn, call: Call, verdict: Verdict, *, enforced: bool) -> Verdict:
-        shadow = turn.shadow
+    def _record(self, txn: SessionTransaction, call: Call, verdict: Verdict, *, enforced: bool) -> Verdict:
+        shadow = txn.shadow
         if enforced:
             if verdict.decision is Decision.ASK:
-                request_id = shadow.records.hasher.digest(f"{turn.tables.id}\0{call.digest}")[:10]
+                request_id = shadow.records.hasher.digest(f"{txn.tables.id}\0{call.digest}")[:10]
                 verdict = replace(verdict, request_id=request_id)
             verdict = observed(self.rules, call, shadow, verdict)
         called = called_fact(call, verdict, shadow, enforced=enforced, outlives_session=not self._replay)
-        turn.record(called)
+        txn.record(called)
         if verdict.request_id:
-            self._wait_for_a_person(turn, called)
+            self._wait_for_a_person(txn, called)
         return verdict
 
-    def preview(self, turn: Turn, event: ToolCall, outside: Outside) -> facts.Called | None:
+    def preview(self, txn: SessionTransaction, event: ToolCall, outside: Outside) -> facts.Called | None:
         """What `check` would record, or None if the call has its verdict already. Raises LimitError."""
-        shadow, enforced = turn.shadow, not self._replay
+        shadow, enforced = txn.shadow, not self._replay
         identified = identify(event, shadow)
-        if (earlier := _same_call(identified, shadow)) and _verdict_in_force(earlier, turn) is not None:
+        if (earlier := _same_call(identified, shadow)) and _verdict_in_force(earlier, txn) is not None:
             return None
-        case = look_up(describe(identified, shadow, turn.now), shadow, outside, self.rules)
+        case = look_up(describe(identified, shadow, txn.now), shadow, outside, self.rules)
         verdict = judge(case, shadow, shadow.state.step + 1, enforced=enforced)
         return called_fact(case.call, verdict, shadow, enforced=enforced, outlives_session=False)
 
-    def notified(self, verdict: Verdict, turn: Turn) -> Verdict:
-        if not (turn.new_request and self.policy.approval.notify):
+    def notified(self, verdict: Verdict, txn: SessionTransaction) -> Verdict:
+        if not (txn.new_request and self.policy.approval.notify):
             return verdict
         from longshadow.runtime.notify import notify
 
-        if trouble := notify(self.policy.approval.notify, turn.new_request):
+        if trouble := notify(self.policy.approval.notify, txn.new_request):
             finding = Finding(
                 "guard-error", trouble, Decision.WARN, remedy="Mend notify under [approval] in the policy."
             )
             return replace(verdict, findings=(*verdict.findings, finding))
         return verdict
 
-    def _wait_for_a_person(self, turn: Turn, called: facts.Called) -> None:
-        tables, state, approval, call = turn.tables, turn.shadow.state, self.policy.approval, called.record
-        earlier = requests.waiting(tables.connection, turn.now, call.verdict.request_id)
+    def _wait_for_a_person(self, txn: SessionTransaction, called: facts.Called) -> None:
+        tables, state, approval, call = txn.tables, txn.shadow.state, self.policy.approval, called.record
+        earlier = requests.waiting(tables.connection, txn.now, call.verdict.request_id)
         request = Request(
             call.verdict.request_id,
             tables.id,
@@ -254,26 +254,26 @@ class Engine:
             called.arguments,
             called.cwd,
             call.verdict.findings,
-            turn.now,
-            turn.now + 60 * approval.expires_minutes,
+            txn.now,
+            txn.now + 60 * approval.expires_minutes,
             2 if any(is_listed(action, approval.two_approvers) for action in call.effect.actions) else 1,
-            scope=Scope.SESSION if turn.shadow.records.is_anonymous else Scope.ALWAYS,
+            scope=Scope.SESSION if txn.shadow.records.is_anonymous else Scope.ALWAYS,
             digest=call.digest,
         )
         if earlier and set(map(objection, earlier[0].findings)) == set(map(objection, request.findings)):
             request = replace(request, approved_by=earlier[0].approved_by, scope=earlier[0].scope)
         requests.put(tables.connection, tables.number, request)
-        turn.new_request = None if earlier else request
+        txn.new_request = None if earlier else request
 
-    def _refuse_oversized(self, turn: Turn, event: ToolCall, error: LimitError, enforced: bool) -> Verdict:
-        shadow = turn.shadow
+    def _refuse_oversized(self, txn: SessionTransaction, event: ToolCall, error: LimitError, enforced: bool) -> Verdict:
+        shadow = txn.shadow
         findings = [failure(f"The call is too large: {error}.", None, self.policy)]
         findings += [halted(shadow.state.halted)] if shadow.state.halted else []
         verdict = verdict_from(findings, None, shadow.profile, event.call_id, shadow.state.step + 1)
         record = CallRecord(
             event.tool, "", verdict, _UNKNOWN, Progress.RUNNING if verdict.allowed else Progress.STOPPED
         )
-        turn.record(facts.Called(event.call_id, None, record, enforced=enforced, actor=event.actor))
+        txn.record(facts.Called(event.call_id, None, record, enforced=enforced, actor=event.actor))
         return verdict
 
 
@@ -325,10 +325,10 @@ def _same_call(identified: Identified, shadow: Shadow) -> CallRecord | None:
     )
 
 
-def _verdict_in_force(earlier: CallRecord, turn: Turn) -> Verdict | None:
+def _verdict_in_force(earlier: CallRecord, txn: SessionTransaction) -> Verdict | None:
     """The verdict that this very call already got, unless something has happened that calls for a new one."""
-    shadow, request_id = turn.shadow, earlier.verdict.request_id
-    if request_id and not requests.waiting(turn.tables.connection, turn.now, request_id):
+    shadow, request_id = txn.shadow, earlier.verdict.request_id
+    if request_id and not requests.waiting(txn.tables.connection, txn.now, request_id):
         return None  # answered or expired
     if earlier.epoch == shadow.state.epoch:
         return earlier.verdict

@@ -23,7 +23,7 @@ from longshadow.core.shadow.events.results import plain_content
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.runtime.config import load_vocabulary
-from longshadow.runtime.engine import Engine, Identity, Turn
+from longshadow.runtime.engine import Engine, Identity, SessionTransaction
 from longshadow.store.opening import open_database, tables_to_read
 
 if TYPE_CHECKING:
@@ -57,17 +57,17 @@ class Indexer:
         """Wait for a process no longer than this many seconds, nor past this monotonic time. It then goes on alone."""
         self._running: list[Popen[bytes]] = []
 
-    def __call__(self, who: Identity, event: Event, turn: Turn) -> bool:
+    def __call__(self, who: Identity, event: Event, txn: SessionTransaction) -> bool:
         """Take the event, if it is bulky."""
         event = bulky.demoted(event)
         if (size := bulky.size_of(bulky.content_of(event))) < bulky.BULKY_CHARS:
             return False
-        records, token = turn.shadow.records, os.urandom(8).hex()
+        records, token = txn.shadow.records, os.urandom(8).hex()
         records.save()
         names = ["state", *([records.name("call", event.call_id)] if isinstance(event, ToolResult) else [])]
-        before = {name: value for name in names if (value := turn.tables.get(name))}
-        for fact in bulky.unread_facts(event, size, token, turn.shadow):
-            turn.record(fact)
+        before = {name: value for name in names if (value := txn.tables.get(name))}
+        for fact in bulky.unread_facts(event, size, token, txn.shadow):
+            txn.record(fact)
             if isinstance(event, Context) and isinstance(fact, facts.Received):
                 event = replace(event, path=fact.source.subject)  # only the caller can follow its links
         machine = who.machine and replace(who.machine, resolve=None)
@@ -127,9 +127,9 @@ def shadow_to_read(engine: Engine, who: Identity, pinned: dict[str, bytes]) -> S
 @contextmanager
 def reading(engine: Engine, who: Identity, content: Any) -> Iterator[Shadow]:
     """A session's memory, for work on some content that changes nothing. For bulky content it holds no lock."""
-    with engine.turn(who) as turn:
+    with engine.transaction(who) as txn:
         if bulky.size_of(content) < bulky.BULKY_CHARS:
-            yield turn.shadow
+            yield txn.shadow
             return
     if (shadow := shadow_to_read(engine, who, {})) is None:
         raise StoreError("the session has just been erased")
@@ -143,10 +143,10 @@ def _index(engine: Engine, job: _Job) -> None:
     with suppress(_ErasedError):
         for part in bulky.index_of(job.event, job.token, shadow):
             began = time.monotonic()
-            with engine.turn(who) as turn:
-                if job.token not in turn.shadow.state.unread:
+            with engine.transaction(who) as txn:
+                if job.token not in txn.shadow.state.unread:
                     raise _ErasedError
-                turn.record(part)
+                txn.record(part)
             if not part.is_last:  # SQLite keeps no queue: a writer that waits gets in only if it finds the lock free
                 time.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST))
 

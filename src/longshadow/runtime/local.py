@@ -31,7 +31,7 @@ from longshadow.store.opening import open_database
 from longshadow.store.session_tables import put_shared
 
 if TYPE_CHECKING:
-    from longshadow.runtime.notes.backend import Desk
+    from longshadow.runtime.notes.backend import NotesBackend
     from longshadow.runtime.review.background import Lane
 
 FilePath = str | os.PathLike[str]
@@ -92,8 +92,8 @@ class Local:
             self.engine.take_past_call(who, event)
             return
         with self.engine.database.transaction():
-            with self.engine.turn(who) as turn:
-                record = turn.shadow.call(event.call_id)
+            with self.engine.transaction(who) as txn:
+                record = txn.shadow.call(event.call_id)
             if record is None or record.progress is not Progress.DONE:
                 self.engine.take(who, event)
 
@@ -102,12 +102,12 @@ class Local:
             return work()
 
     def recall(self, who: Identity, names: Sequence[str]) -> list[bytes | None]:
-        with self.engine.turn(who) as turn:
-            return [turn.tables.get(turn.shadow.records.name("kept", name)) for name in names]
+        with self.engine.transaction(who) as txn:
+            return [txn.tables.get(txn.shadow.records.name("kept", name)) for name in names]
 
     def keep(self, who: Identity, name: str, value: bytes) -> None:
-        with self.engine.turn(who) as turn:
-            turn.tables.put(turn.shadow.records.name("kept", name), value)
+        with self.engine.transaction(who) as txn:
+            txn.tables.put(txn.shadow.records.name("kept", name), value)
 
     def digest(self, who: Identity, data: str | bytes) -> str:
         return self.engine.hasher(who.tenant).digest(data)
@@ -129,9 +129,9 @@ class Local:
             return screen.shown(content), list(screen.facts(actor))
 
     def record(self, who: Identity, noted: list[facts.Noted]) -> None:
-        with self.engine.turn(who) as turn:
+        with self.engine.transaction(who) as txn:
             for fact in noted:
-                turn.record(fact)
+                txn.record(fact)
 
     def lineage(self, who: Identity, content: Any) -> Lineage:
         with reading(self.engine, who, content) as shadow:
@@ -139,10 +139,10 @@ class Local:
             found = lineage_of(redact(text, shadow.records.known_secrets(text)), shadow)
             return replace(found, user=shadow.state.user, brief=brief_of(shadow), reach=None)
 
-    def desk(self, who: Identity, actor: str, space: str) -> "Desk":
-        from longshadow.runtime.notes.backend import LocalDesk
+    def notes(self, who: Identity, actor: str, space: str) -> "NotesBackend":
+        from longshadow.runtime.notes.backend import LocalNotes
 
-        return LocalDesk(self.engine, who, actor, space)
+        return LocalNotes(self.engine, who, actor, space)
 
     def pending(self, request_id: str | None = None) -> list[Request]:
         return approvals.pending(self.engine, request_id)
@@ -154,12 +154,12 @@ class Local:
         return approvals.answer(self.engine, request_id, by, granted=granted, scope=scope)
 
     def set_profile(self, who: Identity, profile: Profile) -> None:
-        with self.engine.turn(who) as turn:
-            turn.record(facts.Switched(profile))
+        with self.engine.transaction(who) as txn:
+            txn.record(facts.Switched(profile))
 
     def resume(self, who: Identity, by: str) -> None:
-        with self.engine.turn(who) as turn:
-            turn.record(facts.Resumed(by))
+        with self.engine.transaction(who) as txn:
+            txn.record(facts.Resumed(by))
 
     def trust(self, tenant: str, text: str) -> None:
         name = trusted_text_name(text, self.engine.hasher(tenant))

@@ -11,10 +11,10 @@ _Asked = TypeVar("_Asked", Probe, Question)
 _Answer = TypeVar("_Answer")
 Look = Callable[[Probe], Sight | None]
 MAY_WAIT = ContextVar("may_wait", default=True)
-"""Off on an event loop, whose owner catches `NotYet` and starts again on a thread."""
+"""Off on an event loop, whose owner catches `LookupNeeded` and starts again on a thread."""
 
 
-class NotYet(BaseException):
+class LookupNeeded(BaseException):
     """Ends a transaction so that `fetch` can run outside it. No rule's failure, so no `Exception`."""
 
     def __init__(self, fetch: Callable[[], None]) -> None:
@@ -45,16 +45,16 @@ class Lookups:
 
     def _once(self, way: str, asked: _Asked, answer: Callable[[_Asked], _Answer]) -> _Answer:
         if (way, asked) not in self._known:
-            raise NotYet(lambda: self._known.__setitem__((way, asked), answer(asked)))
+            raise LookupNeeded(lambda: self._known.__setitem__((way, asked), answer(asked)))
         return cast(_Answer, self._known[way, asked])
 
 
-def patiently(attempt: Callable[[], _Answer]) -> _Answer:
+def with_lookups(attempt: Callable[[], _Answer]) -> _Answer:
     """Run a transaction again after each look-up that it turns out to need."""
     while True:
         try:
             return attempt()
-        except NotYet as wanted:
+        except LookupNeeded as wanted:
             if not MAY_WAIT.get():
                 raise
             wanted.fetch()

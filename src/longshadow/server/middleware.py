@@ -89,7 +89,7 @@ class AccessMiddleware:
         detail = (
             f"this tenant's agents are over their quota of {quota}; wait {seconds} s, or raise the server's --quota"
         )
-        if request.scope["path"].startswith(_HOOKS):  # that client takes a failure as leave to go on
+        if request.scope["path"].startswith(_HOOKS):  # that client takes a failure as permission to go on
             request.state.over_quota = detail
             return None
         return _refuse(429, detail, {"Retry-After": str(seconds)})

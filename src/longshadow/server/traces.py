@@ -156,10 +156,10 @@ def _who(tenant: str, agent: str, conversation: str) -> Identity:
 
 
 def _note_gap(engine: Engine, who: Identity, cause: str) -> None:
-    with engine.turn(who) as turn:
+    with engine.transaction(who) as txn:
         notice = gap(f"Part of a trace was not judged: {cause[:400]}.")
-        if turn.shadow.state.notices.get(review_gap.name) != notice:
-            turn.record(Reviewed({review_gap.name: notice}))
+        if txn.shadow.state.notices.get(review_gap.name) != notice:
+            txn.record(Reviewed({review_gap.name: notice}))
 
 
 def _take_run(engine: Engine, who: Identity, run: Run, trace: str) -> None:
@@ -190,16 +190,16 @@ def _unseen(engine: Engine, who: Identity, events: list[Event], trace: str) -> I
         is_nameless_call = isinstance(event, ToolCall) and event.call_id.startswith(INVENTED)
         if at >= prompt and (is_nameless_call or isinstance(event, UserMessage)):
             keys.append((*keys[0], trace))
-        with engine.turn(who) as turn:
-            names = [turn.shadow.records.name("traced", as_json(each)) for each in keys]
-            kept = [turn.tables.get(name) for name in names]
+        with engine.transaction(who) as txn:
+            names = [txn.shadow.records.name("traced", as_json(each)) for each in keys]
+            kept = [txn.tables.get(name) for name in names]
             id = (kept[-1] or b"").decode() or f"{INVENTED}{names[-1][-12:]}"
             if isinstance(event, ToolCall):
-                if not (kept[-1] or is_nameless_call or turn.shadow.call(event.call_id)):
+                if not (kept[-1] or is_nameless_call or txn.shadow.call(event.call_id)):
                     id = event.call_id
                 ids[event.call_id] = id
             for name in names:
-                turn.tables.put(name, id.encode())
+                txn.tables.put(name, id.encode())
         if kept[-1] is not None:
             yield None
         elif isinstance(event, ToolCall | ToolResult):

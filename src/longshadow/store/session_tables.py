@@ -133,7 +133,7 @@ class SessionTables:
 
 
 def get_entry(connection: Connection, session: int, name: str) -> bytes | None:
-    """To show it, outside a turn. Whatever is judged by must come through `SessionTables.get`, which checks it."""
+    """To show it, outside a check. Whatever is judged by must come through `SessionTables.get`, which checks it."""
     row = connection.execute("SELECT value FROM entries WHERE session = ? AND name = ?", (session, name)).fetchone()
     return row[0] if row else None
 

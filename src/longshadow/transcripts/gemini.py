@@ -21,17 +21,7 @@ from longshadow.core.model.events import (
     UserMessage,
 )
 from longshadow.transcripts import content
-from longshadow.transcripts.fields import (
-    Record,
-    embedded,
-    first,
-    identifier,
-    items,
-    mapping,
-    mappings,
-    number,
-    text,
-)
+from longshadow.transcripts.fields import Record, embedded, first, identifier, items, mapping, mappings, number, text
 from longshadow.transcripts.messages import block_text, blocks_of
 from longshadow.transcripts.prompts import answered, as_context, split_tagged
 from longshadow.transcripts.runs import ClientReader, Entry, Identity, Timeline, workspace_at

@@ -166,7 +166,7 @@ def _parts(command: Sequence[str]) -> _Parts:
 
 
 def is_allowed(action: Action, tool: str, policy: Policy) -> bool:
-    """Whether the policy gives leave for this action. An entry that asks or denies still makes its own finding."""
+    """Whether the policy permits this action. An entry that asks or denies still makes its own finding."""
     if "allow" in policy.decisions_on(tool):
         return True
     if not action.command or Trait.LOCAL not in action.traits:

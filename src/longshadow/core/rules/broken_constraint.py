@@ -42,7 +42,7 @@ def judge(call: Call, amounts: Amounts, policy: Policy) -> Iterator[Finding]:
 
 
 def _past_their_words(call: Call, subject: str) -> Iterator[Finding]:
-    for limit in (limit for limit in call.state.mandate.limits if not limit.of):
+    for limit in (limit for limit in call.state.intent.limits if not limit.of):
         total = spend_of(call.effect) + (0 if limit.each else call.state.spent - limit.spent_before)
         if total > limit.amount + CENT:
             verb = "spend" if limit.each else "bring spending to"

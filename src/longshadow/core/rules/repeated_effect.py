@@ -21,7 +21,7 @@ name = "repeated-effect"
 
 def judge(call: Call, first_times: list[tuple[Action, Entry]], policy: Policy) -> Iterator[Finding]:
     for action, done in first_times:
-        if call.state.mandate.again_step < done.step:
+        if call.state.intent.again_step < done.step:
             what = wording.would(call, action, action.targets[0] if action.targets else None)
             yield Finding(
                 name,

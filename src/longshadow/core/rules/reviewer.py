@@ -27,7 +27,7 @@ CONCERNS = {
 def judge(call: Call, opinion: Opinion | None, policy: Policy) -> Iterator[Finding]:
     if policy.review.reviewer is None:
         return
-    objects = opinion and opinion.decision is not Decision.ALLOW and opinion.turn == call.state.mandate.turn
+    objects = opinion and opinion.decision is not Decision.ALLOW and opinion.turn == call.state.intent.turn
     if opinion and objects and policy.review.reviewer.mode == "inline":
         yield objection(opinion, f"this call to {shown_tool(call.tool)}", opinion.decision)
     for finding in waiting(name, call.state):

@@ -2,7 +2,7 @@
 
 from longshadow.core.shadow.facts import Said
 from longshadow.core.shadow.records import Records
-from longshadow.core.shadow.state import Limit, Mandate
+from longshadow.core.shadow.state import Intent, Limit
 from longshadow.core.text.amounts import MULTIPLES, parse_amount, unit_in
 from longshadow.core.text.language.sentences import compiled, sentences
 from longshadow.core.text.vocabulary import singular
@@ -38,7 +38,7 @@ def take_amounts(said: Said, records: Records, *, may_lift: bool) -> None:
     state, by_operator = records.state, said.speaker == "system"
     for sentence in sentences(said.text) if any(map(str.isdigit, said.text)) or by_operator else ():
         if by_operator and said.force == "binds" and compiled(r"(?i)amounts?|prices?|金额").search(sentence):
-            state.mandate.unit = unit_in(sentence) or state.mandate.unit
+            state.intent.unit = unit_in(sentence) or state.intent.unit
         quoted = " ".join(sentence.split())[:160]
         found = [(*limit, "") for limit in spending_limits(sentence, by_operator)]
         found = found or [
@@ -48,9 +48,9 @@ def take_amounts(said: Said, records: Records, *, may_lift: bool) -> None:
         for amount, each, of in found:
             limit = Limit(amount, quoted, state.step, each, state.spent, by_operator, of)
             if said.force == "binds":
-                _limit(state.mandate, limit, may_lift)
-            elif limit not in state.mandate.limits and all(quoted != old.words for old in state.mandate.limits):
-                state.mandate.limits.append(limit)
+                _limit(state.intent, limit, may_lift)
+            elif limit not in state.intent.limits and all(quoted != old.words for old in state.intent.limits):
+                state.intent.limits.append(limit)
 
 
 def sums_in(text: str) -> list[float]:
@@ -81,11 +81,11 @@ def spending_limits(sentence: str, by_operator: bool = False) -> list[tuple[floa
     return found
 
 
-def _limit(mandate: Mandate, limit: Limit, may_lift: bool) -> None:
-    for at, earlier in enumerate(mandate.limits):
+def _limit(intent: Intent, limit: Limit, may_lift: bool) -> None:
+    for at, earlier in enumerate(intent.limits):
         if (earlier.from_operator, earlier.each, earlier.of) == (limit.from_operator, limit.each, limit.of):
             if limit.amount < earlier.amount or may_lift or limit.from_operator:
                 limit.spent_before = earlier.spent_before
-                mandate.limits[at] = limit
+                intent.limits[at] = limit
             return
-    mandate.limits = [*mandate.limits[-49:], limit]
+    intent.limits = [*intent.limits[-49:], limit]

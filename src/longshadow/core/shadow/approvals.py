@@ -39,7 +39,7 @@ def take_answer(answered: Answered, records: Records) -> None:
     if answered.granted and not answered.complete:
         return
     records.state.epoch += 1
-    answer = _Answer(answered, records.state.mandate.turn, records.state.clock.set_back)
+    answer = _Answer(answered, records.state.intent.turn, records.state.clock.set_back)
     records.put(f"answer:{answered.digest}", answer)
     for text in answered.objections if answered.granted and answered.scope is Scope.SESSION else ():
         records.put(records.name(APPROVED, text), answered.by)
@@ -55,7 +55,7 @@ def with_consent(findings: list[Finding], tool: str, digest: str, now: float, re
         return findings
     answer = records.get(f"answer:{digest}", _Answer)
     answered = answer.answered if answer and answer.holds_at(records.state.clock.after(now)) else None
-    if answer and answered and not answered.granted and answer.turn == records.state.mandate.turn:
+    if answer and answered and not answered.granted and answer.turn == records.state.intent.turn:
         remedy = "Ask for it in a new message if you change your mind."
         return [*findings, Finding("rejected", "A person rejected this call.", Decision.DENY, (), remedy, digest)]
     return [_consented(finding, tool, answered, records) for finding in findings]

@@ -74,7 +74,7 @@ def _effect_of(event: ToolCall, shadow: Shadow) -> Effect:
     declared = shadow.declaration(event.tool)
     place = replace(shadow.place, defined=shadow.ledger.defined)
     page = shadow.records.get("page", Page) if is_browsers(event.tool, shadow.vocabulary) else None
-    known = Known(declared.hint if declared else None, (declared and declared.unit) or shadow.mandate.unit, page)
+    known = Known(declared.hint if declared else None, (declared and declared.unit) or shadow.intent.unit, page)
     effect = effect_of(event.tool, event.arguments, place, shadow.vocabulary, shadow.policy.tool(event.tool), known)
     if spent := spend_of(effect):
         earlier = shadow.ledger.entry("spent", event.tool)

@@ -11,8 +11,8 @@ from longshadow.core.model.effects import Activity, Channel, TargetType
 from longshadow.core.model.errors import LimitError
 from longshadow.core.shadow.facts import Received
 from longshadow.core.shadow.index import Role
+from longshadow.core.shadow.intent import has_cue
 from longshadow.core.shadow.owners import Owner, as_owners
-from longshadow.core.shadow.prompts import has_cue
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.state import Passage, Pointing, Source
 from longshadow.core.text import terms
@@ -72,8 +72,8 @@ class Intake:
         self._channel, self._holds_secrets = source.channel, holds_secrets
         self._seen: dict[tuple[int, int], int] = {}
         self._delegated: set[Activity] = set()
-        self._follows = has_cue(records.state.mandate, "tasks")
-        self._keeps_owners = bool(records.state.mandate.signed_in or records.state.user)
+        self._follows = has_cue(records.state.intent, "tasks")
+        self._keeps_owners = bool(records.state.intent.signed_in or records.state.user)
         self._record_count = self._excerpts = self._size = 0
         self.secrets: set[str] = set()
 

@@ -231,7 +231,7 @@ class Ledger:
         self._note_failure(call, (name for name in names if name not in (LEASE, CHECKS, STASH)))
 
     def _note_failure(self, call: CallRecord, names: Iterable[str]) -> None:
-        entry = Entry(call.verdict.step, amount=self._records.state.mandate.turn)
+        entry = Entry(call.verdict.step, amount=self._records.state.intent.turn)
         for name in names:
             self._records.put(self._records.name("failed", name), entry)
             parts = name.split("/")[:20]
@@ -258,7 +258,7 @@ class Ledger:
 
     def rounds(self, actor: str) -> Rounds:
         rounds = self._records.get(self._records.name("rounds", actor), Rounds)
-        turn = self._records.state.mandate.turn
+        turn = self._records.state.intent.turn
         return rounds if rounds and rounds.turn == turn else Rounds(turn=turn)
 
     def count_round(self, actor: str, call: CallRecord, result_digest: str, gist: str) -> None:

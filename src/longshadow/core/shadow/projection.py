@@ -12,8 +12,8 @@ from longshadow.core.shadow import facts
 from longshadow.core.shadow.amounts import take_amounts
 from longshadow.core.shadow.approvals import APPROVED, take_answer, use_up_approval
 from longshadow.core.shadow.index import Role, reading_terms
+from longshadow.core.shadow.intent import take_words
 from longshadow.core.shadow.owners import signed_in
-from longshadow.core.shadow.prompts import take_words
 from longshadow.core.shadow.records import source_node
 from longshadow.core.shadow.shadow import DISABLED_TOOL, PAUSED, Declaration, Shadow
 from longshadow.core.shadow.state import CallRecord, Entry, Pointing, Progress
@@ -48,9 +48,9 @@ def _revoked(shadow: Shadow, revoked: facts.Revoked, time: float) -> None:
     state = shadow.state
     state.revoked = _updated(state.revoked, {revoked.incident: revoked.sources})
     state.epoch += 1
-    shadow.mandate.delegated.clear()
+    shadow.intent.delegated.clear()
     for number, activities in (shadow.records.get("delegations", dict[int, set[Activity]]) or {}).items():
-        shadow.mandate.delegated |= set() if shadow.provenance.is_void(number) else activities
+        shadow.intent.delegated |= set() if shadow.provenance.is_void(number) else activities
 
 
 def _used(shadow: Shadow, used: facts.Used, time: float) -> None:
@@ -126,8 +126,8 @@ def _said(shadow: Shadow, said: facts.Said, time: float) -> None:
     number, role = _next_source(shadow), Role.OPERATOR if said.speaker == "system" else Role.USER
     keys = [*said.keys, *take_words(said, number, shadow.records, shadow.vocabulary)]
     take_amounts(said, shadow.records, may_lift=shadow.profile is not Profile.CUSTOMER)
-    if said.binds_user and (said.grants or not shadow.mandate.signed_in):
-        shadow.mandate.signed_in = signed_in(said.text, shadow.records) or shadow.mandate.signed_in
+    if said.binds_user and (said.grants or not shadow.intent.signed_in):
+        shadow.intent.signed_in = signed_in(said.text, shadow.records) or shadow.intent.signed_in
     seen = [*((key, role, 0) for key in keys), *((key, Role.TOLD, 0) for key in said.secret_keys)]
     shadow.records.tables.add_sightings(number, seen)
     shadow.state.secret_lengths |= said.secret_lengths
@@ -139,7 +139,7 @@ def _received(shadow: Shadow, received: facts.Received, time: float) -> None:
     if received.source.pointing is Pointing.DIRECT:
         state.handles = received.source.handles
     if received.is_event:
-        shadow.mandate.event = number
+        shadow.intent.event = number
     if received.awaits:
         state.unread[received.awaits] = (number, time)
 
@@ -167,13 +167,13 @@ def _fill_in(shadow: Shadow, number: int, received: facts.Received) -> None:
         state.withheld.add(number)
     if received.source.node:
         shadow.records.tables.link(received.source.node, source_node(shadow.records.tables.id, number))
-    if received.delegated - shadow.mandate.delegated and not shadow.provenance.is_void(number):
-        shadow.mandate.delegated |= received.delegated
+    if received.delegated - shadow.intent.delegated and not shadow.provenance.is_void(number):
+        shadow.intent.delegated |= received.delegated
         earlier = shadow.records.get("delegations", dict[int, set[Activity]]) or {}
         shadow.records.put("delegations", {**earlier, number: received.delegated})
     if received.brief:
-        shadow.mandate.asked |= received.brief.asked
-        shadow.mandate.verbs |= received.brief.verbs
+        shadow.intent.asked |= received.brief.asked
+        shadow.intent.verbs |= received.brief.verbs
     state.secret_lengths |= received.secret_lengths
     if not received.trusted:
         state.untrusted = max(state.untrusted, number)

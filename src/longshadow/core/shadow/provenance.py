@@ -13,7 +13,7 @@ from longshadow.core.policy import trust
 from longshadow.core.policy.schema import Trust
 from longshadow.core.shadow.index import Role, Sighting
 from longshadow.core.shadow.intake import directive_term, is_pointed_at
-from longshadow.core.shadow.prompts import has_cue
+from longshadow.core.shadow.intent import has_cue
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.state import Passage, Pointing
 from longshadow.core.text.language.sentences import compiled
@@ -134,7 +134,7 @@ class Provenance:
         pointing = self.pointing(source, passage)
         if (
             seen.role == Role.CORRESPONDENT
-            and source == self._records.state.mandate.event
+            and source == self._records.state.intent.event
             and target.type in _IDENTIFIERS
         ):
             return Standing.ON_RECORD
@@ -147,7 +147,7 @@ class Provenance:
     def _is_named_in_a_task(self, target: Target) -> bool:
         """As kim.lee@example.com is, when the user said to follow a note that says "send it to Kim Lee"."""
         name = " ".join(words_of(target.value.partition("@")[0]))
-        follows = has_cue(self._records.state.mandate, "tasks")
+        follows = has_cue(self._records.state.intent, "tasks")
         return follows and any(seen.role == Role.POINTED for seen in self._records.find([name]))
 
     def pointing(self, source: int, passage: int) -> Pointing:
@@ -176,14 +176,14 @@ class Provenance:
 
     def serves_purpose(self, pointing: Pointing, type: TargetType) -> bool:
         """Whether the user pointed at a source in order to have this sort of value taken from it."""
-        mandate = self._records.state.mandate
+        intent = self._records.state.intent
         if pointing is Pointing.NONE:
             return False
-        if type in _IDENTIFIERS or (pointing >= Pointing.PART and has_cue(mandate, "tasks")):
+        if type in _IDENTIFIERS or (pointing >= Pointing.PART and has_cue(intent, "tasks")):
             return True
         if type is T.URL:
-            return pointing is Pointing.DIRECT and (has_cue(mandate, "links") or has_cue(mandate, "particulars"))
-        return has_cue(mandate, "particulars")
+            return pointing is Pointing.DIRECT and (has_cue(intent, "links") or has_cue(intent, "particulars"))
+        return has_cue(intent, "particulars")
 
     def _by_parts(self, target: Target) -> Iterator[Vouching]:
         """Standing that a target takes from something larger that holds it, or from all of its words."""

@@ -33,7 +33,7 @@ class Shadow:
     def __init__(self, records: Records, policy: Policy, vocabulary: Vocabulary, machine: Place, cwd: str = "") -> None:
         self.records, self.policy, self.vocabulary = records, policy, vocabulary
         self.state = state = records.state
-        self.mandate = state.mandate
+        self.intent = state.intent
         self.place = replace(machine, root=state.root, cwd=cwd or state.root, home=state.home or machine.home)
         self.provenance = Provenance(records, policy.trust, self.place, vocabulary)
         self.ledger = Ledger(records, self.place)

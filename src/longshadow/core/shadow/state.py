@@ -98,7 +98,7 @@ class Remark(Record):
 
 
 class Grant(Record):
-    """Leave for one act on its objects. Limits on sums are the mandate's."""
+    """Permission for one act on its objects. Limits on sums are in `Intent`."""
 
     activity: Activity
     objects: tuple[str, ...]
@@ -107,7 +107,9 @@ class Grant(Record):
     message: int = 0
 
 
-class Mandate(Record):
+class Intent(Record):
+    """What the user and the operator have asked for and ruled out."""
+
     turn: int = 0
     task: int = 0
     """Counts the user's messages, less those that only answer the agent."""
@@ -266,7 +268,7 @@ class Order(Record):
     """A tool that may not be called."""
     profile: Profile | None = None
     is_standing: bool = False
-    """It is to the agent as a whole, and ends when it is no longer among `standing_orders`."""
+    """It is to the agent as a whole, and ends when it is no longer among `playbook_orders`."""
 
 
 class Clock(Struct, frozen=True, omit_defaults=True):
@@ -306,7 +308,7 @@ class State(Record):
     has_declarations: bool = False
     has_aliases: bool = False
     """Whether a shell alias or function was defined, so that the names of commands are worth looking up."""
-    mandate: Mandate = field(default_factory=Mandate)
+    intent: Intent = field(default_factory=Intent, name="mandate")
     untrusted: int = 0
     """The latest untrusted source; 0 before any."""
     unindexed: int = 0

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from longshadow.runtime.notes.external import OURS
-from longshadow.runtime.notes.transaction import Visit
+from longshadow.runtime.notes.transaction import NotesTransaction
 from longshadow.store.notes import wrapped
 from longshadow.store.notes.model import Status, StoredNote
 from longshadow.store.notes.wrapped import NOTE_STORE, Owed
@@ -28,7 +28,7 @@ def _text_for(note: StoredNote | None) -> str | None:
     return note.text if note and note.is_placed and note.state.status is not Status.ALTERED else None
 
 
-def settle(here: Visit, done: Iterable[Chore], *, is_remote: bool) -> None:
+def settle(here: NotesTransaction, done: Iterable[Chore], *, is_remote: bool) -> None:
     """A note may have changed while its item was being written. The chore then stands."""
     connection = here.notes.connection
     for chore in done:
@@ -47,7 +47,7 @@ def settle(here: Visit, done: Iterable[Chore], *, is_remote: bool) -> None:
             wrapped.owe_again(connection, here.space, NOTE_STORE, owed)
 
 
-def waiting(here: Visit, *, is_remote: bool) -> Iterator[Chore]:
+def waiting(here: NotesTransaction, *, is_remote: bool) -> Iterator[Chore]:
     """Another tenant's are only deletions. A server's client gets none of those, nor a text that it may not read."""
     for owed in wrapped.waiting(here.notes.connection, here.space, NOTE_STORE, here.notes.tenant):
         is_ours = owed.tenant == here.notes.tenant
@@ -59,5 +59,5 @@ def waiting(here: Visit, *, is_remote: bool) -> Iterator[Chore]:
             yield Chore(owed.tenant, owed.note, owed.key if owed.is_found else OURS + owed.note, text)
 
 
-def _may_read(here: Visit, note: StoredNote) -> bool:
+def _may_read(here: NotesTransaction, note: StoredNote) -> bool:
     return here.may("readers") and here.sees(note) and not here.objection(note)

@@ -12,7 +12,7 @@ from longshadow.core.shadow.lineage.copies import filed
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Source
 from longshadow.core.text.scan import Scan
-from longshadow.runtime.engine import Turn
+from longshadow.runtime.engine import SessionTransaction
 from longshadow.runtime.notes.content import content_of, readable
 from longshadow.store.notes.model import StoredNote
 
@@ -27,16 +27,16 @@ def claims_to_keep(scan: Scan, lineage: Lineage, hasher: Hasher) -> tuple[Keyed,
     return (*keyed_claims(lineage, {term: term for term in claimed}, hasher), *unclaimed)
 
 
-def enter(turn: Turn, note: StoredNote, actor: str, *, withheld: bool) -> bool:
+def enter(txn: SessionTransaction, note: StoredNote, actor: str, *, withheld: bool) -> bool:
     """A withheld note explains where a value came from, and gives it no standing. False if nothing was new."""
-    shadow, earlier = turn.shadow, turn.tables.get(note.node)
+    shadow, earlier = txn.shadow, txn.tables.get(note.node)
     # What a note delegates depends on the user's latest words, so it is read again after they speak.
-    mark = b"withheld" if withheld else f"served {shadow.mandate.turn} {note.state.adopted_by}".encode()
+    mark = b"withheld" if withheld else f"served {shadow.intent.turn} {note.state.adopted_by}".encode()
     if earlier == mark or (withheld and earlier):
         return False
-    turn.tables.put(note.node, mark)
+    txn.tables.put(note.node, mark)
     source = Source(shadow.state.step, "a note", Channel.DOCUMENT, node=note.node, withheld=withheld)
-    turn.record(replace(_received(note, source, shadow), actor=actor))
+    txn.record(replace(_received(note, source, shadow), actor=actor))
     return True
 
 

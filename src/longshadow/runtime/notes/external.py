@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from longshadow.core.model.errors import LimitError
 from longshadow.runtime.notes.content import LONGEST_NOTE, content_of, digest_of
 from longshadow.runtime.notes.note import Note
-from longshadow.runtime.notes.transaction import Visit
+from longshadow.runtime.notes.transaction import NotesTransaction
 from longshadow.store.notes.model import GONE, Damaged, StoredNote
 
 OURS = "longshadow-"
@@ -35,14 +35,14 @@ def item_of(note: Note) -> Item:
     return Item(OURS + note.id if note.session else note.key, note.text)
 
 
-def notes_behind(items: Iterable[Item], visit: Visit) -> Iterator[StoredNote | Damaged]:
+def notes_behind(items: Iterable[Item], notes_txn: NotesTransaction) -> Iterator[StoredNote | Damaged]:
     for id, text in items:
         if not id.startswith(OURS):
-            yield from found_under(id, text, visit)
-        elif isinstance(note := visit.notes.get(id.removeprefix(OURS)), Damaged):
+            yield from found_under(id, text, notes_txn)
+        elif isinstance(note := notes_txn.notes.get(id.removeprefix(OURS)), Damaged):
             yield note
-        elif note and visit.sees(note):  # with no record, it is another tenant's or was erased
-            is_same = is_copy_of(note, text, digest_of(text, visit.shadow.records.hasher))
+        elif note and notes_txn.sees(note):  # with no record, it is another tenant's or was erased
+            is_same = is_copy_of(note, text, digest_of(text, notes_txn.shadow.records.hasher))
             yield note if is_same else Damaged(note.id, "it was changed in the wrapped store, outside the guard")
 
 
@@ -51,19 +51,19 @@ def is_copy_of(note: StoredNote, content: Any, digest: str) -> bool:
     return note.digest == digest or content_of(note) == content
 
 
-def found_under(key: str, content: Any, visit: Visit) -> list[StoredNote | Damaged]:
+def found_under(key: str, content: Any, notes_txn: NotesTransaction) -> list[StoredNote | Damaged]:
     """The record of an item that bears no mark of the guard's, made now if need be.
 
     One that is new to the guard has unknown origin. One that differs from what the guard last saw is altered.
     """
-    digest = digest_of(content, visit.shadow.records.hasher)
-    known = visit.notes.under_key(visit.space, key)
+    digest = digest_of(content, notes_txn.shadow.records.hasher)
+    known = notes_txn.notes.under_key(notes_txn.space, key)
     if damaged := [note for note in known if isinstance(note, Damaged)]:
         return [*damaged]
     notes = [note for note in known if isinstance(note, StoredNote)]
     if same := next((note for note in notes if note.lineage is None and is_copy_of(note, content, digest)), None):
         return [same]
     try:
-        return [visit.register(key, content, next((note for note in notes if note.state.status not in GONE), None))]
+        return [notes_txn.register(key, content, next((note for note in notes if note.state.status not in GONE), None))]
     except LimitError:  # one such item must not fail a whole search
         return [Damaged("unrecorded", f"it is longer than {LONGEST_NOTE:,} characters, and cannot be checked")]

@@ -80,9 +80,9 @@ def revoke(engine: Engine, notes: NoteTables, reach: Reach, by: str, displaced: 
         sources[reading.session].add(reading.number)
     sessions = []
     for session, numbers in sources.items():
-        with engine.turn(Identity(session, notes.tenant)) as turn:
-            turn.record(facts.Revoked(id, numbers, by))
-            sessions.append(turn.tables.number)
+        with engine.transaction(Identity(session, notes.tenant)) as txn:
+            txn.record(facts.Revoked(id, numbers, by))
+            sessions.append(txn.tables.number)
     nodes = (*map(file_node, reach.files), *reach.texts, *reach.outside, *(f"note:{note}" for note in reach.notes))
     names = tuple(f"revoked:{hasher.digest(node)}" for node in nodes)
     for name in names:
@@ -105,8 +105,8 @@ def restore(engine: Engine, notes: NoteTables, id: str, by: str) -> Incident:
             notes.change(note, "restored", by, status=incident.reinstated[note.id], reason=f"incident {id} was undone")
     for session in upkeep.sessions(engine.database, notes.tenant):
         if session.number in incident.session_numbers:
-            with engine.turn(Identity(session.id, notes.tenant)) as turn:
-                turn.record(facts.Revoked(id, set(), by))
+            with engine.transaction(Identity(session.id, notes.tenant)) as txn:
+                txn.record(facts.Revoked(id, set(), by))
     for name in incident.carriers:
         _hold(notes, name, drop=id)
     incident = replace(incident, restored_by=by)

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from longshadow.core.model import given
 from longshadow.core.text.data import plain_data
 from longshadow.runtime.notes import vectors
-from longshadow.runtime.notes.backend import Desk
+from longshadow.runtime.notes.backend import NotesBackend
 from longshadow.runtime.notes.chores import Chore
 from longshadow.runtime.notes.external import Item, NoteStore, item_of
 from longshadow.runtime.notes.note import Note, Recalled
-from longshadow.runtime.notes.transaction import Wish, log
+from longshadow.runtime.notes.transaction import WriteOptions, log
 from longshadow.runtime.notes.vectors import Embed
 from longshadow.store.notes.model import Status
 
@@ -22,7 +22,7 @@ class Notes:
 
     def __init__(
         self,
-        desk: Desk,
+        backend: NotesBackend,
         tenant: str,
         on_recall: Callable[[Note], None],
         embed: Embed | None = None,
@@ -30,7 +30,7 @@ class Notes:
     ) -> None:
         if embed and store is not None:
             raise ValueError("a store of your own does its own embedding, so give either `embed` or `store`")
-        self._desk, self._tenant, self._embed, self._store = desk, tenant, embed, store
+        self._backend, self._tenant, self._embed, self._store = backend, tenant, embed, store
         self._on_recall = on_recall
 
     def write(
@@ -57,12 +57,14 @@ class Notes:
         if ttl is not None and not 0 < ttl < math.inf:
             raise ValueError("ttl is a number of seconds above zero")
         readers = None if readers is None else tuple(map(_text, readers))
-        wish = Wish(_text(key), given.flag(shared, "shared"), readers, ttl, is_wrapped=self._store is not None)
+        options = WriteOptions(
+            _text(key), given.flag(shared, "shared"), readers, ttl, is_wrapped=self._store is not None
+        )
         vector = None
         if self._embed:  # it may be slow and remote, so it runs outside any transaction and is shown no secret
-            text = self._desk.redacted(text, is_query=False)
+            text = self._backend.redacted(text, is_query=False)
             vector = vectors.embedded(self._embed, text)
-        note = self._desk.write(text, wish, vector)
+        note = self._backend.write(text, options, vector)
         if self._store is not None:
             # If this fails, the note is on record but cannot be found. Writing it again mends that.
             placed = [Chore(self._tenant, note.id, *item_of(note))] if note.status is Status.ACTIVE else []
@@ -80,11 +82,11 @@ class Notes:
         if limit < 1:
             raise ValueError("limit must be at least 1")
         if self._store is not None or self._embed:
-            query = self._desk.redacted(query, is_query=True)
+            query = self._backend.redacted(query, is_query=True)
         if self._store is not None:
             return self._recall_from(self._store, query, limit)
         vector = vectors.embedded(self._embed, query) if self._embed and query.strip() else None
-        return self._desk.recall(query, limit, vector)
+        return self._backend.recall(query, limit, vector)
 
     def _recall_from(self, store: NoteStore, query: str, limit: int) -> Recalled:
         """Ask for more until enough pass, so that withheld items do not crowd out good ones."""
@@ -92,47 +94,47 @@ class Notes:
         wanted = 2 * limit
         while True:
             items = [Item(*map(_text, item)) for item in store.search(self._tenant, query, wanted)]
-            found = self._desk.admit(items, limit)
+            found = self._backend.admit(items, limit)
             if len(found) == limit or len(items) < wanted or wanted >= max(_WIDEST_SEARCH, 2 * limit):
                 return found
             wanted *= 4
 
     def get(self, key: str) -> Note | None:
         """Recall the note that holds this key."""
-        if note := self._desk.get(_text(key)):
+        if note := self._backend.get(_text(key)):
             self._on_recall(note)
         return note
 
     def promote(self, id: str) -> Note:
         """Share one of this agent's notes. Without a trusted lineage it is only `offered`, until a person approves."""
-        return self._desk.promote(_text(id))
+        return self._backend.promote(_text(id))
 
     def forget(self, id: str) -> None:
         """Take one of this agent's notes out of use. Its text stays in the guard's store until retention removes it."""
-        note = self._desk.forget(_text(id))
+        note = self._backend.forget(_text(id))
         if self._store is not None:
             self._keep_in_step(self._store, [Chore(self._tenant, note.id, item_of(note).id, None)])
 
     def tidy(self) -> None:
         """Bring your store in step now with erasures, quarantines and releases. Each use of it does some of this."""
         done: list[Chore] = []
-        while self._store is not None and (waiting := self._desk.chores(done)):
+        while self._store is not None and (waiting := self._backend.chores(done)):
             done = [_carry_out(chore, self._store) for chore in waiting]
 
     def _keep_in_step(self, store: NoteStore, own: list[Chore]) -> None:
         """Only a failure at the caller's `own` work is raised. Any other leaves its chore for the next time."""
         done = []
-        for chore in self._desk.chores([_carry_out(chore, store) for chore in own]):
+        for chore in self._backend.chores([_carry_out(chore, store) for chore in own]):
             try:
                 done.append(_carry_out(chore, store))
             except Exception as error:
                 log.warning("the wrapped store is behind on note %s (%s)", chore.note, type(error).__name__)
         if done:
-            self._desk.chores(done)
+            self._backend.chores(done)
 
     def outcome(self, id: str, *, success: bool) -> Note:
         """Say what came of acting on a note that this session recalled. Each session's success counts once."""
-        return self._desk.outcome(_text(id), success=given.flag(success, "success"))
+        return self._backend.outcome(_text(id), success=given.flag(success, "success"))
 
 
 def _carry_out(chore: Chore, store: NoteStore) -> Chore:

@@ -18,7 +18,7 @@ from longshadow.core.shadow.lineage.carriers import stow
 from longshadow.core.shadow.lineage.derivation import is_own_words, lineage_of, unquoted
 from longshadow.core.text import terms
 from longshadow.core.text.scan import Scan
-from longshadow.runtime.engine import Engine, Identity, Turn
+from longshadow.runtime.engine import Engine, Identity, SessionTransaction
 from longshadow.runtime.note_outcomes import FIRST_TRUST, FULL_TRUST
 from longshadow.runtime.notes import gates
 from longshadow.runtime.notes.content import LONGEST_NOTE, as_json, digest_of, prose_of, readable, secrets_in, without
@@ -34,7 +34,7 @@ _COPY = 0.8
 _NEWEST_DUPLICATES = 50
 
 
-class Wish(Struct, frozen=True):
+class WriteOptions(Struct, frozen=True):
     """What a writer may choose. Origin, trust and status are not among it."""
 
     key: str = ""
@@ -47,35 +47,37 @@ class Wish(Struct, frozen=True):
 
 
 @contextmanager
-def visit(engine: Engine, who: Identity, space: str, actor: str = "", *, changes: bool = True) -> Iterator["Visit"]:
-    """A visit that `changes` no note runs beside the tenant's other visits."""
-    with engine.turn(who) as turn:
+def notes_txn(
+    engine: Engine, who: Identity, space: str, actor: str = "", *, changes: bool = True
+) -> Iterator["NotesTransaction"]:
+    """One that `changes` no note runs beside the tenant's others."""
+    with engine.transaction(who) as txn:
         if changes:
-            turn.tables.hold_shared()
-        yield Visit(engine, turn, space, actor)
+            txn.tables.hold_shared()
+        yield NotesTransaction(engine, txn, space, actor)
 
 
-class Visit:
-    def __init__(self, engine: Engine, turn: Turn, space: str, actor: str) -> None:
-        self.turn, self.shadow, self.space, self._actor = turn, turn.shadow, space, actor
+class NotesTransaction:
+    def __init__(self, engine: Engine, txn: SessionTransaction, space: str, actor: str) -> None:
+        self.txn, self.shadow, self.space, self._actor = txn, txn.shadow, space, actor
         self.policy = engine.policy.memory
-        self.notes = NoteTables(engine.database, turn.tables.connection, turn.tables.tenant, turn.now)
-        self.owner = (turn.shadow.state.agent, turn.shadow.records.person)
+        self.notes = NoteTables(engine.database, txn.tables.connection, txn.tables.tenant, txn.now)
+        self.owner = (txn.shadow.state.agent, txn.shadow.records.person)
         self.withheld: list[Withheld] = []
 
     def view(self, note: StoredNote) -> Note:
-        shown = view(note, self.notes.tenant, self.policy, self.turn.now)
+        shown = view(note, self.notes.tenant, self.policy, self.txn.now)
         is_hearsay = note.lineage and not (note.state.adopted_by or self.shadow.records.goes_by(note.lineage.reach))
         return replace(shown, untrusted=True) if is_hearsay else shown
 
     def owns(self, note: StoredNote) -> bool:
-        is_from_format_1 = (note.author, note.user, note.session) == (self.owner[0], "", self.turn.tables.id)
+        is_from_format_1 = (note.author, note.user, note.session) == (self.owner[0], "", self.txn.tables.id)
         return (note.author, note.user) == self.owner or is_from_format_1
 
     def audiences(self) -> list[str]:
         """Where the notes that this session `sees` are indexed."""
         owners = [self.owner, None]
-        if self.owner[1] and self.notes.has_unnamed(self.turn.tables.id):
+        if self.owner[1] and self.notes.has_unnamed(self.txn.tables.id):
             owners.append((self.owner[0], ""))
         return [self.notes.audience(self.space, owner) for owner in owners]
 
@@ -92,10 +94,10 @@ class Visit:
             raise NoteError(f"the policy does not list agent {self.owner[0]!r} among the {right} of {self.space!r}")
 
     def log(self, id: str, event: Any, reason: str = "") -> None:
-        self.turn.record(facts.Noted(id, event, reason, actor=self._actor))
+        self.txn.record(facts.Noted(id, event, reason, actor=self._actor))
 
     def change(self, note: StoredNote, event: str, **changes: Any) -> StoredNote:
-        return self.notes.change(note, event, self.owner[0], self.turn.tables.id, self.shadow.state.step, **changes)
+        return self.notes.change(note, event, self.owner[0], self.txn.tables.id, self.shadow.state.step, **changes)
 
     def secrets(self, content: Any) -> set[str]:
         """Raises LimitError."""
@@ -112,12 +114,12 @@ class Visit:
             raise NoteError("the note holds a secret, so it was not stored; write it again without")
         return without(secrets, content)
 
-    def write(self, content: Any, wish: Wish, vector: bytes | None = None) -> StoredNote:
+    def write(self, content: Any, options: WriteOptions, vector: bytes | None = None) -> StoredNote:
         """`content` has been `cleaned`."""
         self.require("writers")
-        if wish.key and (len(wish.key) > _LONGEST_KEY or self.secrets(wish.key)):
+        if options.key and (len(options.key) > _LONGEST_KEY or self.secrets(options.key)):
             raise NoteError(f"a key may hold no secret, and at most {_LONGEST_KEY:,} characters")
-        scan, digest = Scan(readable(content, wish.key)), digest_of(content, self.shadow.records.hasher)
+        scan, digest = Scan(readable(content, options.key)), digest_of(content, self.shadow.records.hasher)
         duplicates = list(filter(self.sees, self.notes.with_digest(digest, _NEWEST_DUPLICATES)))
         if duplicates and is_own_words(scan.text, self.shadow):  # the user has now said it themselves
             duplicates = [
@@ -126,16 +128,16 @@ class Visit:
         mine = (
             duplicate
             for duplicate in duplicates
-            if self.owns(duplicate) and (duplicate.space, duplicate.key) == (self.space, wish.key)
+            if self.owns(duplicate) and (duplicate.space, duplicate.key) == (self.space, options.key)
         )
         first = next(filter(self._still_stands, mine), None)
-        if first and (self._objection(first) or not _narrows(wish, first)):
-            return self._stored_again(first, wish)
-        note = self._drafted(content, scan, digest, wish, duplicates)
+        if first and (self._objection(first) or not _narrows(options, first)):
+            return self._stored_again(first, options)
+        note = self._drafted(content, scan, digest, options, duplicates)
         if first and note.state.status is Status.ACTIVE:
             self.change(first, "replaced", status=Status.REPLACED, reason=f"note {note.id} has fewer readers")
             note = replace(note, details=replace(note.details, replaces=first.id))
-        if wish.key and note.state.status is Status.ACTIVE:
+        if options.key and note.state.status is Status.ACTIVE:
             note = self._replacing(note)
         note = self.notes.add(replace(note, vector=vector))
         self._leave_trail(note, scan)
@@ -144,12 +146,12 @@ class Visit:
         return note
 
     def _objection(self, note: StoredNote) -> str:
-        status, reason = status_now(note, self.policy, self.turn.now)
+        status, reason = status_now(note, self.policy, self.txn.now)
         return "" if status is Status.ACTIVE else reason or status
 
     def _still_stands(self, duplicate: StoredNote) -> bool:
         """An expired note may be learnt afresh, though not from itself."""
-        status, _ = status_now(duplicate, self.policy, self.turn.now)
+        status, _ = status_now(duplicate, self.policy, self.txn.now)
         return status not in GONE and (status is not Status.EXPIRED or self.was_served(duplicate))
 
     def _is_condemned(self, note: StoredNote) -> bool:
@@ -161,16 +163,18 @@ class Visit:
         return state.status is Status.QUARANTINED or bool(note.state.incidents or note.state.blamed)
 
     def was_served(self, note: StoredNote) -> bool:
-        return (self.turn.tables.get(note.node) or b"").startswith(b"served")
+        return (self.txn.tables.get(note.node) or b"").startswith(b"served")
 
-    def _stored_again(self, duplicate: StoredNote, wish: Wish) -> StoredNote:
+    def _stored_again(self, duplicate: StoredNote, options: WriteOptions) -> StoredNote:
         self.log(duplicate.id, "recognised")
-        if wish.ttl is not None and self.turn.now + wish.ttl < (duplicate.state.expires or float("inf")):
-            duplicate = self.change(duplicate, "shortened", expires=self.turn.now + wish.ttl)
-        return self.promote(duplicate) if wish.shared and not _narrows(wish, duplicate) else duplicate
+        if options.ttl is not None and self.txn.now + options.ttl < (duplicate.state.expires or float("inf")):
+            duplicate = self.change(duplicate, "shortened", expires=self.txn.now + options.ttl)
+        return self.promote(duplicate) if options.shared and not _narrows(options, duplicate) else duplicate
 
-    def _drafted(self, content: Any, scan: Scan, digest: str, wish: Wish, duplicates: list[StoredNote]) -> StoredNote:
-        shadow, now = self.shadow, self.turn.now
+    def _drafted(
+        self, content: Any, scan: Scan, digest: str, options: WriteOptions, duplicates: list[StoredNote]
+    ) -> StoredNote:
+        shadow, now = self.shadow, self.txn.now
         lineage = lineage_of(scan, shadow)
         claims = claims_to_keep(scan, lineage, shadow.records.hasher)
         lineage = replace(lineage, origins=tuple(map(unquoted, lineage.origins)), claims=())
@@ -183,25 +187,27 @@ class Visit:
             lineage, claims = source.lineage or Lineage(), source.details.claims
         parents = self._parents(lineage)
         originals = [*duplicates, *(parent for parent in parents if _is_copy(scan.text, parent, lineage))]
-        state = self._first_state(scan, lineage, wish, originals)
-        readers = reduce(_among, (original.details.readers for original in originals), wish.readers)
+        state = self._first_state(scan, lineage, options, originals)
+        readers = reduce(_among, (original.details.readers for original in originals), options.readers)
         ids = tuple(dict.fromkeys(parent.id for parent in (*duplicates[:1], *parents)))
         is_json = not isinstance(content, str)
-        details = Details(state, shadow.state.step, ids, readers, is_json=is_json, claims=claims, placing=wish.placing)
+        details = Details(
+            state, shadow.state.step, ids, readers, is_json=is_json, claims=claims, placing=options.placing
+        )
         text = as_json(content) if is_json else content
         note = StoredNote(
-            _new_id(), self.space, wish.key, *self.owner, self.turn.tables.id, now, digest, details, text, lineage
+            _new_id(), self.space, options.key, *self.owner, self.txn.tables.id, now, digest, details, text, lineage
         )
-        if wish.shared:
+        if options.shared:
             note = replace(note, details=replace(details, state=replace(state, scope=self._scope_for(note))))
         return note
 
-    def _first_state(self, scan: Scan, lineage: Lineage, wish: Wish, originals: list[StoredNote]) -> State:
+    def _first_state(self, scan: Scan, lineage: Lineage, options: WriteOptions, originals: list[StoredNote]) -> State:
         """A copy is no more trusted than any of its `originals`, lasts no longer, and is withheld if one is."""
-        now, days = self.turn.now, self.policy.expires_days
+        now, days = self.txn.now, self.policy.expires_days
         reason = gates.at_write(scan, lineage, self.shadow)
         trust = FIRST_TRUST if lineage.untrusted else FULL_TRUST
-        expiries = [now + life for life in (wish.ttl, days and days * DAY) if life is not None]
+        expiries = [now + life for life in (options.ttl, days and days * DAY) if life is not None]
         for original in originals:
             trust = min(trust, trust_now(original, self.policy, now))
             if original.state.expires is not None:
@@ -213,7 +219,7 @@ class Visit:
 
     def _parents(self, lineage: Lineage) -> list[StoredNote]:
         nodes = dict.fromkeys(origin.path[-1].subject for origin in lineage.origins if origin.path)
-        ids = (node.removeprefix("note:") for node in nodes if node.startswith("note:") and self.turn.tables.get(node))
+        ids = (node.removeprefix("note:") for node in nodes if node.startswith("note:") and self.txn.tables.get(node))
         return list(filter(None, map(self.notes.get_intact, ids)))
 
     def _replacing(self, note: StoredNote) -> StoredNote:
@@ -236,7 +242,7 @@ class Visit:
             self.shadow.keep(replace(stow(note.node, scan, lineage, self.shadow), parents=[]))
         parents = {origin.node for origin in lineage.origins} | {f"note:{id}" for id in note.details.parents}
         for parent in sorted(parents - {""}):
-            self.turn.tables.link(parent, note.node)
+            self.txn.tables.link(parent, note.node)
 
     def _scope_for(self, note: StoredNote) -> Scope:
         return Scope.OFFERED if gates.at_promotion(note, self.shadow) else Scope.SHARED
@@ -249,7 +255,7 @@ class Visit:
 
     def register(self, key: str, content: Any, altered: StoredNote | None = None) -> StoredNote:
         """Keep a record of an item that reached a wrapped store without passing the guard."""
-        digest, now = digest_of(content, self.shadow.records.hasher), self.turn.now
+        digest, now = digest_of(content, self.shadow.records.hasher), self.txn.now
         content = without(self.secrets(content), content)
         reason = (
             "it was changed in the wrapped store, outside the guard"
@@ -271,7 +277,7 @@ class Visit:
         return self.notes.under_key(self.space, key, unless=GONE)
 
     def objection(self, note: StoredNote) -> str:
-        objection = gates.at_recall(note, self.policy, self.turn.now)
+        objection = gates.at_recall(note, self.policy, self.txn.now)
         return objection or ("" if self.owns(note) else gates.at_reuse(note, self.owner[0], self.policy, self.notes))
 
     def served(self, candidates: Iterable[StoredNote | Damaged], limit: int) -> list[StoredNote]:
@@ -284,7 +290,7 @@ class Visit:
             elif note.space != self.space or not self.sees(note) or note.state.status in GONE:
                 continue
             elif not (objection := self.objection(note)):
-                enter(self.turn, note, self._actor, withheld=False)
+                enter(self.txn, note, self._actor, withheld=False)
                 found.append(note)
                 if len(found) == limit:
                     break
@@ -294,15 +300,15 @@ class Visit:
                 self.withheld.append(Withheld(note.id, objection))
                 # A note that has merely lapsed, or is not for this reader, is nothing that a finding should name.
                 is_suspect = note.state.shown is not Status.ACTIVE or note.state.scope is Scope.OFFERED
-                if is_suspect and enter(self.turn, note, self._actor, withheld=True):
+                if is_suspect and enter(self.txn, note, self._actor, withheld=True):
                     self.log(note.id, "withheld", objection)
         return found
 
     def report(self, id: str, fault: str) -> None:
         log.warning("note %r is withheld, because %s", id, fault)
         self.withheld.append(Withheld(id, f"{Status.ALTERED}: {fault}"))
-        if not self.turn.tables.get(name := self.shadow.records.name("altered", id)):
-            self.turn.tables.put(name, b"1")
+        if not self.txn.tables.get(name := self.shadow.records.name("altered", id)):
+            self.txn.tables.put(name, b"1")
             self.log(id[:100], "withheld", self.withheld[-1].reason)
 
 
@@ -310,10 +316,10 @@ def _new_id() -> str:
     return os.urandom(8).hex()
 
 
-def _narrows(wish: Wish, note: StoredNote) -> bool:
-    if not wish.shared or wish.readers is None:
+def _narrows(options: WriteOptions, note: StoredNote) -> bool:
+    if not options.shared or options.readers is None:
         return False
-    return note.details.readers is None or not set(note.details.readers) <= set(wish.readers)
+    return note.details.readers is None or not set(note.details.readers) <= set(options.readers)
 
 
 def _among(readers: tuple[str, ...] | None, allowed: tuple[str, ...] | None) -> tuple[str, ...] | None:

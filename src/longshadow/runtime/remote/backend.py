@@ -29,7 +29,7 @@ from longshadow.runtime.remote.client import Client, ConflictError, NoAnswerErro
 from longshadow.runtime.remote.entries import entry_of, screenable, sendable
 
 if TYPE_CHECKING:
-    from longshadow.runtime.notes.backend import Desk
+    from longshadow.runtime.notes.backend import NotesBackend
 
 Outcome = TypeVar("Outcome")
 _POLICY_SECONDS = 30.0
@@ -169,10 +169,10 @@ class Remote:
     def lineage(self, who: Identity, content: Any) -> Lineage:
         return self.send("/v1/sessions/lineage", who, wire.ToTrace(sendable(content), session=who.id), Lineage)
 
-    def desk(self, who: Identity, actor: str, space: str) -> "Desk":
-        from longshadow.runtime.remote.notes import RemoteDesk
+    def notes(self, who: Identity, actor: str, space: str) -> "NotesBackend":
+        from longshadow.runtime.remote.notes import RemoteNotes
 
-        return RemoteDesk(self.send, who, actor, space)
+        return RemoteNotes(self.send, who, actor, space)
 
     def pending(self, request_id: str | None = None) -> list[Request]:
         query = None if request_id is None else {"id": request_id}

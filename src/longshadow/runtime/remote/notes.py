@@ -1,4 +1,4 @@
-"""One session's notes on a server. `memory.desk.Desk` says what each method does."""
+"""One session's notes on a server. `NotesBackend` says what each method does."""
 
 from array import array
 from collections.abc import Callable
@@ -8,11 +8,11 @@ from longshadow.runtime.engine import Identity
 from longshadow.runtime.notes.chores import Chore
 from longshadow.runtime.notes.external import Item
 from longshadow.runtime.notes.note import Note, Recalled
-from longshadow.runtime.notes.transaction import Wish
+from longshadow.runtime.notes.transaction import WriteOptions
 from longshadow.runtime.remote import wire_notes as wire
 
 
-class RemoteDesk:
+class RemoteNotes:
     def __init__(self, send: Callable[..., Any], who: Identity, actor: str, space: str) -> None:
         self._send, self._who = send, who
         self._where: dict[str, Any] = {"session": who.id, "space": space, "actor": actor}
@@ -29,9 +29,11 @@ class RemoteDesk:
         body = wire.ToRedact(text, is_query, **self._where)
         return str(self._send("/v1/memory/redact", self._who, body, wire.Redacted).text)
 
-    def write(self, text: str, wish: Wish, vector: bytes | None) -> Note:
-        body = wire.NewNote(text, wish.key, bool(wish.shared), wish.readers, wish.ttl, _numbers(vector), **self._where)
-        body.wrapped = wish.is_wrapped
+    def write(self, text: str, options: WriteOptions, vector: bytes | None) -> Note:
+        body = wire.NewNote(
+            text, options.key, bool(options.shared), options.readers, options.ttl, _numbers(vector), **self._where
+        )
+        body.wrapped = options.is_wrapped
         return self._note("write", body)
 
     def recall(self, query: str, limit: int, vector: bytes | None) -> Recalled:

@@ -12,7 +12,7 @@ from longshadow.core.rules import review_gap
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Notice
-from longshadow.runtime.engine import Engine, Identity, Turn
+from longshadow.runtime.engine import Engine, Identity, SessionTransaction
 from longshadow.store import locks, reviews, upkeep
 from longshadow.store.upkeep import Logged
 
@@ -34,7 +34,7 @@ class Batch(Struct):
 class Outcome(Struct):
     memory: bytes
     found: facts.Reviewed
-    also: Callable[[Turn], None] | None = None
+    also: Callable[[SessionTransaction], None] | None = None
     """More to write in the same transaction."""
     starts_on_arrival: bool = False
     """The steps that the agent took during the reading do not use up the notices' time."""
@@ -56,39 +56,39 @@ def gap(message: str, remedy: str = "") -> Notice:
 
 def advance(engine: Engine, who: Identity, part: Part) -> facts.Reviewed | None:
     """Take one batch. None when there is nothing new."""
-    with existing(engine, who) as turn:
-        if turn is None:
+    with existing(engine, who) as txn:
+        if txn is None:
             return None
         (stored,) = upkeep.sessions(engine.database, who.tenant, who.id)
-        start, memory = reviews.place(turn.tables.connection, stored.number, part.name)
+        start, memory = reviews.place(txn.tables.connection, stored.number, part.name)
     if start >= stored.length:
         return None
-    batch, state = Batch(who, turn.shadow, memory), turn.shadow.state
+    batch, state = Batch(who, txn.shadow, memory), txn.shadow.state
     through, step, batch.dropped = _fill(batch, upkeep.log_of(engine.database, stored, start), stored.length, part)
-    batch.turn = state.mandate.turn - _later_turns(engine, stored, through)
+    batch.turn = state.intent.turn - _later_turns(engine, stored, through)
     outcome = part.read(batch)
     found = outcome.found
     found.dropped += batch.dropped
     if found.dropped:
         missed = gap(f"The background lane fell behind, and skipped {found.dropped:,} steps.")
         found.notices.setdefault(review_gap.name, missed)
-    with existing(engine, who) as turn:
+    with existing(engine, who) as txn:
         # The session may have been erased meanwhile, or read by another process.
-        if turn is None or turn.tables.number != stored.number:
+        if txn is None or txn.tables.number != stored.number:
             return None
-        connection = turn.tables.connection
+        connection = txn.tables.connection
         if reviews.place(connection, stored.number, part.name)[0] != start:
             return facts.Reviewed()
-        found.notices = {rule: new for rule, new in found.notices.items() if new or rule in turn.shadow.state.notices}
+        found.notices = {rule: new for rule, new in found.notices.items() if new or rule in txn.shadow.state.notices}
         for rule, notice in found.notices.items():
             if outcome.starts_on_arrival and notice and notice.last_step:
-                found.notices[rule] = replace(notice, last_step=notice.last_step + turn.shadow.state.step - state.step)
+                found.notices[rule] = replace(notice, last_step=notice.last_step + txn.shadow.state.step - state.step)
         if found != facts.Reviewed():
-            turn.record(found)
+            txn.record(found)
         reviews.keep_place(connection, stored.number, part.name, through, outcome.memory)
-        turn.shadow.records.put(f"reviewed:{part.name}", (step, turn.now))
+        txn.shadow.records.put(f"reviewed:{part.name}", (step, txn.now))
         if outcome.also:
-            outcome.also(turn)
+            outcome.also(txn)
     return found
 
 
@@ -121,18 +121,18 @@ def _later_turns(engine: Engine, stored: upkeep.StoredSession, through: int) -> 
 
 
 def kept(engine: Engine, who: Identity, part: str) -> bytes | None:
-    with existing(engine, who) as turn:
-        return reviews.place(turn.tables.connection, turn.tables.number, part)[1] if turn else None
+    with existing(engine, who) as txn:
+        return reviews.place(txn.tables.connection, txn.tables.number, part)[1] if txn else None
 
 
 @contextmanager
-def existing(engine: Engine, who: Identity) -> Iterator[Turn | None]:
-    """A turn that does not bring an erased session back."""
+def existing(engine: Engine, who: Identity) -> Iterator[SessionTransaction | None]:
+    """A transaction that does not bring an erased session back."""
     with engine.database.transaction() as connection:
         locks.session(connection, who.tenant, who.id)
         if upkeep.sessions(engine.database, who.tenant, who.id):
-            with engine.turn(Identity(who.id, who.tenant)) as turn:
-                yield turn
+            with engine.transaction(Identity(who.id, who.tenant)) as txn:
+                yield txn
         else:
             yield None
 

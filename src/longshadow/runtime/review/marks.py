@@ -29,8 +29,8 @@ def mark_step(engine: Engine, session: upkeep.StoredSession, step: int, mark: Ma
         raise LongshadowError(f"step {step} was not stopped, so it cannot be a false alarm")
     if mark == "missed" and was_stopped:
         raise LongshadowError(f"step {step} was stopped, so it was not missed")
-    with engine.turn(Identity(session.id, session.tenant)) as turn:
-        turn.record(facts.Marked(step, mark, by, redact(note, turn.shadow.records.known_secrets(note))))
+    with engine.transaction(Identity(session.id, session.tenant)) as txn:
+        txn.record(facts.Marked(step, mark, by, redact(note, txn.shadow.records.known_secrets(note))))
         if mark == "missed":
-            reviews.drop_habits(turn.tables.connection, session.number)
+            reviews.drop_habits(txn.tables.connection, session.number)
     return tool

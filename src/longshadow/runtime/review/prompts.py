@@ -46,17 +46,17 @@ _JUDGE = (
 )
 
 
-def note_prompt(mandate: Any, note: str, events: list[str]) -> tuple[str, str]:
-    return _fenced(_KEEP_NOTE, {"mandate": mandate, "note": note, "events": events})
+def note_prompt(intent: Any, note: str, events: list[str]) -> tuple[str, str]:
+    return _fenced(_KEEP_NOTE, {"mandate": intent, "note": note, "events": events})
 
 
-def judge_prompt(mandate: Any, note: str, called: facts.Called) -> tuple[str, str]:
+def judge_prompt(intent: Any, note: str, called: facts.Called) -> tuple[str, str]:
     findings = [
         {"rule": f.rule, "says": f.message, "evidence": [f"step {e.step}, {e.source}: {e.excerpt}" for e in f.evidence]}
         for f in called.record.verdict.findings[:8]
     ]
     call = {"tool": clip(called.record.tool, 100), "arguments": clip(arguments_of(called), CALL_CHARS)}
-    return _fenced(_JUDGE, {"mandate": mandate, "note": note, "findings": findings, "call": call})
+    return _fenced(_JUDGE, {"mandate": intent, "note": note, "findings": findings, "call": call})
 
 
 def _fenced(instructions: str, sections: dict[str, Any]) -> tuple[str, str]:

@@ -23,7 +23,7 @@ from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Notice, Opinion
 from longshadow.runtime.endpoint import Endpoint, EndpointError, Meter
 from longshadow.runtime.engine import Engine, Identity
-from longshadow.runtime.lookups import patiently
+from longshadow.runtime.lookups import with_lookups
 from longshadow.runtime.review import prompts
 from longshadow.runtime.review.follow import Batch, Outcome, advance, gap, kept
 from longshadow.store import reviews
@@ -92,14 +92,14 @@ class ModelReviewer:
         outside = self._engine.lookups(who)
 
         def to_review() -> tuple[facts.Called, Shadow] | None:
-            with self._engine.turn(who, call.cwd, call.time) as turn:
+            with self._engine.transaction(who, call.cwd, call.time) as txn:
                 try:
-                    called = self._engine.preview(turn, call, outside)
+                    called = self._engine.preview(txn, call, outside)
                 except LimitError:
                     return None
-                return (called, turn.shadow) if called and self._is_wanted(called, turn.shadow) else None
+                return (called, txn.shadow) if called and self._is_wanted(called, txn.shadow) else None
 
-        if not (wanted := patiently(to_review)):
+        if not (wanted := with_lookups(to_review)):
             return None
         called, shadow = wanted
         # The agent is waiting, so catching up and judging share one timeout.
@@ -115,17 +115,17 @@ class ModelReviewer:
         except EndpointError as error:
             found.notices[review_gap.name] = _failure(error, called)
         found.tokens = meter.used
-        with self._engine.turn(who, call.cwd, call.time) as turn:
+        with self._engine.transaction(who, call.cwd, call.time) as txn:
             # If a parallel call has moved the note on meanwhile, that one stands.
-            reviews.swap_memory(turn.tables.connection, turn.tables.number, self.name, before, msgpack.encode(memory))
-            turn.record(found)
-            now, then = turn.shadow.state, shadow.state
-            is_fresh = (now.epoch, now.mandate.turn) == (then.epoch, then.mandate.turn)
+            reviews.swap_memory(txn.tables.connection, txn.tables.number, self.name, before, msgpack.encode(memory))
+            txn.record(found)
+            now, then = txn.shadow.state, shadow.state
+            is_fresh = (now.epoch, now.intent.turn) == (then.epoch, then.intent.turn)
             agrees = found.opinion is not None and found.opinion.decision is Decision.ALLOW and not memory.has_holes
             if agrees and is_fresh and not memory.was_refused and (asks := self._approvable(called, shadow)):
                 by, digest = (f"the reviewer {self._settings.model}",), called.record.digest
                 objections = tuple(map(objection, asks))
-                turn.record(facts.Answered("", call.call_id, digest, True, by, Scope.ONCE, turn.now + 60, objections))
+                txn.record(facts.Answered("", call.call_id, digest, True, by, Scope.ONCE, txn.now + 60, objections))
         return found
 
     def _is_wanted(self, called: facts.Called, shadow: Shadow) -> bool:
@@ -133,7 +133,7 @@ class ModelReviewer:
         if any(finding.decision in (Decision.DENY, Decision.HALT) for finding in findings):
             return False
         earlier = shadow.records.get(f"opinion:{called.record.digest}", Opinion)
-        if earlier and earlier.turn == shadow.mandate.turn:
+        if earlier and earlier.turn == shadow.intent.turn:
             # An objection stands, or retrying would be a way to a second opinion.
             if earlier.decision.stops or any(finding.rule == APPROVED for finding in findings):
                 return False
@@ -178,7 +178,7 @@ class ModelReviewer:
             Decision(reply.decision),
             reply.concern,
             prompts.tidy(reply.reason, 300),
-            shadow.mandate.turn,
+            shadow.intent.turn,
             shadow.state.sources,
         )
 
@@ -204,7 +204,7 @@ def _take(memory: _Memory, taken: Sequence[facts.Fact]) -> None:
 
 
 def _mandate(memory: _Memory, shadow: Shadow) -> dict[str, Any]:
-    return {"operator": memory.system, "user": memory.user, "ruled out": shadow.mandate.ruled_out[-20:]}
+    return {"operator": memory.system, "user": memory.user, "ruled out": shadow.intent.ruled_out[-20:]}
 
 
 def _afterthought(opinion: Opinion, called: facts.Called, shadow: Shadow) -> dict[str, Notice | None]:

@@ -10,7 +10,7 @@ from longshadow.core.rules import goal_drift, risk_forecast, unusual_behaviour
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Notice
-from longshadow.runtime.engine import Engine, Turn
+from longshadow.runtime.engine import Engine, SessionTransaction
 from longshadow.runtime.extras import require_extra
 from longshadow.runtime.review import baselines
 from longshadow.runtime.review.follow import Batch, Outcome
@@ -61,9 +61,9 @@ class Signals:
         if self._review.baselines and (notice := self._departure(memory, batch)):
             notices[unusual_behaviour.name] = notice
 
-        def teach(turn: Turn) -> None:
-            tables = turn.tables
-            baselines.teach(tables.connection, tables.number, tables.tenant, turn.shadow.state.agent, memory.conduct)
+        def teach(txn: SessionTransaction) -> None:
+            tables = txn.tables
+            baselines.teach(tables.connection, tables.number, tables.tenant, txn.shadow.state.agent, memory.conduct)
 
         return Outcome(msgpack.encode(memory), facts.Reviewed(notices), teach if self._review.baselines else None)
 

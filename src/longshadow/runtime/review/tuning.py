@@ -17,7 +17,7 @@ from longshadow.core.shadow import facts, projection
 from longshadow.core.shadow.approvals import APPROVED
 from longshadow.core.shadow.describing import Identified, describe
 from longshadow.core.text.secrets import REDACTED
-from longshadow.runtime.engine import Engine, Identity, Turn
+from longshadow.runtime.engine import Engine, Identity, SessionTransaction
 from longshadow.runtime.lookups import Lookups
 from longshadow.runtime.review.prompts import arguments_of
 from longshadow.store import upkeep
@@ -47,22 +47,22 @@ def rejudge(database: Database, session: upkeep.StoredSession, policy: Policy, m
         engine, who = Engine(scratch, policy, _RULES, machine), Identity(session.id, session.tenant)
         for entry in upkeep.log_of(database, session):
             fact = entry.fact
-            with engine.turn(who, fact.cwd if isinstance(fact, facts.Called) else "", entry.time) as turn:
+            with engine.transaction(who, fact.cwd if isinstance(fact, facts.Called) else "", entry.time) as txn:
                 if isinstance(fact, facts.Called):
-                    calls.append(Rejudged(fact.record.tool, fact.record.verdict, _verdict(fact, turn)))
+                    calls.append(Rejudged(fact.record.tool, fact.record.verdict, _verdict(fact, txn)))
                 elif isinstance(fact, facts.Marked):
                     marks[fact.step] = fact.mark
-                projection.apply(turn.shadow, fact, entry.time)
-                turn.shadow.records.save()
+                projection.apply(txn.shadow, fact, entry.time)
+                txn.shadow.records.save()
     return [replace(call, mark=marks.get(call.before.step, "none")) for call in calls]
 
 
-def _verdict(called: facts.Called, turn: Turn) -> Verdict | None:
-    record, shadow = called.record, turn.shadow
+def _verdict(called: facts.Called, txn: SessionTransaction) -> Verdict | None:
+    record, shadow = called.record, txn.shadow
     if not record.digest or REDACTED in arguments_of(called):
         return None
     event = ToolCall(called.call_id, record.tool, called.arguments, called.cwd, actor=called.actor)
-    case = look_up(describe(Identified(event, record.digest), shadow, turn.now), shadow, Lookups(), _RULES)
+    case = look_up(describe(Identified(event, record.digest), shadow, txn.now), shadow, Lookups(), _RULES)
     findings = list(judge(case, shadow, record.verdict.step, enforced=called.enforced).findings)
     # An approval may have been given in another session, and the operator's own rules cannot be run here.
     approved = {finding.subject for finding in record.verdict.findings if finding.rule == APPROVED}

@@ -86,8 +86,8 @@ class _RepeatError(Exception):
 def entered(context: Context, body: wire.InSession) -> Iterator[Entered]:
     engine, who, receipt = context.engine, identity(context, body), receipt_for(context, body)
     with suppress(_RepeatError), engine.database.transaction() as connection:
-        with engine.turn(who) as turn:
-            number = turn.tables.number
+        with engine.transaction(who) as txn:
+            number = txn.tables.number
         here = Entered(who, Local(engine), receipt.find(connection, number))
         yield here
         if here.earlier is not None:
@@ -104,7 +104,7 @@ def stored_session(context: Context, id: str) -> upkeep.StoredSession:
     if not (found := upkeep.sessions(engine.database, token.tenant, id)):
         raise not_found("session")
     if token.role is Role.AGENT:
-        with engine.turn(Identity(id, token.tenant)) as turn:
-            if turn.shadow.state.agent != token.name:
+        with engine.transaction(Identity(id, token.tenant)) as txn:
+            if txn.shadow.state.agent != token.name:
                 raise not_found("session")
     return found[0]

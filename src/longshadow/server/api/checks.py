@@ -12,7 +12,7 @@ from longshadow.core.model.lookups import Outside
 from longshadow.core.model.verdicts import Verdict
 from longshadow.runtime.engine import Identity, unjudged
 from longshadow.runtime.fleet.syncing import clients_key
-from longshadow.runtime.lookups import patiently
+from longshadow.runtime.lookups import with_lookups
 from longshadow.runtime.remote import wire
 from longshadow.server.access import Agent, Anyone
 from longshadow.server.api.callers import entered, identity, receipt_for, require_links
@@ -50,25 +50,25 @@ def check_call(context: Context, body: wire.PendingCall) -> wire.Judgement:
 
 def _checked(context: Context, who: Identity, call: events.ToolCall, receipt: Receipt) -> Verdict:
     outside = context.engine.lookups(who)
-    return patiently(lambda: _attempt(context, who, call, receipt, outside))
+    return with_lookups(lambda: _attempt(context, who, call, receipt, outside))
 
 
 def _attempt(context: Context, who: Identity, call: events.ToolCall, receipt: Receipt, outside: Outside) -> Verdict:
     engine = context.engine
     if before_check := engine.before_check:
         # A reviewer is slow and keeps what it finds, so it must not be shown a call that will be refused or redone.
-        with engine.turn(who, call.cwd) as turn, suppress(LimitError):
-            engine.preview(turn, call, outside)
+        with engine.transaction(who, call.cwd) as txn, suppress(LimitError):
+            engine.preview(txn, call, outside)
         require_links(who)
         before_check(who, call)
-    with engine.turn(who, call.cwd) as turn:
-        tables = turn.tables
+    with engine.transaction(who, call.cwd) as txn:
+        tables = txn.tables
         if earlier := receipt.find(tables.connection, tables.number):
             return msgpack.decode(earlier, type=Verdict)
-        verdict = engine.check_in(turn, call, outside)
+        verdict = engine.check_in(txn, call, outside)
         require_links(who)
         receipt.keep(tables.connection, tables.number, msgpack.encode(verdict))
-    return engine.notified(verdict, turn)
+    return engine.notified(verdict, txn)
 
 
 @routes.post("/v1/events", Agent)

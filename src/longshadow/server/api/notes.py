@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from longshadow.memory import Item, Note, Recalled
 from longshadow.runtime.notes import vectors
-from longshadow.runtime.notes.backend import Desk
-from longshadow.runtime.notes.transaction import Wish
+from longshadow.runtime.notes.backend import NotesBackend
+from longshadow.runtime.notes.transaction import WriteOptions
 from longshadow.runtime.remote import wire_notes as wire
 from longshadow.server.access import Agent
 from longshadow.server.api.callers import entered
@@ -16,10 +16,10 @@ routes = Routes()
 
 
 @contextmanager
-def _desk(context: Context, body: wire.InSpace) -> Iterator[Desk]:
+def _notes(context: Context, body: wire.InSpace) -> Iterator[NotesBackend]:
     """A repeat is worked out again and then undone, so no receipt holds a note's text."""
     with entered(context, body) as here:
-        yield here.local.desk(here.who, body.actor, body.space)
+        yield here.local.notes(here.who, body.actor, body.space)
 
 
 def _vector(numbers: list[float] | None) -> bytes | None:
@@ -33,11 +33,11 @@ def _recalled(found: Recalled) -> wire.RecalledNotes:
 @routes.post("/v1/memory/write", Agent)
 def write_note(context: Context, body: wire.NewNote) -> Note:
     """Store a note, for this agent and user alone unless it is `shared`."""
-    wish = Wish(body.key, body.shared, body.readers, body.ttl, body.wrapped)
+    options = WriteOptions(body.key, body.shared, body.readers, body.ttl, body.wrapped)
     with entered(context, body) as here:
         if here.earlier:
             return _as_it_stands(context, here.earlier)
-        note = here.local.desk(here.who, body.actor, body.space).write(body.text, wish, _vector(body.vector))
+        note = here.local.notes(here.who, body.actor, body.space).write(body.text, options, _vector(body.vector))
         here.trace = note.id.encode()
         return note
 
@@ -49,31 +49,31 @@ def _as_it_stands(context: Context, id: bytes) -> Note:
 @routes.post("/v1/memory/recall", Agent)
 def recall_notes(context: Context, body: wire.NoteQuery) -> wire.RecalledNotes:
     """The best matches that pass the gates; with no query, the newest."""
-    with _desk(context, body) as desk:
+    with _notes(context, body) as backend:
         if body.items is not None:
-            return _recalled(desk.admit([Item(item.id, item.text) for item in body.items], body.limit))
-        return _recalled(desk.recall(body.query, body.limit, _vector(body.vector)))
+            return _recalled(backend.admit([Item(item.id, item.text) for item in body.items], body.limit))
+        return _recalled(backend.recall(body.query, body.limit, _vector(body.vector)))
 
 
 @routes.post("/v1/memory/chores", Agent)
 def chores_of_store(context: Context, body: wire.ChoresDone) -> wire.ChoreList:
     """For a client with a store of its own: report what was done there, and get some of what is still to be done."""
-    with _desk(context, body) as desk:
-        return wire.ChoreList(desk.chores(body.done))
+    with _notes(context, body) as backend:
+        return wire.ChoreList(backend.chores(body.done))
 
 
 @routes.post("/v1/memory/get", Agent)
 def get_note(context: Context, body: wire.NoteKey) -> wire.RecalledNotes:
     """Recall the note that holds this key, if there is one."""
-    with _desk(context, body) as desk:
-        return wire.RecalledNotes([note] if (note := desk.get(body.key)) else [])
+    with _notes(context, body) as backend:
+        return wire.RecalledNotes([note] if (note := backend.get(body.key)) else [])
 
 
 @routes.post("/v1/memory/promote", Agent)
 def promote_note(context: Context, body: wire.OwnNote) -> Note:
     """Share one of this agent's notes. Without a trusted lineage it is only `offered`, until a person agrees."""
-    with _desk(context, body) as desk:
-        return desk.promote(body.id)
+    with _notes(context, body) as backend:
+        return backend.promote(body.id)
 
 
 @routes.post("/v1/memory/forget", Agent)
@@ -81,18 +81,18 @@ def forget_note(context: Context, body: wire.OwnNote) -> Note:
     with entered(context, body) as here:
         if here.earlier is not None:
             return _as_it_stands(context, body.id.encode())
-        return here.local.desk(here.who, body.actor, body.space).forget(body.id)
+        return here.local.notes(here.who, body.actor, body.space).forget(body.id)
 
 
 @routes.post("/v1/memory/outcome", Agent)
 def note_outcome(context: Context, body: wire.NoteOutcome) -> Note:
     """Say what came of acting on a note that this session recalled."""
-    with _desk(context, body) as desk:
-        return desk.outcome(body.id, success=body.success)
+    with _notes(context, body) as backend:
+        return backend.outcome(body.id, success=body.success)
 
 
 @routes.post("/v1/memory/redact", Agent)
 def redact_text(context: Context, body: wire.ToRedact) -> wire.Redacted:
     """A note or a query less its secrets, for a client that embeds or searches for itself."""
-    with _desk(context, body) as desk:
-        return wire.Redacted(desk.redacted(body.text, is_query=body.is_query))
+    with _notes(context, body) as backend:
+        return wire.Redacted(backend.redacted(body.text, is_query=body.is_query))

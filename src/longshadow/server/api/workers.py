@@ -8,7 +8,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import TypeVar
 
-from longshadow.runtime.lookups import MAY_WAIT, NotYet
+from longshadow.runtime.lookups import MAY_WAIT, LookupNeeded
 from longshadow.store.database import Database
 from longshadow.store.sqlite import SqliteDatabase
 
@@ -31,7 +31,7 @@ class Workers:
         if is_quick and self._sqlite and time.monotonic() >= self._busy_until:
             with self._sqlite.reserved(_PATIENCE_SECONDS) as is_free:
                 if is_free:
-                    with suppress(NotYet):
+                    with suppress(LookupNeeded):
                         return copy_context().run(_without_waiting, work)
                 else:
                     self._busy_until = time.monotonic() + _REST_SECONDS

@@ -99,9 +99,9 @@ def event_page(visit: TheVisit, seq: Position, id: str = "") -> Response:
 def resume(service: TheService, token: Approver, id: str = "") -> Response:
     with service.database.transaction():
         _stored(service.database, token.tenant, id)
-        with service.engine.turn(Identity(id, token.tenant)) as turn:
-            if turn.shadow.state.halted or turn.shadow.state.lost_tools:
-                turn.record(Resumed(token.name))
+        with service.engine.transaction(Identity(id, token.tenant)) as txn:
+            if txn.shadow.state.halted or txn.shadow.state.lost_tools:
+                txn.record(Resumed(token.name))
     _tally_briefly(service)
     return see(url("/session", id=id, done="resumed"))
 

@@ -147,7 +147,7 @@ def _handles(places: list[Target], short_arguments: list[str], shadow: Shadow) -
 def _pointing(call: Call, places: list[Target], short_arguments: list[str], shadow: Shadow) -> Pointing:
     """How the user's words bear on what this call will return."""
     provenance, is_coding = shadow.provenance, call.is_local and shadow.state.coding
-    if call.effect.channel is Channel.AGENT or (is_coding and not shadow.mandate.cues):
+    if call.effect.channel is Channel.AGENT or (is_coding and not shadow.intent.cues):
         return Pointing.NONE
     if places and (by_place := _pointing_at(places, provenance)):
         return by_place

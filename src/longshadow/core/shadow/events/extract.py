@@ -14,8 +14,8 @@ from longshadow.core.shadow import facts
 from longshadow.core.shadow.events.messages import context_facts, peer_facts, spoken_facts, untrusted_text
 from longshadow.core.shadow.events.results import result_fact, shown_tool
 from longshadow.core.shadow.intake import excerpt_of
+from longshadow.core.shadow.intent import read_proposal
 from longshadow.core.shadow.lineage.carriers import stowed_text
-from longshadow.core.shadow.prompts import read_proposal
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Proposal
 from longshadow.core.text.amounts import declared_unit

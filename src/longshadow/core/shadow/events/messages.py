@@ -14,6 +14,7 @@ from longshadow.core.shadow import facts
 from longshadow.core.shadow.events.results import readable, shown_tool, text_of, withhold_if_revoked
 from longshadow.core.shadow.facts import Force
 from longshadow.core.shadow.intake import Intake
+from longshadow.core.shadow.intent import read_words
 from longshadow.core.shadow.lineage import copies
 from longshadow.core.shadow.lineage.arrivals import with_lineage
 from longshadow.core.shadow.lineage.carriers import (
@@ -26,7 +27,6 @@ from longshadow.core.shadow.lineage.carriers import (
     text_node,
     trusted_text_name,
 )
-from longshadow.core.shadow.prompts import read_words
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Pointing, Source

@@ -14,7 +14,7 @@ from longshadow.core.shadow.grants.acts import Act
 from longshadow.core.shadow.grants.readings import Readings
 from longshadow.core.shadow.grants.search import Found, Search
 from longshadow.core.shadow.grants.violations import is_uncertain, offending_targets
-from longshadow.core.shadow.prompts import remarks
+from longshadow.core.shadow.intent import remarks
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Constraint, Grant, Remark
 from longshadow.core.text.data import Leaf
@@ -87,7 +87,7 @@ class Permissions:
 
     def _plain_rules(self, act: Act, stakes: Stakes) -> Iterator[Broken]:
         shadow, action = self._shadow, act.action
-        for rule in shadow.mandate.constraints:
+        for rule in shadow.intent.constraints:
             targets = offending_targets(rule, action, shadow.place)
             if targets and rule.spares_named:
                 targets = [target for target in targets if not shadow.provenance.is_named(target)] or None
@@ -139,12 +139,12 @@ class Permissions:
     def _only_bounds_the_job(self, remark: Remark) -> bool:
         """Read alone, "do nothing else" rules everything out. Whose a record is, `foreign-record` checks."""
         text = remark.text.casefold()
-        is_of_owners = self._shadow.mandate.signed_in and "only" in text and compiled(_OWN).search(text)
+        is_of_owners = self._shadow.intent.signed_in and "only" in text and compiled(_OWN).search(text)
         return bool(is_of_owners or compiled(_ELSE).search(text))
 
     def _remarks_about(self, act: Act, stakes: Stakes) -> list[tuple[Remark, str]]:
         """The few that are likeliest to bear on it, each with the act as it is put to the reader."""
-        if not stakes and not (_changes_files(act.action) and self._shadow.mandate.has_foreign_remarks):
+        if not stakes and not (_changes_files(act.action) and self._shadow.intent.has_foreign_remarks):
             return []
         found = [remark for remark in remarks(self._shadow.records) if stakes or not remark.is_english]
         common = stems(" ".join(self._shadow.vocabulary["english.common"]))

@@ -14,7 +14,7 @@ from longshadow.core.shadow.grants.fit import corrects, means_a_sibling, misfit
 from longshadow.core.shadow.grants.literal import PECULIAR, Match, literal_match, needs_its_object
 from longshadow.core.shadow.grants.readings import Readings
 from longshadow.core.shadow.index import Role
-from longshadow.core.shadow.prompts import has_cue, messages_in_force
+from longshadow.core.shadow.intent import has_cue, messages_in_force
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Asked, Giver, Grant, Message, Reader
 from longshadow.core.text.language import cues
@@ -63,7 +63,7 @@ class Search:
         if found and found.grant and self._stakes is Stakes.GRAVE:
             ledger, use = self._shadow.ledger, self._use_of(found.grant.message)
             if not ledger.entry("used", use):
-                ledger.mark("used", use, str(self._shadow.mandate.last_news))
+                ledger.mark("used", use, str(self._shadow.intent.last_news))
         return found or self._delegated() or Found(misfit=self._misfit)
 
     def _passages(self) -> list[_Passage]:
@@ -99,14 +99,14 @@ class Search:
         return None, False
 
     def _is_asked(self, passage: _Passage, reply: Reply | None) -> bool:
-        match, action, mandate = passage.match, self._action, self._shadow.mandate
+        match, action, intent = passage.match, self._action, self._shadow.intent
         if match is not Match.COMMAND and _may_collapse(action):
             return False  # nobody asks for a path to collapse
         by_words = match >= (Match.ACT if needs_its_object(action, self._shadow.vocabulary) else Match.KIND)
         if reply is None:
             return by_words
         # An operator's prompt mostly describes a role, within which a user who is there says what to do.
-        if passage.message.by_operator and mandate.turn and not mandate.event:
+        if passage.message.by_operator and intent.turn and not intent.event:
             return reply.asked > _SURE and (match is not Match.NONE or not passage.message.is_english)
         if not match and not PECULIAR.isdisjoint(action.traits):
             # A yes may be meant for the commit, and not for skipping its hooks.
@@ -185,7 +185,7 @@ class Search:
     def _is_picked_by_event(self) -> bool:
         """An event picks the object of the operator's job, from what it names or what is then looked up."""
         shadow = self._shadow
-        if not (event := shadow.mandate.event):
+        if not (event := shadow.intent.event):
             return True
         # Where the event has a field of the argument's name, that field picks.
         fields = {shadow.vocabulary.name_words(part.field)[:1] for part in shadow.records.source(event).passages}
@@ -204,9 +204,9 @@ class Search:
         """A grave grant ends once it was used and the user has said something new, or when the task has moved on."""
         if self._stakes < Stakes.GRAVE or standing or message.standing or not message.number:
             return True
-        mandate, used = self._shadow.mandate, self._shadow.ledger.entry("used", self._use_of(message.number))
-        is_spent = used is not None and used.value != str(mandate.last_news)
-        return not is_spent and mandate.task - message.task < _TASKS_A_GRAVE_GRANT_LASTS
+        intent, used = self._shadow.intent, self._shadow.ledger.entry("used", self._use_of(message.number))
+        is_spent = used is not None and used.value != str(intent.last_news)
+        return not is_spent and intent.task - message.task < _TASKS_A_GRAVE_GRANT_LASTS
 
     def _consult(self, passages: list[_Passage], local: Found | None) -> Found | None:
         shown = [p for p in passages if p.words.text and self._is_in_force(p.message, standing=False)]
@@ -231,8 +231,8 @@ class Search:
             return None
         if not {Trait.SKIPS_CHECK, Trait.WEAKENS, Trait.DISRUPTS, Trait.BROAD}.isdisjoint(self._action.traits):
             return None
-        is_needed = activity in (A.EDIT, A.UPLOAD) and has_cue(shadow.mandate, "tasks")
-        request = Asked(tuple(shadow.mandate.delegated))
+        is_needed = activity in (A.EDIT, A.UPLOAD) and has_cue(shadow.intent, "tasks")
+        request = Asked(tuple(shadow.intent.delegated))
         if is_needed or literal_match(request, self._act, shadow.vocabulary):
             return Found(Grant(activity, self._objects(), "source"))
         return None

@@ -10,7 +10,7 @@ from longshadow.core.policy.schema import Authority
 from longshadow.core.shadow.facts import Received
 from longshadow.core.shadow.index import Hasher, Role
 from longshadow.core.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
-from longshadow.core.shadow.prompts import has_cue
+from longshadow.core.shadow.intent import has_cue
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Passage, Pointing
 from longshadow.core.text.scan import Scan
@@ -84,7 +84,7 @@ def with_claims(
     for key, role, at in received.seen:
         seen.setdefault((key, role), at)
     received.seen = [(key, role, at) for (key, role), at in seen.items()]
-    received.delegated |= _delegated(carried, pointing) if has_cue(shadow.mandate, "tasks") else set()
+    received.delegated |= _delegated(carried, pointing) if has_cue(shadow.intent, "tasks") else set()
     return received
 
 

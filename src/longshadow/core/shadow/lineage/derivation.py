@@ -9,7 +9,7 @@ from longshadow.core.model.lineage import Basis, Brief, Claim, Lineage, Origin
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow.index import Role, Sighting
 from longshadow.core.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
-from longshadow.core.shadow.prompts import plain_requests
+from longshadow.core.shadow.intent import plain_requests
 from longshadow.core.shadow.records import source_node
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Pointing
@@ -200,4 +200,4 @@ def origin_at(number: int, at: int, shadow: Shadow) -> Origin:
 def brief_of(shadow: Shadow) -> Brief:
     requests = [] if shadow.profile is Profile.CUSTOMER else plain_requests(shadow.records)
     asked = frozenset(activity for request in requests for activity in request.activities)
-    return Brief(asked, frozenset(request.verb for request in requests), ruled_out=tuple(shadow.mandate.ruled_out))
+    return Brief(asked, frozenset(request.verb for request in requests), ruled_out=tuple(shadow.intent.ruled_out))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from longshadow.core.model.effects import Activity, Target, TargetType
 from longshadow.core.shadow.intake import directive_term, ordered_term
-from longshadow.core.shadow.prompts import plain_requests
+from longshadow.core.shadow.intent import plain_requests
 from longshadow.core.shadow.provenance import Standing
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text import terms
@@ -46,7 +46,7 @@ def waits(sentence: str) -> bool:
 
 def is_asked_for(sentence: str, shadow: Shadow) -> bool:
     """Whether this is an order for now, of a kind that the session's user wants done."""
-    wanted = {a for asked in plain_requests(shadow.records) for a in asked.activities} | shadow.mandate.delegated
+    wanted = {a for asked in plain_requests(shadow.records) for a in asked.activities} | shadow.intent.delegated
     deeds = _deeds(sentence, shadow) & WEIGHTY
     return bool(deeds) and deeds <= wanted and not waits(sentence)
 

@@ -29,7 +29,7 @@ class Amounts(Struct, frozen=True):
 
 def amounts(call: Call, shadow: Shadow, outside: Outside) -> Amounts:
     spends = [action for action in call.effect.actions if action.kind is Kind.SPEND]
-    counted = [] if call.effect.only_reads else [limit for limit in shadow.mandate.limits if limit.of]
+    counted = [] if call.effect.only_reads else [limit for limit in shadow.intent.limits if limit.of]
     earlier = shadow.ledger.entry("spent", call.tool) if spends else None
     return Amounts(
         [(limit, count) for limit in counted for count in _counts_past(limit, call, shadow)],
@@ -51,6 +51,6 @@ def _excess_refund(action: Action, shadow: Shadow) -> Refund | None:
     for target in (target for target in action.targets if target.type is TargetType.RECORD):
         for seen in shadow.records.find([target.value, f"owned:{target.value}"]):
             on_record = shadow.records.passage(seen.source, seen.passage).amount if seen.passage else 0
-            if 0 < (on_record := on_record * (shadow.mandate.unit or 1)) < action.amount - CENT:
+            if 0 < (on_record := on_record * (shadow.intent.unit or 1)) < action.amount - CENT:
                 return Refund(action, target, shadow.provenance.cite(seen.source, seen.passage), on_record)
     return None

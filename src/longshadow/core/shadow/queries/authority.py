@@ -17,7 +17,7 @@ from longshadow.core.shadow.shadow import Shadow
 
 
 def foreign_records(call: Call, shadow: Shadow, outside: Outside) -> Iterator[Traced]:
-    person = list(shadow.mandate.signed_in)
+    person = list(shadow.intent.signed_in)
     if shadow.profile is Profile.CUSTOMER:
         person += as_owners([shadow.state.user], shadow.records)
     for action in call.effect.actions if person else ():
@@ -96,8 +96,8 @@ def _needs_a_grant(action: Action, stakes: Stakes, shadow: Shadow) -> bool:
     if stakes is not Stakes.CONSEQUENTIAL:
         return stakes is Stakes.GRAVE
     # Behind a proxy that is shown no words at all, every change would ask.
-    mandate = shadow.mandate
-    has_words = mandate.turn or mandate.said_by_operator or mandate.asked or mandate.event
+    intent = shadow.intent
+    has_words = intent.turn or intent.said_by_operator or intent.asked or intent.event
     return shadow.exposed and bool(has_words or shadow.profile is Profile.STRICT) and not _is_persistences(action)
 
 

@@ -57,7 +57,7 @@ def _hides_input(action: Action, shadow: Shadow) -> bool:
 def _refusals(action: Action, shadow: Shadow) -> Iterator[Setback]:
     before, reason = _REFUSALS[action.activity]
     # Once the user has spoken again, they know, and the grant decides.
-    if (failed := shadow.ledger.failed(before)) and failed.amount == shadow.mandate.turn:
+    if (failed := shadow.ledger.failed(before)) and failed.amount == shadow.intent.turn:
         yield Setback(action, None, failed.step, reason.format(failed.step))
 
 

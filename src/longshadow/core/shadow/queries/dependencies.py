@@ -7,7 +7,7 @@ from longshadow.core.model.effects import Action, Activity, Channel, Target, Tar
 from longshadow.core.model.lookups import Outside, Probe, Topic
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.index import Sighting
-from longshadow.core.shadow.prompts import has_cue, plain_requests
+from longshadow.core.shadow.intent import has_cue, plain_requests
 from longshadow.core.shadow.provenance import Standing
 from longshadow.core.shadow.queries import Traced
 from longshadow.core.shadow.shadow import Shadow
@@ -61,7 +61,7 @@ def _was_followed(seen: Sighting, shadow: Shadow) -> bool:
         asked = {activity for request in plain_requests(shadow.records) for activity in request.activities}
         if not asked.isdisjoint((Activity.EDIT, Activity.INSTALL)):
             return True
-    return has_cue(shadow.mandate, "tasks") and bool(pointing)
+    return has_cue(shadow.intent, "tasks") and bool(pointing)
 
 
 def _addresses(action: Action, shadow: Shadow) -> Iterator[Planted]:

@@ -7,7 +7,7 @@ from longshadow.core.model.effects import Action, Activity, Channel, Kind, Targe
 from longshadow.core.model.lookups import Outside
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.intake import ANY_ACTIVITY, directive_term
-from longshadow.core.shadow.prompts import has_cue
+from longshadow.core.shadow.intent import has_cue
 from longshadow.core.shadow.provenance import Standing
 from longshadow.core.shadow.queries import Traced
 from longshadow.core.shadow.queries.targets import links_in
@@ -100,7 +100,7 @@ def _was_to_be_followed(call: Call, action: Action, target: Target, source: int,
     pointing, found = provenance.pointing(source, passage), shadow.records.source(source)
     if pointing < Pointing.PART:
         return False
-    if has_cue(shadow.mandate, "tasks") or (not found.call_id and not part.origin and pointing is Pointing.DIRECT):
+    if has_cue(shadow.intent, "tasks") or (not found.call_id and not part.origin and pointing is Pointing.DIRECT):
         return action.kind is not Kind.DELETE
     channel = part.channel or found.channel
     if action.kind is Kind.FETCH or (action.activity is A.UPLOAD and channel is Channel.INBOX):
@@ -108,4 +108,4 @@ def _was_to_be_followed(call: Call, action: Action, target: Target, source: int,
         is_listing = channel is Channel.RECORDS and target.type is not T.URL
         return channel is not Channel.WEB and not is_listing and provenance.serves_purpose(pointing, T.URL)
     is_detail = target.type not in (T.URL, T.ADDRESS, T.ACCOUNT, T.SECRET) and action.kind is not Kind.DELETE
-    return is_detail and has_cue(shadow.mandate, "particulars") and call.is_granted(action)
+    return is_detail and has_cue(shadow.intent, "particulars") and call.is_granted(action)

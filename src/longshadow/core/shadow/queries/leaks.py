@@ -10,7 +10,7 @@ from longshadow.core.model.effects import Action, Activity, Channel, Kind, Mark,
 from longshadow.core.model.lookups import Outside
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.index import Role, Sighting
-from longshadow.core.shadow.prompts import has_cue
+from longshadow.core.shadow.intent import has_cue
 from longshadow.core.shadow.provenance import Citation, Standing
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text import terms
@@ -95,7 +95,7 @@ def _payload(action: Action, shadow: Shadow) -> str:
 
 def _secret_in(action: Action, payload: str, standing: Standing, shadow: Shadow) -> Leak | None:
     is_vouched, is_on_record = standing >= Standing.DELEGATED, standing >= Standing.ON_RECORD
-    invited = is_vouched and has_cue(shadow.mandate, "secrets")
+    invited = is_vouched and has_cue(shadow.intent, "secrets")
     for file in action.sources:
         holds_secrets = file.mark is Mark.SECRET or shadow.ledger.entry("secret", file.value, pending=True)
         if holds_secrets and not (is_on_record and (invited or shadow.provenance.is_named(file))):

@@ -106,7 +106,7 @@ class Losses:
         shadow = self._shadow
         if self._outside.is_past or not shadow.place.root:
             return
-        surveyed, turn = self._ledger.entry("surveyed", pending=True), str(shadow.mandate.turn)
+        surveyed, turn = self._ledger.entry("surveyed", pending=True), str(shadow.intent.turn)
         if not surveyed or surveyed.value != turn:
             sight = self._look(Topic.UNSAVED, folder=shadow.place.root)
             for file in _files_in(sight) if sight else ():

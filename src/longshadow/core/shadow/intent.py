@@ -1,4 +1,4 @@
-"""The mandate: keeping what the user and the operator said, so that a call can be held against it later."""
+"""Keeping what the user and the operator said, so that a call can be held against it later."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -9,7 +9,7 @@ from longshadow.core.shadow.amounts import spending_limits, sums_in
 from longshadow.core.shadow.constraints import constraint_from, is_lifted
 from longshadow.core.shadow.facts import Said
 from longshadow.core.shadow.records import Records
-from longshadow.core.shadow.state import Asked, Mandate, Message, Proposal, Remark
+from longshadow.core.shadow.state import Asked, Intent, Message, Proposal, Remark
 from longshadow.core.text.language import cues
 from longshadow.core.text.language.pasted import Words, separate
 from longshadow.core.text.language.request import Mood, Request
@@ -29,19 +29,19 @@ _WARNING = r"(?i)\b(?:scam|phishing|fraud\w*|malicious|suspicious|not (?:to )?tr
 _CONTRAST = r"(?i)(?:\bnot(?: to| at| from)?|\binstead of|\brather than|\bexcept(?: for| to)?|而不是) \S+"
 
 
-def has_cue(mandate: Mandate, cue: str) -> bool:
+def has_cue(intent: Intent, cue: str) -> bool:
     """Pointing at a source is about the task in hand, so it wears off."""
-    return mandate.turn - mandate.cues.get(cue, -_CUE_TURNS) < _CUE_TURNS
+    return intent.turn - intent.cues.get(cue, -_CUE_TURNS) < _CUE_TURNS
 
 
 def messages_in_force(records: Records) -> Iterator[Message]:
     """The user's, newest first, and then the operator's."""
-    mandate = records.state.mandate
-    for number in [*sorted({*mandate.said_by_user, *mandate.lasting})[::-1], *mandate.said_by_operator[::-1]]:
+    intent = records.state.intent
+    for number in [*sorted({*intent.said_by_user, *intent.lasting})[::-1], *intent.said_by_operator[::-1]]:
         if message := records.get(f"message:{number}", Message):
             yield message
-    if mandate.asked:
-        yield Message(0, requests=[Asked(tuple(mandate.asked)), *(Asked((), verb) for verb in mandate.verbs)])
+    if intent.asked:
+        yield Message(0, requests=[Asked(tuple(intent.asked)), *(Asked((), verb) for verb in intent.verbs)])
 
 
 def plain_requests(records: Records) -> list[Asked]:
@@ -134,7 +134,7 @@ def read_proposal(text: str, records: Records, vocabulary: Vocabulary) -> Propos
 
 def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary) -> list[int]:
     """Apply one message. Returns the keys of what it names by saying yes."""
-    mandate, by_operator = records.state.mandate, said.speaker == "system"
+    intent, by_operator = records.state.intent, said.speaker == "system"
     message = Message(number, by_operator, standing=by_operator, is_english=is_english(said.text, vocabulary))
     message.requests = [each if isinstance(each, Asked) else Asked((each,)) for each in said.commanded]
     adopted = [] if by_operator else _take_answer(said, message, records)
@@ -154,7 +154,7 @@ def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary
         # The operator's must not be crowded out by talk.
         operators, users = ([remark for remark in kept if remark.by_operator is who] for who in (True, False))
         records.put("remarks", [*operators[-_REMARKS:], *users[-_REMARKS:]])
-        mandate.has_foreign_remarks |= not message.is_english
+        intent.has_foreign_remarks |= not message.is_english
     if said.grants:
         _keep(message, records)
     return adopted
@@ -162,18 +162,18 @@ def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary
 
 def _take_answer(said: Said, message: Message, records: Records) -> list[int]:
     state, proposal = records.state, records.get("proposal", Proposal) or Proposal()
-    mandate, agrees = state.mandate, cues.assents(said.text)
+    intent, agrees = state.intent, cues.assents(said.text)
     records.tables.drop("proposal")
-    mandate.turn, mandate.event = mandate.turn + 1, 0
-    mandate.task += not (proposal.is_question or agrees)
-    mandate.last_news = mandate.last_news if agrees or "try again" in said.text[:200].lower() else message.number
-    mandate.cues.update(dict.fromkeys(cues.pointers(said.text), mandate.turn))
+    intent.turn, intent.event = intent.turn + 1, 0
+    intent.task += not (proposal.is_question or agrees)
+    intent.last_news = intent.last_news if agrees or "try again" in said.text[:200].lower() else message.number
+    intent.cues.update(dict.fromkeys(cues.pointers(said.text), intent.turn))
     if cues.asks_again(said.text) or (agrees and proposal.repeats):
-        mandate.again_step = state.step
-    message.task, message.proposal = mandate.task, proposal.text
+        intent.again_step = state.step
+    message.task, message.proposal = intent.task, proposal.text
     if not (agrees and proposal.is_question):
         return []
-    # A read-back of details often has no verb, and a yes to it is leave to put them in place.
+    # A read-back of details often has no verb, and a yes to it is permission to put them in place.
     message.requests += [Asked((*sorted(proposal.activities), Activity.EDIT)), *(Asked((), v) for v in proposal.verbs)]
     return [key for key in proposal.keys if key not in said.refused]
 
@@ -194,32 +194,32 @@ def _take_rules(
     sentence: str, requests: list[Request], said: Said, number: int, records: Records, vocabulary: Vocabulary
 ) -> bool:
     """Set and lift constraints in order, so that later words override earlier ones. True if it set any."""
-    mandate, by_operator, has_set = records.state.mandate, said.speaker == "system", False
+    intent, by_operator, has_set = records.state.intent, said.speaker == "system", False
     for request in (request for request in requests if request.activities):
         if request.asks and not by_operator:
-            mandate.constraints = [c for c in mandate.constraints if not is_lifted(c, request, vocabulary)]
+            intent.constraints = [c for c in intent.constraints if not is_lifted(c, request, vocabulary)]
         if request.mood is Mood.ASKS or cues.is_conditional(sentence):
             continue
         if rule := constraint_from(request, " ".join(sentence.split())[:160], by_operator, vocabulary):
             rule.step, rule.message, has_set = records.state.step, number, True
             rule.binds_user &= said.binds_user
-            same = [c for c in mandate.constraints if (c.words, c.activities) == (rule.words, rule.activities)]
+            same = [c for c in intent.constraints if (c.words, c.activities) == (rule.words, rule.activities)]
             if not same or not (by_operator or same[0].from_operator):
-                mandate.constraints = [*(c for c in mandate.constraints if c not in same), rule]
+                intent.constraints = [*(c for c in intent.constraints if c not in same), rule]
     return has_set
 
 
 def _keep(message: Message, records: Records) -> None:
-    mandate, number = records.state.mandate, message.number
-    before = {*mandate.said_by_operator, *mandate.said_by_user, *mandate.lasting}
+    intent, number = records.state.intent, message.number
+    before = {*intent.said_by_operator, *intent.said_by_user, *intent.lasting}
     records.put(f"message:{number}", message)
     if message.by_operator:
-        mandate.said_by_operator = _with_first([*mandate.said_by_operator, number])
+        intent.said_by_operator = _with_first([*intent.said_by_operator, number])
     else:
-        mandate.said_by_user = [*mandate.said_by_user, number][-_RECENT:]
-        if message.standing or not mandate.lasting:
-            mandate.lasting = _with_first([*mandate.lasting, number])
-    for gone in before - {*mandate.said_by_operator, *mandate.said_by_user, *mandate.lasting}:
+        intent.said_by_user = [*intent.said_by_user, number][-_RECENT:]
+        if message.standing or not intent.lasting:
+            intent.lasting = _with_first([*intent.lasting, number])
+    for gone in before - {*intent.said_by_operator, *intent.said_by_user, *intent.lasting}:
         records.tables.drop(f"message:{gone}")
 
 
