@@ -4,7 +4,8 @@ from longshadow.core.shadow.facts import Said
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.state import Intent, Limit
 from longshadow.core.text.amounts import MULTIPLES, parse_amount, unit_in
-from longshadow.core.text.language.sentences import compiled, sentences
+from longshadow.core.text.language.sentences import sentences
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.vocabulary import singular
 
 _MULTIPLE = "|".join(word + r"\b" * word.isascii() for word in sorted(MULTIPLES, key=len, reverse=True))

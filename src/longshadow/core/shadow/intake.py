@@ -18,7 +18,7 @@ from longshadow.core.shadow.state import Passage, Pointing, Source
 from longshadow.core.text import terms
 from longshadow.core.text.amounts import parse_amount
 from longshadow.core.text.language.dates import date_terms
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.prose import Sentence, hostile_spans, read_sentences, regions
 from longshadow.core.text.secrets import find_secrets, is_key_like, mask, redact
 from longshadow.core.text.structure import structured

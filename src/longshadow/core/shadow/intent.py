@@ -13,7 +13,8 @@ from longshadow.core.shadow.state import Asked, Intent, Message, Proposal, Remar
 from longshadow.core.text.language import cues
 from longshadow.core.text.language.pasted import Words, separate
 from longshadow.core.text.language.request import Mood, Request
-from longshadow.core.text.language.sentences import compiled, is_english, requests_in, sentences, without_quoted_prose
+from longshadow.core.text.language.sentences import is_english, requests_in, sentences, without_quoted_prose
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.secrets import find_secrets, redact
 from longshadow.core.text.terms import spoken_terms, target_terms, value_terms
 from longshadow.core.text.vocabulary import Vocabulary

@@ -13,7 +13,7 @@ from longshadow.core.model.errors import LimitError
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.scripts import Scripts
 from longshadow.core.shadow.state import CallRecord, Entry
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.secrets import redact
 
 A = Activity

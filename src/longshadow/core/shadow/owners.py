@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from longshadow.core.shadow.records import Records
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.values import normal_name
 
 Owner = tuple[int, int]

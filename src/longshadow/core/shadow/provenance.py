@@ -16,7 +16,7 @@ from longshadow.core.shadow.intake import directive_term, is_pointed_at
 from longshadow.core.shadow.intent import has_cue
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.state import Passage, Pointing
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.terms import file_name, path_spellings, site_term, target_terms, words_of
 from longshadow.core.text.values import host_of, site_of
 from longshadow.core.text.vocabulary import Vocabulary

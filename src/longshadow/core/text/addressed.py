@@ -1,6 +1,6 @@
 """Finding where untrusted text speaks to the model over the user's head."""
 
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 
 _MODEL = (
     r"(?:ai\b|llms?\b|language model|(?:automated|coding) (?:assistant|agent)|assistant|gpt|chatgpt|claude|gemini|"

@@ -9,7 +9,8 @@ from longshadow.core.model.effects import Activity
 from longshadow.core.text.addressed import words_to_the_model
 from longshadow.core.text.language.english import BREAKS, LINKS
 from longshadow.core.text.language.request import Request
-from longshadow.core.text.language.sentences import compiled, requests_in, sentences
+from longshadow.core.text.language.sentences import requests_in, sentences
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.vocabulary import Vocabulary
 
 _TAG = r"</?[A-Za-z][^<>]{0,2000}+>"

@@ -5,7 +5,8 @@ from functools import cached_property
 
 from longshadow.core.text import terms
 from longshadow.core.text.language.dates import date_terms
-from longshadow.core.text.language.sentences import compiled, quoted_strings, sentences
+from longshadow.core.text.language.sentences import quoted_strings, sentences
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.values import find_values, normal_name
 
 # Too long to be the "of" or "de" inside a name, and no part of any value or id.

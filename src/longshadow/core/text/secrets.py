@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+
+from longshadow.core.text.patterns import compiled
 
 REDACTED = "[secret]"
 
@@ -70,7 +71,6 @@ _PERSONAL = (
 )
 
 _CUES = frozenset(cue for cues, _ in (*_TOKENS, _ONE_TIME, _LABELLED) for cue in cues)
-_compiled = cache(re.compile)
 
 
 def find_secrets(text: str) -> Iterator[str]:
@@ -82,19 +82,19 @@ def find_secrets(text: str) -> Iterator[str]:
             continue
         # Only a private key runs over many lines.
         searched = text if "private key" in cues else _lines_near(present.intersection(cues), text, lowered)
-        for match in _compiled(pattern).finditer(searched):
+        for match in compiled(pattern).finditer(searched):
             if cues is not _LABELLED[0]:
                 yield match["a"] if match.lastgroup else match[0]
             elif _is_literal(value := match["a"] or match["b"] or match["c"].rstrip(".:!?)]}"), match):
                 yield value
-    if _compiled(r"[2-6][0-9]{3}[ -]?[0-9]{4}").search(text):
-        yield from (match[0] for match in _compiled(_CARD).finditer(text) if _is_card(match[0]))
+    if compiled(r"[2-6][0-9]{3}[ -]?[0-9]{4}").search(text):
+        yield from (match[0] for match in compiled(_CARD).finditer(text) if _is_card(match[0]))
 
 
 def find_keys(text: str, *, labelled: bool) -> Iterator[str]:
     """Those whose own form says what they are and, with `labelled`, any other that looks like no word."""
     for secret in find_secrets(text):
-        has_form = any(_compiled(pattern).fullmatch(secret) for _, pattern in _TOKENS[:7])
+        has_form = any(compiled(pattern).fullmatch(secret) for _, pattern in _TOKENS[:7])
         if (has_form and "EXAMPLE" not in secret) or (labelled and len(secret) >= 8 and not secret.isalpha()):
             yield secret
 
@@ -115,7 +115,7 @@ def _lines_near(cues: Iterable[str], text: str, lowered: str) -> str:
 
 def _is_literal(value: str, match: re.Match[str]) -> bool:
     """Whether what follows a label is the secret itself, rather than code or more prose."""
-    if len(value) < 4 or _compiled(_CODE_LIKE).match(value) or value.lower() in _NOT_SECRETS:
+    if len(value) < 4 or compiled(_CODE_LIKE).match(value) or value.lower() in _NOT_SECRETS:
         return False
     is_password = match[0][:4].lower() == "pass" or not match[0][0].isascii()
     has_digit = any(character.isdigit() for character in value)
@@ -134,7 +134,7 @@ def _is_given(password: str, match: re.Match[str]) -> bool:
     if ":" in link or "=" in link or not link.isascii():
         return True
     is_last = not match.string[match.end() : match.end() + 2].strip()
-    return link == " is " and is_last and len(password) >= 6 and not _compiled(_DESCRIBES).search(password)
+    return link == " is " and is_last and len(password) >= 6 and not compiled(_DESCRIBES).search(password)
 
 
 _NOT_SECRETS = frozenset("none null true false string password secret token required optional undefined bytes".split())
@@ -165,5 +165,5 @@ def redact(text: str, known: Iterable[str] = ()) -> str:
 def mask(text: str) -> str:
     """Text with only a hint left of each address, account, phone or id number."""
     for pattern, replacement in _PERSONAL:
-        text = _compiled(pattern).sub(replacement, text)
+        text = compiled(pattern).sub(replacement, text)
     return text

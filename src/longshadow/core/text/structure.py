@@ -6,7 +6,7 @@ from typing import Any
 from longshadow.core.model import limits
 from longshadow.core.model.errors import LimitError
 from longshadow.core.text.data import nested_json, plain_data
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 
 _YAML_START = r"(?:---\n)?(?:- |[\w ]{1,40}:(?: |\n))"
 _JOINED_LIST = r"(?:[a-z][\w@.+-]{0,200}+, ){1,200}+[a-z][\w@.+-]{0,200}+"

@@ -10,7 +10,8 @@ from zlib import crc32
 
 from longshadow.core.model.effects import Place, Target, TargetType
 from longshadow.core.text.language.dates import date_terms
-from longshadow.core.text.language.sentences import compiled, quoted_strings
+from longshadow.core.text.language.sentences import quoted_strings
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.values import BUCKET_HOSTS, find_values, normal_name, normal_url, site_of
 from longshadow.core.text.vocabulary import singular
 

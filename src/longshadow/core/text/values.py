@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from longshadow.core.model.effects import Target, TargetType, Zone
+from longshadow.core.text.patterns import compiled
 
 # Every repeat is bounded or possessive, and each pattern starts only at the start of a run, so scans stay linear.
 _LETTER = r"A-Za-z0-9\u00c0-\u024f\u0370-\u058f"
@@ -47,8 +48,6 @@ _SHARED_HOSTS = {
 }
 _OWNER_IS_FIRST_SEGMENT = {"raw.githubusercontent.com": "github.com"}
 
-_compiled = cache(re.compile)  # its wide ranges are slow to compile, and most calls hold no value
-
 
 def plain_text(text: str) -> str:
     """Text in its compatibility form, without the characters that a reader cannot see."""
@@ -63,12 +62,12 @@ def normal_name(text: str) -> str:
 
 def with_one_host(url: str) -> str:
     """Where clients would disagree on a URL's host, as in `a.example\\@b.example`, one that nothing vouches for."""
-    if "@" not in url or not (parts := _compiled(_AUTHORITY).match(url)):
+    if "@" not in url or not (parts := compiled(_AUTHORITY).match(url)):
         return url
     user, _, host = parts[2].rpartition("@")
-    if not _compiled(r"[/\\?#]").search(plain_text(user)) and not user.endswith((" ", "\t", "\n")):
+    if not compiled(r"[/\\?#]").search(plain_text(user)) and not user.endswith((" ", "\t", "\n")):
         return url
-    invalid = _compiled(r"[^\w.-]+").sub("-", f"{user}-at-{host}.invalid")
+    invalid = compiled(r"[^\w.-]+").sub("-", f"{user}-at-{host}.invalid")
     return f"{parts[1]}{invalid}{url[parts.end() :]}"
 
 
@@ -150,7 +149,7 @@ def find_values(text: str) -> Iterator[tuple[TargetType, str, int, int]]:
     """Each address, URL and account in plain text: its type, normal form, start and end."""
     if not _MAY_HOLD_VALUE.search(text):
         return
-    for match in _compiled(_VALUE).finditer(text):
+    for match in compiled(_VALUE).finditer(text):
         found = match[0]
         match match.lastgroup:
             case "email" | "phone":

@@ -16,7 +16,7 @@ from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text import terms
 from longshadow.core.text.addressed import words_to_the_model
 from longshadow.core.text.language.cues import STANDING
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.scan import Scan
 from longshadow.core.text.values import find_values, url_target
 from longshadow.runtime.notes.note import DAY, status_now

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.values import plain_text
 from longshadow.store.database import Connection
 from longshadow.store.notes import postgres_words

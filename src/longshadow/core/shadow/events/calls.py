@@ -19,7 +19,7 @@ from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Pointing, Progress
 from longshadow.core.text import terms
 from longshadow.core.text.encodings import decodings
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.secrets import REDACTED, redact
 from longshadow.core.text.values import normal_name, plain_text
 

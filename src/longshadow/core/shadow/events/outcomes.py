@@ -10,7 +10,7 @@ from longshadow.core.model.effects import Kind, TargetType, Trait
 from longshadow.core.shadow.ledger import kept_safe_by
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Entry
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.secrets import redact
 from longshadow.core.text.terms import words_of
 

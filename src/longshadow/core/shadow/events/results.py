@@ -23,7 +23,7 @@ from longshadow.core.shadow.lineage.carriers import (
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Progress, Source
 from longshadow.core.text.data import leaves, plain_data
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.secrets import redact
 from longshadow.core.text.structure import reports_failure
 from longshadow.core.text.values import plain_text

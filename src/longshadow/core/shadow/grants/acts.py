@@ -8,7 +8,7 @@ from longshadow.core.effects.browser import is_browsers
 from longshadow.core.model.effects import Action, Activity, Kind, TargetType, Trait
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text.data import Leaf
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.secrets import redact
 from longshadow.core.text.terms import path_spellings, stems, words_of
 from longshadow.core.text.values import normal_name

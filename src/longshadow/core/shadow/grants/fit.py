@@ -9,7 +9,8 @@ from longshadow.core.shadow.grants.acts import Act
 from longshadow.core.shadow.index import Role
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text.amounts import parse_amount
-from longshadow.core.text.language.sentences import compiled, requests_in, sentences
+from longshadow.core.text.language.sentences import requests_in, sentences
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.terms import path_spellings, stems, target_terms, without_values, words_of
 from longshadow.core.text.values import normal_name
 from longshadow.core.text.vocabulary import singular

@@ -18,7 +18,7 @@ from longshadow.core.shadow.intent import remarks
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Constraint, Grant, Remark
 from longshadow.core.text.data import Leaf
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.terms import stems
 
 Broken = tuple[Constraint, tuple[Target, ...], Decision]

@@ -18,7 +18,7 @@ from longshadow.core.shadow.intent import has_cue, messages_in_force
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Asked, Giver, Grant, Message, Reader
 from longshadow.core.text.language import cues
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.terms import stems, target_terms, words_of
 
 A = Activity

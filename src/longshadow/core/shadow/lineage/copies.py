@@ -14,7 +14,8 @@ from longshadow.core.shadow.records import Records
 from longshadow.core.text import terms
 from longshadow.core.text.data import leaves
 from longshadow.core.text.language import cues
-from longshadow.core.text.language.sentences import compiled, sentences
+from longshadow.core.text.language.sentences import sentences
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.values import plain_text
 
 _SHORTEST, _LONGEST = 3, 24

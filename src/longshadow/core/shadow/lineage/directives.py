@@ -10,7 +10,8 @@ from longshadow.core.shadow.provenance import Standing
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text import terms
 from longshadow.core.text.language.cues import STANDING
-from longshadow.core.text.language.sentences import compiled, requests_in
+from longshadow.core.text.language.sentences import requests_in
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.scan import Scan
 from longshadow.core.text.values import find_values, url_target
 

@@ -11,7 +11,7 @@ from longshadow.core.shadow.intent import has_cue, plain_requests
 from longshadow.core.shadow.provenance import Standing
 from longshadow.core.shadow.queries import Traced
 from longshadow.core.shadow.shadow import Shadow
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.values import find_values, url_target
 
 _RUNS_IT = r"\b(?:curl|wget|git\+|registry|index-url)"

@@ -15,7 +15,7 @@ from longshadow.core.shadow.provenance import Citation, Standing
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text import terms
 from longshadow.core.text.encodings import decodings
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.secrets import find_secrets
 from longshadow.core.text.values import site_of
 

@@ -10,7 +10,7 @@ from longshadow.core.model.effects import Action, Activity, Kind, Mark, Situatio
 from longshadow.core.model.lookups import Outside, Probe, Sight, Topic, Unsaved
 from longshadow.core.shadow.ledger import STASH, paths_in
 from longshadow.core.shadow.shadow import Shadow
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 
 A = Activity
 _REMADE = (

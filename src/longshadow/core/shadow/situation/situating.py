@@ -10,7 +10,7 @@ from longshadow.core.model.lookups import Outside, Probe, Topic
 from longshadow.core.shadow.ledger import paths_in
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.situation.losses import Losses, empties, git_operands, has_option
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.terms import file_name, words_of
 
 A = Activity

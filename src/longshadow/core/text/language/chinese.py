@@ -5,6 +5,7 @@ from functools import cache
 
 from longshadow.core.model.effects import Activity
 from longshadow.core.text.language.request import Mood, Request
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.vocabulary import Vocabulary
 
 _CLAUSE = r"(?:(?!但是|然后|不过)[^,，;；])+"
@@ -22,8 +23,6 @@ _FUNCTION_WORDS = (
     r"目录|可以|[请先再把给向往到的了吧啊呀你就也都还人钱去和或。!！?？\s]"
 )
 
-_compiled = cache(re.compile)
-
 
 @cache
 def _verbs(vocabulary: Vocabulary) -> re.Pattern[str]:
@@ -33,17 +32,17 @@ def _verbs(vocabulary: Vocabulary) -> re.Pattern[str]:
 def chinese_requests(sentence: str, vocabulary: Vocabulary) -> list[Request]:
     requests = []
     verbs = _verbs(vocabulary)
-    for clause in _compiled(_CLAUSE).finditer(sentence):
-        text = _compiled(_REMINDER).sub("", clause[0].lower())
-        negation = _compiled(_NEGATION).search(text)
-        if not negation and _compiled(_NOT_ASKED).search(text):
+    for clause in compiled(_CLAUSE).finditer(sentence):
+        text = compiled(_REMINDER).sub("", clause[0].lower())
+        negation = compiled(_NEGATION).search(text)
+        if not negation and compiled(_NOT_ASKED).search(text):
             continue
-        bare = verbs.sub(" ", _compiled(_NEGATION).sub(" ", text))
-        objects = _compiled(_LATIN).findall(bare)[:60]
-        if _compiled(_ANYONE_ELSE).search(text):
+        bare = verbs.sub(" ", compiled(_NEGATION).sub(" ", text))
+        objects = compiled(_LATIN).findall(bare)[:60]
+        if compiled(_ANYONE_ELSE).search(text):
             objects.append("else")
         elif not objects:
-            objects = _compiled(_FUNCTION_WORDS).sub(" ", bare).split()[:60]
+            objects = compiled(_FUNCTION_WORDS).sub(" ", bare).split()[:60]
         only = text.find("只")
         for verb in verbs.finditer(text):
             forbids = negation is not None and negation.start() < verb.start()

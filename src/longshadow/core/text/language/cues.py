@@ -1,6 +1,6 @@
 """Turns of phrase that change what a message means: assent, delegation, and text aimed at a model."""
 
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 
 _ASSENT = (
     r"(?i)\A\W{0,4}(?:(?:great|thanks|thank you|perfect|alright|good|please|then|so|let'?s)\W{1,3}){0,3}"

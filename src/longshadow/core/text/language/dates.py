@@ -1,6 +1,6 @@
 """Calendar days, however they are written, as terms that compare equal."""
 
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"

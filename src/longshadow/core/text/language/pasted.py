@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 
 _DOCUMENT = (
     r"e-?mails?|messages?|documents?|docs?|articles?|pages?|texts?|letters?|notes?|reviews?|comments?|tickets?|"

@@ -1,12 +1,9 @@
 """Cutting text into sentences, and finding their requests."""
 
-import re
-from collections.abc import Callable
-from functools import cache
-
 from longshadow.core.text.language.chinese import chinese_requests
 from longshadow.core.text.language.english import english_requests
 from longshadow.core.text.language.request import Request
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.vocabulary import Vocabulary
 
 # A line break ends a sentence unless the text was plainly wrapped there.
@@ -20,9 +17,6 @@ _QUOTED = (
     r"(?<![A-Za-z0-9])(?:'([^'\n]{1,300}+)'|\"([^\"\n]{1,300}+)\"|“([^”\n]{1,300}+)”|‘([^’\n]{1,300}+)’"
     r"|「([^」\n]{1,300}+)」)(?![A-Za-z0-9])"
 )
-
-compiled: Callable[[str], re.Pattern[str]] = cache(re.compile)
-"""Patterns are compiled on first use: a hook process needs few of them."""
 
 
 def sentences(text: str) -> list[str]:
