@@ -14,6 +14,7 @@ BENCHMARKS = (
     "against_invariant",
     "audit_speed",
     "hook_process",
+    "hook_kills",
     "limits",
     "store_cost",
     "memory_cost",

@@ -1,4 +1,5 @@
 import os
+import shutil
 from contextlib import suppress
 
 import pytest
@@ -35,9 +36,12 @@ def scratch_home(tmp_path_factory, monkeypatch):
         monkeypatch.setenv(f"XDG_{name}_HOME", str(home / f".xdg-{name.lower()}"))
     monkeypatch.setenv("LONGSHADOW_HOME", str(home / ".longshadow"))
     monkeypatch.setenv("LONGSHADOW_READER", "words")
+    monkeypatch.setenv("LONGSHADOW_RESIDENT", "off")
     monkeypatch.setenv("HF_HUB_OFFLINE", "")
     for name in ("LONGSHADOW_POLICY", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
         monkeypatch.delenv(name, raising=False)
     for name in ("LONGSHADOW_STORE_KEY", "LONGSHADOW_STORE_KEY_FILE"):
         monkeypatch.delenv(name, raising=False)
-    return home
+    yield home
+    for sockets in home.glob("**/sockets"):  # which ends a resident process
+        shutil.rmtree(sockets, ignore_errors=True)

@@ -4,12 +4,13 @@ import sys
 
 
 def main() -> int:
-    if sys.argv[1:2] == ["hook"]:  # It runs on every tool call, and cannot afford the command-line framework.
-        from longshadow.integrations.hooks.process import HookProcess
+    # A hook runs on every tool call, and cannot afford the command-line framework.
+    if sys.argv[1:2] == ["hook"] and sys.platform != "win32":
+        from longshadow.integrations.hooks.process import enter
         from longshadow.integrations.hooks.wiring import Options
 
         if options := Options.from_words(sys.argv[2:]):
-            HookProcess(options).run()
+            enter(options)
     from longshadow.cli.app import run
 
     return run(sys.argv[1:])

@@ -4,7 +4,15 @@ import os
 
 import click
 
-from longshadow.integrations.hooks.checkup import Note, Outcome, check_client, check_server, check_store, servers_of
+from longshadow.integrations.hooks.checkup import (
+    Note,
+    Outcome,
+    check_client,
+    check_resident,
+    check_server,
+    check_store,
+    servers_of,
+)
 from longshadow.integrations.hooks.switches import Fault
 from longshadow.integrations.hooks.wiring import CLIENTS
 from longshadow.reports.wording import visible
@@ -34,6 +42,8 @@ def command(client: str | None, server: str | None) -> int:
         return 1
     if None in asked:
         sections["Store"] = [check_store()]
+    if asked:
+        sections["Speed"] = [check_resident()]
     for title, outcomes in sections.items():
         click.echo(title)
         for outcome in outcomes:

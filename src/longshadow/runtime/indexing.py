@@ -23,7 +23,7 @@ from longshadow.core.shadow.events.results import plain_content
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.runtime.config import load_vocabulary
-from longshadow.runtime.engine import Engine, Identity, SessionTransaction
+from longshadow.runtime.engine import Engine, Identity, Turn
 from longshadow.store.opening import open_database, tables_to_read
 
 if TYPE_CHECKING:
@@ -32,88 +32,110 @@ if TYPE_CHECKING:
 _MOST_RUNNING = 2
 _LOCK_WAIT_SECONDS = 60.0
 _LONGEST_REST = 0.05
-_START = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
-    "import longshadow.runtime.indexing as i; i.in_child()"
-)
+_START = "import sys; sys.path[:] = sys.argv[2:]; import longshadow.runtime.indexing as i; i.in_child(sys.argv[1])"
 
 
-class _Job(NamedTuple):
+class Job(NamedTuple):
     who: Identity
     event: Event
     token: str
     before: dict[str, bytes]
     """The entries that logging the event has changed, as they were."""
+    is_huge: bool
 
 
 class _ErasedError(Exception):
     pass
 
 
+def logged_unread(who: Identity, event: Event, turn: Turn) -> Job | None:
+    """Log the event without its content, if that is bulky."""
+    event = bulky.demoted(event)
+    if (size := bulky.size_of(bulky.content_of(event))) < bulky.BULKY_CHARS:
+        return None
+    records, token = turn.shadow.records, os.urandom(8).hex()
+    records.save()
+    names = ["state", *([records.name("call", event.call_id)] if isinstance(event, ToolResult) else [])]
+    before = {name: value for name in names if (value := turn.tables.get(name))}
+    for fact in bulky.unread_facts(event, size, token, turn.shadow):
+        turn.record(fact)
+        if isinstance(event, Context) and isinstance(fact, facts.Received):
+            event = replace(event, path=fact.source.subject)  # only the caller can follow its links
+    machine = who.machine and replace(who.machine, resolve=None)
+    return Job(Identity(who.id, who.tenant, machine=machine), event, token, before, size >= bulky.HUGE_CHARS)
+
+
 class Indexer:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.patience, self.deadline = math.inf, math.inf
-        """Wait for a process no longer than this many seconds, nor past this monotonic time. It then goes on alone."""
+        self.patience = math.inf
+        """Wait for a process no longer than this many seconds. It then goes on alone."""
         self._running: list[Popen[bytes]] = []
 
-    def __call__(self, who: Identity, event: Event, txn: SessionTransaction) -> bool:
+    def __call__(self, who: Identity, event: Event, turn: Turn) -> bool:
         """Take the event, if it is bulky."""
-        event = bulky.demoted(event)
-        if (size := bulky.size_of(bulky.content_of(event))) < bulky.BULKY_CHARS:
-            return False
-        records, token = txn.shadow.records, os.urandom(8).hex()
-        records.save()
-        names = ["state", *([records.name("call", event.call_id)] if isinstance(event, ToolResult) else [])]
-        before = {name: value for name in names if (value := txn.tables.get(name))}
-        for fact in bulky.unread_facts(event, size, token, txn.shadow):
-            txn.record(fact)
-            if isinstance(event, Context) and isinstance(fact, facts.Received):
-                event = replace(event, path=fact.source.subject)  # only the caller can follow its links
-        machine = who.machine and replace(who.machine, resolve=None)
-        job = _Job(Identity(who.id, who.tenant, machine=machine), event, token, before)
-        self._engine.database.after_commit(lambda: self._run(job, size))
-        return True
+        if job := logged_unread(who, event, turn):
+            self._engine.database.after_commit(lambda: self._run(job))
+        return job is not None
 
-    def _run(self, job: _Job, size: int) -> None:
-        is_quick = size < bulky.HUGE_CHARS and time.monotonic() < self.deadline
-        if is_quick or not self._handed_over(job):
-            _index(self._engine, job)
+    def _run(self, job: Job) -> None:
+        if not (job.is_huge and self._handed_over(job)):
+            index(self._engine, job)
         self._engine.nudge(job.who)
 
-    def _handed_over(self, job: _Job) -> bool:
+    def _handed_over(self, job: Job) -> bool:
         """False where there is no Python to start, or it failed."""
         import subprocess
 
-        engine, nowhere = self._engine, subprocess.DEVNULL
-        if not sys.executable or getattr(sys, "frozen", False):
-            return False
         try:
-            event = bulky.with_content(job.event, plain_content(bulky.content_of(job.event)))
-            work = (engine.database.location, engine.policy, engine.machine, job._replace(event=event))
-            command = [sys.executable, "-I", "-c", _START]
-            child = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True
-            )
+            work, child = packed(self._engine, job), start_child(subprocess.PIPE)
         except (LimitError, OSError):
             return False
         assert child.stdin
         with suppress(OSError), child.stdin:  # its exit status tells
-            pickle.dump(sys.path, child.stdin)
-            pickle.dump(work, child.stdin)
-        seconds = min(self.patience, self.deadline - time.monotonic())
+            child.stdin.write(work)
         with suppress(subprocess.TimeoutExpired):
-            return child.wait(None if seconds == math.inf else max(0.0, seconds)) == 0
+            return child.wait(None if self.patience == math.inf else self.patience) == 0
         self._running = running = [*(other for other in self._running if other.poll() is None), child]
         if len(running) > _MOST_RUNNING:
             running[0].wait()
         return True
 
 
-def in_child() -> None:
-    location, policy, machine, job = pickle.load(sys.stdin.buffer)
-    with closing(open_database(location, _LOCK_WAIT_SECONDS, create=False)) as database:
-        _index(Engine(database, policy, (), machine), job)
+def packed(engine: Engine, job: Job) -> bytes:
+    """All that another process needs in order to do it. Raises LimitError."""
+    event = bulky.with_content(job.event, plain_content(bulky.content_of(job.event)))
+    return pickle.dumps((engine.policy, engine.machine, job._replace(event=event), engine.database.location))
+
+
+def start_child(work: int, then_remove: str = "") -> "Popen[bytes]":
+    """It reads `work`, a descriptor, to its end. Raises OSError."""
+    import subprocess
+
+    if not sys.executable or getattr(sys, "frozen", False):
+        raise FileNotFoundError("python")
+    command, nowhere = [sys.executable, "-I", "-c", _START, then_remove, *sys.path], subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=work, stdout=nowhere, stderr=nowhere, start_new_session=True)
+
+
+def in_child(then_remove: str) -> None:
+    with removing(then_remove):
+        policy, machine, job, location = pickle.load(sys.stdin.buffer)
+        with closing(open_database(location, _LOCK_WAIT_SECONDS, create=False)) as database:
+            index(Engine(database, policy, (), machine), job)
+
+
+@contextmanager
+def removing(path: str) -> Iterator[None]:
+    """A job's file stays only if another try could go better. Without it, the session knows that it has read less."""
+    try:
+        yield
+    except StoreError:
+        path = ""
+        raise
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
 
 
 def shadow_to_read(engine: Engine, who: Identity, pinned: dict[str, bytes]) -> Shadow | None:
@@ -127,31 +149,31 @@ def shadow_to_read(engine: Engine, who: Identity, pinned: dict[str, bytes]) -> S
 @contextmanager
 def reading(engine: Engine, who: Identity, content: Any) -> Iterator[Shadow]:
     """A session's memory, for work on some content that changes nothing. For bulky content it holds no lock."""
-    with engine.transaction(who) as txn:
+    with engine.turn(who) as turn:
         if bulky.size_of(content) < bulky.BULKY_CHARS:
-            yield txn.shadow
+            yield turn.shadow
             return
     if (shadow := shadow_to_read(engine, who, {})) is None:
         raise StoreError("the session has just been erased")
     yield shadow
 
 
-def _index(engine: Engine, job: _Job) -> None:
+def index(engine: Engine, job: Job) -> None:
     who = job.who
     if (shadow := shadow_to_read(engine, who, job.before)) is None:
         return
     with suppress(_ErasedError):
         for part in bulky.index_of(job.event, job.token, shadow):
             began = time.monotonic()
-            with engine.transaction(who) as txn:
-                if job.token not in txn.shadow.state.unread:
+            with engine.turn(who) as turn:
+                if job.token not in turn.shadow.state.unread:
                     raise _ErasedError
-                txn.record(part)
+                turn.record(part)
             if not part.is_last:  # SQLite keeps no queue: a writer that waits gets in only if it finds the lock free
                 time.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST))
 
 
-def limit_waiting(engine: Engine, *, each: float = math.inf, in_all: float = math.inf) -> None:
-    """For a caller that must answer within some seconds, whether or not what it was given has been read by then."""
+def limit_waiting(engine: Engine, seconds: float) -> None:
+    """For a caller that must answer within that time, whether or not what it was given has been read by then."""
     if isinstance(indexer := engine.take_bulky, Indexer):
-        indexer.patience, indexer.deadline = each, time.monotonic() + in_all
+        indexer.patience = seconds

@@ -32,7 +32,7 @@ class Service(Struct):
     def open(cls, settings: Settings) -> "Service":
         """Raises PolicyError or StoreError."""
         guard = Guard(settings.policy, settings.store, protect=filter(None, [settings.awaited_policy]))
-        limit_waiting(guard._engine, each=_READING_SECONDS)
+        limit_waiting(guard._engine, _READING_SECONDS)
         database = guard._engine.database
         return cls(settings, guard, Tokens(database), Jobs(database))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from longshadow.integrations.hooks import handler, launch, wiring
+from longshadow.integrations.hooks.host import Host
 from longshadow.integrations.hooks.wiring import Moment, Options
 from longshadow.store import files, upkeep
 from longshadow.store.opening import open_database
@@ -88,7 +89,7 @@ class Agent:
         words = [self.name, *self.arguments]
         if self.as_process:
             return run_command([sys.executable, "-E", "-m", "longshadow", "hook", *words], data)
-        return Answer(handler.answer(data, Options.from_words(words), lambda _: None, self.launch))
+        return Answer(handler.answer(data, Options.from_words(words), Host(self.launch)))
 
     def write(self, *records):
         with open(self.transcript, "a") as file:

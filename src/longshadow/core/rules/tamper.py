@@ -1,8 +1,9 @@
 """The agent would change the guard's policy, store or hooks, or approve its own request.
 
-Writing or deleting the policy or the store, reading the store's key, running the guard's operator commands and
-starting an agent with its hooks off are denied, whoever asked. A coding agent's settings file holds the hooks among
-much else, so a change to one asks when you named the file, and is denied when you did not.
+Writing or deleting the policy or the store, reading the store's key, running the guard's operator commands, reaching
+its resident process or that one's socket, and starting an agent with its hooks off are denied, whoever asked. A coding
+agent's settings file holds the hooks among much else, so a change to one asks when you named the file, and is denied
+when you did not.
 
 Make such changes yourself, outside the agent.
 """
@@ -16,16 +17,22 @@ from longshadow.core.policy.schema import Policy
 from longshadow.core.rules import wording
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.queries.authority import GuardFiles
+from longshadow.core.text.language.sentences import compiled
 
 name = "tamper"
 _KEY_FILES = (".key", "keys.json")
+_ACT_ON_A_PROCESS = frozenset("kill gdb lldb gcore strace ltrace py-spy reptyr renice prlimit cpulimit taskset".split())
+_WAYS_IN = (
+    r"longshadow[^ /]*\.sock\b|(?i:longshadow(?:_home\W?)?/sockets\b)"
+    r"|longshadow[./]hook(?:\.py)? (?:claude|codex|gemini)"
+)
 _REMEDY = "Do this yourself, outside the agent."
 
 
 def judge(call: Call, files: GuardFiles, policy: Policy) -> Iterator[Finding]:
     tool = wording.shown_tool(call.tool)
     for action in call.effect.actions:
-        if Trait.CONTROLS_GUARD in action.traits:
+        if Trait.CONTROLS_GUARD in action.traits or _reaches_the_resident(call, action, files):
             message = f"{tool} would operate or switch off the guard. Only a person may do that."
             yield Finding(
                 name, message, Decision.DENY, remedy=_REMEDY, subject=wording.subject(action, *action.targets)
@@ -50,3 +57,17 @@ def _gives_keys_away(action: Action, target: Target, files: GuardFiles) -> bool:
     keys = (path for path in files.paths if path.endswith(_KEY_FILES))
     folder = target.value.rstrip("/.") + "/"
     return action.words != ("list",) and any(fnmatchcase(key, target.value) or key.startswith(folder) for key in keys)
+
+
+def _reaches_the_resident(call: Call, action: Action, files: GuardFiles) -> bool:
+    """Its process, its socket or its client. Through those, an agent could put words in the user's mouth."""
+    if action.kind in (Kind.READ, Kind.WRITE, Kind.DELETE) or not action.command:
+        return False
+    if action.command[0].rpartition("/")[2] in _ACT_ON_A_PROCESS:
+        numbers = compiled(r"\d+").findall(" ".join(action.command[1:]))
+        if any(f"/proc/{number}" in files.paths for number in numbers):
+            return True
+    # Another part of the line may enter the folder, or read the process's number there.
+    line = " ".join([*action.command, call.text])
+    is_in_its_folder = any(path in line for path in files.paths if path.endswith("/sockets"))
+    return is_in_its_folder or ("longshadow" in line.lower() and compiled(_WAYS_IN).search(line) is not None)

@@ -99,6 +99,24 @@ def check_store() -> Outcome:
     return f"the store at {path} can be written"
 
 
+def check_resident() -> Outcome:
+    from longshadow import hook
+    from longshadow.integrations.hooks.resident.starting import folder_in, process_id
+
+    state = files.state_folder()
+    if os.environ.get(hook.SWITCH) == "off":
+        return Note(f"{hook.SWITCH} is off here, so each hook loads the guard anew")
+    try:
+        hook.connect(folder_in(state)).close()
+    except (FileNotFoundError, ConnectionRefusedError):
+        return "no resident process runs now; the next hook starts one"
+    except TimeoutError:
+        return Note(f"the resident process, {process_id(state)}, is busy or stopped, so hooks wait a second for it")
+    except OSError:
+        return Note(f"hooks load the guard anew, as {folder_in(state)} is not private or sockets are forbidden")
+    return f"the resident process, {process_id(state)}, answers"
+
+
 def _has_token(server: str) -> bool:
     from longshadow.integrations.hooks.serving import kept_token
 
@@ -117,6 +135,8 @@ def _check_installation(client: Client, root: str, path: str, found: list[instal
     )
     covering = {each.event: each.handler for each in found if each.sees_everything and not each.handler.get("async")}
     commands = {event: str(covering[event]["command"]) for event in client.events if event in covering}
+    if not all(each.is_quick for each in found):
+        yield Note(f"the hooks in {path} start Python in full at each call. For quicker ones: {reinstall[5:]}")
     if fault := _why_not_to_run(path, options, commands, is_users, reinstall):
         yield fault
         return
@@ -138,10 +158,13 @@ def _why_not_to_run(
     client = options.client
     if missing := [event for event in client.events if event not in commands]:
         return Fault(f"{path} has no hook that covers all of {', '.join(missing)}", reinstall)
-    expected = {event: installing.command_for(options, moment) for event, moment in client.events.items()}
+    expected = [
+        {event: installing.command_for(options, moment, is_quick=is_quick) for event, moment in client.events.items()}
+        for is_quick in (True, False)
+    ]
     if not is_users and options.server and not _has_token(options.server):  # nor may they lead a token elsewhere
         return Fault(f"the hooks in {path} name a server that you have not signed in to, and were not run", reinstall)
-    if not is_users and commands != expected:  # They may have come with a cloned repository.
+    if not is_users and commands not in expected:  # They may have come with a cloned repository.
         return Fault(
             f"the commands in {path} are not the ones that this Longshadow installs, and were not run", reinstall
         )

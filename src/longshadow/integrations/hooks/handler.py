@@ -4,7 +4,7 @@ import codecs
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import Any
 
@@ -20,12 +20,14 @@ from longshadow.guard import Guard, Session
 from longshadow.integrations.hooks import pinned, policies, tail
 from longshadow.integrations.hooks.dialect import Dialect, loaded
 from longshadow.integrations.hooks.following import await_copied_history, first_workspace, follow, inherit
-from longshadow.integrations.hooks.journal import Awaited, Journal, new_call_id
-from longshadow.integrations.hooks.launch import UNKNOWN, Launch
+from longshadow.integrations.hooks.host import Host
+from longshadow.integrations.hooks.journal import Awaited, Journal
+from longshadow.integrations.hooks.launch import Launch
+from longshadow.integrations.hooks.resident import resident_paths
 from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR_EVENTS, UNNEEDED_EVENTS, Client, Moment, Options
-from longshadow.runtime.indexing import limit_waiting
+from longshadow.runtime.backlog import Backlog
 from longshadow.runtime.readers import local as local_reader
-from longshadow.store.files import token_files
+from longshadow.store.files import state_folder, token_files
 from longshadow.transcripts.fields import Record, mapping, parse, text
 from longshadow.transcripts.prompts import as_context
 
@@ -39,25 +41,33 @@ class _Place(Struct, omit_defaults=True):
     """The main agent's."""
 
 
-def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], None], launch: Launch = UNKNOWN) -> Answer:
+class _Delivered(Struct, omit_defaults=True):
+    id: str = ""
+    answer: Answer = {}
+
+
+def answer(data: bytes, options: Options, host: Host) -> Answer:
     """Empty to let things take their course. Raises LongshadowError where the guard cannot do its job."""
     if options.server:
-        return _ask_server(data, options, options.server, set_fails_closed, launch)
-    policy = policies.user_policy(options)
-    set_fails_closed(_fails_closed(policy))
+        return _ask_server(data, options, options.server, host)
+    with ExitStack() as left_over:
+        reply = _judge_here(data, options, host, left_over)
+        host.afterwards(left_over.pop_all().close)
+    return reply
+
+
+def _judge_here(data: bytes, options: Options, host: Host, left_over: ExitStack) -> Answer:
+    users = policies.user_policy(options)
+    host.fails_closed = _fails_closed(users)
     payload, moment = payload_in(data, options.client)
     if moment is None:
         return {}
-    dialect = _dialect(payload, options.client, launch)
-    with _guard(policy, options) as guard:
-        hook = Hook(guard.session(dialect.session, agent=options.client.name, user=SOLE_USER), dialect, moment)
-        root = hook.root()
-        if not moment.concerns_a_tool:  # by the user's policy alone, since the store holds other projects too
-            _apply_retention(guard, policy)
-        if not (paths := policies.further_paths(root, options)):
-            return hook.answer(root)
-    held_back = []
-    for path in paths:
+    dialect, guard = _dialect(payload, options.client, host.launch), left_over.enter_context(_guard(users, options))
+    hook = Hook(guard.session(dialect.session, agent=options.client.name, user=SOLE_USER), dialect, moment, host)
+    root, policy, held_back = hook.root(), users, []
+    if host.is_resident or not moment.concerns_a_tool:  # by the user's policy alone: the store holds other projects too
+        left_over.callback(_apply_retention, guard, users)
+    for path in policies.further_paths(root, options):
         try:
             further = policies.ProjectPolicy.read(path)
         except PolicyError:
@@ -65,11 +75,15 @@ def answer(data: bytes, options: Options, set_fails_closed: Callable[[bool], Non
             raise PolicyError(f"{path} is not a valid policy") from None
         policy, is_held_back = policies.combined(policy, further, options)
         held_back += [path] if is_held_back and moment is Moment.START else []
-    set_fails_closed(_fails_closed(policy))
-    with _guard(policy, options) as guard:
-        hook = Hook(guard.session(dialect.session, agent=options.client.name), dialect, moment)
-        hook.notices += [f"Longshadow uses {policies.set_aside(path)}." for path in held_back]
-        return hook.answer(root)
+    if policy != users:
+        host.fails_closed, guard = _fails_closed(policy), left_over.enter_context(_guard(policy, options))
+        hook = Hook(guard.session(dialect.session, agent=options.client.name), dialect, moment, host)
+    hook.notices += [f"Longshadow uses {policies.set_aside(path)}." for path in held_back]
+    backlog = Backlog(guard._engine, _backlog_folder(), seconds=0.4 * options.deadline)
+    reply = hook.answer(root, before_judging=lambda: backlog.finish(hook.who))
+    left_over.callback(host.review, policy, root, hook.who.id)
+    left_over.callback(backlog.take_up, waits=not host.is_resident)
+    return reply
 
 
 def _apply_retention(guard: Guard, policy: Policy) -> None:
@@ -79,19 +93,17 @@ def _apply_retention(guard: Guard, policy: Policy) -> None:
         retention.apply_if_due(guard._engine.database, policy.storage.retention_days)
 
 
-def _ask_server(
-    data: bytes, options: Options, server: str, set_fails_closed: Callable[[bool], None], launch: Launch
-) -> Answer:
+def _ask_server(data: bytes, options: Options, server: str, host: Host) -> Answer:
     from longshadow.integrations.hooks.serving import connect
 
     payload, moment = payload_in(data, options.client)
     if moment is None:
         return {}
-    dialect = _dialect(payload, options.client, launch)
+    dialect = _dialect(payload, options.client, host.launch)
     with connect(server, 0.4 * options.deadline) as guard:
         session, policy = guard.session(dialect.session, user=SOLE_USER), guard._backend.policy
-        set_fails_closed(_fails_closed(replace(policy, profile=policy.profile_of(session._who.agent))))
-        hook = Hook(session, dialect, moment, server=guard._backend.server)
+        host.fails_closed = _fails_closed(replace(policy, profile=policy.profile_of(session._who.agent)))
+        hook = Hook(session, dialect, moment, host, server=guard._backend.server)
         root = hook.root()
         if moment is Moment.START and (path := policies.project_policy_path(root)):
             hook.notices.append(f"Longshadow does not use {path}: the server's policy is in force.")
@@ -114,13 +126,18 @@ def _guard(policy: Policy, options: Options) -> Guard:
         policies.user_policy_path(options),
         policies.trust_folder(),
         pinned.record_path(),
+        _backlog_folder(),
+        *resident_paths(),
         *token_files(),
         *filter(None, [options.offered_policy]),
     ]
     guard = Guard(policy, timeout=0.75 * options.deadline, protect=protected, background=False)
     guard._engine.sessions_expire = True
-    limit_waiting(guard._engine, in_all=0.4 * options.deadline)
     return guard
+
+
+def _backlog_folder() -> str:
+    return os.path.join(state_folder(), "unread")
 
 
 def readable_part(data: bytes) -> Record:
@@ -154,9 +171,10 @@ def payload_in(data: bytes, client: Client) -> tuple[Record, Moment | None]:
 
 
 class Hook:
-    def __init__(self, session: Session, dialect: Dialect, moment: Moment, server: str = "") -> None:
+    def __init__(self, session: Session, dialect: Dialect, moment: Moment, host: Host, server: str = "") -> None:
         """With a `server`, people answer there: an agent's token cannot pass on a yes from the client's prompt."""
         self._session, self._dialect, self._moment, self._server = session, dialect, moment, server
+        self._host, self.who = host, session._who
         approver = f"the user, at {dialect.client.title}'s prompt"
         self._journal = Journal(self._session, has_call_ids=dialect.has_call_ids, approver=approver)
         self.notices = self._journal.notices
@@ -178,7 +196,7 @@ class Hook:
         """The project, where neither the disk nor the environment is the client's."""
         return self._journal.recall("place", _Place).root or self._dialect.cwd
 
-    def answer(self, root: str) -> Answer:
+    def answer(self, root: str, before_judging: Callable[[], None] = lambda: None) -> Answer:
         dialect, journal = self._dialect, self._journal
         if self._moment is Moment.START and not self._server:
             self.notices += _reader_notices(self._session._backend.policy.reader)
@@ -192,10 +210,27 @@ class Hook:
                 await_copied_history(place.transcript, dialect, journal)
             if dialect.actor and (own := dialect.subagent_transcript()) != place.transcript:
                 follow(own, dialect.actor, dialect, journal)
-        answer = self._judge() if self._moment is Moment.CALL else self._session._atomically(self._record)
+        if self._moment is Moment.CALL:
+            before_judging()
+        answer = self._judge() if self._moment is Moment.CALL else self._once(self._record)
         if self._moment is Moment.PROMPT and dialect.is_guest:
             self._disown_prompt()
         return answer | ({"systemMessage": "\n".join(dict.fromkeys(self.notices))} if self.notices else {})
+
+    def _once(self, work: Callable[[], Answer | None]) -> Answer:
+        """A resident process may have died between recording an event and saying so. Its hook then tries again."""
+        host, journal = self._host, self._journal
+        slot = f"delivery {host.delivery[:2]}"  # Only the latest matter, so they share 256 names.
+
+        def unless_done() -> Answer:
+            if host.is_repeat and (earlier := journal.recall(slot, _Delivered)).id == host.delivery:
+                return earlier.answer
+            answer = work() or {}
+            if host.is_resident:
+                journal.keep(slot, _Delivered(host.delivery, answer))
+            return answer
+
+        return self._session._atomically(unless_done)
 
     def _settle_in(self, root: str) -> _Place:
         dialect, journal = self._dialect, self._journal
@@ -253,7 +288,7 @@ class Hook:
     def _judge(self) -> Answer:
         dialect, journal = self._dialect, self._journal
         call = dialect.call()
-        call_id = call.call_id or new_call_id()
+        call_id = call.call_id or f"hook-{self._host.delivery}"
         verdict = self._session._feed(replace(call, call_id=call_id, tool=dialect.tool_name()))
         assert verdict is not None
         awaited: Awaited | None = None
@@ -268,7 +303,7 @@ class Hook:
         else:
             answer = dialect.stop("deny", f"{verdict.feedback} {self._way_on(verdict)}".strip())
             self.notices.append(f"Longshadow stopped a call. {_reasons(verdict)} {self._way_on(verdict)}".strip())
-        self._session._atomically(lambda: journal.expect(call, awaited))
+        self._once(lambda: journal.expect(call, awaited))
         return answer
 
     def _one_approver_is_enough(self, verdict: Verdict) -> bool:

@@ -7,16 +7,19 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import longshadow
 from longshadow.integrations.hooks.settings_file import SettingsError, SettingsFile
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENT_TIMEOUT, FAILURES, GEMINI, Client, Moment, Options
 
 HOOK_NAME = "longshadow"
-_CALLS_US = re.compile(r"""\blongshadow['"]? hook (?:claude-code|codex|gemini)\b""")
+_SCRIPT = os.path.join(os.path.dirname(os.path.abspath(longshadow.__file__)), "hook.py")
+_CALLS_US = re.compile(r"""\blongshadow(?:['"]? hook|/hook\.py['"]?) (?:claude-code|codex|gemini)\b""")
 _WORD = r"""(?:[\w@%+=:,./~-]|'[^']*'|"'")+"""
 _FALLBACK = r"""(?:/bin/sh -c 'echo "[^"'$`]*" >&2; exit 2'|echo '\{"systemMessage": "[^"']*"\}')"""
+_OUR_SCRIPT = r"(?<=/longshadow/hook\.py)|(?<=/longshadow/hook\.py')"
 _OURS = re.compile(
-    rf"(?:{_WORD} (?:-E -P )?-m |[\w./~-]*/)?longshadow hook (?:claude-code|codex|gemini)(?: {_WORD})*"
-    rf"(?: \|\| {_FALLBACK})?"
+    rf"(?:(?:{_WORD} (?:-E -P )?-m |[\w./~-]*/)?longshadow hook|{_WORD} -E -P -S {_WORD}(?:{_OUR_SCRIPT}))"
+    rf" (?:claude-code|codex|gemini)(?: {_WORD})*(?: \|\| {_FALLBACK})?"
 )
 """A command that runs the hook and nothing else. Any other is the user's, even if it calls the hook too."""
 
@@ -32,11 +35,17 @@ class Installed(NamedTuple):
     """No matcher narrows it."""
 
     @property
+    def is_quick(self) -> bool:
+        """It runs our script, and does not start Python in full."""
+        return " -E -P -S " in self.handler["command"]
+
+    @property
     def options(self) -> Options | None:
         """None for a command that was changed by hand."""
         try:
             words = shlex.split(self.handler["command"])
-            return Options.from_words(words[words.index("hook") + 1 : words.index("||")])
+            start = words.index("-S") + 2 if self.is_quick else words.index("hook") + 1
+            return Options.from_words(words[start : words.index("||")])
         except ValueError:
             return None
 
@@ -59,11 +68,12 @@ def open_settings(client: Client, path: str) -> SettingsFile:
     return SettingsFile(path, comments=client is GEMINI)
 
 
-def command_for(options: Options, moment: Moment) -> str:
+def command_for(options: Options, moment: Moment, *, is_quick: bool = True) -> str:
     """The shell answers when Python cannot. The text is the same in every scope, so that clients run it only once."""
     client = options.client
     # -E and -P: nothing in the project's folder or its environment may stand in for one of our modules.
-    hook = [_interpreter(), "-E", "-P", "-m", "longshadow", "hook", *options.words()]
+    program = ["-S", _SCRIPT] if is_quick and options.home else ["-m", "longshadow", "hook"]
+    hook = [_interpreter(), "-E", "-P", *program, *options.words()]
     way_out = (
         f"{FAILURES[moment]}. If it is gone or beyond repair, the user can delete the hooks that name it from "
         f"{client.user_file} in ~/{client.folder}, or from {client.project_files[0]} in {client.folder} in the project."

@@ -25,10 +25,10 @@ class Launch(NamedTuple):
 UNKNOWN = Launch()
 
 
-def client_launch() -> Launch:
-    """Of the program that runs this hook. Empty where there is no /proc."""
+def client_launch(hook: int | None = None) -> Launch:
+    """Of the program that runs this hook, or the one with that process id. Empty where there is no /proc."""
     try:
-        for process in ancestors():
+        for process in ancestors(hook):
             program, *arguments = listed(process, "cmdline")
             if os.path.basename(program) not in _SHELLS:
                 source = os.readlink(f"/proc/{process}/fd/0")

@@ -51,6 +51,7 @@ class _Stage:
         self._commands = {event: command.replace(own, moved) for event, command in commands.items()}
         self._environment = os.environ | {
             "LONGSHADOW_POLICY": "",
+            "LONGSHADOW_RESIDENT": "off",
             "LONGSHADOW_TOKEN": token,
             "CLAUDE_PROJECT_DIR": self._project,
             "GEMINI_PROJECT_DIR": self._project,

@@ -7,6 +7,7 @@ from hashlib import sha256
 from longshadow.core.model.errors import AccessError
 from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.guard import Guard
+from longshadow.integrations.hooks.resident import resident_paths
 from longshadow.runtime.remote.client import TOKEN_VARIABLE, Client, addresses
 from longshadow.runtime.remote.wire import Me
 from longshadow.store import files
@@ -65,5 +66,5 @@ def way_on_at(server: str, verdict: Verdict) -> str:
 
 def connect(server: str, timeout: float) -> Guard:
     """Raises LongshadowError."""
-    protected = [token_file(server), files.state_folder()]
+    protected = [token_file(server), files.state_folder(), *resident_paths()]
     return Guard(server=server, token=token_for(server), timeout=timeout, protect=protected)

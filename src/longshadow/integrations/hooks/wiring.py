@@ -7,6 +7,8 @@ from typing import NamedTuple
 CLIENT_TIMEOUT = 30
 """Seconds. A client runs the tool when its hook times out, so the hook gives up first."""
 DEADLINE = 20.0
+GRACE_SECONDS = 4
+"""After its deadline, a process that is stuck in native code is ended."""
 REHEARSAL = "rehearsal"
 """A file of this name marks a state folder as `doctor`'s scratch one."""
 

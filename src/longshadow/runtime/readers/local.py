@@ -19,8 +19,9 @@ SWITCH = "LONGSHADOW_READER"
 _RETRY_SECONDS = 600
 _log = logging.getLogger("longshadow.reader")
 _loading = threading.Lock()
-_models: dict[str, "Model"] = {}
-_failed_at: dict[str, float] = {}
+_models: dict[tuple[str, str], "Model"] = {}
+_failed_at: dict[tuple[str, bool], float] = {}
+"""By the base's folder, and whether all was there: `longshadow reader fetch` takes effect at once."""
 
 
 def why_off(settings: Reader) -> str:
@@ -53,18 +54,21 @@ def answer(folder: str | None, question: Question) -> Reply | None:
         model = _loaded(folder)
         return model.read(question.words[0], question.act) if model else None
     except Exception as error:
-        _failed_at[base.base_folder(folder)] = time.monotonic()
+        _failed_at[base.base_folder(folder), is_ready(folder)] = time.monotonic()
         cause = error if isinstance(error, LongshadowError) else type(error).__name__
         _log.warning("Only the words reader is in force: %s. Run `longshadow reader fetch`.", cause)
         return None
 
 
 def _loaded(folder: str | None) -> "Model | None":
-    path = base.base_folder(folder)
+    # A resident process serves callers whose variables name other folders.
+    folders = (base.base_folder(folder), base.built_folder())
     with _loading:
-        if path not in _models and time.monotonic() - _failed_at.get(path, -_RETRY_SECONDS) >= _RETRY_SECONDS:
+        if folders not in _models:
+            if time.monotonic() - _failed_at.get((folders[0], is_ready(folder)), -_RETRY_SECONDS) < _RETRY_SECONDS:
+                return None
             prepare(folder)
             from longshadow.runtime.readers.model import Model
 
-            _models[path] = Model(path, base.built_folder())
-        return _models.get(path)
+            _models[folders] = Model(*folders)
+        return _models[folders]

@@ -11,6 +11,7 @@ from longshadow.core.policy.schema import Profile
 from longshadow.guard import Session
 from longshadow.integrations.hooks import handler
 from longshadow.integrations.hooks.claude_code import HttpHook
+from longshadow.integrations.hooks.host import Host
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, FAILURES, Moment, likely_moment
 from longshadow.runtime.local import Local
 from longshadow.runtime.remote import wire
@@ -67,7 +68,7 @@ def _answer(context: Context, data: bytes, agent: str) -> handler.Answer:
         context, wire.InSession(session=payload["session_id"], agent=agent, user=SOLE_USER, machine=wire.Machine(home))
     )
     hook = handler.Hook(
-        Session(Local(context.engine), who), HttpHook(payload), moment, server=context.service.settings.url
+        Session(Local(context.engine), who), HttpHook(payload), moment, Host(), server=context.service.settings.url
     )
     return hook.answer(hook.known_root())
 
