@@ -36,7 +36,7 @@ _POLL_SECONDS = 0.25
 @policy_option
 @store_option
 def command(once: bool, since: int, policy_file: str | None, store: str | None) -> int:
-    """Run the background lane for hooks and other short-lived guards, by following their store.
+    """Run the background lane for short-lived guards, by following their store.
 
     It does what [review] in the policy asks for, and prints each finding as it is left for the next verdict.
     Exits 1 if some of that could not be done.

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from longshadow.core.model.errors import LimitError
 from longshadow.core.model.events import Event
 from longshadow.runtime import indexing
-from longshadow.runtime.engine import Engine, Identity, Turn
+from longshadow.runtime.engine import Engine, Identity, SessionTransaction
 
 _LOOK_SECONDS = 0.005
 _HUGE = ".huge"
@@ -34,8 +34,8 @@ class Backlog:
         self._work_through(self._own, waits=waits)
         self._work_through(self._names(), waits=False)
 
-    def _keep(self, who: Identity, event: Event, turn: Turn) -> bool:
-        if (job := indexing.logged_unread(who, event, turn)) is None:
+    def _keep(self, who: Identity, event: Event, txn: SessionTransaction) -> bool:
+        if (job := indexing.logged_unread(who, event, txn)) is None:
             return False
         try:
             work = indexing.packed(self._engine, job)

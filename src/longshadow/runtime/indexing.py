@@ -23,7 +23,7 @@ from longshadow.core.shadow.events.results import plain_content
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.runtime.config import load_vocabulary
-from longshadow.runtime.engine import Engine, Identity, Turn
+from longshadow.runtime.engine import Engine, Identity, SessionTransaction
 from longshadow.store.opening import open_database, tables_to_read
 
 if TYPE_CHECKING:
@@ -48,17 +48,17 @@ class _ErasedError(Exception):
     pass
 
 
-def logged_unread(who: Identity, event: Event, turn: Turn) -> Job | None:
+def logged_unread(who: Identity, event: Event, txn: SessionTransaction) -> Job | None:
     """Log the event without its content, if that is bulky."""
     event = bulky.demoted(event)
     if (size := bulky.size_of(bulky.content_of(event))) < bulky.BULKY_CHARS:
         return None
-    records, token = turn.shadow.records, os.urandom(8).hex()
+    records, token = txn.shadow.records, os.urandom(8).hex()
     records.save()
     names = ["state", *([records.name("call", event.call_id)] if isinstance(event, ToolResult) else [])]
-    before = {name: value for name in names if (value := turn.tables.get(name))}
-    for fact in bulky.unread_facts(event, size, token, turn.shadow):
-        turn.record(fact)
+    before = {name: value for name in names if (value := txn.tables.get(name))}
+    for fact in bulky.unread_facts(event, size, token, txn.shadow):
+        txn.record(fact)
         if isinstance(event, Context) and isinstance(fact, facts.Received):
             event = replace(event, path=fact.source.subject)  # only the caller can follow its links
     machine = who.machine and replace(who.machine, resolve=None)
@@ -72,9 +72,9 @@ class Indexer:
         """Wait for a process no longer than this many seconds. It then goes on alone."""
         self._running: list[Popen[bytes]] = []
 
-    def __call__(self, who: Identity, event: Event, turn: Turn) -> bool:
+    def __call__(self, who: Identity, event: Event, txn: SessionTransaction) -> bool:
         """Take the event, if it is bulky."""
-        if job := logged_unread(who, event, turn):
+        if job := logged_unread(who, event, txn):
             self._engine.database.after_commit(lambda: self._run(job))
         return job is not None
 
@@ -149,9 +149,9 @@ def shadow_to_read(engine: Engine, who: Identity, pinned: dict[str, bytes]) -> S
 @contextmanager
 def reading(engine: Engine, who: Identity, content: Any) -> Iterator[Shadow]:
     """A session's memory, for work on some content that changes nothing. For bulky content it holds no lock."""
-    with engine.turn(who) as turn:
+    with engine.transaction(who) as txn:
         if bulky.size_of(content) < bulky.BULKY_CHARS:
-            yield turn.shadow
+            yield txn.shadow
             return
     if (shadow := shadow_to_read(engine, who, {})) is None:
         raise StoreError("the session has just been erased")
@@ -165,10 +165,10 @@ def index(engine: Engine, job: Job) -> None:
     with suppress(_ErasedError):
         for part in bulky.index_of(job.event, job.token, shadow):
             began = time.monotonic()
-            with engine.turn(who) as turn:
-                if job.token not in turn.shadow.state.unread:
+            with engine.transaction(who) as txn:
+                if job.token not in txn.shadow.state.unread:
                     raise _ErasedError
-                turn.record(part)
+                txn.record(part)
             if not part.is_last:  # SQLite keeps no queue: a writer that waits gets in only if it finds the lock free
                 time.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST))
 
