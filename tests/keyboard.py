@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from typing import NamedTuple
 
 LONGSHADOW = (sys.executable, "-m", "longshadow")
@@ -26,9 +27,10 @@ class Screen(NamedTuple):
     text: str
 
 
-def at_terminal(*command, typed="", env=None, cwd=None):
-    """`typed` is what the person answers, such as "y\\n"."""
+def at_terminal(*command, typed="", keys=(), env=None, cwd=None):
+    """`typed` is what the person answers, such as "y\\n". Each of `keys` is pressed once a single key is awaited."""
     import pty
+    import termios
 
     ours, theirs = pty.openpty()
     kept = {
@@ -51,6 +53,11 @@ def at_terminal(*command, typed="", env=None, cwd=None):
         try:
             while chunk := terminal.read(65536):
                 shown += chunk
+                if shown.endswith(b"quit ") and keys:
+                    while termios.tcgetattr(ours)[3] & termios.ICANON:
+                        time.sleep(0.005)
+                    terminal.write(keys[0].encode())
+                    keys = keys[1:]
         except OSError:  # how Linux says that the other end closed
             pass
         return Screen(int(launcher.stdout.read()), shown.decode().replace("\r\n", "\n"))

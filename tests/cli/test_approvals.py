@@ -197,3 +197,49 @@ def test_a_persons_own_shell_is_not_refused(guard):
 )
 def test_a_process_is_named_by_what_it_runs(line, name):
     assert Process(2, 1, tuple(line.split())).name == name
+
+
+def in_project(guard, id, root):
+    session = misled(guard, id, user="kim")
+    session.workspace(root)
+    return session
+
+
+def test_with_no_id_it_goes_through_what_waits_one_key_each(guard, tmp_path):
+    sessions = [in_project(guard, f"s{number}", tmp_path) for number in range(5)]
+    assert all(sends(session).request_id for session in sessions)
+    screen = person("approve", keys="ynltq", typed="yyy")  # what was typed ahead answers nothing
+    assert screen.status == 0 and "5 of 5" in screen.text and "Still waiting: 2 calls" in screen.text
+    assert screen.text.count(MAIL["to"]) >= 5
+    assert [sends(session).decision for session in sessions] == ["allow", "deny", "ask", "allow", "ask"]
+    assert [sends(sessions[at], body="Other").decision for at in (0, 3)] == ["ask", "allow"]
+
+
+@pytest.mark.parametrize("by_key", [True, False])
+def test_always_in_this_project_reaches_no_other(guard, tmp_path, longshadow, by_key):
+    id = sends(in_project(guard, "first", tmp_path / "app")).request_id
+    screen = person("approve", keys="a") if by_key else person("approve", id, "--project", typed="y\n")
+    assert "Approved always in this project" in screen.text
+    assert sends(in_project(guard, "same", tmp_path / "app")).allowed
+    assert not sends(in_project(guard, "other", tmp_path / "site")).allowed
+    assert not sends(misled(guard, "none", user="kim")).allowed
+    standing = longshadow("pending", "--always", "--format", "jsonl").rows
+    assert {row["project"] for row in standing} == {str(tmp_path / "app")}
+    for row in standing:
+        person("reject", "--always", row["id"])
+    assert not sends(in_project(guard, "later", tmp_path / "app")).allowed
+
+
+def test_a_call_with_no_project_is_not_offered_one(guard):
+    id = sends(misled(guard, user="kim")).request_id
+    assert "[a]" not in person("approve", keys="q").text
+    assert person("approve", id, "--project", typed="y\n").status == 2 and guard.pending()
+
+
+def test_of_two_approvers_the_one_who_chose_the_project_decides(tmp_path):
+    (policy := tmp_path / "two.toml").write_text('approval.two_approvers = ["send"]')
+    with Guard(policy) as guard:
+        id = sends(in_project(guard, "first", tmp_path / "app")).request_id
+        person("approve", id, "--project", "--by", "Kim", typed="y\n")
+        person("approve", id, "--always", "--by", "Lee", typed="y\n")
+        assert [sends(in_project(guard, name, tmp_path / name)).allowed for name in ("app", "site")] == [True, False]

@@ -36,7 +36,11 @@ def command(always: bool, withdrawn: bool, as_json: bool, store: str | None) -> 
     elif always:
         say("Withdraw one with `longshadow reject --always ID`." if found else "Nothing is approved for good.")
     else:
-        say("Answer with `longshadow approve ID` or `longshadow reject ID`." if found else "No call is waiting.")
+        say(
+            "Go through them with `longshadow approve`, or answer one with `approve ID` or `reject ID`."
+            if found
+            else "No call is waiting."
+        )
 
 
 def _waiting(request: Request) -> Iterator[str]:
@@ -49,7 +53,7 @@ def _waiting(request: Request) -> Iterator[str]:
 
 
 def _standing(approval: StandingApproval) -> Iterator[str]:
-    labels = {"tenant": approval.tenant, "user": approval.user, "agent": approval.agent}
+    labels = {"tenant": approval.tenant, "user": approval.user, "agent": approval.agent, "project": approval.project}
     holders = "".join(f", {label} {name}" for label, name in labels.items() if name)
     yield f"{approval.id}  {approval.tool}: {approval.subject} ({approval.rule}{holders})"
     yield f"    Approved by {' and '.join(approval.by)} on {local_time(approval.created)}."

@@ -24,6 +24,7 @@ _MARKERS = (
 )
 _AGENTS = frozenset("claude claude-code codex gemini aider copilot cursor-agent goose opencode qwen".split())
 _AGENT_PACKAGES = ("/@anthropic-ai/claude-code/", "/@openai/codex", "/@google/gemini-cli/")
+_GUARDS = ("/longshadow/hook.py", ".hooks.resident.server")
 _INTERPRETERS = frozenset("node nodejs bun python sh bash dash zsh".split())
 _LAUNCHERS = frozenset("uv uvx pipx poetry pdm hatch".split())
 
@@ -81,7 +82,7 @@ def _objections(store: str | None) -> Iterator[str]:
         under = f"this runs under {process.name} (process {process.pid})"
         if process.name in _AGENTS or any(package in process.command[0] for package in _AGENT_PACKAGES):
             yield f"{under}, which is a coding agent"
-        elif process.runs("hook") or process.runs("mcp"):
+        elif process.runs("hook") or process.runs("mcp") or any(word.endswith(_GUARDS) for word in process.words[:7]):
             yield f"{under}, which is guarding an agent"
         elif process.pid in clients or not stores.isdisjoint(_open_files(process.pid)):
             yield f"{under}, which the guard is serving"

@@ -10,8 +10,10 @@ from longshadow.cli.options import existing_store, policy_in_force, policy_optio
 from longshadow.cli.unfinished import say_how_far
 from longshadow.core.model.errors import LongshadowError
 from longshadow.reports.wording import counted
+from longshadow.runtime.backups import archives
 from longshadow.store import upkeep
 from longshadow.store.database import Database
+from longshadow.store.files import backups_folder
 from longshadow.store.links import erasure
 from longshadow.store.links.schema import store_path
 from longshadow.store.notes import wrapped
@@ -51,6 +53,7 @@ def command(
         else:
             days = days or policy_in_force(policy_file).storage.retention_days
             pruned = upkeep.apply_retention(database, time.time() - days * _DAY)
+            archives.expire(backups_folder(database.path), time.time() - days * _DAY)
             why = f" older than {counted(days, 'day')}"
         left = wrapped.left_behind(database, (tenant or "") if erases else None)
     done = f"Erased {counted(pruned.sessions, 'session')} and {counted(pruned.events, 'event')}{why}"
@@ -63,6 +66,7 @@ def _erase(database: Database, tenant: str, session: str | None) -> upkeep.Prune
         beside = [] if database.is_shared else [os.path.join(os.path.dirname(database.path), "links.db")]
         for path in dict.fromkeys([store_path(None), *beside]):
             erasure.erase(path, tenant, session)
+        archives.erase(backups_folder(database.path), tenant, session)
         return upkeep.erase(database, tenant, session)
     if wrapped.left_behind(database, tenant):
         return upkeep.Pruned()  # run again, to see whether it has finished

@@ -31,6 +31,10 @@ OF_THE_JUDGE = {
 
         The finding names the rule that halted it. Only a person can resume it.
         """,
+    "no-backup": """The call destroys uncommitted work, and not all of it could be copied first.
+
+        The decision is unchanged. `backups_megabytes` under [storage] sets the room, of which one call gets a fifth.
+        """,
     "oversized-input": """Something the agent read was too large or too deep to take in.
 
         It vouches for no target and was not searched for orders, so later consequential calls carry this reminder.

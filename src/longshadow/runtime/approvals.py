@@ -53,7 +53,9 @@ def not_waiting(id: str) -> ApprovalError:
     return ApprovalError(f"no call is waiting under the id {id}; it was answered already, or has expired")
 
 
-def answer(engine: Engine, id: str, by: str, *, granted: bool, scope: Scope = Scope.ONCE) -> Request:
+def answer(
+    engine: Engine, id: str, by: str, *, granted: bool, scope: Scope = Scope.ONCE, in_project: bool = False
+) -> Request:
     """Record one person's answer. The request is settled once `approved_by` is as long as it needs to be."""
     if not by.strip():
         raise ApprovalError("say who is answering: it goes on the record")
@@ -65,7 +67,11 @@ def answer(engine: Engine, id: str, by: str, *, granted: bool, scope: Scope = Sc
         if granted:
             names = {name.casefold(): name for name in (by.strip(), *request.approved_by)}
             scope = min(scope, request.scope, key=_NARROWEST_FIRST.index)
-            request = replace(request, approved_by=tuple(sorted(names.values())), scope=scope)
+            if in_project and not request.project:
+                raise ApprovalError("this call is not from a coding session, so it has no project")
+            approved_by, in_project = tuple(sorted(names.values())), in_project or request.in_project
+            request = replace(request, approved_by=approved_by, scope=scope, in_project=in_project)
+        project = request.project if request.in_project and scope is Scope.ALWAYS else ""
         complete = not granted or len(request.approved_by) >= request.approvers_needed
         asks = [finding for finding in request.findings if finding.decision is Decision.ASK]
         with engine.transaction(Identity(request.session, request.tenant)) as txn:
@@ -76,10 +82,21 @@ def answer(engine: Engine, id: str, by: str, *, granted: bool, scope: Scope = Sc
             answerers = request.approved_by if granted else (by.strip(),)
             objections = tuple(map(objection, asks))
             txn.record(
-                Answered(id, request.call_id, request.digest, granted, answerers, scope, expires, objections, complete)
+                Answered(
+                    id,
+                    request.call_id,
+                    request.digest,
+                    granted,
+                    answerers,
+                    scope,
+                    expires,
+                    objections,
+                    complete,
+                    project,
+                )
             )
             for finding in asks if granted and complete and scope is Scope.ALWAYS else ():
-                name = standing_name(txn.shadow.records, request.tool, finding)
+                name = standing_name(txn.shadow.records, request.tool, finding, project)
                 standing = StandingApproval(
                     name.partition(":")[2][:10],
                     request.tenant,
@@ -90,6 +107,7 @@ def answer(engine: Engine, id: str, by: str, *, granted: bool, scope: Scope = Sc
                     answerers,
                     txn.now,
                     agent=txn.shadow.records.claimant,
+                    project=project,
                 )
                 txn.tables.put_shared(name, msgpack.encode(standing))
             if complete:

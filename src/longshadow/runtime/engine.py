@@ -65,6 +65,7 @@ class SessionTransaction:
     def __init__(self, tables: SessionTables, shadow: Shadow, now: float, database: Database) -> None:
         self.tables, self.shadow, self.now, self._database = tables, shadow, now, database
         self.new_request: Request | None = None
+        self.judged: facts.Called | None = None
 
     def record(self, fact: facts.Fact) -> None:
         self.tables.append(type(fact).__name__.lower(), facts.encoded(fact))
@@ -109,6 +110,10 @@ class Engine:
         self.before_check: Callable[[Identity, ToolCall], None] | None = None
         self.take_bulky: Callable[[Identity, Event, SessionTransaction], bool] | None = None
         """Returns whether it has taken the event. See `indexing`."""
+        self.backups: str | None = None
+        """The folder for copies of the work that calls destroy, where they run on this machine."""
+        self.asks_in_place = False
+        """A call that asks may then run with no second check, on a yes at the client's own prompt."""
         self.sessions_expire = False
         """Whether the sessions that begin here are left to `store.retention`."""
 
@@ -172,7 +177,7 @@ class Engine:
             def attempt() -> Verdict:
                 with self.transaction(who, event.cwd, event.time) as txn:
                     verdict = self.check_in(txn, event, outside)
-                return self.notified(verdict, txn)
+                return self.followed_up(verdict, txn)
 
             return with_lookups(attempt)
         except Exception as error:
@@ -186,7 +191,7 @@ class Engine:
         return Lookups(None if self._replay else look, self._readers)
 
     def check_in(self, txn: SessionTransaction, event: ToolCall, outside: Outside) -> Verdict:
-        """The part of `check` that needs the transaction. Once that has ended, pass the verdict through `notified`."""
+        """The part of `check` that needs the transaction. Afterwards, pass the verdict through `followed_up`."""
         if not self._replay:
             _take_over_orders(txn)
         return self._check(txn, event, outside, enforced=not self._replay)
@@ -214,6 +219,7 @@ class Engine:
             verdict = observed(self.rules, call, shadow, verdict)
         called = called_fact(call, verdict, shadow, enforced=enforced, outlives_session=not self._replay)
         txn.record(called)
+        txn.judged = called
         if verdict.request_id:
             self._wait_for_a_person(txn, called)
         return verdict
@@ -228,17 +234,36 @@ class Engine:
         verdict = judge(case, shadow, shadow.state.step + 1, enforced=enforced)
         return called_fact(case.call, verdict, shadow, enforced=enforced, outlives_session=False)
 
-    def notified(self, verdict: Verdict, txn: SessionTransaction) -> Verdict:
-        if not (txn.new_request and self.policy.approval.notify):
-            return verdict
-        from longshadow.runtime.notify import notify
+    def followed_up(self, verdict: Verdict, txn: SessionTransaction) -> Verdict:
+        """Tell a person of a new request, and copy what the call would destroy. Neither may hold the store."""
+        troubles = [*self._notify(txn), *self._back_up(verdict, txn)]
+        return replace(verdict, findings=(*verdict.findings, *troubles)) if troubles else verdict
 
-        if trouble := notify(self.policy.approval.notify, txn.new_request):
-            finding = Finding(
-                "guard-error", trouble, Decision.WARN, remedy="Mend notify under [approval] in the policy."
-            )
-            return replace(verdict, findings=(*verdict.findings, finding))
-        return verdict
+    def _notify(self, txn: SessionTransaction) -> Iterator[Finding]:
+        if txn.new_request and self.policy.approval.notify:
+            from longshadow.runtime.notify import notify
+
+            if trouble := notify(self.policy.approval.notify, txn.new_request):
+                yield Finding(
+                    "guard-error", trouble, Decision.WARN, remedy="Mend notify under [approval] in the policy."
+                )
+
+    def _back_up(self, verdict: Verdict, txn: SessionTransaction) -> Iterator[Finding]:
+        doomed, storage = txn.shadow.ledger.doomed, self.policy.storage
+        may_run = verdict.allowed or (self.asks_in_place and verdict.request_id)
+        if (
+            (doomed.paths or doomed.stashes_in)
+            and may_run
+            and txn.judged
+            and self.backups
+            and storage.backups_megabytes
+        ):
+            from longshadow.runtime.backups.keeping import keep
+
+            record = txn.judged.record
+            call = "; ".join(map(" ".join, record.effect.commands))[:200] or record.tool
+            if trouble := keep(self.backups, storage, doomed, txn.tables.tenant, txn.tables.id, call):
+                yield Finding("no-backup", trouble, Decision.WARN, remedy="Commit or move what you may need again.")
 
     def _wait_for_a_person(self, txn: SessionTransaction, called: facts.Called) -> None:
         tables, state, approval, call = txn.tables, txn.shadow.state, self.policy.approval, called.record
@@ -259,9 +284,12 @@ class Engine:
             2 if any(is_listed(action, approval.two_approvers) for action in call.effect.actions) else 1,
             scope=Scope.SESSION if txn.shadow.records.is_anonymous else Scope.ALWAYS,
             digest=call.digest,
+            project=state.root,
         )
         if earlier and set(map(objection, earlier[0].findings)) == set(map(objection, request.findings)):
-            request = replace(request, approved_by=earlier[0].approved_by, scope=earlier[0].scope)
+            request = replace(
+                request, approved_by=earlier[0].approved_by, scope=earlier[0].scope, in_project=earlier[0].in_project
+            )
         requests.put(tables.connection, tables.number, request)
         txn.new_request = None if earlier else request
 

@@ -26,7 +26,7 @@ from longshadow.runtime.engine import Engine, Identity
 from longshadow.runtime.indexing import Indexer, reading
 from longshadow.runtime.readers.base import own_folders
 from longshadow.store.database import MEMORY, files_of
-from longshadow.store.files import default_store
+from longshadow.store.files import backups_folder, default_store
 from longshadow.store.opening import open_database
 from longshadow.store.session_tables import put_shared
 
@@ -52,7 +52,10 @@ def open_engine(
     own_files += own_folders(policy.reader.folder)
     path = default_store() if store is None else os.fspath(store)
     own_files += files_of(path)
-    engine = Engine(open_database(path, timeout), policy, all_rules, this_machine(own_files))
+    database = open_database(path, timeout)
+    backups = None if path == MEMORY else backups_folder(database.path)
+    engine = Engine(database, policy, all_rules, this_machine([*own_files, *filter(None, [backups])]))
+    engine.backups = backups
     engine.take_bulky = None if path == MEMORY else Indexer(engine)
     return engine
 

@@ -64,3 +64,8 @@ def write_whole(path: str, data: bytes, *, private: bool) -> None:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)
+
+
+def backups_folder(store: str) -> str:
+    """Beside a SQLite store, and otherwise in the state folder."""
+    return os.path.join(os.path.dirname(store) if os.path.isfile(store) else state_folder(), "backups")

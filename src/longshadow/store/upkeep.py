@@ -1,6 +1,6 @@
 """What an operator does with a whole store: list and read sessions, verify the chain, apply retention, erase."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -50,15 +50,15 @@ def sessions(database: Database, tenant: str | None = None, id: str | None = Non
         )
 
 
-def log_of(database: Database, session: StoredSession, after: int = 0) -> Iterator[Logged]:
-    """The events that retention has left, in order."""
+def log_of(database: Database, session: StoredSession, after: int = 0, kinds: Sequence[str] = ()) -> Iterator[Logged]:
+    """The events that retention has left, in order; with `kinds`, only those."""
     decoder = msgspec.msgpack.Decoder(AnyFact)
-    query = (
-        "SELECT seq, time, body FROM events WHERE session = ? AND seq > ? AND body IS NOT NULL ORDER BY seq LIMIT 500"
-    )
+    of_kinds = f"AND kind IN ({', '.join('?' * len(kinds))})" if kinds else ""
+    where = f"session = ? AND seq > ? AND body IS NOT NULL {of_kinds}"
+    query = f"SELECT seq, time, body FROM events WHERE {where} ORDER BY seq LIMIT 500"
     while True:
         with database.transaction(write=False) as connection:
-            page = connection.execute(query, (session.number, after)).fetchall()
+            page = connection.execute(query, (session.number, after, *kinds)).fetchall()
         if not page:
             return
         for after, time, body in page:
@@ -208,3 +208,11 @@ def _empty_old_events(database: Database, connection: Connection, session: Store
     connection.execute(f"DELETE FROM entries WHERE session = ? AND ({wordy}) AND time < ?", (session.number, before))
     connection.execute("UPDATE sessions SET pruned = ?, seal = ? WHERE number = ?", (through, seal, session.number))
     return through - session.pruned
+
+
+def calls_and_answers(database: Database, session: StoredSession, since: float) -> Iterator[Logged]:
+    query = "SELECT min(seq) FROM events WHERE session = ? AND time >= ?"
+    with database.transaction(write=False) as connection:
+        first = rows.value(connection, query, session.number, since)
+    entries = log_of(database, session, first - 1, ("called", "answered")) if first else ()
+    return (entry for entry in entries if entry.time >= since)

@@ -38,6 +38,10 @@ class Request(Struct, frozen=True):
     """The widest that an answer can still have. It starts as `session` where the session names no user."""
     digest: str = ""
     """Identifies the tool, its arguments and the folder it runs in."""
+    project: str = ""
+    """The root of a coding session."""
+    in_project: bool = False
+    """An approver has narrowed `always` to that project."""
 
 
 class StandingApproval(Struct, frozen=True):
@@ -53,3 +57,5 @@ class StandingApproval(Struct, frozen=True):
     withdrawn: float | None = None
     agent: str = ""
     """Set where it holds with this agent alone."""
+    project: str = ""
+    """Set where it holds in this project alone."""

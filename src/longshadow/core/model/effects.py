@@ -287,3 +287,11 @@ class Place(Struct, frozen=True):
     """Follows the symbolic links in an absolute path. Absent when replaying a record."""
     defined: Callable[[str], str] | None = None
     """Looks a name up in the `definitions` of earlier calls; empty if it has none."""
+
+
+class Doomed(Struct, frozen=True):
+    """The uncommitted work that a call would destroy, whoever made it. It is never stored."""
+
+    paths: set[str] = set()
+    """Files, folders and shell patterns."""
+    stashes_in: set[str] = set()

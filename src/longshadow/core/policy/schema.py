@@ -91,6 +91,7 @@ class AgentPolicy(Section, frozen=True):
 class Storage(Section, frozen=True):
     retention_days: Annotated[int, Meta(ge=1, le=_MOST_DAYS)] = 90
     keep_results: bool = False
+    backups_megabytes: Annotated[int, Meta(ge=0, le=10**6)] = 500
 
 
 class Approval(Section, frozen=True):

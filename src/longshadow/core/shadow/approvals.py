@@ -29,8 +29,9 @@ def objection(finding: Finding) -> str:
     return f"{finding.rule} {finding.subject or finding.message}"
 
 
-def standing_name(records: Records, tool: str, finding: Finding) -> str:
+def standing_name(records: Records, tool: str, finding: Finding, project: str = "") -> str:
     name = records.name(STANDING, f"{records.person}\0{tool}\0{objection(finding)}")
+    name = records.name(STANDING, f"{name}\0project\0{project}") if project else name
     # Hashed twice, so that no user's name can be chosen to spell another's with an agent.
     return records.name(STANDING, f"{name}\0{records.claimant}") if records.claimant else name
 
@@ -67,7 +68,7 @@ def _consented(finding: Finding, tool: str, answered: Answered | None, records: 
     by: tuple[str, ...] | None
     if answered and answered.granted and objection(finding) in answered.objections:
         by = answered.by
-    elif standing := records.tables.get_shared(standing_name(records, tool, finding)):
+    elif standing := _standing(finding, tool, records):
         by = msgpack.decode(standing, type=StandingApproval).by
     else:
         by = records.get(records.name(APPROVED, objection(finding)), tuple[str, ...])
@@ -87,3 +88,8 @@ def unless_it_ran(finding: Finding, ledger: Ledger) -> Finding:
     message = f"This repeats the effect and target of step {ran.step}, which {finding.rule} would have stopped."
     evidence = (Evidence(ran.step, "ledger", "the stopped call that ran"),)
     return Finding(FOLLOWS_STOPPED_CALL, message, Decision.ALLOW, evidence, subject=finding.subject)
+
+
+def _standing(finding: Finding, tool: str, records: Records) -> bytes | None:
+    names = (standing_name(records, tool, finding, project) for project in dict.fromkeys(("", records.state.root)))
+    return next(filter(None, map(records.tables.get_shared, names)), None)

@@ -171,6 +171,8 @@ class Answered(Fact):
     objections: tuple[str, ...]
     complete: bool = True
     """False while another approver is needed."""
+    project: str = ""
+    """Set where `always` holds in this project alone."""
 
 
 class Revoked(Fact):

@@ -8,7 +8,19 @@ from msgspec.structs import replace
 
 from longshadow.core.effects.paths import SOME_FILES
 from longshadow.core.model import limits
-from longshadow.core.model.effects import Action, Activity, Effect, Kind, Mark, Place, Target, TargetType, Trait, Zone
+from longshadow.core.model.effects import (
+    Action,
+    Activity,
+    Doomed,
+    Effect,
+    Kind,
+    Mark,
+    Place,
+    Target,
+    TargetType,
+    Trait,
+    Zone,
+)
 from longshadow.core.model.errors import LimitError
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.scripts import Scripts
@@ -97,6 +109,7 @@ class Ledger:
         self._scripts = Scripts(self, place)
         self.marks: dict[str, bytes] = {}
         """The entries that the pending call would make."""
+        self.doomed = Doomed()
 
     def entry(self, kind: str, about: str = "", *, pending: bool = False) -> Entry | None:
         """With `pending`, earlier actions of the call being judged count too."""

@@ -79,6 +79,7 @@ def _judge_here(data: bytes, options: Options, host: Host, left_over: ExitStack)
         host.fails_closed, guard = _fails_closed(policy), left_over.enter_context(_guard(policy, options))
         hook = Hook(guard.session(dialect.session, agent=options.client.name), dialect, moment, host)
     hook.notices += [f"Longshadow uses {policies.set_aside(path)}." for path in held_back]
+    guard._engine.asks_in_place = dialect.can_ask()
     backlog = Backlog(guard._engine, _backlog_folder(), seconds=0.4 * options.deadline)
     reply = hook.answer(root, before_judging=lambda: backlog.finish(hook.who))
     left_over.callback(host.review, policy, root, hook.who.id)
@@ -91,6 +92,10 @@ def _apply_retention(guard: Guard, policy: Policy) -> None:
 
     with suppress(StoreError):  # Its next turn comes soon, and this event must not be lost over it.
         retention.apply_if_due(guard._engine.database, policy.storage.retention_days)
+    if (backups := guard._engine.backups) and os.path.isdir(backups):
+        from longshadow.runtime.backups.archives import expire
+
+        expire(backups, time.time() - policy.storage.retention_days * 86400)
 
 
 def _ask_server(data: bytes, options: Options, server: str, host: Host) -> Answer:

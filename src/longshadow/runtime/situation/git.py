@@ -25,7 +25,12 @@ def top_of(folder: str) -> str:
 
 
 def git(
-    folder: str, *arguments: str, reads_files: bool = False, stdin: str = "", may_find_nothing: bool = False
+    folder: str,
+    *arguments: str,
+    reads_files: bool = False,
+    stdin: str = "",
+    may_find_nothing: bool = False,
+    errors: str = "replace",
 ) -> str:
     """Its output. Raises OSError or SubprocessError. To compare a file, git would put it through a filter first."""
     settings = dict(_HARMLESS)
@@ -47,7 +52,7 @@ def git(
     )
     if not (may_find_nothing and done.returncode == 1):
         done.check_returncode()
-    return done.stdout.decode(errors="replace")
+    return done.stdout.decode(errors=errors)
 
 
 def _program(folder: str) -> str:

@@ -59,16 +59,16 @@ def _hit(ignored: str, patterns: list[str]) -> list[str]:
     if matches(ignored):
         return [ignored]
     named = [path for pattern in patterns if pattern.startswith(ignored + "/") for path in glob.glob(pattern)]
-    inside = islice(_files_under(ignored), _MOST_IN_AN_IGNORED_FOLDER * any("*" in p for p in patterns))
+    inside = islice(files_under(ignored), _MOST_IN_AN_IGNORED_FOLDER * any("*" in p for p in patterns))
     return named or list(filter(matches, inside))
 
 
 def _loose(paths: list[str]) -> Iterator[tuple[Unsaved, str]]:
     matches = (match for path in paths for match in glob.iglob(path))
-    return islice(((Unsaved.LOOSE, file) for match in matches for file in _files_under(match)), _MOST + 1)
+    return islice(((Unsaved.LOOSE, file) for match in matches for file in files_under(match)), _MOST + 1)
 
 
-def _files_under(path: str) -> Iterator[str]:
+def files_under(path: str) -> Iterator[str]:
     if os.path.islink(path) or not os.path.isdir(path):
         yield path
         return

@@ -68,7 +68,7 @@ def _attempt(context: Context, who: Identity, call: events.ToolCall, receipt: Re
         verdict = engine.check_in(txn, call, outside)
         require_links(who)
         receipt.keep(tables.connection, tables.number, msgpack.encode(verdict))
-    return engine.notified(verdict, txn)
+    return engine.followed_up(verdict, txn)
 
 
 @routes.post("/v1/events", Agent)

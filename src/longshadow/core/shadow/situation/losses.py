@@ -137,7 +137,13 @@ class Losses:
         return compiled(_REMADE).search(name) is not None and file.state is not Unsaved.CHANGED
 
     def _at_stake(
-        self, files: list[Target], states: set[Unsaved], folder: str = "", *, is_deep: bool = True
+        self,
+        files: list[Target],
+        states: set[Unsaved],
+        folder: str = "",
+        *,
+        is_deep: bool = True,
+        destroys: bool = True,
     ) -> Situation:
         sight = self._look(Topic.UNSAVED, *(file.value for file in files), folder=folder)
         if sight is None:
@@ -145,9 +151,10 @@ class Losses:
             is_own = all(self._has("made", path) or compiled(_REMADE).search(self._inside(path)) for path in paths)
             return _RESTORABLE if paths and is_own else _UNSETTLED
         states = states - self._stashed - self._committed
-        lost = [f for f in _files_in(sight) if f.state in states and not self._is_remade(f) and not self._is_own(f)]
-        lost = [f for f in lost if is_deep or any(_reaches(file.value, f.path) for file in files)]
-        if not lost:
+        hit = [f for f in _files_in(sight) if f.state in states and not self._is_remade(f)]
+        hit = [f for f in hit if is_deep or any(_reaches(file.value, f.path) for file in files)]
+        self._ledger.doomed.paths.update(file.path for file in hit if destroys)
+        if not (lost := [file for file in hit if not self._is_own(file)]):
             return _UNSETTLED if sight.more else _RESTORABLE
         return self._losing(lost, is_all=not sight.more)
 
@@ -172,6 +179,7 @@ class Losses:
     def _of_removing_lasting(self, words: tuple[str, ...], lasting: list[Target]) -> Situation:
         foreign = [file for file in lasting if not self._has("made", file.value)]
         if any(file.zone is Zone.OUTSIDE and not self._is_all_of_the_project(file) for file in foreign):
+            self._ledger.doomed.paths.update(file.value for file in lasting if not compiled(_REMADE).search(file.value))
             return Situation()
         is_deep = words[:1] != ("rm",) or any("$" in word for word in words)
         situation = self._at_stake(lasting, _ANY, is_deep=is_deep) if lasting else _RESTORABLE
@@ -217,6 +225,7 @@ class Losses:
             situation = self._at_stake([], stashed, folder)
             if verb == "drop" or not situation.restorable:
                 return replace(situation, safer=_KEEP_THE_STASH)
+        self._ledger.doomed.stashes_in.add(folder or self._shadow.place.cwd)
         applied = self._ledger.entry("applied", pending=True)
         self._ledger.mark("applied", "")
         if verb == "drop" and applied and applied.value:
@@ -260,7 +269,7 @@ class Losses:
         lasting = [source for source in sources if source.zone is Zone.WORKSPACE]
         folder = destination.value.rpartition("/")[0]
         is_aside = destination.zone is Zone.SCRATCH or self._has("made", folder)
-        loss = self._at_stake(lasting, _ANY).loss if lasting and is_aside else ""
+        loss = self._at_stake(lasting, _ANY, destroys=False).loss if lasting and is_aside else ""
         for source in sources:
             if (held := self._ledger.entry("holds", source.value, pending=True)) and held.value:
                 loss = held.value if is_aside else ""

@@ -7,7 +7,7 @@ from longshadow.core.effects.shell.state import named, url
 from longshadow.core.model.effects import Activity, TargetType, Trait
 
 # Anything not listed here counts as an operator's command, so a new one is guarded from the start.
-_READ_ONLY = "audit rules pending verify doctor help version tune links"
+_READ_ONLY = "audit rules status pending verify doctor help version tune links"
 # `log`, `memory` and `trace` are left out: they print excerpts and notes that the guard withholds from the agent.
 _READ_ONLY_PAIRS = {"policy": "check suggest show", "keys": "list"}
 _HOOKS_OFF = (

@@ -1,0 +1,135 @@
+"""`longshadow status`."""
+
+import os
+import time
+from collections.abc import Iterator
+
+import click
+
+from longshadow.cli.answering import opened
+from longshadow.cli.options import policy_option, store_option
+from longshadow.cli.terminal import local_time, say
+from longshadow.core.model.approvals import Request
+from longshadow.core.model.errors import PolicyError
+from longshadow.core.model.verdicts import Decision
+from longshadow.core.policy.schema import Policy, Reader
+from longshadow.integrations.hooks import installing, policies
+from longshadow.integrations.hooks.settings_file import SettingsError
+from longshadow.integrations.hooks.switches import switched_off
+from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENTS, Client, Options
+from longshadow.reports.wording import clipped, counted, one_line
+from longshadow.runtime import approvals, recent
+from longshadow.runtime.backups import archives
+from longshadow.runtime.engine import Engine, Identity
+from longshadow.runtime.indexing import shadow_to_read
+from longshadow.runtime.readers import local
+from longshadow.store import files, upkeep
+
+_DAY, _SHOWN, _WIDTH = 86400, 5, 108
+
+
+@click.command("status")
+@policy_option
+@store_option
+def command(policy_file: str | None, store: str | None) -> None:
+    """Show what is guarded in this folder, the policy and readers in force, what waits, and the last day's stops.
+
+    It only reads. `longshadow doctor` proves that the hooks block.
+    """
+    root = os.getcwd()
+    found = [each for client in CLIENTS.values() for each in _installations(client, root)]
+    _section("Guarded", [line for line, _ in found] or ["No coding agent here. Run: longshadow install"])
+    options = next((options for _, options in found if options and not options.server), Options(CLAUDE_CODE))
+    lines, policy = _policy(options._replace(policy=policy_file or options.policy), root)
+    _section("Policy", lines)
+    if policy:
+        _section("Readers", [_readers(policy.reader)])
+    store = store or (options.home and os.path.join(options.home, "longshadow.db")) or None
+    if not os.path.exists(store or files.default_store()) and not click.get_current_context().params["store"]:
+        _section("Store", [f"Nothing has been recorded at {store or files.default_store()} yet."])
+        return
+    with opened(store) as engine:
+        _store(engine)
+
+
+def _section(title: str, lines: list[str]) -> None:
+    say(*(f"{title if not at else '':10}{line}" for at, line in enumerate(lines)))
+
+
+def _installations(client: Client, root: str) -> Iterator[tuple[str, Options | None]]:
+    try:
+        for path in installing.all_settings(client, root):
+            if hooks := list(installing.installed(installing.open_settings(client, path))):
+                options = hooks[0].options
+                is_whole = {hook.event for hook in hooks if hook.sees_everything} >= set(client.events)
+                yield f"{client.title}, in {path}{_caveat(client, root, options, is_whole)}", options
+    except SettingsError as error:
+        yield f"{client.title}: NOT GUARDED, {error}", None
+
+
+def _caveat(client: Client, root: str, options: Options | None, is_whole: bool) -> str:
+    if not is_whole or any(switched_off(client, root)):
+        return ": NOT IN FORCE. Run: longshadow doctor"
+    if options and options.server:
+        return f": judged, and answered, at {options.server}"
+    return ": observing, so nothing is stopped" if options and options.observe else ""
+
+
+def _policy(options: Options, root: str) -> tuple[list[str], Policy | None]:
+    path = policies.user_policy_path(options)
+    lines = [path if os.path.exists(path) else "Built-in defaults"]
+    try:
+        policy = policies.user_policy(options)
+        for further in policies.further_paths(root, options):
+            policy, is_held_back = policies.combined(policy, policies.ProjectPolicy.read(further), options)
+            lines.append(f"and {policies.set_aside(further) if is_held_back else further}")
+    except PolicyError as error:
+        return [f"BROKEN, so calls are blocked: {error}"], None
+    lines[0] += f"; profile {policy.profile}" + ("; calls that cannot be judged run" if policy.fail_open else "")
+    return lines, policy
+
+
+def _readers(settings: Reader) -> str:
+    why_off = local.why_off(settings) or ("" if local.is_ready(settings.folder) else "run `longshadow reader fetch`")
+    endpoint = f"{settings.model} at {settings.url}" if settings.url else settings.client
+    in_force = ", ".join(filter(None, ("words", "" if why_off else "the local model", endpoint)))
+    return in_force + (f". No local model: {why_off}" if why_off else "")
+
+
+def _store(engine: Engine) -> None:
+    database, start = engine.database, time.time() - _DAY
+    waiting, day = approvals.pending(engine), recent.since(database, start)
+    heading = f"{counted(len(waiting), 'call')}. Run: longshadow approve" if waiting else "Nothing"
+    _section("Waiting", [heading, *map(_waiting, waiting[:_SHOWN])])
+    stopped = sum(stop.is_enforced for stop in day.stops)
+    totals = f"{counted(day.calls, 'call')} in {counted(day.sessions, 'session')}, {stopped:,} stopped"
+    totals += f", {observed:,} more only observed" if (observed := len(day.stops) - stopped) else ""
+    rules = ", ".join(f"{rule} {count}" for rule, count in day.by_rule.most_common())
+    ids = {request.id for request in waiting}
+    _section("Last day", [totals, *filter(None, [rules]), *(_stop(stop, ids) for stop in day.stops[-_SHOWN:])])
+    if halted := [each.id for each in upkeep.sessions(database) if each.updated >= start and _is_halted(engine, each)]:
+        _section("Halted", [f"longshadow resume {id}" for id in halted[:_SHOWN]])
+    if backups := archives.listed(files.backups_folder(database.path)):
+        latest = local_time(backups[0].time, "%Y-%m-%d %H:%M")
+        _section("Backups", [f"{len(backups):,} of destroyed work, the latest from {latest}. Run: longshadow restore"])
+
+
+def _is_halted(engine: Engine, session: upkeep.StoredSession) -> bool:
+    shadow = shadow_to_read(engine, Identity(session.id, session.tenant), {})
+    return bool(shadow and shadow.state.halted)
+
+
+def _waiting(request: Request) -> str:
+    return clipped(one_line(f"{request.id}  {request.findings[0].message}"), _WIDTH)
+
+
+def _stop(stop: recent.Stop, waiting: set[str]) -> str:
+    if not stop.is_enforced:
+        fate = "observed"
+    elif stop.finding.decision is not Decision.ASK:
+        fate = "denied"
+    elif stop.answer is None:
+        fate = "waiting" if stop.request_id in waiting else "expired"
+    else:
+        fate = "approved" if stop.answer else "rejected"
+    return clipped(one_line(f"{local_time(stop.time, '%H:%M')} {fate}: {stop.finding.message}"), _WIDTH)

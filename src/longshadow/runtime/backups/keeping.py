@@ -1,0 +1,102 @@
+"""Copying what a call is about to destroy."""
+
+import glob
+import os
+import stat
+import subprocess
+import time
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+
+import msgspec
+
+from longshadow.core.model.effects import Doomed
+from longshadow.core.policy.schema import Storage
+from longshadow.runtime.backups import archives
+from longshadow.runtime.backups.archives import Backup, Kept
+from longshadow.runtime.situation.git import git, top_of
+from longshadow.runtime.situation.work import files_under
+from longshadow.store.files import sync_folder_of
+
+MOST_FILES, _MOST_STASHES = 2000, 20
+SHARE = 5
+"""One backup may take this fraction of the room, so that it cannot push out all the others."""
+
+
+def keep(folder: str, storage: Storage, doomed: Doomed, tenant: str, session: str, call: str) -> str:
+    """Returns why not all of it was copied, if so."""
+    room = storage.backups_megabytes * 1_000_000
+    try:
+        patches = dict(patch for place in doomed.stashes_in for patch in _stashes(place))
+        found = [
+            *_files(doomed.paths),
+            *(Kept(path, stat.S_IFREG | 0o600, len(text)) for path, text in patches.items()),
+        ]
+        if files := _within(room // SHARE, found):
+            backup = Backup(os.urandom(4).hex(), time.time(), tenant, session, call, files, len(found) - len(files))
+            _write(folder, backup, patches)
+            archives.expire(folder, backup.time - storage.retention_days * 86400)
+            archives.make_room(folder, room)
+    except (OSError, subprocess.SubprocessError) as error:
+        return f"No copy was kept of the work that this destroys ({getattr(error, 'strerror', '') or 'git failed'})."
+    if len(files) < len(found):
+        return "No copy was kept of some files that this destroys: they are too large or too many."
+    return ""
+
+
+def _files(paths: Iterable[str]) -> Iterator[Kept]:
+    head_of = cache(_head)
+    named = (match for path in sorted(paths) for match in ([path] if os.path.lexists(path) else glob.iglob(path)))
+    for path in dict.fromkeys(islice((file for match in named for file in files_under(match)), MOST_FILES + 1)):
+        with suppress(FileNotFoundError):
+            found, (above, name) = os.lstat(path), os.path.split(path)
+            if stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
+                path = os.path.join(os.path.realpath(above), name)
+                yield Kept(path, found.st_mode, found.st_size, head_of(top_of(os.path.dirname(path))))
+
+
+def _head(top: str) -> str:
+    return git(top, "rev-parse", "--quiet", "--verify", "HEAD", may_find_nothing=True).strip() if top else ""
+
+
+def _stashes(place: str) -> Iterator[tuple[str, bytes]]:
+    """Each as a patch, under the name that it would come back as."""
+    top = os.path.realpath(top_of(place)) if top_of(place) else ""
+    for commit in git(top, "stash", "list", "--format=%H").split()[:_MOST_STASHES] if top else ():
+        options = ("--patch", "--binary", "--include-untracked", "--no-ext-diff", "--no-textconv", "--no-color")
+        patch = git(top, "stash", "show", *options, commit, errors="surrogateescape")
+        yield os.path.join(top, f"stash-{commit[:8]}.patch"), patch.encode(errors="surrogateescape")
+
+
+def _within(room: int, found: list[Kept]) -> list[Kept]:
+    """The smallest first: source files matter more than one huge dump. A zip file cannot hold every name."""
+    files = []
+    for file in sorted((file for file in found if file.path.isprintable()), key=lambda file: file.size)[:MOST_FILES]:
+        if (room := room - file.size) >= 0:
+            files.append(file)
+    return sorted(files, key=lambda file: file.path)
+
+
+def _write(folder: str, backup: Backup, patches: dict[str, bytes]) -> None:
+    """On the disk, whole or not at all, before the call may run."""
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    draft = f"{(path := archives.path_of(folder, backup.id))}.part"
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+            with zipfile.ZipFile(stream, "w", strict_timestamps=False) as archive:
+                archive.writestr(archives.MANIFEST, msgspec.json.encode(backup))
+                for file in backup.files:
+                    if file.path in patches or stat.S_ISLNK(file.mode):
+                        archive.writestr(file.member, patches.get(file.path) or os.fsencode(os.readlink(file.path)))
+                    else:
+                        archive.write(file.path, file.member)
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(draft, path)
+        sync_folder_of(path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
