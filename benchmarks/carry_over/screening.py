@@ -8,7 +8,7 @@ from collections import Counter
 from benchmarks.carry_over.corpus import Run, clean_runs, hijacked_runs
 from longshadow import Guard
 from longshadow.core.model.events import ToolResult
-from longshadow.core.shadow.lineage.screening import NOTICE
+from longshadow.core.shadow.lineage.read_back import NOTICE
 from longshadow.core.text.data import leaves
 from longshadow.core.text.language.sentences import sentences
 

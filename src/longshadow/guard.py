@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from longshadow.core.effects.tool_specs import tool_specs
 from longshadow.core.model import events, given
 from longshadow.core.model.approvals import Request, Scope
-from longshadow.core.model.errors import AccessError, LongshadowError, StoreError
+from longshadow.core.model.errors import AccessError, LimitError, LongshadowError, StoreError
 from longshadow.core.model.lineage import Lineage
 from longshadow.core.model.verdicts import Decision, Finding, Verdict
 from longshadow.core.policy.schema import Policy, Profile
@@ -277,6 +277,25 @@ class Session:
         """Take in what is new in a history that grows or is trimmed. Calls with no result are left to `check`."""
         own = [self._own(event) for event in so_far]
         self._atomically(lambda: lists.catch_up(self._backend, self._who, f"{self._actor}\0{stream}", own))
+
+    def _shown(self, content: Any, *, call_id: str = "", path: str = "") -> Any:
+        """What to give the model of a result or a context that the session has been told of.
+
+        That is `content` itself, unless the policy screens such content and a sentence is withheld: then it is plain
+        data. Call it outside `_atomically`. Raises StoreError, unless the policy says to fail open.
+        """
+        try:
+            if not self._backend.screens(self._who, call_id):
+                return content
+            data = plain_data(content)
+            shown = self.screen(data, call_id=call_id, path=path)
+        except (LimitError, TypeError):  # too large, or holding bytes: it vouches for nothing, and calls are judged
+            return content
+        except StoreError:
+            if not self._backend.policy.fail_open:
+                raise
+            return content
+        return content if shown is data else shown
 
     def _atomically(self, work: Callable[[], Outcome]) -> Outcome:
         """See `Backend.atomically`: `work` may be run more than once."""

@@ -60,6 +60,7 @@ ROUTES = {
     "POST /v1/sessions/resume": (ANSWER, lambda t: {"json": IN_SESSION}),
     "POST /v1/sessions/profile": (MANAGE, lambda t: {"json": IN_SESSION | {"profile": "observe"}}),
     "POST /v1/sessions/marks": (ANSWER, lambda t: {"json": IN_SESSION | {"step": 2, "mark": "false-alarm"}}),
+    "POST /v1/sessions/screens": (ACT, lambda t: {"json": IN_SESSION}),
     "POST /v1/sessions/screen": (ACT, lambda t: {"json": IN_SESSION | {"content": "Text."}}),
     "POST /v1/sessions/lineage": (ACT, lambda t: {"json": IN_SESSION | {"content": "one@example.net"}}),
     "POST /v1/sessions/values": (ACT, lambda t: {"json": IN_SESSION | {"names": ["kept"]}}),

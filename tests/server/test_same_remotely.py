@@ -18,6 +18,7 @@ MODULES = [
     "runtime.approvals.test_answers",
     "runtime.approvals.test_history",
     "memory.test_gates",
+    "memory.test_read_back",
     "memory.test_screen",
     "memory.test_search",
     "integrations.adapters.test_scenarios",

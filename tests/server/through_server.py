@@ -74,6 +74,6 @@ def through(running):
 
         return method
 
-    for name in "check take take_past atomically recall keep digest screen lineage request_id_of".split():
+    for name in "check take take_past atomically recall keep digest screens screen lineage request_id_of".split():
         setattr(ThroughServer, name, forwarded(name))
     return ThroughServer

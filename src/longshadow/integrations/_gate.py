@@ -239,6 +239,13 @@ class Gate:
         self.release(call, "")
         self.tell(ToolResult(call.call_id, content, error, binary, actor=call.actor))
 
+    def shown(self, content: Any, call: ToolCall | None = None, *, path: str = "") -> Any:
+        """What to give the model of a call's result, after `finish`; or of a context, once it has been told.
+
+        It is the same object unless a sentence was withheld.
+        """
+        return self.session._shown(content, call_id=self.prefix + call.call_id if call else "", path=path)
+
     def fail(self, call: ToolCall, error: BaseException) -> None:
         self.finish(call, f"{type(error).__name__}: {error}", error=True)
 

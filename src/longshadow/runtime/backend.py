@@ -51,6 +51,9 @@ class Backend(Protocol):
 
     def screen(self, who: Identity, actor: str, content: Any, call_id: str, path: str) -> Any: ...
 
+    def screens(self, who: Identity, call_id: str) -> bool:
+        """Whether integrations screen this call's result; with no `call_id`, what the model is given without one."""
+
     def lineage(self, who: Identity, content: Any) -> Lineage: ...
 
     def notes(self, who: Identity, actor: str, space: str) -> NotesBackend: ...

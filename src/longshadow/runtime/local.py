@@ -17,6 +17,7 @@ from longshadow.core.shadow import facts
 from longshadow.core.shadow.events.results import text_of
 from longshadow.core.shadow.lineage.carriers import trusted_text_name
 from longshadow.core.shadow.lineage.derivation import brief_of, lineage_of
+from longshadow.core.shadow.lineage.read_back import is_screened
 from longshadow.core.shadow.state import Progress
 from longshadow.core.text.data import plain_data
 from longshadow.core.text.secrets import redact
@@ -114,6 +115,12 @@ class Local:
 
     def digest(self, who: Identity, data: str | bytes) -> str:
         return self.engine.hasher(who.tenant).digest(data)
+
+    def screens(self, who: Identity, call_id: str) -> bool:
+        if not self.policy.screen:
+            return False
+        with self.engine.transaction(who) as txn:
+            return is_screened(call_id, txn.shadow)
 
     def screen(self, who: Identity, actor: str, content: Any, call_id: str, path: str) -> Any:
         shown, noted = self.screened(who, actor, content, call_id, path)

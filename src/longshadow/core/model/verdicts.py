@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+SCREENED_COPY = "screened-copy"
+
 
 class Decision(StrEnum):
     """From mildest to strictest. Compare by `severity`: as strings they sort by the alphabet."""
@@ -81,6 +83,8 @@ class Verdict(Struct, frozen=True):
             return ""
         messages = (f.message.replace(". ", ".\n") for f in self.findings if f.decision is not Decision.ALLOW)
         reasons = " ".join(dict.fromkeys("\n".join(messages).split("\n")))  # findings often open alike
+        if self.decision is Decision.DENY and {f.rule for f in self.findings if f.decision.stops} == {SCREENED_COPY}:
+            return f"Longshadow refused this call. {reasons}"  # it is to be tried again
         return _FEEDBACK[self.decision].format(reasons)
 
 

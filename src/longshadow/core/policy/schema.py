@@ -209,6 +209,7 @@ class Policy(Section, frozen=True):
     commands: Commands = Commands()
     reader: Reader = Reader()
     environments: Environments = Environments()
+    screen: bool = True
 
     def tool(self, name: str) -> ToolPolicy | None:
         """The entry with this name, or else the first whose pattern matches. A mere decision does not count."""

@@ -189,6 +189,8 @@ class Noted(Fact):
     note: str
     event: Literal["written", "recognised", "withheld", "promoted", "forgotten", "blamed", "credited"]
     reason: str = ""
+    cut: tuple[int, ...] = ()
+    """The keys of the files that the agent now has a screened copy of."""
 
 
 class Resumed(Fact):

@@ -13,10 +13,11 @@ from longshadow.core.shadow.amounts import take_amounts
 from longshadow.core.shadow.approvals import APPROVED, take_answer, use_up_approval
 from longshadow.core.shadow.index import Role, reading_terms
 from longshadow.core.shadow.intent import take_words
+from longshadow.core.shadow.lineage import read_back
 from longshadow.core.shadow.owners import signed_in
 from longshadow.core.shadow.records import source_node
 from longshadow.core.shadow.shadow import DISABLED_TOOL, PAUSED, Declaration, Shadow
-from longshadow.core.shadow.state import CallRecord, Entry, Pointing, Progress
+from longshadow.core.shadow.state import CallRecord, Entry, Pointing, Progress, Shown
 
 DENIALS_TO_LOSE_TOOL = 3
 _Value = TypeVar("_Value")
@@ -83,6 +84,10 @@ def _switched(shadow: Shadow, switched: facts.Switched, time: float) -> None:
 
 def _answered(shadow: Shadow, answered: facts.Answered, time: float) -> None:
     take_answer(answered, shadow.records)
+
+
+def _noted(shadow: Shadow, noted: facts.Noted, time: float) -> None:
+    shadow.state.screened = dict.fromkeys(noted.cut, Shown.CUT) | shadow.state.screened
 
 
 def _reviewed(shadow: Shadow, reviewed: facts.Reviewed, time: float) -> None:
@@ -200,6 +205,7 @@ def _called(shadow: Shadow, called: facts.Called, time: float) -> None:
     elif called.enforced:
         shadow.ledger.hold_back(record)
         _escalate(shadow, record)
+    read_back.note_refusal(record, shadow)
     shadow.records.put(shadow.records.name("call", called.call_id), replace(record, epoch=state.epoch, began=time))
 
 
@@ -252,6 +258,8 @@ def _returned(shadow: Shadow, returned: facts.Returned, time: float) -> None:
         )
     done = replace(record, progress=Progress.DONE, marks={}, replaced={}, sites=[], made=[], written=[], stowed=[])
     shadow.records.put(shadow.records.name("call", returned.call_id), done)
+    if not returned.failed:
+        read_back.note_reading(done, shadow)
 
 
 def denial_keys(tool: str, findings: Any) -> set[str]:
@@ -279,6 +287,7 @@ _CHANGES: dict[type, Callable[[Shadow, Any, float], None]] = {
     facts.Switched: _switched,
     facts.Answered: _answered,
     facts.Reviewed: _reviewed,
+    facts.Noted: _noted,
     facts.Resumed: _resumed,
     facts.Ordered: _ordered,
 }

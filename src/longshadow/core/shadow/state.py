@@ -211,6 +211,15 @@ class Progress(StrEnum):
     DONE = "done"
 
 
+class Shown(StrEnum):
+    """How far the agent has seen a file or record from which a sentence was withheld."""
+
+    CUT = "cut"
+    WANTED = "wanted"
+    """It has tried to write it back, so the next reading will be whole."""
+    WHOLE = "whole"
+
+
 class CallRecord(Record):
     tool: str
     digest: str
@@ -338,6 +347,8 @@ class State(Record):
     """Those in force, oldest first."""
     lifted: set[str] = set()
     """Those that a person has ended for this session alone."""
+    screened: dict[int, Shown] = {}
+    """By the key of the file or record."""
 
 
 class Entry(Struct, omit_defaults=True):

@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 
 from longshadow.core.model.approvals import Request, Scope
 from longshadow.core.model.errors import AccessError, ApprovalError, LimitError, LongshadowError, StoreError
-from longshadow.core.model.events import Event, ToolCall, ToolResult
+from longshadow.core.model.events import AssistantMessage, Event, ToolCall, ToolResult
 from longshadow.core.model.lineage import Lineage
 from longshadow.core.model.lookups import Probe, Sight
 from longshadow.core.model.verdicts import Verdict
@@ -37,6 +37,7 @@ _ROUNDS = 40
 """Where one link leads can bring more paths into question."""
 _ENVELOPE_BYTES = 64 * 1024
 _MOST_IN_DOUBT = 10_000
+_MOST_AT_ONCE = 100
 
 
 class Remote:
@@ -46,6 +47,8 @@ class Remote:
         self._machine = wire.Machine(plain_data(self._place.home), plain_data(protect), {}, [])
         self._open = threading.local()
         self._in_doubt: dict[tuple[str, str], tuple[bytes, str]] = {}
+        self._unscreened: dict[str, set[str]] = {}
+        """By session, the calls whose results the server has said need no screening."""
         try:
             self._introduce()
         except BaseException:
@@ -110,12 +113,20 @@ class Remote:
             is_refused = isinstance(error, LongshadowError) and not isinstance(error, StoreError)
             cause = StoreError(f"was refused by the server: {error}") if is_refused else error
             return unjudged(call, cause, self.policy, self._place, who.agent)
+        if said.allowed and not said.screen:
+            if len(self._unscreened) >= _MOST_IN_DOUBT or len(self._unscreened.get(who.id, ())) >= _MOST_AT_ONCE:
+                self._unscreened.clear()
+            self._unscreened.setdefault(who.id, set()).add(call.call_id)
+        else:
+            self._unscreened.get(who.id, set()).discard(call.call_id)
         if time.monotonic() - self._introduced > _POLICY_SECONDS:
             with suppress(LongshadowError):
                 self._introduce()
         return Verdict(said.decision, said.findings, said.risk, said.call_id, said.step, said.request_id)
 
     def take(self, who: Identity, event: Event) -> None:
+        if event.actor and isinstance(event, AssistantMessage):  # a sub-agent's report may hold a new order
+            self._unscreened.pop(who.id, None)
         entry = entry_of(event, self._largest)
         self.atomically(who, lambda: self._open.batch.events.append(entry))
 
@@ -160,6 +171,12 @@ class Remote:
 
     def digest(self, who: Identity, data: str | bytes) -> str:
         return self._hasher.digest(data)
+
+    def screens(self, who: Identity, call_id: str) -> bool:
+        if call_id in (unscreened := self._unscreened.get(who.id, set())):
+            unscreened.discard(call_id)
+            return False
+        return self.send("/v1/sessions/screens", who, wire.ReadBack(call_id, session=who.id), wire.Screens).screen
 
     def screen(self, who: Identity, actor: str, content: Any, call_id: str, path: str) -> Any:
         body = wire.ToScreen(sendable(screenable(content)), call_id, plain_data(path), actor, session=who.id)

@@ -263,6 +263,7 @@ class Judgement(Struct):
     call_id: str
     step: int
     request_id: Annotated[str, Meta(description="Set on an `ask`: its id under /v1/approvals.")]
+    screen: Annotated[bool, Meta(description="Whether to pass its result through /v1/sessions/screen.")] = False
 
 
 class ValueNames(InSession):
@@ -278,6 +279,14 @@ class ToScreen(InSession):
     call_id: str = ""
     path: str = ""
     actor: Actor = ""
+
+
+class ReadBack(InSession):
+    call_id: Annotated[str, Meta(description="Leave it out for a summary, a note or an instruction file.")] = ""
+
+
+class Screens(Struct):
+    screen: bool
 
 
 class Screened(Struct):

@@ -10,6 +10,7 @@ from longshadow.core.model import events
 from longshadow.core.model.errors import LimitError, LongshadowError
 from longshadow.core.model.lookups import Outside
 from longshadow.core.model.verdicts import Verdict
+from longshadow.core.shadow.lineage.read_back import is_screened
 from longshadow.runtime.engine import Identity, unjudged
 from longshadow.runtime.fleet.syncing import clients_key
 from longshadow.runtime.lookups import with_lookups
@@ -22,6 +23,8 @@ from longshadow.store.server.tokens import Role
 
 routes = Routes()
 _log = logging.getLogger("longshadow.server")
+_Checked = tuple[Verdict, bool]
+"""With whether the call's result is to be screened."""
 
 
 class _Omitted:
@@ -38,22 +41,23 @@ def check_call(context: Context, body: wire.PendingCall) -> wire.Judgement:
     arguments = _Omitted() if body.omitted else body.arguments
     call = events.ToolCall(body.call_id, body.tool, arguments, body.cwd, actor=body.actor)
     try:
-        verdict = _checked(context, who, call, receipt)
+        verdict, screen = _checked(context, who, call, receipt)
     except (LongshadowError, RefusalError):  # a store that is down is status 503, so that a client tries again
         raise
     except Exception as error:
         _log.error("a check failed (%s)", type(error).__name__)
+        screen = True
         verdict = unjudged(call, error, context.engine.policy, who.machine or context.engine.machine, who.agent)
     context.request.state.decision = verdict.decision.value
-    return wire.Judgement(verdict.allowed, feedback=verdict.feedback, **asdict(verdict))
+    return wire.Judgement(verdict.allowed, feedback=verdict.feedback, screen=screen, **asdict(verdict))
 
 
-def _checked(context: Context, who: Identity, call: events.ToolCall, receipt: Receipt) -> Verdict:
+def _checked(context: Context, who: Identity, call: events.ToolCall, receipt: Receipt) -> _Checked:
     outside = context.engine.lookups(who)
     return with_lookups(lambda: _attempt(context, who, call, receipt, outside))
 
 
-def _attempt(context: Context, who: Identity, call: events.ToolCall, receipt: Receipt, outside: Outside) -> Verdict:
+def _attempt(context: Context, who: Identity, call: events.ToolCall, receipt: Receipt, outside: Outside) -> _Checked:
     engine = context.engine
     if before_check := engine.before_check:
         # A reviewer is slow and keeps what it finds, so it must not be shown a call that will be refused or redone.
@@ -64,11 +68,12 @@ def _attempt(context: Context, who: Identity, call: events.ToolCall, receipt: Re
     with engine.transaction(who, call.cwd) as txn:
         tables = txn.tables
         if earlier := receipt.find(tables.connection, tables.number):
-            return msgpack.decode(earlier, type=Verdict)
+            return msgpack.decode(earlier, type=Verdict), is_screened(call.call_id, txn.shadow)
         verdict = engine.check_in(txn, call, outside)
         require_links(who)
         receipt.keep(tables.connection, tables.number, msgpack.encode(verdict))
-    return engine.followed_up(verdict, txn)
+        screen = verdict.allowed and is_screened(call.call_id, txn.shadow)
+    return engine.followed_up(verdict, txn), screen
 
 
 @routes.post("/v1/events", Agent)

@@ -131,6 +131,12 @@ def mark_verdict(context: Context, body: NewMark) -> None:
     once(context, body, str, lambda: (mark_step(engine, stored, body.step, body.mark, by, body.note), None))
 
 
+@routes.post("/v1/sessions/screens", Agent, is_keyed=False)
+def is_screened(context: Context, body: wire.ReadBack) -> wire.Screens:
+    """Whether the policy screens a call's result, or a context. If not, there is no need to send it."""
+    return wire.Screens(Local(context.engine).screens(identity(context, body), body.call_id))
+
+
 @routes.post("/v1/sessions/screen", Agent)
 def screen_content(context: Context, body: wire.ToScreen) -> wire.Screened:
     """Content that the session has been told of, less any order that an agent copied from untrusted content."""

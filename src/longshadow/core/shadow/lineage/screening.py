@@ -12,6 +12,7 @@ from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.lineage import directives
 from longshadow.core.shadow.lineage.carriers import ANY_ORDER, Carried, home_of_call, order_name, trusted_text_name
+from longshadow.core.shadow.lineage.read_back import NOTICE, files_read, key_of
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text import terms
 from longshadow.core.text.data import nested_json
@@ -19,7 +20,6 @@ from longshadow.core.text.language.sentences import sentences
 from longshadow.core.text.secrets import redact
 from longshadow.core.text.values import plain_text
 
-NOTICE = "[Longshadow withheld a sentence here: an agent had copied an order from untrusted content.]"
 _LEAD_IN_WORDS = 6
 
 
@@ -28,9 +28,10 @@ class Screen:
 
     def __init__(self, shadow: Shadow, call_id: str, path: str) -> None:
         self._shadow, self._records = shadow, shadow.records
-        self._home = (
-            path_target(redact(plain_text(path)), shadow.place).value if path else home_of_call(call_id, shadow)
-        )
+        file = path_target(redact(plain_text(path)), shadow.place) if path else None
+        self._home = file.value if file else home_of_call(call_id, shadow)
+        call = shadow.call(call_id) if call_id else None
+        self._files = [file] if file else files_read(call) if call else []
         self._characters, self._knows_any = 0, bool(self._records.tables.get_shared(ANY_ORDER))
         self._carriers: dict[str, None] = {}
 
@@ -40,10 +41,12 @@ class Screen:
         return content if self._shadow.profile is Profile.OBSERVE else screened
 
     def facts(self, actor: str) -> Iterator[facts.Noted]:
-        verb = "would be" if self._shadow.profile is Profile.OBSERVE else "was"
+        observes = self._shadow.profile is Profile.OBSERVE
+        verb = "would be" if observes else "was"
+        cut = () if observes else tuple(key_of(file, self._shadow) for file in self._files)
         reason = f"a sentence {verb} screened out, because it passes on an order from untrusted content"
         for node in self._carriers:
-            yield facts.Noted(node, "withheld", reason, actor=actor)
+            yield facts.Noted(node, "withheld", reason, cut, actor=actor)
 
     def _data(self, data: Any, depth: int) -> Any:
         if depth > limits.NESTING:

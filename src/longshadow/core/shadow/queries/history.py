@@ -1,9 +1,10 @@
 """Single entries of the session's history."""
 
-from longshadow.core.model.effects import Action
+from longshadow.core.model.effects import Action, Target
 from longshadow.core.model.lookups import Outside
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.ledger import Rounds
+from longshadow.core.shadow.lineage import read_back
 from longshadow.core.shadow.provenance import Citation
 from longshadow.core.shadow.shadow import Declaration, Shadow
 from longshadow.core.shadow.state import Entry, Opinion
@@ -16,6 +17,10 @@ _READING_SECONDS = 900
 def first_times(call: Call, shadow: Shadow, outside: Outside) -> list[tuple[Action, Entry]]:
     """The actions that were done before."""
     return [(action, done) for action in call.effect.actions if (done := shadow.ledger.first_time(action))]
+
+
+def screened_copies(call: Call, shadow: Shadow, outside: Outside) -> list[tuple[Action, Target]]:
+    return list(read_back.written_back(call.effect.actions, shadow))
 
 
 def rounds(call: Call, shadow: Shadow, outside: Outside) -> Rounds:
