@@ -16,7 +16,7 @@ from runtime.engine.scripted import STRANGER, Agent, stops
 from serving import serving
 
 from longshadow import AccessError, Guard, LimitError, LongshadowError, StoreError
-from longshadow.core.model.events import ToolCall
+from longshadow.core.model.events import SystemMessage, ToolCall, UserMessage
 from longshadow.core.shadow import facts
 from longshadow.integrations._gate import Answer, Gate
 from longshadow.memory import Item, Operator
@@ -290,6 +290,14 @@ def test_a_store_of_ones_own_does_the_searching(connect):
     assert [found.text for found in notes.recall("Tea")] == ["Tea is at four.", "Tea is green."]
     notes.forget(note.id)
     assert list(shelf) == ["old"]
+
+
+def test_catching_up_with_a_history_takes_one_read_and_one_write(server, connect):
+    with stand_in(server) as replica:
+        session = connect(url=replica.url).session("s")
+        replica.seen.clear()
+        session._catch_up("messages", [SystemMessage("Be brief."), UserMessage("Hello.")])
+        assert replica.seen == ["/v1/sessions/values", "/v1/events"]
 
 
 def test_clients_that_change_one_value_lose_no_change(server, connect):

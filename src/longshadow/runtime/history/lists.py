@@ -64,7 +64,9 @@ class _Reader:
     def unseen(self) -> list[tuple[int, Event]]:
         history = self._history
         marks = {at: f"seen {self._digest(at)}" for at, e in enumerate(history) if isinstance(e, _PLACED_ANYWHERE)}
-        seen, position = self._marks.met(list(marks.values())), self._marks.recall(self._name, _Position)
+        # Named together, they take one request to a server, and `recall` then needs none.
+        seen = self._marks.met([self._name, *marks.values()])
+        position = self._marks.recall(self._name, _Position)
         self.start = self._after_seen(position)
         fresh = [
             (at, event)
