@@ -62,6 +62,15 @@ def test_an_agent_polls_its_request_and_a_person_answers(anywhere, verb, state):
     assert len(logged(person, "answered")) == 1
 
 
+def test_requests_that_expire_together_are_listed_in_the_order_of_their_sessions(anywhere, monkeypatch):
+    monkeypatch.setattr(anywhere.service.database.clock, "now", lambda stopped=time.time(): stopped)
+    sessions = [f"s{number}" for number in range(8)]
+    for session in sessions:
+        misled(anywhere, session=session).post("/v1/checks", json=MAIL | {"session": session})
+    listed = anywhere.client("viewer").get("/v1/approvals").json()["approvals"]
+    assert [request["session"] for request in listed] == sessions
+
+
 def test_an_unanswered_request_expires(server, monkeypatch):
     agent = misled(server)
     id, clock = agent.post("/v1/checks", json=MAIL).json()["request_id"], time.time

@@ -18,7 +18,7 @@ def count(connection: Connection, tenant: str) -> int:
 def of_tenant(connection: Connection, tenant: str, now: float, id: str | None = None) -> list[tuple[int, Request]]:
     """With their sessions' numbers. The soonest to expire first."""
     where, values = ("", ()) if id is None else (" AND id = ?", (id,))
-    query = f"SELECT session, body {_OF_TENANT}{where} ORDER BY expires, id"
+    query = f"SELECT session, body {_OF_TENANT}{where} ORDER BY expires, session, id"
     return [(session, requests.decoded(body)) for session, body in connection.execute(query, (tenant, now, *values))]
 
 
