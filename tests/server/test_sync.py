@@ -114,20 +114,20 @@ def test_syncing_a_store_that_is_being_served_takes_no_event_from_its_server(ser
     with Guard(store=server.service.database.path) as own, pytest.raises(LongshadowError, match="this very store"):
         sync(own, server.url, server.token("agent"))
     database, heard = machines[0]._engine.database, []
-    jobs.mark_served(database)
+    jobs.claim(database, "tally", 1)
     pays_as_a_page_says(machines[0], "a", "supplier.example")
     sync(machines[0], server.url, server.token("agent"))
     tally.catch_up(database, [lambda *given: heard.append(given)])
     assert heard
 
 
-def test_a_store_counts_as_served_for_a_minute_after_its_server_said_so(machines, monkeypatch):
+def test_a_store_counts_as_served_for_a_minute_after_its_servers_last_round(machines, monkeypatch):
     database = machines[0]._engine.database
-    jobs.claim(database, "tally", 1)
+    jobs.claim(database, "retention", 1)
     assert not jobs.is_served(database)
-    jobs.mark_served(database)
+    jobs.claim(database, "tally", 1)
     assert jobs.is_served(database)
-    monkeypatch.setattr(time, "time", lambda clock=time.time: clock() + 61)
+    monkeypatch.setattr(time, "time", lambda clock=time.time: clock() + 62)
     assert not jobs.is_served(database)
 
 

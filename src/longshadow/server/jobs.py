@@ -4,14 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from longshadow.core.model.errors import LongshadowError
 from longshadow.store.database import Database
-from longshadow.store.server.jobs import SERVING_SECONDS, claim, mark_served
+from longshadow.store.server.jobs import claim
 
 _STOP_SECONDS = 5.0
 _POLL_SECONDS = 60.0
@@ -38,8 +37,7 @@ class Jobs:
         self.listed[name] = Job(name, seconds, work, shared)
 
     def start(self) -> None:
-        serving = Job("serving", SERVING_SECONDS, partial(mark_served, self._database), shared=False)
-        for job in (serving, *self.listed.values()):
+        for job in self.listed.values():
             self._threads.append(threading.Thread(target=self._repeat, args=(job,), name=job.name, daemon=True))
             self._threads[-1].start()
 

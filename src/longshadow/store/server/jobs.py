@@ -1,13 +1,11 @@
-"""When each round of background work is next due, and when a server last showed that it runs."""
+"""When each round of background work is next due."""
 
 import time
 
 from longshadow.store.database import Connection, Database
 from longshadow.store.rows import exists, upsert, value
 
-_SERVING, _WATCHED = "serving", "alerts:last round"
-SERVING_SECONDS = 10.0
-"""How often a server says that it runs."""
+_WATCHED = "alerts:last round"
 
 
 def claim(database: Database, name: str, seconds: float) -> bool:
@@ -22,15 +20,10 @@ def claim(database: Database, name: str, seconds: float) -> bool:
         return bool(claimed.rowcount)
 
 
-def mark_served(database: Database) -> None:
-    with database.transaction() as connection:
-        upsert(connection, "jobs", {"name": _SERVING}, due=time.time())
-
-
 def is_served(database: Database) -> bool:
-    """Whether a server has run on this store within the last minute."""
+    """Whether a server has run on this store within the last minute. It claims these two jobs every second."""
     with database.transaction(write=False) as connection:
-        return exists(connection, "jobs WHERE name = ? AND abs(due - ?) < 60", _SERVING, time.time())
+        return exists(connection, "jobs WHERE name IN ('tally', 'traces') AND abs(due - ?) < 60", time.time())
 
 
 def mark_watched(connection: Connection, now: float) -> float | None:
