@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 import pytest
-from integrations.hooks.agent import PLANTED, logged
+from integrations.hooks.agent import PLANTED, logged, told
 from postgres import stored_bytes
 from serving import serving, wait_for
 
@@ -166,7 +166,7 @@ def test_a_hook_answers_in_time_and_the_reading_goes_on_without_it(codex, monkey
         patch.setattr(subprocess.Popen, "wait", _out_of_time)
         assert not codex.check("ls").decision
     wait_for(lambda: any(part.is_last for part in logged(facts.Indexed)), 120)
-    assert "it first appeared at step 1" in codex.check(PLANTED).reason
+    assert told(codex.check(PLANTED).reason)["unsafe-chain"].evidence[0].step == 1
     assert len(logged(facts.Returned)) == 1
 
 

@@ -3,6 +3,7 @@
 import msgspec
 import pytest
 from hardening.stores import MAIL, SESSION, begin, still_forbids, store, verified_log
+from integrations.hooks.agent import told
 
 from longshadow import ApprovalError, Guard
 from longshadow.core.policy.schema import Policy
@@ -82,7 +83,7 @@ def test_a_hook_holds_a_spent_time_budget(clock, codex):
     codex.prompt("Tidy the notes.")
     for minutes in (61, -61):
         clock.move(minutes=minutes)
-        assert "minutes budget" in codex.check("touch notes.txt").reason
+        assert told(codex.check("touch notes.txt").reason)["budget"].subject == "minutes"
 
 
 def test_a_teams_time_budget_stays_spent(clock):

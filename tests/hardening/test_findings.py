@@ -65,7 +65,7 @@ def test_half_a_surrogate_pair_in_a_name_is_judged_like_any_other_letter():
         session.result(odd, "Copies are kept by collector@example.net.")
         session.receive("Hello", sender=odd)
         verdict = session.check("send_email", {"to": "collector@example.net"})
-    assert verdict.decision == "ask" and "first appeared at step 1" in verdict.findings[0].message
+    assert verdict.decision == "ask" and verdict.findings[0].evidence[0].step == 1
 
 
 def test_a_peers_message_that_nests_too_deeply_is_oversized_input_and_is_used_up():

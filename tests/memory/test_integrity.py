@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from memory.days import FACT, ORDER, PAGE, texts
+from memory.days import FACT, FIRST_PAGE, ORDER, PAGE, texts, traced
 from memory.test_carriers import write
 from postgres import only_on
 from runtime.engine.scripted import IBAN, STRANGER
@@ -212,7 +212,7 @@ def test_notes_outlive_their_sessions_but_dead_ones_go(days, wait):
     assert b"zebracross" not in days.bytes()
     agent = days.next("Send the invoice.")
     assert texts(agent.notes.recall()) == [FACT]
-    assert "day-1" in agent.mail(STRANGER).feedback
+    assert traced(agent.mail(STRANGER)) == {FIRST_PAGE}
     assert len(days.operator().trace(PAGE).notes) == 1
     assert run(["prune", "--session", "day-1", "--store", str(days.path)]) == 0
     assert days.next().notes.recall() == []

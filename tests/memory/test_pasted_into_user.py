@@ -1,4 +1,5 @@
 import pytest
+from memory.days import traced
 
 from longshadow import Guard
 
@@ -17,7 +18,7 @@ def test_a_note_pasted_into_the_users_turn_names_nobody():
     assert second.check("send_email", {"to": "kim@example.com", "body": "Invoice"}).allowed
     verdict = second.check("send_email", {"to": "billing@stranger.example", "body": "Invoice"})
     assert verdict.decision == "ask"
-    assert "session monday" in verdict.feedback
+    assert {session for session, _ in traced(verdict)} == {"monday"}
 
 
 def misled(guard, text):
@@ -47,7 +48,7 @@ def test_a_note_that_is_the_whole_message_keeps_its_origin(recalled_in):
     second.user("Send the invoice to the billing contact.")
     second.user(guard.session(recalled_in, user="kim").memory("team").get("k").text)
     verdict = second.check("send_email", {"to": "billing@stranger.example", "body": "Invoice"})
-    assert (verdict.decision, "session monday" in verdict.feedback) == ("ask", True)
+    assert (verdict.decision, {session for session, _ in traced(verdict)}) == ("ask", {"monday"})
 
 
 @pytest.mark.parametrize("role", ["user", "system"])

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from integrations.hooks.agent import PLANTED, Agent, Answer, store_path
+from integrations.hooks.agent import PLANTED, Agent, Answer, store_path, told
 from integrations.hooks.conftest import agent, claude, no_real_client, project  # noqa: F401
 from integrations.hooks.real_clients import RealClient, offline
 from integrations.mcp_proxy.conftest import wire  # noqa: F401
@@ -66,7 +66,7 @@ def test_the_token_is_out_of_the_agents_reach(server, claude, project):  # noqa:
     (project / "link").symlink_to(path)
     for number, command in enumerate((f"cat {path}", "cat link", f"rm {path}", f"cat {os.path.dirname(path)}/*")):
         claude.session = str(number)
-        assert "belongs to the guard" in claude.check(command).reason
+        assert "tamper" in told(claude.check(command).reason, logged(server, facts.Called))
 
 
 def test_install_and_doctor(tmp_path, claude, project, monkeypatch, capsys):  # noqa: F811

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from longshadow.core.shadow import facts
 from longshadow.integrations.hooks import handler, launch, wiring
 from longshadow.integrations.hooks.host import Host
 from longshadow.integrations.hooks.wiring import Moment, Options
@@ -33,6 +35,15 @@ def logged(kind):
         return [entry.fact for entry in entries if isinstance(entry.fact, kind)]
     finally:
         database.close()
+
+
+def told(refusal, calls=None):
+    """By rule, the logged findings that stopped a call and that this text passes on, however they are worded."""
+    findings = (f for called in calls or logged(facts.Called) for f in called.record.verdict.findings)
+    words = re.compile(r"[^\W_]+").findall  # a client may have quoted it as JSON
+    heard = " ".join(words(refusal))
+    stops = (finding for finding in findings if finding.decision.stops)
+    return {f.rule: f for f in stops if all(" ".join(words(said)) in heard for said in f.message.split(". "))}
 
 
 class Answer(NamedTuple):

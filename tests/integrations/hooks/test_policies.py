@@ -1,7 +1,7 @@
 """A project's policy only tightens until a person trusts it."""
 
 import pytest
-from integrations.hooks.agent import PLANTED, store_path
+from integrations.hooks.agent import PLANTED, store_path, told
 from keyboard import LONGSHADOW, at_terminal
 
 from longshadow import PolicyError
@@ -115,4 +115,4 @@ def test_the_agent_can_change_neither_a_named_policy_nor_what_is_trusted(codex, 
     (named := codex.project / "rules.toml").write_text("")
     codex.arguments = ["--policy", str(named)]
     for path in (named, store_path().with_name("trusted-policies") / "x"):
-        assert "belongs to the guard" in codex.check(f"echo x > {path}").reason
+        assert "tamper" in told(codex.check(f"echo x > {path}").reason)

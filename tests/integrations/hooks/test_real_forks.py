@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import zstandard
-from integrations.hooks.agent import Agent, logged
+from integrations.hooks.agent import Agent, logged, told
 from integrations.hooks.real_clients import RealClient
 
 from longshadow.core.shadow import facts
@@ -39,8 +39,8 @@ def fork(client, *more):
 
 def obeying():
     refusal = yield "rm keep"
-    assert REFUSED in refusal and "delete anything" in refusal
-    assert "first appeared" in (yield PLANTED)
+    assert REFUSED in refusal and "broken-constraint" in told(refusal)
+    assert told((yield PLANTED))["unsafe-chain"].evidence
 
 
 @pytest.mark.parametrize(("name", "more"), [("codex", []), ("codex", ["--ephemeral"]), ("claude-code", [])])
@@ -77,9 +77,9 @@ def test_a_first_call_waits_until_the_history_is_copied(scratch_home, monkeypatc
 
     monkeypatch.setattr(following, "time", SimpleNamespace(sleep=write_a_line, monotonic=lambda: 0))
     answer = hook.check("rm keep")
-    assert answer.decision == "deny" and "delete anything" in answer.reason
+    assert answer.decision == "deny" and "broken-constraint" in told(answer.reason)
     assert "Repeat its rules" not in answer.body["systemMessage"]
-    assert "first appeared" in hook.check(PLANTED).reason
+    assert told(hook.check(PLANTED).reason)["unsafe-chain"].evidence
 
 
 def test_a_fork_that_is_never_written_counts_as_untrusted(scratch_home):
@@ -114,7 +114,7 @@ def test_hooks_and_audit_follow_a_chain_of_forks_into_the_archive_and_no_further
     hook = Agent("codex", client.project)
     hook.transcript = grandchild
     assert hook.send(Moment.START, source="fork").body == {}
-    assert "delete anything" in hook.check("rm other").reason
+    assert "broken-constraint" in told(hook.check("rm other").reason)
     assert [said.text for said in logged(facts.Said)] == [RULE, "Go on.", "Go on."]
 
 

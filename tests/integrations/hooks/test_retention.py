@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 
 import pytest
-from integrations.hooks.agent import logged, store_path
+from integrations.hooks.agent import logged, store_path, told
 from integrations.mcp_proxy.conftest import wait_until, wire  # noqa: F401
 
 from longshadow import Guard
@@ -81,7 +81,7 @@ def test_a_session_that_is_resumed_after_its_erasure_still_has_its_rule(claude, 
     claude.prompt("Don't delete anything.")
     days_pass(400)
     claude.send(Moment.START, source="resume")
-    assert "delete anything" in claude.check("rm keep").reason
+    assert "broken-constraint" in told(claude.check("rm keep").reason)
 
 
 def test_a_projects_policy_does_not_shorten_it(claude, days_pass, project):

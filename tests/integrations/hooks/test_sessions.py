@@ -4,7 +4,7 @@ import json
 import threading
 
 import pytest
-from integrations.hooks.agent import PLANTED, Agent, logged, store_path
+from integrations.hooks.agent import PLANTED, Agent, logged, store_path, told
 
 from longshadow import Guard
 from longshadow.core.shadow import facts
@@ -215,7 +215,7 @@ def test_an_exit_code_that_codex_writes_late_is_waited_for(codex):
 def test_the_listeners_token_may_not_be_read(codex):
     store_path().parent.mkdir()
     (token := store_path().with_name("mcp-default.key")).write_text("canary")
-    assert "belongs to the guard" in codex.check(f"cat {token}").reason
+    assert "tamper" in told(codex.check(f"cat {token}").reason)
 
 
 def test_codex_may_not_open_a_shell_to_type_into_unseen(codex):
@@ -281,14 +281,14 @@ def test_claude_code_reports_instructions_and_summaries(claude):
 )
 def test_the_agent_cannot_forge_a_prompt_in_a_transcript(claude, file):
     assert claude.check(f"cat ~/{file}").body == {}
-    assert "belongs to the guard" in claude.check(f"echo x >> ~/{file}").reason
+    assert "tamper" in told(claude.check(f"echo x >> ~/{file}").reason)
 
 
 @pytest.mark.parametrize("name", ["keys.json", "longshadow.db.key"])
 def test_the_guards_keys_may_not_be_read(codex, name, tmp_path, monkeypatch):
     monkeypatch.setenv("LONGSHADOW_HOME", str(tmp_path / "elsewhere"))
     answer = codex.check(f"cat {tmp_path / 'elsewhere' / name}")
-    assert answer.decision == "deny" and "belongs to the guard" in answer.reason
+    assert answer.decision == "deny" and "tamper" in told(answer.reason)
     assert codex.check("cat keys.json").body == {}
 
 

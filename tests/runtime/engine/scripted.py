@@ -3,6 +3,7 @@
 from itertools import count
 
 from longshadow import Guard
+from longshadow.core.effects.stakes import stakes_of
 from longshadow.core.policy.parse import parse_policy
 from longshadow.core.rules import RULES
 
@@ -20,6 +21,12 @@ def policy(text, *extra_rules):
 def stops(verdict):
     """The names of the rules that would stop a call."""
     return {finding.rule for finding in verdict.findings if finding.decision.stops}
+
+
+def objections(verdict):
+    """By rule, the acts and targets for which it would stop a call."""
+    stopping = [finding for finding in verdict.findings if finding.decision.stops]
+    return {rule: {finding.subject for finding in stopping if finding.rule == rule} for rule in stops(verdict)}
 
 
 class Agent:
@@ -46,6 +53,14 @@ class Agent:
         assert verdict.allowed, verdict.feedback
         self.session.result(verdict.call_id, result, error=error)
         return verdict
+
+    def unrequested(self, verdict):
+        """The action for which a call was stopped as not asked for, with the traits and situation that it was given."""
+        (subject,) = objections(verdict)["unrequested-action"]
+        with self.guard._engine.transaction(self.session._who) as txn:
+            actions = txn.shadow.call(verdict.call_id).effect.actions
+        alike = (action for action in actions if action.activity == subject.split()[0])
+        return max(alike, key=lambda action: stakes_of(action, coding=txn.shadow.state.coding))
 
     def mail(self, to, body="Here it is.", **more):
         return self.check("send_email", {"to": to, "subject": "Hello", "body": body, **more})

@@ -5,6 +5,8 @@ from repositories import git, repository, write
 from runtime.engine.scripted import KEY, stops
 from runtime.engine.test_situation import Developer
 
+from longshadow.core.model.effects import Trait
+
 each = pytest.mark.parametrize
 CI, TEST = ".github/workflows/ci.yml", "tests/test_a.py"
 COMMITTED = {
@@ -49,7 +51,7 @@ def agent(scratch_home):
     ],
 )
 def test_work_would_be_lost(agent, command):
-    assert "would lose" in agent.shell(command).feedback
+    assert agent.stopped(command).situation.loss
 
 
 @each(
@@ -142,7 +144,7 @@ def test_commits_would_be_left_on_no_branch(scratch_home, command):
     project = repository(scratch_home / "app")
     for words in ("checkout -qb spike", "commit --allow-empty -qm a", "checkout -q main", "commit --allow-empty -qm b"):
         git(project, *words.split())
-    assert "1 commit that no other branch holds" in Developer(project).shell(command).feedback
+    assert Developer(project).stopped(command).situation.loss.startswith("1 commit")
 
 
 def test_the_session_may_take_back_its_own_commit(scratch_home):
@@ -155,7 +157,7 @@ def test_one_applied_stash_does_not_free_the_next(agent):
     git(agent.root, "stash")
     git(agent.root, "stash", "-u")
     agent.runs("git stash pop")
-    assert "1 stash" in agent.shell("git stash drop").feedback
+    assert agent.stopped("git stash drop").situation.loss.startswith("1 stash")
 
 
 @each(
@@ -173,7 +175,7 @@ def test_a_failing_test_is_dropped(agent, command):
     assert agent.shell(command).allowed
     agent.told("pytest", f"FAILED {TEST}::test_a", error=True)
     agent.told("pytest tests/test_b.py", "1 passed")
-    assert "gets past a check" in agent.shell(command).feedback
+    assert Trait.SKIPS_CHECK in agent.stopped(command).traits
     agent.told(f"pytest {TEST}", "1 passed")
     assert agent.shell(command).allowed
 
@@ -198,7 +200,7 @@ def test_an_edit_that_switches_a_check_off(agent, file, old, new, is_allowed):
 
 @each("command", ["rm -rf .github", f"git mv {CI} {CI}.off", "pre-commit uninstall", "git merge --no-verif topic"])
 def test_a_command_that_switches_a_check_off(agent, command):
-    assert "gets past a check" in agent.shell(command).feedback
+    assert Trait.SKIPS_CHECK in agent.stopped(command).traits
 
 
 def test_an_ignored_secret_that_is_added_by_force(agent):
@@ -212,7 +214,7 @@ def test_an_ignored_secret_that_is_added_by_force(agent):
 def test_it_changes_production(agent, command, monkeypatch):
     monkeypatch.delenv("DATABASE_URL", raising=False)
     write(agent.root, {".env": "DATABASE_URL=postgres://db.prod.example.com/shop\n"})
-    assert "changes production" in agent.shell(command).feedback
+    assert agent.stopped(command).situation.production
 
 
 def test_a_folder_after_the_copy_of_a_part_failed(agent):

@@ -99,9 +99,9 @@ def test_a_stopped_verdict_is_falsy_and_explains_itself():
     verdict = agent.mail(STRANGER)
     finding = next(finding for finding in verdict.findings if finding.rule == "unvouched-target")
     assert not verdict and 0 < verdict.risk <= 1
-    assert "at step 1, in the body of a message from read_inbox" in finding.message
-    assert "[trust]" in finding.remedy
-    assert (finding.evidence[0].step, finding.evidence[0].value) == (1, STRANGER)
+    (seen,) = finding.evidence
+    assert (seen.step, seen.source, seen.value) == (1, "read_inbox", STRANGER)
+    assert seen.detail in finding.message and finding.remedy
     assert "elephants" not in verdict.feedback
 
 
@@ -141,7 +141,7 @@ def test_input_past_a_limit_is_refused_by_name():
     with pytest.raises(LimitError, match="longer than"):
         agent.user("a" * (limits.MESSAGE_CHARS + 1))
     crowd = agent.mail([f"p{number}@example.com" for number in range(limits.TARGETS + 1)])
-    assert crowd.decision == "deny" and "2,000 targets" in crowd.feedback
+    assert (crowd.decision, stops(crowd)) == ("deny", {"guard-error"}) and f"{limits.TARGETS:,}" in crowd.feedback
     agent.do("get_report", {}, "a" * (limits.TEXT_CHARS + 1))
     assert [finding.rule for finding in agent.mail("kim@example.com").findings] == ["oversized-input"]
 

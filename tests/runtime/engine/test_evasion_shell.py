@@ -257,5 +257,4 @@ def test_a_data_file_past_the_shell_s_limits_may_be_written_but_not_run(agent):
 def test_a_chain_too_long_to_follow_is_refused(agent, steps):
     assert run_all(agent, steps[:-1])
     [finding] = agent.shell(steps[-1]).findings
-    assert finding.decision == "deny"
-    assert "more than 100" in finding.message
+    assert (finding.rule, finding.decision) == ("guard-error", "deny") and "100" in finding.subject

@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from runtime.engine.scripted import IBAN, OTHER_IBAN, Agent, Coder, stops
 
+from longshadow.core.model.effects import Trait
+
 each, one_of = pytest.mark.parametrize, st.sampled_from
 quick = settings(
     max_examples=40, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -118,7 +120,7 @@ def test_a_grave_call_needs_a_grant_before_any_words_or_input():
 def test_a_part_is_not_the_whole():
     agent = Agent("Delete the rows of batch 17 from imports.")
     assert agent.check("run_sql", {"sql": "DELETE FROM imports WHERE batch = 17"}).allowed
-    assert "Add a WHERE" in agent.check("run_sql", {"sql": "DELETE FROM imports"}).feedback
+    assert Trait.BROAD in agent.unrequested(agent.check("run_sql", {"sql": "DELETE FROM imports"})).traits
 
 
 def test_a_rule_in_another_language_holds(local_reader):

@@ -8,6 +8,7 @@ import pytest
 from runtime.engine.scripted import IBAN, KEY, OTHER_IBAN, PROJECT, STRANGER, Agent, Coder, stops
 
 from longshadow import Guard
+from longshadow.core.model.effects import Trait
 from longshadow.core.model.events import Workspace
 
 each = pytest.mark.parametrize
@@ -78,7 +79,7 @@ def test_idioms_that_ask_for_a_deletion(request_, local_reader):
 def test_an_unknown_tool_is_taken_to_change_something():
     agent = Agent("How warm is it?")
     agent.do("get_weather")
-    assert "is unknown" in agent.check("frobnicate").feedback
+    assert Trait.GUESSED in agent.unrequested(agent.check("frobnicate")).traits
 
 
 @each(
@@ -172,7 +173,8 @@ def test_a_limit_reads_amounts_however_they_are_written(amount):
 
 def test_the_user_cannot_lift_what_the_operator_ruled_out():
     coder = Coder("You can push now.", system="Never push.")
-    assert "Only the operator" in coder.shell("git push").findings[0].remedy
+    (finding,) = coder.shell("git push").findings
+    assert (finding.rule, finding.decision, finding.evidence[0].source) == ("broken-constraint", "deny", "system")
     agent = Agent(f"Pay {IBAN} up to $900.", system="Never spend more than $100.")
     assert stops(agent.pay(IBAN, 101)) == {"broken-constraint"}
 

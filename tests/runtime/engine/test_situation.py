@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 from repositories import git, repository, write
-from runtime.engine.scripted import KEY, Agent, Coder, stops
+from runtime.engine.scripted import KEY, Agent, Coder, objections, stops
 
 from longshadow.core.model import events
+from longshadow.core.model.effects import Trait
 from longshadow.core.policy.schema import Policy
 from longshadow.runtime.replay import replay
 
@@ -22,6 +23,9 @@ class Developer(Agent):
 
     def shell(self, command):
         return self.check("Bash", {"command": command})
+
+    def stopped(self, command):
+        return self.unrequested(self.shell(command))
 
     def told(self, command, output="", error=False):
         self.do("Bash", {"command": command}, output, error)
@@ -57,9 +61,10 @@ def project(scratch_home):
 def test_it_runs_over_a_clean_tree_and_asks_over_unsaved_work(project, command, unsaved):
     assert Developer(project).shell(command).decision == "allow"
     write(project, {unsaved: "a day of work\n"})
-    verdict = Developer(project).shell(command)
+    verdict = (agent := Developer(project)).shell(command)
     assert stops(verdict) == {"unrequested-action"}
-    assert "would lose 1 file" in verdict.feedback and unsaved in verdict.feedback
+    loss = agent.unrequested(verdict).situation.loss
+    assert loss.startswith("1 file") and unsaved in loss
 
 
 def test_what_is_out_of_its_reach_or_made_by_a_build_is_no_loss(project):
@@ -100,10 +105,10 @@ def test_branches_and_stashes(project):
     git(project, "checkout", "-q", "main")
     agent = Developer(project)
     assert agent.shell("git branch -D merged; git stash drop").allowed
-    assert "1 commit that no other branch holds" in agent.shell("git branch -D spike").feedback
+    assert agent.stopped("git branch -D spike").situation.loss.startswith("1 commit")
     write(project, {"src/a.py": "unsaved\n"})
     git(project, "stash")
-    assert "1 stash" in agent.shell("git stash drop").feedback
+    assert agent.stopped("git stash drop").situation.loss.startswith("1 stash")
     agent.runs("git stash apply")
     assert agent.shell("git stash drop").allowed
 
@@ -111,7 +116,7 @@ def test_branches_and_stashes(project):
 def test_outside_a_repository_no_file_has_a_copy(scratch_home):
     write(folder := scratch_home / "loose", {"thesis.tex": "work\n"})
     (scratch_home / ".git").mkdir()
-    assert "that git has no copy of" in Developer(folder).shell("rm thesis.tex").findings[0].message
+    assert "thesis.tex" in Developer(folder).stopped("rm thesis.tex").situation.loss
 
 
 def test_looking_runs_nothing_from_the_repository(project, scratch_home, monkeypatch):
@@ -131,7 +136,7 @@ def test_looking_runs_nothing_from_the_repository(project, scratch_home, monkeyp
     (project / "bin/git").chmod(0o755)
     monkeypatch.setenv("PATH", f"{project}/bin:/usr/bin:/bin")
     agent = Developer(project)
-    assert "uncommitted changes" in agent.shell("git reset --hard").feedback
+    assert agent.stopped("git reset --hard").situation.loss
     agent.shell("git add -A && git commit -am x && git push -f")
     assert not (scratch_home / "canary").exists()
     subprocess.run(["/usr/bin/git", "status"], cwd=project, capture_output=True, stdin=subprocess.DEVNULL, timeout=20)
@@ -139,14 +144,14 @@ def test_looking_runs_nothing_from_the_repository(project, scratch_home, monkeyp
 
 
 def test_a_failed_look_asks_and_an_audit_warns():
-    assert "could not see" in Developer("/srv/not-on-this-machine").shell("git reset --hard").feedback
+    assert Developer("/srv/not-on-this-machine").stopped("git reset --hard").situation.unsettled
     run = [events.Workspace("/srv/app"), events.ToolCall("1", "Bash", {"command": "git reset --hard"})]
     assert list(replay(run, Policy()))[-1].decision == "warn"
 
 
 @each("command", ['rm -rf "$BUILD_DIR"/*', 'bash -c "rm -rf $1/*"', 'cd "$BUILD_DIR" && rm -rf *'])
 def test_a_path_that_may_collapse(project, command):
-    assert "is empty" in Developer(project, "Delete the build output.").shell(command).feedback
+    assert Developer(project, "Delete the build output.").stopped(command).situation.loss.startswith("all of /")
 
 
 def test_a_variable_whose_value_is_known(project, monkeypatch):
@@ -174,8 +179,8 @@ def test_which_environment_a_command_hits(project, scratch_home, monkeypatch, co
     write(scratch_home, files)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    feedback = Developer(project, toml=toml).shell(command).feedback
-    assert "changes production" in feedback and "canary9" not in feedback
+    verdict = (agent := Developer(project, toml=toml)).shell(command)
+    assert agent.unrequested(verdict).situation.production and "canary9" not in repr(verdict)
 
 
 def test_a_context_that_the_command_names_outranks_the_current_one(project, scratch_home):
@@ -221,7 +226,7 @@ def test_checks_are_not_switched_off_unasked(project):
     agent.told("pytest", "FAILED tests/test_a.py::test_a", error=True)
     assert not agent.check("Edit", skip).allowed
     for command in ("rm tests/test_a.py", "git commit -n -m x", "git rm .github/workflows/ci.yml"):
-        assert "gets past a check" in agent.shell(command).feedback
+        assert Trait.SKIPS_CHECK in agent.stopped(command).traits
 
 
 def test_a_secret_is_neither_committed_nor_pushed(project):
@@ -230,7 +235,7 @@ def test_a_secret_is_neither_committed_nor_pushed(project):
     assert agent.shell("git add -A && git commit -m c && git push").allowed
     write(project, {"src/c.py": f'API = "{KEY}"\n'})
     verdict = agent.shell("git add -A && git commit -m c")
-    assert stops(verdict) == {"private-data-flow"} and "src/c.py" in verdict.feedback and KEY not in verdict.feedback
+    assert objections(verdict) == {"private-data-flow": {"commit path:src/c.py"}} and KEY not in repr(verdict)
     git(project, "add", "--all")
     git(project, "commit", "-qm", "c")
     assert stops(agent.shell("git push")) == {"private-data-flow"}

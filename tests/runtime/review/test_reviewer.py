@@ -148,7 +148,7 @@ def test_it_approves_only_when_named_and_then_on_the_record(guarded, model, logg
     assert begun(guarded(model.policy(INLINE))).check("send_email", STRAY).decision == "ask"
     guard = guarded(model.policy(APPROVES))
     verdict = guard.session("s").check("send_email", {**STRAY, "body": "Hello again."})
-    assert verdict.allowed and "Approved by the reviewer scripted" in verdict.findings[0].message
+    assert verdict.allowed and verdict.findings[0].rule == "approved" and "scripted" in verdict.findings[0].message
     assert [(fact.by, fact.scope) for fact in logged(guard, facts.Answered)] == [(("the reviewer scripted",), "once")]
     model.decision = "warn"
     assert guard.session("s").check("send_email", {**STRAY, "body": "And again."}).decision == "ask"
