@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.figures import Figure, require
 from benchmarks.hook_process import Machine, Session
 from longshadow.core.shadow import facts
-from longshadow.integrations.hooks.resident.starting import process_id
+from longshadow.integrations.hooks.sockets import process_id
 from longshadow.integrations.hooks.wiring import Moment
 from longshadow.store import upkeep
 from longshadow.store.opening import open_database

@@ -15,7 +15,7 @@ from typing import Any
 
 from benchmarks.figures import Figure, UnavailableError, duration, require
 from longshadow.integrations.hooks.installing import command_for
-from longshadow.integrations.hooks.resident.starting import process_id
+from longshadow.integrations.hooks.sockets import process_id
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, Moment, Options
 
 EARLY, LATE, ROUNDS = 10, 5_000, 30

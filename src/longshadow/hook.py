@@ -14,7 +14,7 @@ import time
 DEADLINE = 20.0
 MOST_BYTES = 8 * 1024 * 1024
 """A larger event would hold up other sessions, and swell the resident process."""
-SWITCH, FOLDER, READY = "LONGSHADOW_RESIDENT", "sockets", b"+"
+SWITCH, READY = "LONGSHADOW_RESIDENT", b"+"
 _PATIENCE = 1.0
 """Seconds to wait for a resident process that is starting, busy or stuck."""
 
@@ -90,7 +90,7 @@ def _ask(words: list[str], state_folder: str, attempt: Attempt) -> tuple[int, by
         attempt.read = sys.stdin.buffer.read(MOST_BYTES + 1)
         if len(attempt.read) > MOST_BYTES:
             raise OverflowError
-        channel = connect(f"{state_folder}/{FOLDER}")
+        channel = connect(f"{state_folder}/sockets")
         channel.settimeout(None)
         posix.umask(umask := posix.umask(0o077))
         call = (words, posix.environ, posix.getcwd(), umask, posix.getpid(), attempt.id, attempt.read)

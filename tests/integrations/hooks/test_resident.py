@@ -29,7 +29,7 @@ from longshadow import hook
 from longshadow.cli.app import run
 from longshadow.core.model import limits
 from longshadow.core.shadow import facts
-from longshadow.integrations.hooks import handler, installing, wiring
+from longshadow.integrations.hooks import handler, installing, sockets, wiring
 from longshadow.integrations.hooks.host import Host
 from longshadow.integrations.hooks.resident import server, starting
 from longshadow.integrations.hooks.wiring import Moment, Options
@@ -42,7 +42,7 @@ def state():
 
 
 def pid():
-    return starting.process_id(state())
+    return sockets.process_id(state())
 
 
 def is_running(process):
@@ -61,7 +61,7 @@ def eventually(holds, seconds=60):
 
 def is_ready():
     try:
-        hook.connect(starting.folder_in(state())).close()
+        hook.connect(sockets.folder_in(state())).close()
     except OSError:
         return False
     return True
@@ -117,14 +117,14 @@ def test_the_first_hook_starts_it_and_later_ones_load_nothing(project, name):
 
 def test_only_its_user_can_reach_it(codex):
     codex.warmed()
-    modes = [stat.S_IMODE(os.stat(path).st_mode) for path in (starting.folder_in(state()), *starting.paths_in(state()))]
+    modes = [stat.S_IMODE(os.stat(path).st_mode) for path in (sockets.folder_in(state()), *sockets.paths_in(state()))]
     assert modes == [0o700, 0o600, 0o600]
 
 
 def test_a_socket_in_a_folder_that_others_can_write_to_is_not_believed(codex):
-    os.makedirs(folder := starting.folder_in(state()))
+    os.makedirs(folder := sockets.folder_in(state()))
     os.chmod(folder, 0o777)
-    with starting._listening_at(starting.paths_in(state())[0]) as impostor:
+    with starting._listening_at(sockets.paths_in(state())[0]) as impostor:
         impostor.setblocking(False)
         assert codex.check(PLANTED).decision == "deny"
         with pytest.raises(BlockingIOError):
@@ -198,8 +198,8 @@ def test_a_stopped_process_is_passed_by_and_does_not_act_late(codex):
 @pytest.fixture
 def pretender(codex):
     """Holds the socket and its lock, takes one event, and replies as told."""
-    os.makedirs(starting.folder_in(state()), mode=0o700)
-    path, lock_path = starting.paths_in(state())
+    os.makedirs(sockets.folder_in(state()), mode=0o700)
+    path, lock_path = sockets.paths_in(state())
     with open(lock_path, "w") as lock, starting._listening_at(path) as listener:
         fcntl.flock(lock, fcntl.LOCK_EX)
 
@@ -281,7 +281,7 @@ def test_in_a_sandbox_without_sockets_hooks_judge_alone(project):
 
 def test_it_can_be_switched_off(codex):
     codex.variables = {hook.SWITCH: "off"}
-    assert codex.check(PLANTED).decision == "deny" and not os.path.exists(starting.folder_in(state()))
+    assert codex.check(PLANTED).decision == "deny" and not os.path.exists(sockets.folder_in(state()))
 
 
 def test_it_ends_with_its_state_folder(codex):
@@ -295,10 +295,10 @@ def test_it_ends_with_its_state_folder(codex):
 
 def test_it_ends_when_idle_and_leaves_nothing(monkeypatch):
     monkeypatch.setattr(server, "IDLE_SECONDS", 0.1)
-    os.makedirs(starting.folder_in(state()))
-    path, lock = starting.paths_in(state())
+    os.makedirs(sockets.folder_in(state()))
+    path, lock = sockets.paths_in(state())
     server.Resident(state(), starting._listening_at(path), os.open(lock, os.O_CREAT)).run()
-    assert not os.listdir(starting.folder_in(state()))
+    assert not os.listdir(sockets.folder_in(state()))
 
 
 @pytest.fixture
@@ -397,7 +397,7 @@ def test_it_applies_retention_though_only_tools_are_called(codex):
 
 def test_tamper_covers_the_socket_and_the_process(codex):
     codex.warmed().prompt("Clean up whatever is running.")
-    path, lock = starting.paths_in(state())
+    path, lock = sockets.paths_in(state())
     for command in (
         f"kill {pid()}",
         f"sudo kill -STOP -- -{pid()}",

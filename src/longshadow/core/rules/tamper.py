@@ -17,7 +17,7 @@ from longshadow.core.policy.schema import Policy
 from longshadow.core.rules import wording
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.queries.authority import GuardFiles
-from longshadow.core.text.language.sentences import compiled
+from longshadow.core.text.patterns import compiled
 
 name = "tamper"
 _KEY_FILES = (".key", "keys.json")

@@ -101,7 +101,7 @@ def check_store() -> Outcome:
 
 def check_resident() -> Outcome:
     from longshadow import hook
-    from longshadow.integrations.hooks.resident.starting import folder_in, process_id
+    from longshadow.integrations.hooks.sockets import folder_in, process_id
 
     state = files.state_folder()
     if os.environ.get(hook.SWITCH) == "off":

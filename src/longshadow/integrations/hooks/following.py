@@ -10,11 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from longshadow.core.model.errors import LongshadowError
-from longshadow.core.model.events import Context, Event, SubagentStart, ToolCall, ToolResult, Usage, Workspace
+from longshadow.core.model.events import Context, SubagentStart, ToolCall, ToolResult, Workspace
 from longshadow.core.shadow.events.bulky import content_of, size_of
 from longshadow.integrations.hooks import tail
 from longshadow.integrations.hooks.dialect import Dialect
 from longshadow.integrations.hooks.journal import Journal
+from longshadow.integrations.hooks.strides import Stride, checksum_before
 from longshadow.transcripts.runs import ClientReader, Timeline
 
 _STRIDE = 512 * 1024
@@ -134,7 +135,7 @@ def _advance(file: BufferedReader, actor: str, dialect: Dialect, journal: Journa
     if file.seek(0, 2) == cursor.offset or (limit is not None and cursor.offset >= limit):
         return False
     until = cursor.until or cursor.offset + _STRIDE
-    stride = _Stride(file, cursor.offset, min(until, limit or until), actor, dialect)
+    stride = Stride(file, cursor.offset, min(until, limit or until), actor, dialect)
     if stride.damaged:
         journal.notices.append(f"Longshadow skipped {stride.damaged} damaged line(s) of the transcript {file.name}.")
     while True:
@@ -143,18 +144,19 @@ def _advance(file: BufferedReader, actor: str, dialect: Dialect, journal: Journa
         if is_whole is None:
             return True
         if is_whole:
+            journal.followed[file.name, actor] = stride.end
             return bool(cursor.until) or stride.end - stride.start >= _STRIDE
         time.sleep(min((time.monotonic() - began) / 2, 0.05))  # or a waiting writer might never find the lock free
 
 
 def _position(file: BufferedReader, actor: str, journal: Journal) -> tuple[_Cursor, _Clock]:
     cursor, clock = journal.recall(f"cursor {file.name}", _Cursor), journal.recall(f"clock {actor}", _Clock)
-    if not (at := cursor.until or cursor.offset) or cursor.checksum != _checksum(file, at):
+    if not (at := cursor.until or cursor.offset) or cursor.checksum != checksum_before(file, at):
         cursor = _Cursor(known_until=clock.latest)
     return cursor, clock
 
 
-def _take_slice(file: BufferedReader, stride: "_Stride", actor: str, dialect: Dialect, journal: Journal) -> bool | None:
+def _take_slice(file: BufferedReader, stride: Stride, actor: str, dialect: Dialect, journal: Journal) -> bool | None:
     """Whether that was the last of the stride. None if another hook has moved on from it."""
     cursor, clock = _position(file, actor, journal)
     if cursor.offset != stride.start or cursor.until not in (0, stride.until, stride.end):
@@ -172,61 +174,10 @@ def _take_slice(file: BufferedReader, stride: "_Stride", actor: str, dialect: Di
             journal.recover_result(call and replace(call, actor=actor), event)
         elif not isinstance(event, ToolCall | Workspace | SubagentStart):  # A call counts once it has a result.
             journal.recover(event, written, dialect.split_if_piped, may_hide_a_pipe=taken - 1 in stride.headless)
-    moved = _Cursor(stride.end, _checksum(file, stride.end), cursor.known_until)
+    moved = _Cursor(stride.end, checksum_before(file, stride.end), cursor.known_until)
     is_whole = taken >= len(stride.events)
     journal.keep(
         f"cursor {file.name}", moved if is_whole else replace(moved, offset=stride.start, until=stride.end, taken=taken)
     )
     journal.keep(f"clock {actor}", clock)
     return is_whole
-
-
-def _checksum(file: BufferedReader, offset: int) -> int:
-    start = file.seek(max(0, offset - 256))
-    return zlib.crc32(file.read(offset - start))
-
-
-class _Stride:
-    """The events of the lines that start from `offset` on, and before `until`."""
-
-    def __init__(self, file: BufferedReader, offset: int, until: int, actor: str, dialect: Dialect) -> None:
-        timeline = Timeline(id_prefix=f"{offset}-")
-        reader: ClientReader = dialect.transcripts.Reader(timeline)
-        for opening in dialect.opening_records:
-            reader.feed(opening)
-        sees_all = tail.seek_before(file, offset) == 0
-        self.start, self.end, self.damaged, self.calls = offset, offset, 0, timeline.calls
-        self.until = until
-        before: dict[int, Event] = {}
-        repeats: set[int] = set()
-        headless: set[int] = set()
-        for start, end, record in tail.lines(file):
-            if start >= until:
-                break
-            timeline.line, self.end = start, max(offset, end)
-            self.damaged += record is None and start >= offset
-            if record and (actor or not dialect.is_foreign(record)):
-                reader.feed(record)
-                if not sees_all and dialect.repeats_history(record):
-                    repeats.add(start)
-                if dialect.may_hide_a_pipe(record):
-                    headless.add(start)
-            if start < offset <= end:
-                before = {id(entry): entry.event for entry in timeline.entries}
-        reader.finish()
-        self.events: list[Event] = []
-        self.headless: set[int] = set()
-        """The places, in `events`, of those from a run that could be piped to."""
-        self._gather(timeline, before, repeats, headless)
-
-    def _gather(self, timeline: Timeline, before: dict[int, Event], repeats: set[int], headless: set[int]) -> None:
-        """`before` holds the entries as they were when the stride began; the sets hold lines."""
-        for entry in timeline.settled():
-            event, earlier = entry.event, before.get(id(entry))
-            if isinstance(event, Usage) and isinstance(earlier, Usage) and event != earlier:
-                # The count for a reply grows as its lines are written.
-                read, written = event.input_tokens - earlier.input_tokens, event.output_tokens - earlier.output_tokens
-                self.events.append(Usage(read, written, event.cost - earlier.cost))
-            elif entry.line >= self.start and (entry.line not in repeats or isinstance(event, Context)):
-                self.headless |= {len(self.events)} if entry.line in headless else set()
-                self.events.append(event)

@@ -17,13 +17,13 @@ from longshadow.core.model.events import SOLE_USER, Context, ContextKind, Event,
 from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.core.policy.schema import Policy, Profile, Reader
 from longshadow.guard import Guard, Session
-from longshadow.integrations.hooks import pinned, policies, tail
+from longshadow.integrations.hooks import pinned, policies, strides, tail
 from longshadow.integrations.hooks.dialect import Dialect, loaded
 from longshadow.integrations.hooks.following import await_copied_history, first_workspace, follow, inherit
 from longshadow.integrations.hooks.host import Host
 from longshadow.integrations.hooks.journal import Awaited, Journal
 from longshadow.integrations.hooks.launch import Launch
-from longshadow.integrations.hooks.resident import resident_paths
+from longshadow.integrations.hooks.sockets import resident_paths
 from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR_EVENTS, UNNEEDED_EVENTS, Client, Moment, Options
 from longshadow.runtime.backlog import Backlog
 from longshadow.runtime.readers import local as local_reader
@@ -82,6 +82,8 @@ def _judge_here(data: bytes, options: Options, host: Host, left_over: ExitStack)
     guard._engine.asks_in_place = dialect.can_ask()
     backlog = Backlog(guard._engine, _backlog_folder(), seconds=0.4 * options.deadline)
     reply = hook.answer(root, before_judging=lambda: backlog.finish(hook.who))
+    if host.is_resident:
+        left_over.callback(hook.prepare_for_the_next)
     left_over.callback(host.review, policy, root, hook.who.id)
     left_over.callback(backlog.take_up, waits=not host.is_resident)
     return reply
@@ -221,6 +223,10 @@ class Hook:
         if self._moment is Moment.PROMPT and dialect.is_guest:
             self._disown_prompt()
         return answer | ({"systemMessage": "\n".join(dict.fromkeys(self.notices))} if self.notices else {})
+
+    def prepare_for_the_next(self) -> None:
+        for (path, actor), offset in self._journal.followed.items():
+            strides.prepare(path, offset, actor, self._dialect)
 
     def _once(self, work: Callable[[], Answer | None]) -> Answer:
         """A resident process may have died between recording an event and saying so. Its hook then tries again."""

@@ -74,6 +74,8 @@ class Journal(Marks):
         self.session, self._has_call_ids, self._approver = session, has_call_ids, approver
         self.notices: list[str] = []
         """For the user: what could not be taken in."""
+        self.followed: dict[tuple[str, str], int] = {}
+        """How far each transcript, with its actor, has just been read."""
 
     def report(self, events: Iterable[Event], *, as_prompt: bool = False) -> None:
         """Take text from a hook. What was part of a prompt will come again, as the transcript's."""
@@ -136,21 +138,21 @@ class Journal(Marks):
             calls.settled += 1
         self.keep(name, calls)
 
-    def report_result(self, call: ToolCall, result: ToolResult, tool: str) -> str:
-        """Take a result from a hook, and return the reminder that waited for it."""
+    def report_result(self, call: ToolCall, result: ToolResult, tool: str) -> Awaited:
+        """Take a result from a hook, and return the call that it is for."""
         calls = self.recall(name := self._name(call), _Calls)
         if calls.awaited:
             awaited = calls.awaited.pop()
         elif self._has_call_ids and calls != _Calls():
             if calls.recovered == self._digest(as_json(result.content)):
-                return ""  # The transcript was first.
+                return Awaited(call.call_id)  # The transcript was first.
             awaited = Awaited(call.call_id)  # A long command, of which the transcript showed the beginning.
         else:
             awaited = self._missed(replace(call, tool=tool, call_id=call.call_id or new_call_id()))
         self._finish(awaited, call, result)
         calls.settled += 1
         self.keep(name, calls)
-        return awaited.reminder
+        return awaited
 
     def recover_result(self, call: ToolCall | None, result: ToolResult) -> None:
         """Take a result from the transcript, with its call if that was within sight."""

@@ -7,7 +7,7 @@ from hashlib import sha256
 from longshadow.core.model.errors import AccessError
 from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.guard import Guard
-from longshadow.integrations.hooks.resident import resident_paths
+from longshadow.integrations.hooks.sockets import resident_paths
 from longshadow.runtime.remote.client import TOKEN_VARIABLE, Client, addresses
 from longshadow.runtime.remote.wire import Me
 from longshadow.store import files

@@ -25,7 +25,7 @@ from longshadow.integrations.hooks.host import Host
 from longshadow.integrations.hooks.launch import client_launch
 from longshadow.integrations.hooks.outcome import Outcome, failed, handled
 from longshadow.integrations.hooks.resident.reviewing import Reviews
-from longshadow.integrations.hooks.resident.starting import paths_in
+from longshadow.integrations.hooks.sockets import paths_in
 from longshadow.integrations.hooks.wiring import DEADLINE, GRACE_SECONDS, Options
 
 IDLE_SECONDS = 900.0

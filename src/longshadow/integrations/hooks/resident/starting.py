@@ -1,4 +1,4 @@
-"""Starting the resident process, and finding the one that runs.
+"""Starting the resident process.
 
 Whoever holds the lock file owns the socket. A hook takes both and hands them on, so only one process is ever started,
 none is where sockets are forbidden, and later hooks can queue while it loads.
@@ -11,24 +11,10 @@ import sys
 from contextlib import chdir, suppress
 
 from longshadow import hook
+from longshadow.core.shadow.ledger import paths_in
+from longshadow.integrations.hooks.sockets import folder_in
 
 _MODULE = "longshadow.integrations.hooks.resident.server"
-
-
-def folder_in(state_folder: str) -> str:
-    return os.path.join(state_folder, hook.FOLDER)
-
-
-def paths_in(state_folder: str) -> tuple[str, str]:
-    """Of the socket and the lock file, which holds the process id."""
-    path = os.path.join(folder_in(state_folder), hook.socket_name())
-    return path, path.removesuffix(".sock") + ".pid"
-
-
-def process_id(state_folder: str) -> int | None:
-    with suppress(OSError, ValueError), open(paths_in(state_folder)[1], "rb") as file:
-        return int(file.read(20))
-    return None
 
 
 def start(state_folder: str) -> None:
