@@ -3,6 +3,7 @@
 import os
 from codecs import BOM_UTF8
 from collections.abc import Iterable
+from typing import Any
 
 from longshadow.core.model import limits
 from longshadow.core.model.events import Context, ContextKind, Event, ToolCall, ToolResult
@@ -68,6 +69,14 @@ class Hook(Dialect):
         part = {"WebFetch": "result", "Agent": "content", "Task": "content", "Grep": "content"}.get(tool, "")
         content, binary = result_content(record.get(part, response))
         return ToolResult("", content, binary=binary)
+
+    def replaceable_output(self) -> Any:
+        # An editor's record quotes the file, and the model sees none of it.
+        is_read = self.event == "PostToolUse" and self.tool_name() not in _EDITORS
+        return self.payload.get("tool_response") if is_read else None
+
+    def replace_output(self, shown: Any) -> dict[str, Any]:
+        return {"hookSpecificOutput": {"hookEventName": self.event, "updatedToolOutput": shown}}
 
     def user_reply(self, call: ToolCall, result: ToolResult) -> list[Event]:
         return claude_code.user_reply(call.tool, call.arguments, self.payload.get("tool_response"))

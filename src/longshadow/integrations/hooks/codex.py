@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from longshadow.core.model.events import ToolResult
 from longshadow.integrations.hooks import wiring
@@ -12,7 +12,7 @@ from longshadow.integrations.hooks.dialect import Dialect, files_in
 from longshadow.integrations.hooks.tail import last_records, size_of
 from longshadow.transcripts import codex
 from longshadow.transcripts.content import has_failed, result_content
-from longshadow.transcripts.fields import first, mapping, text
+from longshadow.transcripts.fields import as_json, first, mapping, text
 
 if TYPE_CHECKING:
     from longshadow.transcripts.forks import Base
@@ -34,6 +34,13 @@ class Hook(Dialect):
         reply = mapping(response)
         content, binary = result_content(reply.get("content") or first(reply, "structuredContent") or response)
         return ToolResult("", content, reply.get("isError") is True or self._has_failed(), binary)
+
+    def replaceable_output(self) -> Any:
+        result = self.result()
+        return None if result.binary else result.content
+
+    def replace_output(self, shown: Any) -> dict[str, Any]:
+        return {"decision": "block", "reason": text(shown) or as_json(shown)}
 
     def _has_failed(self) -> bool:
         """The payload has no exit code, but the transcript does."""

@@ -83,6 +83,14 @@ class Dialect:
         """What the model was given. The caller fills in the id."""
         raise NotImplementedError
 
+    def replaceable_output(self) -> Any:
+        """What the model is about to be given of this result, if `replace_output` can give it something else."""
+        return None
+
+    def replace_output(self, shown: Any) -> dict[str, Any]:
+        """`shown` has the shape of `replaceable_output`."""
+        return {}
+
     def user_reply(self, call: ToolCall, result: ToolResult) -> list[Event]:
         events: list[Event] = self.transcripts.user_reply(call.tool, call.arguments, result.content)
         return events

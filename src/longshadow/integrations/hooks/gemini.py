@@ -12,7 +12,7 @@ from longshadow.core.model.events import AssistantMessage, Event, ToolResult
 from longshadow.integrations.hooks import wiring
 from longshadow.integrations.hooks.dialect import Dialect, files_in
 from longshadow.transcripts import gemini
-from longshadow.transcripts.fields import Record, items, mapping, text
+from longshadow.transcripts.fields import Record, as_json, items, mapping, text
 
 
 class Hook(Dialect):
@@ -51,6 +51,13 @@ class Hook(Dialect):
         is_shell = self.tool_name() == "run_shell_command"
         codes = re.findall(r"(?m)^Exit Code: (\d+)$", text(content)[-500:]) if is_shell else []
         return ToolResult("", content, bool(reply.get("error")) or codes[-1:] not in ([], ["0"]), binary)
+
+    def replaceable_output(self) -> Any:
+        result = self.result()
+        return None if result.binary else result.content
+
+    def replace_output(self, shown: Any) -> dict[str, Any]:
+        return {"decision": "deny", "reason": text(shown) or as_json(shown)}
 
     def news(self) -> list[Event]:
         said = text(self.payload.get("prompt_response"))

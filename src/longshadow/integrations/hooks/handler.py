@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from longshadow.core.model import limits
@@ -41,9 +41,11 @@ class _Place(Struct, omit_defaults=True):
     """The main agent's."""
 
 
-class _Delivered(Struct, omit_defaults=True):
-    id: str = ""
-    answer: Answer = {}
+class _Recorded(Struct, omit_defaults=True):
+    delivery: str = field(default="", name="id")
+    reminder: str = ""
+    call_id: str = ""
+    """Of the call whose result this was."""
 
 
 def answer(data: bytes, options: Options, host: Host) -> Answer:
@@ -171,9 +173,9 @@ def payload_in(data: bytes, client: Client) -> tuple[Record, Moment | None]:
         raise LongshadowError(f"{name[:60]!r} is not an event that it knows")
     if name in CURSOR_EVENTS:
         payload["session_id"] = payload.get("conversation_id") or payload.get("session_id")
-    for field in ("session_id", _NEEDED.get(moment, "session_id")):
-        if not isinstance(payload.get(field), str) or not (payload[field] or field == "prompt"):
-            raise LongshadowError(f"the event has no {field}")
+    for needed in ("session_id", _NEEDED.get(moment, "session_id")):
+        if not isinstance(payload.get(needed), str) or not (payload[needed] or needed == "prompt"):
+            raise LongshadowError(f"the event has no {needed}")
     return payload, moment
 
 
@@ -219,7 +221,7 @@ class Hook:
                 follow(own, dialect.actor, dialect, journal)
         if self._moment is Moment.CALL:
             before_judging()
-        answer = self._judge() if self._moment is Moment.CALL else self._once(self._record)
+        answer = self._judge() if self._moment is Moment.CALL else self._after_recording(self._once(self._record))
         if self._moment is Moment.PROMPT and dialect.is_guest:
             self._disown_prompt()
         return answer | ({"systemMessage": "\n".join(dict.fromkeys(self.notices))} if self.notices else {})
@@ -228,20 +230,29 @@ class Hook:
         for (path, actor), offset in self._journal.followed.items():
             strides.prepare(path, offset, actor, self._dialect)
 
-    def _once(self, work: Callable[[], Answer | None]) -> Answer:
+    def _once(self, work: Callable[[], _Recorded | None]) -> _Recorded:
         """A resident process may have died between recording an event and saying so. Its hook then tries again."""
         host, journal = self._host, self._journal
         slot = f"delivery {host.delivery[:2]}"  # Only the latest matter, so they share 256 names.
 
-        def unless_done() -> Answer:
-            if host.is_repeat and (earlier := journal.recall(slot, _Delivered)).id == host.delivery:
-                return earlier.answer
-            answer = work() or {}
+        def unless_done() -> _Recorded:
+            if host.is_repeat and (earlier := journal.recall(slot, _Recorded)).delivery == host.delivery:
+                return earlier
+            recorded = work() or _Recorded()
             if host.is_resident:
-                journal.keep(slot, _Delivered(host.delivery, answer))
-            return answer
+                journal.keep(slot, replace(recorded, delivery=host.delivery))
+            return recorded
 
         return self._session._atomically(unless_done)
+
+    def _after_recording(self, recorded: _Recorded) -> Answer:
+        dialect = self._dialect
+        answer = dialect.remind(recorded.reminder) if recorded.reminder else {}
+        output = dialect.replaceable_output() if recorded.call_id else None
+        if output and (shown := self._session._shown(output, call_id=recorded.call_id)) is not output:
+            for name, value in dialect.replace_output(shown).items():
+                answer[name] = answer.get(name, {}) | value if isinstance(value, dict) else value
+        return answer
 
     def _settle_in(self, root: str) -> _Place:
         dialect, journal = self._dialect, self._journal
@@ -259,7 +270,7 @@ class Hook:
             self._session._feed(SubagentStart(actor=dialect.actor))
         return place
 
-    def _record(self) -> Answer:
+    def _record(self) -> _Recorded | None:
         dialect, journal = self._dialect, self._journal
         if self._moment is Moment.START and not dialect.actor and dialect.payload.get("source") != "compact":
             journal.note_start(time.time())
@@ -269,10 +280,10 @@ class Hook:
             journal.report(self._own(dialect.news()))
         elif self._moment is Moment.RESULT:
             call, result = dialect.call(), replace(dialect.result(), actor=dialect.actor)
-            reminder = journal.report_result(call, result, dialect.tool_name())
+            awaited = journal.report_result(call, result, dialect.tool_name())
             journal.report(self._own([] if result.error else dialect.user_reply(call, result)), as_prompt=True)
-            return dialect.remind(reminder) if reminder else {}
-        return {}
+            return _Recorded(reminder=awaited.reminder, call_id=awaited.id)
+        return None
 
     def _take_prompt(self, prompt: str) -> None:
         dialect, journal = self._dialect, self._journal
