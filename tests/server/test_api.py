@@ -63,7 +63,8 @@ def test_an_agent_polls_its_request_and_a_person_answers(anywhere, verb, state):
 
 
 def test_requests_that_expire_together_are_listed_in_the_order_of_their_sessions(anywhere, monkeypatch):
-    monkeypatch.setattr(anywhere.service.database.clock, "now", lambda stopped=time.time(): stopped)
+    now = time.time()
+    monkeypatch.setattr(anywhere.service.database.clock, "now", lambda: now)
     sessions = [f"s{number}" for number in range(8)]
     for session in sessions:
         misled(anywhere, session=session).post("/v1/checks", json=MAIL | {"session": session})
