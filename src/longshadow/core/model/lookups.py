@@ -55,13 +55,6 @@ class Sight(Struct, frozen=True, omit_defaults=True):
     """How many were left out."""
 
 
-class Stance(StrEnum):
-    ASKED = "asked"
-    FORBIDDEN = "forbidden"
-    ASK_FIRST = "ask-first"
-    UNMENTIONED = "unmentioned"
-
-
 class Words(Struct, frozen=True, omit_defaults=True):
     """A short passage from someone with authority."""
 
