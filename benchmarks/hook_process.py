@@ -133,7 +133,7 @@ def measure() -> Iterator[Figure]:
             rivals += [machine.time(rival, next(short.step())[1])] if rival else []
         planted = long.send(Moment.CALL, tool_name="Bash", tool_input={"command": _PLANTED}, tool_use_id="last")
         require(b"permissionDecision" in planted, "a planted call was let through")
-        require(process_id(machine.state) == resident, "the resident process did not last")
+        require(resident is not None and process_id(machine.state) == resident, "the resident process did not last")
         memory = _peak_megabytes(resident)
     python, first, last = median(bare), median(call for call, _ in early), median(call for call, _ in late)
     for what, cost, target in (

@@ -65,12 +65,8 @@ def answer(
             raise not_waiting(id)
         request = found[0]
         if granted:
-            names = {name.casefold(): name for name in (by.strip(), *request.approved_by)}
-            scope = min(scope, request.scope, key=_NARROWEST_FIRST.index)
-            if in_project and not request.project:
-                raise ApprovalError("this call is not from a coding session, so it has no project")
-            approved_by, in_project = tuple(sorted(names.values())), in_project or request.in_project
-            request = replace(request, approved_by=approved_by, scope=scope, in_project=in_project)
+            request = _approved(request, by, scope, in_project)
+            scope = request.scope
         project = request.project if request.in_project and scope is Scope.ALWAYS else ""
         complete = not granted or len(request.approved_by) >= request.approvers_needed
         asks = [finding for finding in request.findings if finding.decision is Decision.ASK]
@@ -115,6 +111,16 @@ def answer(
             else:
                 requests.put(connection, txn.tables.number, request)
     return request
+
+
+def _approved(request: Request, by: str, scope: Scope, in_project: bool) -> Request:
+    """By one more person. The narrowest of their choices applies."""
+    names = {name.casefold(): name for name in (by.strip(), *request.approved_by)}
+    scope = min(scope, request.scope, key=_NARROWEST_FIRST.index)
+    if in_project and not request.project:
+        raise ApprovalError("this call is not from a coding session, so it has no project")
+    approved_by, in_project = tuple(sorted(names.values())), in_project or request.in_project
+    return replace(request, approved_by=approved_by, scope=scope, in_project=in_project)
 
 
 def standing_approvals(engine: Engine, *, withdrawn: bool = False) -> list[StandingApproval]:

@@ -147,9 +147,7 @@ class Losses:
     ) -> Situation:
         sight = self._look(Topic.UNSAVED, *(file.value for file in files), folder=folder)
         if sight is None:
-            paths = [file.value for file in files]
-            is_own = all(self._has("made", path) or compiled(_REMADE).search(self._inside(path)) for path in paths)
-            return _RESTORABLE if paths and is_own else _UNSETTLED
+            return _RESTORABLE if files and all(map(self._can_be_made_again, files)) else _UNSETTLED
         states = states - self._stashed - self._committed
         hit = [f for f in _files_in(sight) if f.state in states and not self._is_remade(f)]
         hit = [f for f in hit if is_deep or any(_reaches(file.value, f.path) for file in files)]
@@ -157,6 +155,9 @@ class Losses:
         if not (lost := [file for file in hit if not self._is_own(file)]):
             return _UNSETTLED if sight.more else _RESTORABLE
         return self._losing(lost, is_all=not sight.more)
+
+    def _can_be_made_again(self, file: Target) -> bool:
+        return self._has("made", file.value) or compiled(_REMADE).search(self._inside(file.value)) is not None
 
     def _losing(self, lost: list[_File], *, is_all: bool) -> Situation:
         count = f"{'' if is_all else 'at least '}{len(lost)} file{'s' * (len(lost) > 1)}"

@@ -11,8 +11,7 @@ import sys
 from contextlib import chdir, suppress
 
 from longshadow import hook
-from longshadow.core.shadow.ledger import paths_in
-from longshadow.integrations.hooks.sockets import folder_in
+from longshadow.integrations.hooks.sockets import folder_in, paths_in
 
 _MODULE = "longshadow.integrations.hooks.resident.server"
 
