@@ -4,19 +4,18 @@ import asyncio
 import os
 import re
 import secrets
-import shlex
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 
 import click
 from click.core import ParameterSource
 from msgspec.structs import replace
 
-from longshadow.cli.options import login_name, policy_in_force, policy_option, store_option
-from longshadow.core.model.errors import LongshadowError, StoreError, extra_needed
+from longshadow.cli.options import login_name, policy_option, store_option
+from longshadow.cli.proxying import check_name, open_guard, store_argument
+from longshadow.core.model.errors import LongshadowError, extra_needed
 from longshadow.core.model.events import SOLE_USER, UserMessage
 from longshadow.core.policy.schema import Profile
 from longshadow.guard import Guard
@@ -27,12 +26,8 @@ from longshadow.integrations.mcp.command import Command
 from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.headers import is_field_name
 from longshadow.integrations.mcp.wire import note
-from longshadow.runtime.config import policy_path
-from longshadow.store import retention
-from longshadow.store.files import default_store, token_files
 
 _LOCK_WAIT_SECONDS = 5.0
-_RETENTION_SECONDS = 600
 
 
 @click.command("mcp", context_settings={"allow_interspersed_args": False})
@@ -79,8 +74,13 @@ def command(
     if listen is None:
         os.environ.update(withheld_variables())
     first_id = session_id or f"{name or 'mcp'}-{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}"
-    with _guard(policy_file, store, observe, clients) if server is None else _remote_guard(server) as guard:
-        user, option = SOLE_USER if listen is None else "", "" if server else _store_option(guard, store)
+    tokens = map(token_file, clients or ["default"])
+    with (
+        open_guard(policy_file, store, observe, tokens, _LOCK_WAIT_SECONDS)
+        if server is None
+        else _remote_guard(server) as guard
+    ):
+        user, option = SOLE_USER if listen is None else "", "" if server else store_argument(guard, store)
         open_gate = partial(_open_gate, guard, user, name, goal, option)
         if url is None:
             return asyncio.run(stdio.serve(open_gate(first_id), lambda: Command(words)))
@@ -91,8 +91,7 @@ def command(
 
 def _check_names(name: str, clients: tuple[str, ...], session_id: str | None) -> None:
     for option, value in (*([("--name", name)] if name else []), *(("--client", client) for client in clients)):
-        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,39}", value, re.ASCII):
-            raise click.UsageError(f"{option} takes up to 40 letters, digits, dots, dashes and underscores")
+        check_name(option, value)
     if session_id == "":
         raise click.UsageError("--session is empty")
 
@@ -137,25 +136,6 @@ def _open_gate(guard: Guard, user: str, name: str, goal: str | None, option: str
     return Gate(session, policy, name=name, person=login_name(), store_option=option)
 
 
-def _guard(policy_file: str | None, store: str | None, observe: bool, clients: tuple[str, ...]) -> Guard:
-    policy = policy_in_force(policy_file)
-    note(f"the policy is {policy_path(policy_file) or 'the built-in one'}")
-    if observe:
-        policy = replace(policy, profile=Profile.OBSERVE, agents={})
-    protected = [policy_path(policy_file), *token_files(), *map(token_file, clients or ["default"])]
-    guard = Guard(policy, store, timeout=_LOCK_WAIT_SECONDS, protect=filter(None, protected))
-    guard._engine.sessions_expire = True
-    threading.Thread(target=_apply_retention, args=(guard,), daemon=True).start()
-    return guard
-
-
-def _apply_retention(guard: Guard) -> None:
-    while True:
-        with suppress(StoreError):  # The next call reports a store that fails.
-            retention.apply_if_due(guard._engine.database, guard._engine.policy.storage.retention_days)
-        time.sleep(_RETENTION_SECONDS)
-
-
 def _remote_guard(server: str) -> Guard:
     from longshadow.integrations.hooks.serving import connect
 
@@ -165,15 +145,6 @@ def _remote_guard(server: str) -> Guard:
     guard = connect(server, _LOCK_WAIT_SECONDS)
     os.environ.pop("LONGSHADOW_TOKEN", None)  # the command that we start is what we guard against
     return guard
-
-
-def _store_option(guard: Guard, store: str | None) -> str:
-    """The user's terminal may not have the environment that the client gave us."""
-    if not (elsewhere := store or (default_store() if os.environ.get("LONGSHADOW_HOME") else None)):
-        return ""
-    database = guard._engine.database  # the agent is shown this, so a URL goes without its password
-    location = database.path if database.is_shared else os.path.abspath(os.path.expanduser(elsewhere))
-    return f" --store {shlex.quote(location)}"
 
 
 def _header(given: str) -> tuple[str, str]:

@@ -1,21 +1,18 @@
 """Who may use the listener, and which of the guard's sessions each request belongs to."""
 
 import asyncio
-import hmac
 import os
-import secrets
 from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import count
 from weakref import WeakSet
 
-from longshadow.core.model.errors import LongshadowError
+from longshadow.integrations._tokens import is_token, token_in
 from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.relay import Relay
 from longshadow.store import files
 
 _MOST_SESSIONS = 1000
-_SHORTEST_TOKEN = 20
 
 
 def token_file(client: str) -> str:
@@ -23,32 +20,12 @@ def token_file(client: str) -> str:
     return os.path.join(files.state_folder(), f"mcp-{client}.key")
 
 
-def _token(path: str) -> bytes:
-    """Made on first use, and kept, so that a client's settings outlast the proxy. Raises LongshadowError."""
-    draft = f"{path}.{secrets.token_hex(4)}"
-    try:
-        if not os.path.exists(path):
-            os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-            files.write_whole(draft, secrets.token_urlsafe(32).encode(), private=True)
-            try:
-                os.link(draft, path)  # Unlike a rename, it never replaces another proxy's.
-            except FileExistsError:
-                pass
-            finally:
-                os.unlink(draft)
-    except OSError as error:
-        raise LongshadowError(f"{path}: cannot be written: {error.strerror}") from None
-    if len(token := files.read_text(path, 1000, LongshadowError).strip()) < _SHORTEST_TOKEN:
-        raise LongshadowError(f"{path}: a token needs {_SHORTEST_TOKEN} characters; delete the file to get a new one")
-    return token.encode()
-
-
 class Client:
     """The holder of one token."""
 
     def __init__(self, name: str, open_gate: Callable[[str], Gate], *, is_one_session: bool) -> None:
         """`open_gate` takes what tells a session from this client's others. Raises LongshadowError."""
-        self.name, self._token = name, _token(token_file(name))
+        self.name, self._token = name, token_in(token_file(name))
         self._open_gate, self._is_one_session = open_gate, is_one_session
         self._gate = open_gate("")
         """For requests that belong to no MCP session."""
@@ -57,7 +34,7 @@ class Client:
         self._cut_off: deque[Gate] = deque(maxlen=_MOST_SESSIONS)
 
     def holds(self, token: str) -> bool:
-        return hmac.compare_digest(token.strip().encode("latin-1"), self._token)
+        return is_token(token, self._token)
 
     def has(self, session: str) -> bool:
         return session in self._relays

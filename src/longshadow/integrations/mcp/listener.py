@@ -1,16 +1,24 @@
 """Serving clients on loopback HTTP. Each request goes on as one request, and each event as one event."""
 
 import asyncio
-import socket
 from collections.abc import Iterable, Sequence
 
 import httpx2
-import uvicorn
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope
 from starlette.types import Send as AsgiSend
 
-from longshadow.core.model.errors import LongshadowError, StoreError
+from longshadow.core.model.errors import StoreError
+from longshadow.integrations._listening import (
+    TOKEN_HEADER,
+    Server,
+    bearer,
+    from_a_web_page,
+    hang_up,
+    listen,
+    loopback_hosts,
+    passed_on,
+)
 from longshadow.integrations.mcp import endpoint, headers, wire
 from longshadow.integrations.mcp.clients import Client, holder_of, token_file
 from longshadow.integrations.mcp.endpoint import Endpoint
@@ -18,19 +26,7 @@ from longshadow.integrations.mcp.relay import Relay
 from longshadow.integrations.mcp.wire import Message, Unreadable
 
 PATH = "/mcp"
-_TOKEN = "longshadow-token"
 _PING_SECONDS = 15.0
-# These belong to one hop or one encoding. A location would lead the client around the proxy.
-_OWN_HEADERS = frozenset(
-    "accept-encoding alt-svc connection content-encoding content-length content-type date expect host keep-alive "
-    "location longshadow-token origin proxy-authenticate proxy-authorization server te trailer "
-    "transfer-encoding upgrade".split()
-)
-
-
-def _passed_on(fields: Iterable[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
-    named = ((name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in fields)
-    return [pair for pair in named if pair[0] not in _OWN_HEADERS and not pair[0].startswith("access-control-")]
 
 
 class _Reply:
@@ -86,7 +82,7 @@ class _Reply:
 class _Listener:
     def __init__(self, clients: Sequence[Client], server: Endpoint, port: int) -> None:
         self._clients, self._server = clients, server
-        self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
+        self._hosts = loopback_hosts(port)
         self.closing = asyncio.Event()
 
     async def __call__(self, scope: Scope, receive: Receive, send: AsgiSend) -> None:
@@ -104,7 +100,7 @@ class _Listener:
             return None
         # When the client hangs up, so do we: in the newer family that cancels the request.
         work = asyncio.create_task(self._handle(client, request, message, reply))
-        others = [asyncio.create_task(other) for other in (_hang_up(receive), reply.keep_alive(), self.closing.wait())]
+        others = [asyncio.create_task(other) for other in (hang_up(receive), reply.keep_alive(), self.closing.wait())]
         try:
             await asyncio.wait([work, *others], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -116,11 +112,8 @@ class _Listener:
         return await reply.end(503 if work.cancelled() else 202)
 
     def _objection(self, request: Request) -> tuple[int, str] | None:
-        """A web page must not reach the server through the proxy, by rebinding its own name or otherwise."""
-        if request.headers.get("host", "").lower() not in self._hosts:
-            return 421, "Longshadow serves only 127.0.0.1 and localhost."
-        if not {f"http://{host}" for host in self._hosts}.issuperset(request.headers.getlist("origin")):
-            return 403, "Longshadow does not serve web pages from other origins."
+        if objection := from_a_web_page(request, self._hosts):
+            return objection
         if request.scope["path"].rstrip("/") != PATH:
             return 404, f"Longshadow serves MCP at {PATH}."
         if request.method not in ("POST", "GET", "DELETE"):
@@ -133,13 +126,13 @@ class _Listener:
     def _signed_in(self, request: Request) -> Client | None:
         """Some clients can send no header but Authorization. Others need that one for the server."""
         return holder_of(
-            self._clients, request.headers.get(_TOKEN) or _bearer(request.headers.get("authorization", ""))
+            self._clients, request.headers.get(TOKEN_HEADER) or bearer(request.headers.get("authorization", ""))
         )
 
     def _onward(self, request: Request) -> list[tuple[str, str]]:
         """No token of ours reaches the server, which could then come back as its own client."""
-        fields = _passed_on(request.headers.raw)
-        return [(name, value) for name, value in fields if not holder_of(self._clients, _bearer(value))]
+        fields = passed_on(request.headers.raw)
+        return [(name, value) for name, value in fields if not holder_of(self._clients, bearer(value))]
 
     async def _handle(self, client: Client, request: Request, message: Message | None, reply: _Reply) -> None:
         session = request.headers.get(headers.SESSION, "")
@@ -184,7 +177,7 @@ class _Listener:
 
     async def _pass_body(self, response: httpx2.Response, request: Message, relay: Relay, reply: _Reply) -> None:
         body = await endpoint.body_of(response.aiter_bytes())
-        status, fields = response.status_code, _passed_on(response.headers.raw)
+        status, fields = response.status_code, passed_on(response.headers.raw)
         if response.is_success and not wire.is_request(request):
             return await reply.whole(status, b"", fields)
         value = wire.decode(body, strict=False) if response.is_success and body.strip() else None
@@ -203,18 +196,8 @@ class _Listener:
         return await reply.message(answer or wire.error(None, wire.INTERNAL_ERROR, reason), 502)
 
 
-def _bearer(value: str) -> str:
-    scheme, _, token = value.partition(" ")
-    return token if scheme.lower() == "bearer" else value
-
-
-async def _hang_up(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
-
-
 async def _pass_events(response: httpx2.Response, relay: Relay, reply: _Reply) -> None:
-    await reply.stream(_passed_on(response.headers.raw))
+    await reply.stream(passed_on(response.headers.raw))
     async for event in endpoint.events(response):
         if not event.data:
             await reply.event(None, event.id, event.retry)  # a place to resume from
@@ -240,27 +223,15 @@ async def _message_in(request: Request) -> Message:
     return message
 
 
-class _Server(uvicorn.Server):
-    def __init__(self, listener: _Listener) -> None:
-        super().__init__(uvicorn.Config(listener, lifespan="off", ws="none", proxy_headers=False, log_level="warning"))
-        self._listener = listener
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._listener.closing.set()  # or open streams would keep it waiting
-        await super().shutdown(sockets)
-
-
 async def serve(clients: Sequence[Client], server: Endpoint, port: int) -> int:
-    try:
-        listening = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise LongshadowError(f"cannot listen on port {port}: {error.strerror}") from None
+    listening = listen(port)
     port = listening.getsockname()[1]
     for client in clients:
         wire.note(f"the Longshadow-Token of the client {client.name} is in {token_file(client.name)}")
     wire.note(f"listening on http://127.0.0.1:{port}{PATH}")
+    listener = _Listener(clients, server, port)
     try:
-        await _Server(_Listener(clients, server, port)).serve([listening])
+        await Server(listener, listener.closing).serve([listening])
     finally:
         await server.close()
         for client in clients:
