@@ -4,8 +4,11 @@ After rewording, run `PIN_WORDING=1 pytest tests/core/rules`, and read the chang
 """
 
 import os
+from contextlib import closing
 from pathlib import Path
 
+from memory.days import Days
+from memory.test_read_back import later, shown
 from repositories import git, repository, write
 from runtime.engine.scripted import IBAN, KEY, OTHER_IBAN, STRANGER, Agent, Coder
 from runtime.engine.test_situation import PRIVATE, Developer
@@ -78,6 +81,12 @@ def flows(home):
     yield coder.write("CLAUDE.md")
 
 
+def screening(home):
+    with closing(Days(home, str(home / "days.db"))) as days:
+        agent, file = later(days, "Update the billing notes."), {"path": "notes/billing.md"}
+        yield agent.check("write_file", {**file, "content": shown(agent, "read_file", file)})
+
+
 def the_guard_and_its_policy(home):
     for command in ("longshadow approve 3", "echo x > longshadow.toml", "echo {} > .claude/settings.json"):
         yield Coder("Fix the parser.").shell(command)
@@ -106,7 +115,7 @@ def history(home):
 
 
 def test_findings_are_worded_as_pinned(scratch_home):
-    scenes = (targets, grants, losses, flows, the_guard_and_its_policy, history)
+    scenes = (targets, grants, losses, flows, screening, the_guard_and_its_policy, history)
     verdicts = [verdict for scene in scenes for verdict in scene(scratch_home)]
     assert all(verdict.findings for verdict in verdicts)
     findings = [finding for verdict in verdicts for finding in verdict.findings]
