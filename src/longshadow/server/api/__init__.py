@@ -22,6 +22,7 @@ from longshadow.server.service import Service
 
 def mount(app: FastAPI, service: Service) -> None:
     service.engine.machine = Place()  # paths are the callers', so this machine's home and links must play no part
+    service.engine.backups = None  # nor its files
     parts = (checks, approvals, sessions, notes, memory, hooks, reports, tokens, alerts)
     install(app, service, *(part.routes for part in parts))
     app.include_router(otlp.router)
