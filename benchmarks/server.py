@@ -34,7 +34,7 @@ class Load(NamedTuple):
 
 def measure() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        yield from _on("SQLite", f"{folder}/store.db", 0.25)
+        yield from _on("SQLite", f"{folder}/store.db", 0.4)
     try:
         cluster = Cluster()
     except pytest.skip.Exception as error:

@@ -86,9 +86,10 @@ def test_a_store_that_could_not_be_made_for_lack_of_room_can_be_made_later(small
 def test_a_message_that_cannot_be_recorded_is_refused_and_can_come_again(small_disk):
     with Link("a", secret=SECRET) as sender, Link("b", secret=SECRET) as receiver:
         receiver.open(sender.seal(1, to="b"))
-        data, ballast = sender.seal(2, to="b"), fill(small_disk)
+        ballast = fill(small_disk)
         with pytest.raises(LinkError, match="full"):
-            receiver.open(data)
+            for _ in range(3):  # the log's last block may have room for one or two
+                receiver.open(data := sender.seal(2, to="b"))
         ballast.unlink()
         assert receiver.open(data).payload == 2
 

@@ -49,6 +49,12 @@ class Lookups:
         return cast(_Answer, self._known[way, asked])
 
 
+def leave_event_loop() -> None:
+    """Call it in a transaction whose sequel must not run on an event loop, or before a shared commit."""
+    if not MAY_WAIT.get():
+        raise LookupNeeded(lambda: None)
+
+
 def with_lookups(attempt: Callable[[], _Answer]) -> _Answer:
     """Run a transaction again after each look-up that it turns out to need."""
     while True:

@@ -24,6 +24,8 @@ class Schema(NamedTuple):
     migrations: tuple[tuple[str, ...], ...]
     keyed: bool = True
     """Whether it has a key, for which its first migration makes a `meta` table."""
+    page_bytes: int = 4096
+    """Of a new SQLite file. A commit writes whole pages, so small rows are best kept in small ones."""
 
 
 GUARD = Schema(0x4C534844, MIGRATIONS)

@@ -50,6 +50,25 @@ class SqliteConnection(sqlite3.Connection):
         pass
 
 
+class _AsStoreErrors:
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is None:
+            return
+        if isinstance(error, sqlite3.Error | OSError):
+            name_missing_part(error)
+            cause = getattr(error, "strerror", None) or error
+            remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
+            raise StoreError(f"cannot use the store at {self._path}: {cause}{remedy}") from error
+        if isinstance(error, DecodeError | UnicodeDecodeError):
+            raise StoreError(f"cannot use the store at {self._path}: a record is damaged{_RESTORE}") from error
+
+
 class SqliteDatabase(Database):
     """One connection, shared by threads behind a lock. Other processes are kept in step by SQLite."""
 
@@ -58,9 +77,9 @@ class SqliteDatabase(Database):
         super().__init__(path)
         self._witness = Witness(path, path + SUFFIX, _LOSS) if schema.keyed and path != MEMORY else None
         self.path, self._timeout, self._schema = path, timeout, schema
-        self._lock = threading.RLock()
-        self._pid = os.getpid()
-        with self._errors():
+        self._lock, self._errors = threading.RLock(), _AsStoreErrors(path)
+        self._pid, self._is_grouping = os.getpid(), False
+        with self._errors:
             self._connection = self._connect()
             try:
                 self._migrate()
@@ -80,18 +99,6 @@ class SqliteDatabase(Database):
             count, when = self._witness.read()  # first, as another process may commit between the two
             if (missing := count - self._synced()) > 0:
                 raise self._witness.loss(missing, when)
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            name_missing_part(error)
-            cause = getattr(error, "strerror", None) or error
-            remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
-            raise StoreError(f"cannot use the store at {self.path}: {cause}{remedy}") from error
-        except (DecodeError, UnicodeDecodeError) as error:
-            raise StoreError(f"cannot use the store at {self.path}: a record is damaged{_RESTORE}") from error
 
     def _refuse_if_emptied(self) -> None:
         """SQLite would start afresh in silence. But another process may have made the file a moment ago."""
@@ -152,6 +159,7 @@ class SqliteDatabase(Database):
             return
         if self.path != MEMORY:
             os.chmod(self.path, 0o600)  # it may be an empty file that someone else made
+        self._connection.execute(f"PRAGMA page_size = {self._schema.page_bytes}")  # only an empty file heeds it
         self._use_wal()
         with self.transaction() as connection:
             for step in self._schema.migrations[self._version() :]:
@@ -187,11 +195,14 @@ class SqliteDatabase(Database):
     def native_transaction(self, *, write: bool) -> Iterator[SqliteConnection]:
         if self._pid != os.getpid() and self.path != MEMORY:
             # SQLite's locks do not survive a fork. The old connection stays open: closing it would drop ours.
-            with self._errors():
+            with self._errors:
                 self._inherited, self._connection = self._connection, self._connect()
             self._pid, self._lock = os.getpid(), threading.RLock()
-        with self._lock, self._errors():
+        with self._lock, self._errors:
             connection = self._connection
+            if self._is_grouping:
+                yield from self._part_of_group(connection)
+                return
             if connection.in_transaction:
                 yield connection
                 return
@@ -210,11 +221,42 @@ class SqliteDatabase(Database):
                     connection.execute("ROLLBACK")
         if is_lasting and self.path != MEMORY:
             # `synchronous` cannot change once a transaction has begun. This way, no other writer waits for the disk.
-            with self._errors():
+            with self._errors:
                 with suppress(FileNotFoundError):  # it was closed meanwhile, which syncs too
                     sync(f"{self.path}-wal")
                 if self._witness:
                     self._witness.note(count)
+
+    @contextmanager
+    def one_commit(self) -> Iterator[None]:
+        """The transactions in here share a commit, at the end. Until then, tell nobody what came of them.
+
+        Each is still all or nothing, and one that fails leaves the others be. Raises StoreError if the commit fails.
+        """
+        with self.transaction():
+            self._is_grouping = True  # which only the holder of the lock can see
+            try:
+                yield
+            finally:
+                self._is_grouping = False
+
+    def _part_of_group(self, connection: SqliteConnection) -> Iterator[SqliteConnection]:
+        if not connection.in_transaction:  # on a full disk, SQLite may undo the whole
+            raise sqlite3.OperationalError("an earlier failure undid this transaction")
+        afterwards = self._of_thread.afterwards
+        assert afterwards is not None
+        planned = len(afterwards)
+        connection.execute("SAVEPOINT part")
+        self._is_grouping = False
+        try:
+            yield connection
+            connection.execute("RELEASE part")
+        except BaseException:
+            del afterwards[planned:]
+            _undo_part(connection)
+            raise
+        finally:
+            self._is_grouping = True
 
     @contextmanager
     def reserved(self, seconds: float) -> Iterator[bool]:
@@ -242,12 +284,20 @@ class SqliteDatabase(Database):
 
     def compact(self) -> None:
         """Leave no copy of deleted rows in the write-ahead log."""
-        with self._lock, self._errors():
+        with self._lock, self._errors:
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+
+def _undo_part(connection: SqliteConnection) -> None:
+    try:
+        connection.execute("ROLLBACK TO part")
+        connection.execute("RELEASE part")
+    except sqlite3.Error:
+        connection.rollback()  # half a part must never be committed
 
 
 def _first_key(file: str) -> bytes:

@@ -13,7 +13,7 @@ from longshadow.core.model.verdicts import Verdict
 from longshadow.core.shadow.lineage.read_back import is_screened
 from longshadow.runtime.engine import Identity, unjudged
 from longshadow.runtime.fleet.syncing import clients_key
-from longshadow.runtime.lookups import with_lookups
+from longshadow.runtime.lookups import leave_event_loop, with_lookups
 from longshadow.runtime.remote import wire
 from longshadow.server.access import Agent, Anyone
 from longshadow.server.api.callers import entered, identity, receipt_for, require_links
@@ -71,6 +71,8 @@ def _attempt(context: Context, who: Identity, call: events.ToolCall, receipt: Re
             return msgpack.decode(earlier, type=Verdict), is_screened(call.call_id, txn.shadow)
         verdict = engine.check_in(txn, call, outside)
         require_links(who)
+        if txn.new_request and engine.policy.approval.notify:
+            leave_event_loop()
         receipt.keep(tables.connection, tables.number, msgpack.encode(verdict))
         screen = verdict.allowed and is_screened(call.call_id, txn.shadow)
     return engine.followed_up(verdict, txn), screen

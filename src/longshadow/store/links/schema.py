@@ -73,7 +73,7 @@ _MIGRATIONS = (
     ),
     ("CREATE TABLE clocks (link TEXT PRIMARY KEY, latest REAL NOT NULL) WITHOUT ROWID",),
 )
-_SCHEMA = Schema(0x4C534C4B, _MIGRATIONS, keyed=False)
+_SCHEMA = Schema(0x4C534C4B, _MIGRATIONS, keyed=False, page_bytes=1024)
 
 
 def store_path(store: FilePath | None) -> str:
