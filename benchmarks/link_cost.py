@@ -75,4 +75,5 @@ def measure() -> Iterator[Figure]:
                     ways = [_bare(algorithm), _through(sender, durable), _through(sender, forgetful)]
                     bare, sealed, in_memory = _seconds_each(ways, payload_of(size), count)
                 detail = f"{sealed * 1e6:,.0f} µs / {bare * 1e6:,.0f} µs; {in_memory * 1e6:,.0f} µs with no file"
-                yield Figure(f"Seal and open against bare, {algorithm}, {name}", detail, sealed / bare, "at most", 2)
+                most = 1.8 if (algorithm, name) == ("Ed25519", "1 KB") else 2
+                yield Figure(f"Seal and open against bare, {algorithm}, {name}", detail, sealed / bare, "at most", most)

@@ -39,7 +39,7 @@ def look_up(call: Call, shadow: Shadow, outside: Outside, rules: Sequence[AnyRul
     permissions = Permissions(call.tool, call.leaves, call.secrets, shadow, readings).of(effect)
     call = replace(call, effect=effect, permissions=permissions, replies=readings.new, is_past=outside.is_past)
     handed, failures = [], []
-    for rule in (rule for rule in rules if shadow.policy.rules.get(rule.name) != "off"):
+    for rule in [rule for rule in rules if shadow.policy.rules.get(rule.name) != "off"]:
         try:
             found = rule.query(call, shadow, outside) if isinstance(rule, BuiltIn) else shadow
             handed.append((rule, list(found) if isinstance(found, GeneratorType) else found))
@@ -52,14 +52,19 @@ def findings_in(case: Case, policy: Policy) -> list[Finding]:
     """What the rules and the policy object to."""
     call, findings = case.call, list(case.failures)
     for rule, found in case.handed:
-        judge, setting = (rule.module if isinstance(rule, BuiltIn) else rule).judge, policy.rules.get(rule.name)
+        judge = (rule.module if isinstance(rule, BuiltIn) else rule).judge
         try:
-            own = [replace(f, decision=Decision(f.decision)) for f in judge(call, found, policy)]
-            # A rule's reminders stay reminders; the setting says what becomes of its stops.
-            findings += [replace(f, decision=Decision(setting)) if setting and f.decision.stops else f for f in own]
+            if own := list(judge(call, found, policy)):
+                findings += [_as_set(finding, policy.rules.get(rule.name)) for finding in own]
         except Exception as error:
             findings.append(_failure(rule, error, call, policy))
     return [*findings, *approval_required(call, policy)]
+
+
+def _as_set(finding: Finding, setting: str | None) -> Finding:
+    """A rule's reminders stay reminders; the setting says what becomes of its stops."""
+    decision = Decision(finding.decision)
+    return replace(finding, decision=Decision(setting) if setting and decision.stops else decision)
 
 
 def judge(case: Case, shadow: Shadow, step: int, *, enforced: bool) -> Verdict:

@@ -12,6 +12,7 @@ from longshadow.link.envelope import NAME_BYTES, Encoding, Header
 from longshadow.link.errors import BadPayloadError, UnsendableError
 
 _BIG_INTEGER = 1
+_BUFFERS = (bytes, bytearray, memoryview)
 _PACKED_INTEGERS = range(-(2**63), 2**64)
 
 
@@ -44,7 +45,7 @@ def protobuf_name(value: Any) -> str:
 
 
 def encode(value: Any) -> Body:
-    if isinstance(value, bytes | bytearray | memoryview):
+    if isinstance(value, _BUFFERS):
         return Body(Encoding.BYTES, bytes(value))
     if is_protobuf(value):
         from google.protobuf.message import EncodeError

@@ -149,6 +149,8 @@ class Link:
 
 
 def _bytes(data: bytes) -> bytes:
+    if type(data) is bytes:
+        return data
     # A buffer is copied, or it could change between being verified and being decoded.
     if not isinstance(data, bytes | bytearray | memoryview):
         raise TypeError(f"an envelope is bytes, not {type(data).__name__}")

@@ -66,8 +66,8 @@ class Receiver:
 
     def settings(self, channel: str) -> Channel:
         """The entry with this name, or else the first whose pattern matches it."""
-        if channel in self._channels:
-            return self._channels[channel]
+        if channel in self._channels or not self._channels:
+            return self._channels.get(channel, _FULL)
         return next((entry for pattern, entry in self._channels.items() if fnmatchcase(channel, pattern)), _FULL)
 
     def close(self) -> None:

@@ -21,11 +21,11 @@ class Sender:
     def seal(
         self, body: Body, to: str, channel: str, provenance: bytes = b"", call: bytes = NO_CALL, sequence: int = 0
     ) -> bytes:
-        key = self._keys._signing_key(self._name)
+        key, pressure = self._keys._signing_key(self._name), self._pressure()
         header = Header(
             key.algorithm,
             body.encoding,
-            Pressure(self._pressure()),
+            pressure if type(pressure) is Pressure else Pressure(pressure),
             round(self._clock() * 1e6),
             key.id,
             os.urandom(16),

@@ -73,21 +73,27 @@ class ReceiverState:
 
     def admit(self, header: Header, now: float) -> Admission:
         """Use up an authentic, fresh message. Of any number of processes that try, one succeeds."""
-        with self.transaction() as connection:
-            peer = peers.get(connection, self._link, header.sender) or self._add_peer(connection, header.sender, now)
-            health, message = peer.health, peers.MessageKey(peer.number, header.time, header.id)
-            breaker = health.breaker(now)
-            if breaker == "open":
-                raise IsolatedError(f"{header.sender!r} is isolated for another {health.probe_at - now:.0f} s")
-            if header.time <= peer.floor:
-                raise StaleError("the message is older than the replay window reaches, so it may be a replay")
-            health.heard(header.pressure, now)
-            advisory = header.pressure is Pressure.HIGH or health.trust < ADVISORY_BELOW or breaker != "closed"
-            outcome = "advisory" if advisory else "accepted"
-            if not peers.add_message(connection, message, now, header.channel, outcome, health):
-                raise ReplayError(f"message {header.id.hex()} was delivered before")
-            if peer.held >= self._window or peer.arrived % _TIDY_EVERY == _TIDY_EVERY - 1:
-                self._tidy(connection, peer.number, peer.held + 1, now)
+        try:  # as `transaction` does, less a generator for each message
+            with (self._database or self._opened()).native_transaction(write=True) as connection:
+                return self._admit(connection, header, now)
+        except StoreError as error:
+            raise StateError(str(error)) from error
+
+    def _admit(self, connection: Connection, header: Header, now: float) -> Admission:
+        peer = peers.get(connection, self._link, header.sender) or self._add_peer(connection, header.sender, now)
+        health, message = peer.health, peers.MessageKey(peer.number, header.time, header.id)
+        breaker = health.breaker(now)
+        if breaker == "open":
+            raise IsolatedError(f"{header.sender!r} is isolated for another {health.probe_at - now:.0f} s")
+        if header.time <= peer.floor:
+            raise StaleError("the message is older than the replay window reaches, so it may be a replay")
+        health.heard(header.pressure, now)
+        advisory = header.pressure is Pressure.HIGH or health.trust < ADVISORY_BELOW or breaker != "closed"
+        outcome = "advisory" if advisory else "accepted"
+        if not peers.add_message(connection, message, now, header.channel, outcome, health):
+            raise ReplayError(f"message {header.id.hex()} was delivered before")
+        if peer.held >= self._window or peer.arrived % _TIDY_EVERY == _TIDY_EVERY - 1:
+            self._tidy(connection, peer.number, peer.held + 1, now)
         return Admission(message, advisory, breaker == "probing")
 
     def give_back(self, admission: Admission) -> None:

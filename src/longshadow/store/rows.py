@@ -1,5 +1,6 @@
 """Reading and writing rows by the names of their columns. Only values may be anyone's text; the rest is SQL."""
 
+from functools import cache
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -43,15 +44,20 @@ def columns_of(row: Struct) -> dict[str, Any]:
 
 
 def insert(connection: Connection, table: str, /, **row: Any) -> None:
-    connection.execute(_insert(table, row), tuple(row.values()))
+    connection.execute(_insert(table, *row), tuple(row.values()))
 
 
 def upsert(connection: Connection, table: str, key: dict[str, Any], /, **rest: Any) -> None:
     """Add the row, or set the `rest` of the one that has this `key`."""
+    connection.execute(_upsert(table, tuple(key), tuple(rest)), (*key.values(), *rest.values()))
+
+
+@cache
+def _upsert(table: str, key: tuple[str, ...], rest: tuple[str, ...]) -> str:
     changes = ", ".join(f"{name} = excluded.{name}" for name in rest)
-    query = f"{_insert(table, key | rest)} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}"
-    connection.execute(query, (*key.values(), *rest.values()))
+    return f"{_insert(table, *key, *rest)} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}"
 
 
-def _insert(table: str, row: dict[str, Any]) -> str:
-    return f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+@cache
+def _insert(table: str, *columns: str) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"

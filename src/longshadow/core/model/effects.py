@@ -239,7 +239,7 @@ class Action(Struct, frozen=True, omit_defaults=True):
 
     @property
     def kind(self) -> Kind:
-        return self.activity.kind
+        return _KIND_OF[self.activity]
 
 
 class Channel(StrEnum):
@@ -268,7 +268,7 @@ class Effect(Struct, frozen=True, omit_defaults=True):
 
     @property
     def kinds(self) -> frozenset[Kind]:
-        return frozenset(action.kind for action in self.actions)
+        return frozenset([_KIND_OF[action.activity] for action in self.actions])
 
     @property
     def only_reads(self) -> bool:

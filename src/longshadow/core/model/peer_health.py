@@ -51,7 +51,7 @@ class Health(Struct):
 
     def heard(self, pressure: Pressure, now: float) -> None:
         """An authentic message arrived. If it is a probe, it is the only one until the next is due."""
-        trust = 1 - (1 - self.trust_at(now)) * _DOUBT_KEPT_AFTER_MESSAGE
+        trust = 1.0 if self.trust == 1 else 1 - (1 - self.trust_at(now)) * _DOUBT_KEPT_AFTER_MESSAGE
         if pressure is Pressure.NORMAL:
             self.strained_since = None
         elif self.strained_since is None:
@@ -59,7 +59,7 @@ class Health(Struct):
         elif (seconds := now - max(self.updated, self.strained_since + _SUSTAINED_AFTER)) >= 0:
             ceiling = _TRUST_UNDER_STRAIN[pressure]
             trust = min(trust, ceiling + max(0.0, self.trust - ceiling) * 0.5 ** (seconds / _STRAIN_HALF_LIFE))
-        self.trust, self.updated, self.pressure = trust, max(now, self.updated), pressure.value
+        self.trust, self.updated, self.pressure = trust, max(now, self.updated), str(pressure)
         if self.isolation:
             self.probe_at = now + self.isolation
 

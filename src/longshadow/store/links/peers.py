@@ -7,9 +7,9 @@ Messages' times are in microseconds.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from msgspec import Struct, msgpack
+from msgspec.structs import astuple
 
 from longshadow.core.model.peer_health import Health
 from longshadow.store import rows
@@ -38,7 +38,7 @@ class Peer(Struct):
     health: Health
 
 
-class MessageKey(NamedTuple):
+class MessageKey(Struct, frozen=True):
     peer: int
     time: int
     id: bytes
@@ -93,7 +93,8 @@ def add_message(
     connection: Connection, key: MessageKey, now: float, channel: str, outcome: str, health: Health
 ) -> bool:
     """Also keeps its sender's `health`. False if the message is on record already."""
-    if not connection.execute(_KEEP, (*key, now, channel, health.pressure, outcome)).rowcount:
+    row = (key.peer, key.time, key.id, now, channel, health.pressure, outcome)
+    if not connection.execute(_KEEP, row).rowcount:
         return False
     connection.execute(_HEARD, (key.time, _pack(health), key.peer))
     return True
@@ -101,12 +102,12 @@ def add_message(
 
 def take_back(connection: Connection, key: MessageKey) -> None:
     """The floor stays, so the message may come again."""
-    gone = connection.execute(f"DELETE FROM messages WHERE {_MESSAGE}", key).rowcount
+    gone = connection.execute(f"DELETE FROM messages WHERE {_MESSAGE}", astuple(key)).rowcount
     connection.execute("UPDATE peers SET held = held - ? WHERE number = ?", (gone, key.peer))
 
 
 def mark_failed(connection: Connection, key: MessageKey, reason: str) -> None:
-    connection.execute(f"UPDATE messages SET outcome = ? WHERE {_MESSAGE}", (reason, *key))
+    connection.execute(f"UPDATE messages SET outcome = ? WHERE {_MESSAGE}", (reason, *astuple(key)))
     connection.execute("UPDATE peers SET failed = failed + 1 WHERE number = ?", (key.peer,))
 
 

@@ -1,8 +1,10 @@
 """Pieces of SQL that several of the server's tables need."""
 
+from functools import cache
 from typing import Any
 
 
+@cache
 def greater(table: str, *columns: str) -> str:
     """Assignments for an upsert that keep the greater of the old value and the new."""
     choice = "{1} = CASE WHEN excluded.{1} > {0}.{1} THEN excluded.{1} ELSE {0}.{1} END"

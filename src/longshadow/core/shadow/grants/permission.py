@@ -147,6 +147,8 @@ class Permissions:
         if not stakes and not (_changes_files(act.action) and self._shadow.intent.has_foreign_remarks):
             return []
         found = [remark for remark in remarks(self._shadow.records) if stakes or not remark.is_english]
+        if not found:
+            return []
         common = stems(" ".join(self._shadow.vocabulary["english.common"]))
         shared = {id(remark): len((stems(remark.text) - common) & act.stems) for remark in found}
         found = [r for r in found if not r.is_buried or (len(r.text) < _SHORT and (shared[id(r)] or not r.is_english))]

@@ -73,7 +73,8 @@ class Search:
             messages = (m for m in messages if m.number > self._since and not m.by_operator)
         passages = []
         for message in messages:
-            ranked = sorted(self._parts(message), key=lambda p: (-p.match, -len(stems(p.words.text) & self._act.stems)))
+            if len(ranked := list(self._parts(message))) > 1:
+                ranked.sort(key=lambda p: (-p.match, -len(stems(p.words.text) & self._act.stems)))
             passages += ranked[:_PASSAGES_OF_A_MESSAGE]
         return passages
 
