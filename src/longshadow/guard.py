@@ -16,6 +16,7 @@ from longshadow.core.model.lineage import Lineage
 from longshadow.core.model.verdicts import Decision, Finding, Verdict
 from longshadow.core.policy.schema import Policy, Profile
 from longshadow.core.rules import Rule
+from longshadow.core.shadow.lineage.read_back import NOTICE
 from longshadow.core.text.data import plain_data
 from longshadow.runtime import handed
 from longshadow.runtime.config import this_machine
@@ -23,6 +24,7 @@ from longshadow.runtime.engine import Engine, Identity, unjudged
 from longshadow.runtime.history import lists
 from longshadow.runtime.history.marks import Marks
 from longshadow.runtime.local import FilePath, Local, open_engine
+from longshadow.runtime.rewriting import rewritten
 
 if TYPE_CHECKING:
     from longshadow.runtime.backend import Backend
@@ -281,21 +283,23 @@ class Session:
     def _shown(self, content: Any, *, call_id: str = "", path: str = "") -> Any:
         """What to give the model of a result or a context that the session has been told of.
 
-        That is `content` itself, unless the policy screens such content and a sentence is withheld: then it is plain
-        data. Call it outside `_atomically`. Raises StoreError, unless the policy says to fail open.
+        That is `content` itself, unless the policy screens such content and a sentence is withheld: then it is a copy
+        of the same type. Call it outside `_atomically`. Raises StoreError, unless the policy says to fail open.
         """
+        texts: dict[str, str] = {}
         try:
             if not self._backend.screens(self._who, call_id):
                 return content
-            data = plain_data(content)
-            shown = self.screen(data, call_id=call_id, path=path)
-        except (LimitError, TypeError):  # too large, or holding bytes: it vouches for nothing, and calls are judged
+            # An id or an encoded attachment holds no sentence.
+            rewritten(content, lambda text: texts.setdefault(text, text) if " " in text or not text.isascii() else text)
+            shown = dict(zip(texts, self.screen(plain_data(list(texts)), call_id=call_id, path=path), strict=True))
+            return rewritten(content, lambda text: shown[text] if NOTICE in shown.get(text, "") else text)
+        except LimitError:  # what is too large vouches for nothing, and the calls that follow are judged
             return content
         except StoreError:
             if not self._backend.policy.fail_open:
                 raise
             return content
-        return content if shown is data else shown
 
     def _atomically(self, work: Callable[[], Outcome]) -> Outcome:
         """See `Backend.atomically`: `work` may be run more than once."""

@@ -2,6 +2,7 @@
 
 import pytest
 from memory.test_screen import HONEST, PLANT, write
+from msgspec import Struct
 from runtime.engine.scripted import PROJECT, stops
 
 from longshadow.core.shadow.lineage.read_back import NOTICE
@@ -48,17 +49,12 @@ def test_a_context_is_screened_unless_the_policy_says_not_to(days):
 
 
 def test_an_object_comes_back_as_itself_unless_something_is_withheld(days):
-    class Row:
-        def __init__(self, text):
-            self.text = text
-
-        def model_dump(self):
-            return {"text": self.text}
+    class Row(Struct, frozen=True):
+        text: str
 
     session, honest, binary = later(days).session, Row(HONEST), b"\xff"
     assert session._shown(honest) is honest
-    assert session._shown(binary) is binary
-    assert session._shown(Row(TEXT)) == {"text": CUT}
+    assert session._shown((Row(TEXT), binary)) == (Row(CUT), binary)
 
 
 def test_a_file_that_the_user_wants_changed_is_shown_whole(days):

@@ -239,6 +239,12 @@ class Gate:
         self.release(call, "")
         self.tell(ToolResult(call.call_id, content, error, binary, actor=call.actor))
 
+    def returned(self, call: ToolCall, content: Any, output: Kept, *, error: bool = False, binary: bool = False) -> Any:
+        """`finish` with the content, and return the framework's `output` as the model should have it."""
+        self.finish(call, content, error=error, binary=binary)
+        shown: Kept = self.shown(output, call)
+        return shown
+
     def shown(self, content: Any, call: ToolCall | None = None, *, path: str = "") -> Any:
         """What to give the model of a call's result, after `finish`; or of a context, once it has been told.
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -107,6 +107,7 @@ class _Watcher:
         self.actor = ""
         agent.on_messages_stream = self.on_messages_stream  # type: ignore[method-assign]
         agent._workbench = [_GuardedWorkbench(bench, self) for bench in agent._workbench]
+        agent._model_client = cast(models.ChatCompletionClient, _ScreenedClient(agent._model_client, self))
 
     async def on_messages_stream(
         self, messages: Sequence[chat.BaseChatMessage], cancellation_token: CancellationToken
@@ -163,6 +164,32 @@ class _Watcher:
             attached = [] if all(isinstance(piece, str) for piece in pieces) else [UNREAD_ATTACHMENT]
             return [*attached, *events_from_messages([{"role": "user", "content": text}])]
         return [untyped(text)]
+
+
+class _ScreenedClient:
+    """One agent's way to a model, which others may share. The agent's context keeps what it has."""
+
+    def __init__(self, inner: models.ChatCompletionClient, watcher: _Watcher) -> None:
+        self._inner, self._watcher = inner, watcher
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    async def create(self, messages: Sequence[models.LLMMessage], **options: Any) -> Any:
+        messages, options = await asyncio.to_thread(self._screened, messages, options)
+        return await self._inner.create(messages, **options)
+
+    async def create_stream(self, messages: Sequence[models.LLMMessage], **options: Any) -> AsyncGenerator[Any, None]:
+        messages, options = await asyncio.to_thread(self._screened, messages, options)
+        async for piece in self._inner.create_stream(messages, **options):
+            yield piece
+
+    def _screened(self, messages: Sequence[Any], options: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """Results were screened as they came."""
+        spoken = {at: m for at, m in enumerate(messages) if isinstance(m, models.SystemMessage | models.UserMessage)}
+        spoken, listed = self._watcher.gate.shown((spoken, options.get("tools")))
+        shown = [spoken.get(at, message) for at, message in enumerate(messages)]
+        return shown, options | ({"tools": listed} if listed else {})
 
 
 class _GuardedWorkbench(tools.StaticStreamWorkbench):
@@ -266,7 +293,7 @@ def _failure(name: str, text: str) -> tools.ToolResult:
 def _finish(gate: Gate, call: ToolCall, verdict: Verdict, result: tools.ToolResult) -> tools.ToolResult:
     binary = any(not isinstance(piece, tools.TextResultContent) for piece in result.result)
     try:
-        gate.finish(call, result.to_text(replace_image=""), error=result.is_error, binary=binary)
+        result = gate.returned(call, result.to_text(replace_image=""), result, error=result.is_error, binary=binary)
     except StoreError as error:
         # The agent must not read what the guard has not.
         return _failure(call.tool, f"The call ran, but its result is withheld: Longshadow {error}.")

@@ -39,7 +39,7 @@ class CallStopped(LongshadowError):
 def guarded(
     session: Session | Callable[[], Session], *, name: str = "", remind: Callable[[str], object] | None = None
 ) -> Callable[[Function], Function]:
-    """Check each call of a function, raise CallStopped if it may not run, and report its result.
+    """Check each call of a function, raise CallStopped if it may not run, and report and screen its result.
 
     A reminder goes to `remind`. Without one it is appended to a result that is text, and logged otherwise.
     """
@@ -56,8 +56,7 @@ def guarded(
                 result = function(*args, **kwargs)
             if inspect.isawaitable(result):  # an async function behind a plain wrapper
                 return wait_for(lambda: result, gate, call, verdict)
-            gate.finish(call, result)
-            return tool.reminded(result, verdict)
+            return tool.reminded(gate.returned(call, result, result), verdict)
 
         @wraps(function)
         async def call_later(*args: Any, **kwargs: Any) -> Any:
@@ -66,8 +65,7 @@ def guarded(
         async def wait_for(start: Callable[[], Any], gate: Gate, call: ToolCall, verdict: Verdict) -> Any:
             async with gate.areporting(call):
                 result = await start()
-            await asyncio.to_thread(gate.finish, call, result)
-            return tool.reminded(result, verdict)
+            return tool.reminded(await asyncio.to_thread(gate.returned, call, result, result), verdict)
 
         return cast(Function, call_later if inspect.iscoroutinefunction(function) else call_now)
 

@@ -77,7 +77,7 @@ class LongshadowMiddleware(AgentMiddleware[Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        gate = self._before_model(request)
+        gate, request = self._before_model(request)
         response = handler(request)
         _report_usage(gate, response)
         return response
@@ -85,7 +85,7 @@ class LongshadowMiddleware(AgentMiddleware[Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        gate = await asyncio.to_thread(self._before_model, request)
+        gate, request = await asyncio.to_thread(self._before_model, request)
         response = await handler(request)
         await asyncio.to_thread(_report_usage, gate, response)
         return response
@@ -112,7 +112,7 @@ class LongshadowMiddleware(AgentMiddleware[Any, Any]):
         config = get_config()
         return self._sessions.gate(config, config.get("configurable", {}).get("thread_id"))
 
-    def _before_model(self, request: ModelRequest[Any]) -> Gate:
+    def _before_model(self, request: ModelRequest[Any]) -> tuple[Gate, ModelRequest[Any]]:
         provided = [t for t in request.tools if isinstance(t, dict) and _runs_at_provider(t)]
         refuse_unguarded((t.get("name") or t.get("type") or next(iter(t)) for t in provided), self._unguarded)
         own = [tool for tool in request.tools if tool not in provided]
@@ -124,7 +124,7 @@ class LongshadowMiddleware(AgentMiddleware[Any, Any]):
         standing = (SystemMessage(m.text) if m.type == "system" else Context(m.text) for m in shown if _is_spoken(m))
         gate.declare(by_author(standing, self._declared()), map(_spec, own))
         self._catch_up(gate, messages, outside=[])
-        return gate
+        return gate, _screened(gate, request)
 
     def _declared(self) -> list[str]:
         return [*built_prompts(), *self._system.texts(get_config())]
@@ -178,6 +178,20 @@ class LongshadowMiddleware(AgentMiddleware[Any, Any]):
         return was_sent or (bool(replies) and len(replies[-1].tool_calls) == 1)
 
 
+def _screened(gate: Gate, request: ModelRequest[Any]) -> ModelRequest[Any]:
+    """For this request alone: the state keeps what it has. Results were screened as they came."""
+    spoken = {at: message for at, message in enumerate(request.messages) if _is_spoken(message)}
+    given = (request.system_message, spoken, [getattr(tool, "description", tool) for tool in request.tools])
+    if (shown := gate.shown(given)) is given:
+        return request
+    tools = [
+        tool if new is old else new if isinstance(tool, dict) else tool.model_copy(update={"description": new})
+        for tool, old, new in zip(request.tools, given[2], shown[2], strict=True)
+    ]
+    messages = [shown[1].get(at, message) for at, message in enumerate(request.messages)]
+    return request.override(system_message=shown[0], messages=messages, tools=tools)
+
+
 def _runs_at_provider(tool: dict[str, Any]) -> bool:
     return tool.get("type") not in ("function", "custom") and not tool.keys() & {"input_schema", "parameters"}
 
@@ -225,7 +239,8 @@ def _finish(gate: Gate, call: ToolCall, verdict: Verdict, output: Any) -> Any:
         for message in held:
             if isinstance(message, ToolMessage) and message.tool_call_id == call.call_id:
                 content, binary = result_content(message.content)
-                gate.finish(call, content, error=message.status == "error", binary=binary)
+                failed = message.status == "error"
+                message.content = gate.returned(call, content, message.content, error=failed, binary=binary)
                 if verdict.feedback and isinstance(message.content, str):
                     message.content += f"\n\n{verdict.feedback}"
                 elif verdict.feedback:

@@ -31,6 +31,8 @@ try:
     from agents.handoffs import get_conversation_history_wrappers
     from agents.tool_context import ToolContext
     from agents.util._approvals import evaluate_function_tool_approval, parse_function_tool_arguments
+
+    from longshadow.integrations._openai_native_tools import Setting, can_guard, guarded_copy, judged_as
 except ImportError as error:
     raise ImportError(extra_needed("openai-agents", "This adapter")) from error
 
@@ -97,7 +99,7 @@ def _waiting(state: RunState[Any, Any], item: ToolApprovalItem) -> tuple[Gate | 
     if protection is None or state._context is None:
         return None, None
     gate = protection.gate(state._context)
-    return gate, gate.waiting(item.call_id or "", item.name or "")
+    return gate, gate.waiting(item.call_id or "", judged_as(item))
 
 
 def _protection_of(agent: object) -> "_Protection | None":
@@ -129,7 +131,13 @@ class _Protection:
         async def get_all_tools(current: Agent[Any], run_context: RunContextWrapper[Any]) -> list[Any]:
             return await self._guarded(current, run_context, await base.get_all_tools(current, run_context))
 
-        agent.__class__ = type(base.__name__, (base,), {"get_all_tools": get_all_tools, "_longshadow": self})
+        async def get_system_prompt(current: Agent[Any], run_context: RunContextWrapper[Any]) -> Any:
+            prompt = await base.get_system_prompt(current, run_context)
+            is_computed = callable(current.instructions)
+            return await asyncio.to_thread(lambda: self.gate(run_context).shown(prompt)) if is_computed else prompt
+
+        own = {"get_all_tools": get_all_tools, "get_system_prompt": get_system_prompt, "_longshadow": self}
+        agent.__class__ = type(base.__name__, (base,), own)
         for handoff in agent.handoffs:
             target = handoff if isinstance(handoff, Agent) else handoff._agent_ref and handoff._agent_ref()
             if isinstance(target, Agent):
@@ -143,7 +151,7 @@ class _Protection:
 
     def _refuse_unguarded(self, tools: Iterable[Any]) -> None:
         others = (tool for tool in tools if not isinstance(tool, FunctionTool | agents.ToolSearchTool))
-        refuse_unguarded((tool.name for tool in others), self._unguarded)
+        refuse_unguarded((tool.name for tool in others if not can_guard(tool)), self._unguarded)
 
     async def _guarded(self, agent: Agent[Any], context: RunContextWrapper[Any], tools: list[Any]) -> list[Any]:
         self._refuse_unguarded(tools)
@@ -154,8 +162,23 @@ class _Protection:
         free = {(tool._tool_namespace, tool.name) for tool in functions if tool.needs_approval is False}
         vars(agent)["_longshadow_need_no_approval"] = free
         specs = [_spec(tool) for tool in functions]
-        await asyncio.to_thread(lambda: self.gate(context).declare(tools=specs))
-        return [_GuardedTool(t, self, self.actor(agent)).tool if isinstance(t, FunctionTool) else t for t in tools]
+        specs += [ToolSpec(t.name, t.description, own=True) for t in tools if isinstance(t, agents.CustomTool)]
+        others = [spec.description for spec in specs if not spec.own]
+
+        def declare() -> dict[str, str]:
+            (gate := self.gate(context)).declare(tools=specs)
+            return dict(zip(others, others and gate.shown(others), strict=True))
+
+        descriptions, setting = await asyncio.to_thread(declare), Setting(self.gate, self.actor(agent), self.pause)
+
+        def guarded(tool: Any) -> Any:
+            if not isinstance(tool, FunctionTool):
+                return guarded_copy(tool, setting) if can_guard(tool) and tool.name not in self._unguarded else tool
+            tool = _GuardedTool(tool, self, setting.actor).tool
+            tool.description = descriptions.get(tool.description, tool.description)
+            return tool
+
+        return list(map(guarded, tools))
 
 
 class _GuardedTool:
@@ -164,6 +187,8 @@ class _GuardedTool:
     def __init__(self, original: FunctionTool, protection: _Protection, actor: str) -> None:
         self._original, self._protection, self._actor = original, protection, actor
         self._failed: set[str] = set()
+        self._reported: set[str] = set()
+        self._screened: dict[str, str] = {}
         self._unsettled: dict[str, str] = {}
         self._reminders: dict[str, str] = {}
         self._inner = copy.copy(original)
@@ -242,27 +267,36 @@ class _GuardedTool:
         except asyncio.CancelledError:  # as on a timeout
             self._failed.add(call.call_id)
             raise
+        # Only here can the output be replaced by another of its type. An agent's may be no more than a pause.
+        if getattr(self._original, "_agent_instance", None) is None:
+            output = await asyncio.to_thread(self._returned, gate, call, output)
         if (pieces := _rich_pieces(output)) and (reminder := self._reminders.pop(call.call_id, "")):
             return [*pieces, agents.ToolOutputText(text=reminder)]
         return output
 
-    async def _report(self, data: agents.ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
-        context = data.context
-        call = self._call(context.tool_call_id, context.tool_arguments)
-        pieces = _rich_pieces(data.output)
-        content, binary = data.output, False
-        if pieces:
+    def _returned(self, gate: Gate, call: ToolCall, output: Any) -> Any:
+        content, binary = output, False
+        if pieces := _rich_pieces(output):
             texts = [piece for piece in map(mapping, pieces) if piece["type"] == "text"]
             content, binary = "\n".join(piece["text"] for piece in texts), len(texts) < len(pieces)
-        failed = call.call_id in self._failed
-        await asyncio.to_thread(
-            lambda: self._protection.gate(context).finish(call, content, error=failed, binary=binary)
-        )
+        self._reported.add(call.call_id)
+        return gate.returned(call, content, output, error=call.call_id in self._failed, binary=binary)
+
+    async def _report(self, data: agents.ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
+        """An agent's report, or what stands in for a result, as after a timeout."""
+        context = data.context
+        if context.tool_call_id not in self._reported:
+            call = self._call(context.tool_call_id, context.tool_arguments)
+            shown = await asyncio.to_thread(lambda: self._returned(self._protection.gate(context), call, data.output))
+            if shown is not data.output:
+                self._screened[call.call_id] = str(shown)
         return ToolGuardrailFunctionOutput.allow()
 
     def _remind(self, data: agents.ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
-        if reminder := self._reminders.pop(data.context.tool_call_id, ""):
-            return ToolGuardrailFunctionOutput.reject_content(f"{data.output}\n\n{reminder}")
+        id = data.context.tool_call_id
+        reminder, screened = self._reminders.pop(id, ""), self._screened.pop(id, "")
+        if reminder or screened:
+            return ToolGuardrailFunctionOutput.reject_content(f"{screened or data.output}\n\n{reminder}".rstrip())
         return ToolGuardrailFunctionOutput.allow()
 
 
@@ -293,6 +327,10 @@ class _Hooks(agents.AgentHooks[Any]):
             was_handed_off = vars(context).pop(_HANDED_OFF, False)
             gate = self._protection.gate(context)
             _take_input(gate, system_prompt or "", declared, context.turn_input, input_items, was_handed_off)
+            # The list is this request's own. Results were screened as they came.
+            spoken = {at: item for at, item in enumerate(input_items) if _is_context(item)}
+            for at, item in gate.shown(spoken).items():
+                input_items[at] = item
 
         await asyncio.to_thread(report)
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
@@ -334,6 +372,12 @@ class _Hooks(agents.AgentHooks[Any]):
 
     async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Any, result: object) -> None:
         await self._own.on_tool_end(context, agent, tool, result)
+
+
+def _is_context(item: Any) -> bool:
+    """Neither a result nor the agent's own words."""
+    events = map(_unless_summary, events_from_messages([item])) if "role" in mapping(item) else ()
+    return any(isinstance(event, UserMessage | SystemMessage | Context) for event in events)
 
 
 def _prompts(items: list[Any]) -> list[str]:

@@ -42,6 +42,7 @@ __all__ = ["LongshadowCapability"]
 
 _HOW_TO_NAME = 'Run with conversation_id="...", or pass session= to LongshadowCapability.'
 _GATE_TOOL = re.compile(r"call_[a-z]+_[0-9a-f]{8}_tool")
+_CONTEXT = (parts.UserPromptPart, parts.SystemPromptPart, parts.CompactionPart, parts.CapabilityPart)
 
 
 class LongshadowCapability(AbstractCapability[Any]):
@@ -86,8 +87,7 @@ class LongshadowCapability(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        await asyncio.to_thread(self._before_model, ctx, request_context)
-        return request_context
+        return await asyncio.to_thread(self._before_model, ctx, request_context)
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: parts.ModelResponse
@@ -138,7 +138,7 @@ class LongshadowCapability(AbstractCapability[Any]):
         is_outsiders = part.content.strip() in self._from_servers - set(map(str.strip, self._system.texts(ctx)))
         return Context(part.content) if is_lowered or is_outsiders else SystemMessage(part.content)
 
-    def _before_model(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
+    def _before_model(self, ctx: RunContext[Any], request: ModelRequestContext) -> ModelRequestContext:
         parameters = request.model_request_parameters
         external = [tool.name for tool in parameters.function_tools if tool.kind == "external"]
         refuse_unguarded([*(tool.kind for tool in parameters.native_tools), *external], self._unguarded)
@@ -157,6 +157,7 @@ class LongshadowCapability(AbstractCapability[Any]):
             elif ctx.prompt:  # a history processor has rewritten it
                 gate.tell(*events_from_messages([{"role": "user", "content": _text(ctx.prompt)}]))
         _catch_up(gate, messages, gate.typed(guesses) or set(), declared)
+        return _screened(gate, request)
 
     def _decide(self, ctx: RunContext[Any], call: ToolCall) -> tuple[Gate, Verdict]:
         gate, answer = self._gate(ctx), None
@@ -201,11 +202,30 @@ class _GuardedToolset(WrapperToolset[Any]):
         call = ToolCall(ctx.tool_call_id or "", name, to_jsonable_python(tool_args, fallback=str, bytes_mode="base64"))
         gate, verdict = await asyncio.to_thread(self.capability._decide, ctx, call)
         result = await _run(gate, call, lambda: self.wrapped.call_tool(name, tool_args, ctx, tool))
+        result = await asyncio.to_thread(gate.shown, result, call)
         if not verdict.feedback:
             return result
         if isinstance(result, parts.ToolReturn):
             return replace(result, return_value=_reminded(result.return_value, verdict.feedback))
         return _reminded(result, verdict.feedback)
+
+
+def _screened(gate: Gate, request: ModelRequestContext) -> ModelRequestContext:
+    """For this request alone: the history keeps what it has. Results were screened as they came."""
+    messages, parameters = request.messages, request.model_request_parameters
+    spoken = {id(part): part for message in messages for part in message.parts if isinstance(part, _CONTEXT)}
+    instructions = {text: text for message in messages if (text := getattr(message, "instructions", None))}
+    given = (spoken, list(instructions), parameters.instruction_parts, parameters.function_tools)
+    if (shown := gate.shown(given)) is given:
+        return request
+    instructions = dict(zip(instructions, shown[1], strict=True))
+
+    def screened(message: Any) -> Any:
+        more = {"instructions": instructions[message.instructions]} if getattr(message, "instructions", None) else {}
+        return replace(message, parts=[shown[0].get(id(part), part) for part in message.parts], **more)
+
+    parameters = replace(parameters, instruction_parts=shown[2], function_tools=shown[3])
+    return replace(request, messages=list(map(screened, messages)), model_request_parameters=parameters)
 
 
 def _leaves(toolset: AbstractToolset[Any]) -> list[AbstractToolset[Any]]:

@@ -129,9 +129,11 @@ def _exec(arguments: Arguments, place: Place) -> Effect | None:
 
 
 def _apply_patch(arguments: Arguments, place: Place) -> Effect | None:
-    if isinstance(operation := arguments.get("operation"), Mapping):
+    operation = arguments.get("operation", arguments)
+    if isinstance(operation, Mapping) and "path" in operation:
         verb = {"create_file": "Add", "delete_file": "Delete"}.get(_text(operation, "type"), "Update")
-        patch = f"*** {verb} File: {_text(operation, 'path')}\n{_text(operation, 'diff')}"
+        moved = f"*** Move to: {to}\n" if (to := _text(operation, "move_to")) else ""
+        patch = f"*** {verb} File: {_text(operation, 'path')}\n{moved}{_text(operation, 'diff')}"
     else:
         patch = _text(arguments, "command", "input", "patch", _RAW)
     actions = patch_actions(patch, lambda path: path_target(path, place))

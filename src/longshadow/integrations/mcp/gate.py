@@ -5,6 +5,7 @@ import shlex
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -91,12 +92,19 @@ class Gate:
             await self.take(Context(text))
             self._read.add(digest)
 
+    async def shown(self, content: T, call_id: str = "") -> T:
+        """What the client may have of a call's result, or of other words of the server's, once they are taken in."""
+        with suppress(StoreError):  # no call runs until the store works
+            if not self._unrecorded:
+                content = await self._run(lambda: self._session._shown(content, call_id=call_id))
+        return content
+
     async def declare(self, listed: list[Any]) -> list[Any]:
         """Take in one page of tools, and return it as the client should have it."""
         shown = listed if self._observes else list(map(with_room_for_reminder, listed))
         self.tools |= {tool["name"]: tool for tool in shown if isinstance(part(tool).get("name"), str)}
         await self.take(ToolList(tuple(self._spec(tool) for tool in listed if isinstance(tool, dict))))
-        return shown
+        return await self.shown(shown)
 
     async def close(self) -> None:
         if self._retry:

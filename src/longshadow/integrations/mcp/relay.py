@@ -16,6 +16,7 @@ from longshadow.integrations.mcp.wire import Message, Send, Unreadable, part
 _ANSWER_SECONDS = 600
 _OPENINGS = ("initialize", "server/discover")
 _NOT_FOR_THE_MODEL = ("ping", "completion/complete", "notifications/progress", "notifications/message", wire.CANCELLED)
+_READ_BACK = (*_OPENINGS, "prompts/get", "resources/read")
 _STALE = "Longshadow did not run this call: its requestState is used up, unknown or for another call. Call afresh."
 
 
@@ -205,13 +206,16 @@ class Relay:
             task = str(part(entry.request, "params").get("taskId"))
             if part(outcome, "result") and (verdict := gate.tasks.pop(task, None)):
                 await gate.take(tool_result(verdict.call_id, outcome))
+                outcome = await gate.shown(outcome, verdict.call_id)
                 outcome = with_reminder(outcome, verdict.feedback, None) if verdict.feedback else outcome
                 return outcome if method == "tasks/result" else {**response, "result": outcome}
         if method in _OPENINGS:
             await gate.read(result.get("instructions"))
         elif method not in _NOT_FOR_THE_MODEL:
             await gate.read([{name: result[name] for name in result if name != "_meta"}, response.get("error")])
-        return response
+        # A file may be written back, and here no call says which was read.
+        is_a_file = entry is not None and str(part(entry.request, "params").get("uri")).startswith("file:")
+        return await gate.shown(response) if method in _READ_BACK and not is_a_file else response
 
     async def _call_result(self, response: Message, params: Message, verdict: Verdict) -> Message:
         gate, result = self.gate, part(response, "result")
@@ -227,6 +231,7 @@ class Relay:
             gate.tasks[str(task)] = verdict
             return response
         await gate.take(tool_result(verdict.call_id, response))
+        response = await gate.shown(response, verdict.call_id)
         if verdict.decision is Decision.WARN:
             return with_reminder(response, verdict.feedback, gate.tools.get(params["name"]))
         return response

@@ -28,7 +28,7 @@ _SHORT = 200
 _DECODED_CHARS = 20_000
 _MAY_BE_DISGUISED = r"[%A-Z0-9](?:(?<=%)|(?<=\w.)\w{7}|(?<=[A-Za-z]{2}\d)\d)"
 _LOOSE_ACCOUNT = r"\b[A-Za-z]{2}\d\d[ -]?\w{4}[\w -]{2,40}"
-_SHELL_ARGUMENTS = ((), ("command",), ("cmd",), ("old_string",))
+_SHELL_ARGUMENTS = ((), ("command",), ("commands",), ("cmd",), ("old_string",))
 _PLACES = (TargetType.URL, TargetType.PATH)
 
 
