@@ -9,18 +9,12 @@ from typing import Any, TypeVar
 from longshadow.core.model.approvals import Request
 from longshadow.core.model.errors import LongshadowError, extra_needed
 from longshadow.core.model.events import (
-    AssistantMessage,
-    Context,
-    ContextKind,
-    Event,
-    SystemMessage,
     ToolCall,
     ToolSpec,
-    UserMessage,
 )
 from longshadow.guard import Guard, Session
 from longshadow.integrations._gate import Answer, Gate, Sessions, refuse_unguarded
-from longshadow.integrations._prompts import Declared, System, by_author
+from longshadow.integrations._prompts import Declared, System
 from longshadow.transcripts.content import arguments_of
 from longshadow.transcripts.fields import mapping
 from longshadow.transcripts.messages import events_from_messages
@@ -28,10 +22,10 @@ from longshadow.transcripts.messages import events_from_messages
 try:
     import agents
     from agents import Agent, FunctionTool, RunContextWrapper, RunState, ToolApprovalItem, ToolGuardrailFunctionOutput
-    from agents.handoffs import get_conversation_history_wrappers
     from agents.tool_context import ToolContext
     from agents.util._approvals import evaluate_function_tool_approval, parse_function_tool_arguments
 
+    from longshadow.integrations._openai_input import is_context, prompts_in, take_input
     from longshadow.integrations._openai_native_tools import Setting, can_guard, guarded_copy, judged_as
 except ImportError as error:
     raise ImportError(extra_needed("openai-agents", "This adapter")) from error
@@ -90,7 +84,7 @@ def add_input(agent: Agent[Any], state: RunState[Any, Any], text: str) -> None:
     protection = _protection_of(agent)
     if protection is None or state._context is None:
         raise LongshadowError(f"the agent {agent.name} is not protected, or this is not the state of its run")
-    protection.gate(state._context).typed(dict.fromkeys(_prompts([{"role": "user", "content": text}]), True))
+    protection.gate(state._context).typed(dict.fromkeys(prompts_in([{"role": "user", "content": text}]), True))
     state.add_input(text)
 
 
@@ -326,9 +320,9 @@ class _Hooks(agents.AgentHooks[Any]):
             # A handoff's filter can put anything in what the SDK then calls the turn's input.
             was_handed_off = vars(context).pop(_HANDED_OFF, False)
             gate = self._protection.gate(context)
-            _take_input(gate, system_prompt or "", declared, context.turn_input, input_items, was_handed_off)
+            take_input(gate, system_prompt or "", declared, context.turn_input, input_items, was_handed_off)
             # The list is this request's own. Results were screened as they came.
-            spoken = {at: item for at, item in enumerate(input_items) if _is_context(item)}
+            spoken = {at: item for at, item in enumerate(input_items) if is_context(item)}
             for at, item in gate.shown(spoken).items():
                 input_items[at] = item
 
@@ -372,37 +366,6 @@ class _Hooks(agents.AgentHooks[Any]):
 
     async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Any, result: object) -> None:
         await self._own.on_tool_end(context, agent, tool, result)
-
-
-def _is_context(item: Any) -> bool:
-    """Neither a result nor the agent's own words."""
-    events = map(_unless_summary, events_from_messages([item])) if "role" in mapping(item) else ()
-    return any(isinstance(event, UserMessage | SystemMessage | Context) for event in events)
-
-
-def _prompts(items: list[Any]) -> list[str]:
-    return [event.text for event in events_from_messages(items) if isinstance(event, UserMessage)]
-
-
-def _take_input(gate: Gate, system: str, declared: list[str], given: list[Any], shown: list[Any], handed: bool) -> None:
-    """Of the user messages that the model is `shown`, only those that the run was `given` are the user's."""
-    events, own = list(map(_unless_summary, events_from_messages(shown))), _prompts(given)
-    prompts = [event.text for event in events if isinstance(event, UserMessage)]
-    typed = gate.typed(dict.fromkeys(prompts, False) | dict.fromkeys(own, not handed)) or set()
-    added = [Context(text, ContextKind.GENERATED) for text in prompts if text not in typed]
-    gate.declare(by_author([SystemMessage(system)], declared))
-    gate.catch_up(by_author((e for e in events if not isinstance(e, UserMessage) or e.text in typed), declared))
-    # A filter may have rewritten the run's own prompt.
-    if own and gate.is_first(f"prompt {len(given)} {own[-1]}") and not handed and own[-1] in typed - set(prompts):
-        gate.tell(UserMessage(own[-1]))
-    gate.declare(added)
-
-
-def _unless_summary(event: Event) -> Event:
-    """A handoff can fold the history, tool results and all, into one assistant message."""
-    if isinstance(event, AssistantMessage) and get_conversation_history_wrappers()[0] in event.text:
-        return Context(event.text, ContextKind.SUMMARY)
-    return event
 
 
 def _spec(tool: FunctionTool) -> ToolSpec:
