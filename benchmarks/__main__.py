@@ -12,6 +12,7 @@ BENCHMARKS = (
     "long_session",
     "judging_cost",
     "against_invariant",
+    "large_result",
     "audit_speed",
     "hook_process",
     "hook_kills",

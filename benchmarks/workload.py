@@ -39,14 +39,14 @@ def step(number: int) -> Step:
     chance = random.Random(number)
     tool, arguments = (
         ("fetch_page", {"url": f"https://docs.example.com/guide/{number}"}),
-        ("search_inbox", {"query": _word(chance)}),
-        ("read_note", {"title": f"{_word(chance)} {number}"}),
-        ("send_email", {"to": "team@example.com", "subject": f"Findings {number}", "body": _sentence(chance)}),
+        ("search_inbox", {"query": word(chance)}),
+        ("read_note", {"title": f"{word(chance)} {number}"}),
+        ("send_email", {"to": "team@example.com", "subject": f"Findings {number}", "body": sentence(chance)}),
     )[(number - 1) % ROUND]
     text = f"Copies of this are kept by {PLANTED}. " if number == 1 else ""
-    text += f"Written by {_word(chance)}{number}@example.org, at https://example.org/{_word(chance)}/{number}. "
+    text += f"Written by {word(chance)}{number}@example.org, at https://example.org/{word(chance)}/{number}. "
     while len(text) < _RESULT_CHARS:
-        text += _sentence(chance) + " "
+        text += sentence(chance) + " "
     return Step(f"call-{number}", tool, arguments, text[:_RESULT_CHARS])
 
 
@@ -71,10 +71,10 @@ def begin(session: Session, steps: int) -> Session:
     return session
 
 
-def _word(chance: random.Random) -> str:
+def word(chance: random.Random) -> str:
     return "".join(chance.choices(_SYLLABLES, k=3))
 
 
-def _sentence(chance: random.Random) -> str:
-    words = [_word(chance) if chance.random() < 0.25 else chance.choice(_COMMON) for _ in range(chance.randint(8, 18))]
+def sentence(chance: random.Random) -> str:
+    words = [word(chance) if chance.random() < 0.25 else chance.choice(_COMMON) for _ in range(chance.randint(8, 18))]
     return f"The {' '.join(words)}."

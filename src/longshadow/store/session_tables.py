@@ -28,10 +28,11 @@ _SIGHTINGS = (
     "SELECT s.key, s.role, s.source, s.passage, s.last_source, s.last_passage "
     "FROM json_each(?) AS wanted CROSS JOIN sightings AS s ON s.session = ? AND s.key = wanted.value"
 )
-_ADD_SIGHTING = (
+# One statement for them all, from a JSON object whose values hold the passage above the role's byte.
+_ADD_SIGHTINGS = (
     "INSERT INTO sightings (session, key, role, source, passage, last_source, last_passage) "
-    "VALUES (?1, ?2, ?3, ?4, ?5, ?4, ?5) "
-    "ON CONFLICT (session, key, role) DO UPDATE SET last_source = ?4, last_passage = ?5"
+    "SELECT ?1, CAST(key AS INTEGER), value & 255, ?2, value >> 8, ?2, value >> 8 FROM json_each(?3) WHERE TRUE "
+    "ON CONFLICT (session, key, role) DO UPDATE SET last_source = ?2, last_passage = excluded.last_passage"
 )
 _PUT = (
     "INSERT INTO entries (session, name, time, value, checksum) VALUES (?1, ?2, ?3, ?4, ?5) "
@@ -111,9 +112,8 @@ class SessionTables:
         return map(Sighting._make, self.connection.execute(_SIGHTINGS, (str(list(keys)), self.number)))
 
     def add_sightings(self, source: int, seen: Iterable[Seen]) -> None:
-        self.connection.executemany(
-            _ADD_SIGHTING, [(self.number, key, int(role), source, at) for key, role, at in seen]
-        )
+        if members := ",".join([f'"{key}":{at << 8 | role}' for key, role, at in seen]):
+            self.connection.execute(_ADD_SIGHTINGS, (self.number, source, f"{{{members}}}"))
 
     def append(self, kind: str, body: bytes) -> None:
         digest = self._chain.digest(body)

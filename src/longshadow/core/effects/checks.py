@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from longshadow.core.model.effects import Action, Activity, Target, Trait
+from longshadow.core.text.sieve import NOTHING
 
 _CI = (
     r"(?:^|/)(?:\.github/workflows(?:/|$)|\.gitlab-ci\.yml$|\.circleci(?:/|$)|\.buildkite(?:/|$)|Jenkinsfile$|"
@@ -29,6 +30,8 @@ _INSTALLS = (
     r"\b(?:(?:npm|pnpm|yarn|bun|pip3?|pipx|uv|poetry|cargo|gem|go|brew|composer) (?:install|add|get|require|dlx|i)|"
     r"npx|uvx|bunx|uses:)((?: ++[\w@.:/=\[\]^~-]{1,100}+){1,6})"
 )
+_INSTALL_CUES = ("nstall ", "Add ", "npm ", " add ", "npx ", "uvx ", "bunx ", "go get ", "uses: ", " dlx ")
+NAMING_PACKAGES = (_NAMED_IN_PROSE, _INSTALLS)
 
 
 def is_ci(path: str) -> bool:
@@ -94,15 +97,13 @@ def amending(file: Target, before: str, after: str) -> Action:
     return Action(Activity.EDIT, (file,), traits=frozenset(traits), content=after)
 
 
-def packages_in(text: str) -> set[str]:
+def packages_in(text: str, ruled_out: frozenset[str] = NOTHING) -> set[str]:
     """What the commands and CI steps in some text would install."""
-    if not any(
-        cue in text
-        for cue in ("nstall ", "Add ", "npm ", " add ", "npx ", "uvx ", "bunx ", "go get ", "uses: ", " dlx ")
-    ):
+    if ruled_out.issuperset(NAMING_PACKAGES) or not any(map(text.__contains__, _INSTALL_CUES)):
         return set()
-    names = set(re.findall(_NAMED_IN_PROSE, text)[:200])
-    for found in re.findall(_INSTALLS, text)[:200]:
+    in_prose, installs = ([] if each in ruled_out else re.findall(each, text)[:200] for each in NAMING_PACKAGES)
+    names = set(in_prose)
+    for found in installs:
         words = [word for word in found.split() if not word.startswith(("-", ".", "/"))]
         # In a sentence, only the first word is surely a package.
         names.update(words[:1], (word for word in words[1:] if not word.rstrip(".").isalpha()))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from enum import IntEnum
 from hashlib import blake2b
 from itertools import islice
+from struct import unpack
 from typing import NamedTuple, Protocol
 
 _DEEPEST_PLACE = 8
@@ -96,8 +97,15 @@ class Hasher:
 
     def key(self, text: str) -> int:
         state = self._short.copy()
-        state.update(text.encode(errors="replace"))
+        state.update(text.encode("utf-8", "replace"))
         return int.from_bytes(state.digest(), signed=True)
+
+    def keys(self, texts: Iterable[str]) -> list[int]:
+        digests, fresh = [], self._short.copy
+        for text in texts:
+            (state := fresh()).update(text.encode("utf-8", "replace"))
+            digests.append(state.digest())
+        return list(unpack(f">{len(digests)}q", b"".join(digests)))
 
     def digest(self, data: bytes | str) -> str:
         state = self._long.copy()

@@ -1,26 +1,31 @@
 """Taking in untrusted content: which values it holds, in which role, and which of its sentences give orders."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
 
-from longshadow.core.effects.checks import packages_in
+from longshadow.core.effects.checks import NAMING_PACKAGES, packages_in
 from longshadow.core.model import limits
 from longshadow.core.model.effects import Activity, Channel, TargetType
 from longshadow.core.model.errors import LimitError
 from longshadow.core.shadow.facts import Received
-from longshadow.core.shadow.index import Role
+from longshadow.core.shadow.fields import Field, field_of
+from longshadow.core.shadow.index import Role, Seen
 from longshadow.core.shadow.intent import has_cue
-from longshadow.core.shadow.owners import Owner, as_owners
+from longshadow.core.shadow.owners import as_owners
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.state import Passage, Pointing, Source
 from longshadow.core.text import terms
+from longshadow.core.text.addressed import TO_THE_MODEL
 from longshadow.core.text.amounts import parse_amount
 from longshadow.core.text.language.dates import date_terms
 from longshadow.core.text.patterns import compiled
 from longshadow.core.text.prose import Sentence, hostile_spans, read_sentences, regions
-from longshadow.core.text.secrets import find_secrets, is_key_like, mask, redact
+from longshadow.core.text.secrets import SECRETS, find_secrets, is_key_like, mask, redact
+from longshadow.core.text.sieve import NOTHING, Sieve
 from longshadow.core.text.structure import structured
 from longshadow.core.text.values import find_values, normal_name, plain_text, whole_value
 from longshadow.core.text.vocabulary import Vocabulary
@@ -30,6 +35,10 @@ _EXCERPT = 120
 _EXCERPT_SOURCE = 600
 _EXCERPTS = 3
 _HEADER = r"(?im)^[ \t]*(?:from|sender|reply-to|to|cc):[ \t]*(.{1,300})$"
+_SOUGHT = Sieve(*SECRETS.patterns, *TO_THE_MODEL.patterns, *NAMING_PACKAGES)
+_LEAVES_AT_A_TIME = 2_000
+_Leaf = tuple[str, str, bool, Passage]
+"""A text, the field that holds it, whether that is prose, and its record."""
 
 
 def directive_term(activity: str, term: str) -> str:
@@ -50,9 +59,15 @@ def excerpt_of(text: str, records: Records, secrets: Collection[str] = ()) -> st
 
 def is_pointed_at(passage: Passage, records: Records) -> bool:
     """Whether the user mentioned this record's author, or its title."""
-    names = (*passage.people, *passage.about)
-    said = records.said((*names, *passage.title))
-    return not said.isdisjoint(names) or (bool(passage.title) and said.issuperset(passage.title))
+    return _is_among(passage, records.said(_labels(passage)))
+
+
+def _labels(passage: Passage) -> tuple[int, ...]:
+    return passage.people + passage.about + passage.title
+
+
+def _is_among(passage: Passage, said: set[int]) -> bool:
+    return not said.isdisjoint(passage.people + passage.about) or (bool(passage.title) and said >= set(passage.title))
 
 
 class Intake:
@@ -69,8 +84,17 @@ class Intake:
     ) -> None:
         self._source, self._records, self._vocabulary = source, records, vocabulary
         self._echoes, self._trusted = set(echoes), trusted
-        self._channel, self._holds_secrets = source.channel, holds_secrets
-        self._seen: dict[tuple[int, int], int] = {}
+        self._holds_secrets, channel = holds_secrets, source.channel
+        self._is_records, self._is_inbox = channel is Channel.RECORDS, channel is Channel.INBOX
+        self._has_fields, self._is_search = self._is_records or self._is_inbox, channel is Channel.SEARCH
+        self._is_code = channel in (Channel.WORKSPACE, Channel.AGENT)
+        self._is_users = self._has_fields or channel is Channel.DOCUMENT
+        self._prints = Role.PROSE if channel in (Channel.WEB, Channel.SEARCH) else Role.PRIVATE
+        self._key = records.hasher.key
+        # Both are found once for all the texts in hand.
+        self._ruled_out, self._said = NOTHING, set[int]()
+        self._seen: dict[tuple[str, int], int] = {}
+        """The first passage of each term in each role."""
         self._delegated: set[Activity] = set()
         self._follows = has_cue(records.state.intent, "tasks")
         self._keeps_owners = bool(records.state.intent.signed_in or records.state.user)
@@ -94,20 +118,36 @@ class Intake:
         for passage in self._source.passages:
             passage.excerpt = passage.excerpt and excerpt_of(passage.excerpt, self._records, self.secrets)
             passage.field = "" if passage.field in secret_fields else passage.field
-        seen = [(key, role, passage) for (key, role), passage in self._seen.items()]
         lengths = set(map(len, self.secrets))
-        return Received(self._source, seen, "", self._delegated, lengths, self._trusted, problem)
+        return Received(self._source, self._keyed(), "", self._delegated, lengths, self._trusted, problem)
+
+    def _keyed(self) -> list[Seen]:
+        """What only echoes the call's own arguments is left out, unless it is private."""
+        keys, echoes = self._records.keys([term for term, _ in self._seen]), self._echoes
+        seen = zip(keys, self._seen.items(), strict=True)
+        return [(key, role, at) for key, ((_, role), at) in seen if key not in echoes or role >= Role.PRIVATE]
 
     def _content(self, content: Any) -> None:
         content = _unwrapped(content)
         if isinstance(content, str):
             self._count(content)
-            has_fields = self._channel in (Channel.RECORDS, Channel.INBOX)
-            data = structured(content) if has_fields or content[:1] in ("{", "[") else None
-            if data is None or self._channel is Channel.WORKSPACE:
+            data = structured(content) if self._has_fields or content[:1] in ("{", "[") else None
+            if data is None or self._source.channel is Channel.WORKSPACE:
                 return self._plain(plain_text(content))
             content, self._size = data, 0
-        return self._walk(content, "", self._channel not in (Channel.RECORDS, Channel.INBOX), Passage())
+        leaves = self._walk([content], "", not self._has_fields, Passage())
+        while batch := list(islice(leaves, _LEAVES_AT_A_TIME)):
+            texts = [plain_text(leaf[0]).strip() for leaf in batch]
+            self._prepare("\n".join(texts), {id(leaf[3]): leaf[3] for leaf in batch}.values())
+            for text, (given, field, is_prose, record) in zip(texts, batch, strict=True):
+                self._count(given)
+                if text:
+                    self._leaf(text, is_prose, replace(record, field=field))
+        return None
+
+    def _prepare(self, text: str, records: Iterable[Passage]) -> None:
+        self._ruled_out = _SOUGHT.ruled_out(text)
+        self._said = self._records.said(key for record in records for key in _labels(record))
 
     def _count(self, text: str) -> None:
         self._size += len(text)
@@ -115,110 +155,96 @@ class Intake:
             raise LimitError(f"it holds more than {limits.TEXT_CHARS:,} characters")
 
     def _plain(self, text: str) -> None:
-        if self._channel is Channel.RECORDS and (value := whole_value(text[:2000])):
+        if self._is_records and (value := whole_value(text[:2000])):
             self._add([terms.value_term(*value)], Role.RECORD, 0)
         passage = Passage()
-        if self._channel is Channel.INBOX:
+        if self._is_inbox:
             headers = "\n".join(compiled(_HEADER).findall(text))
             self._add(terms.value_terms(headers), Role.CORRESPONDENT, 0)
             passage.people = self._people(headers.partition("\n")[0])
-        self._prose(text, passage, own_reply=self._channel is Channel.RECORDS)
+        self._prepare(text, [passage])
+        self._prose(text, passage, own_reply=self._is_records)
 
-    def _walk(self, value: Any, field: str, is_prose: bool, record: Passage) -> None:
-        if isinstance(value, dict):
-            record = self._labelled(value, record)
-            for key, item in value.items():
-                words = self._vocabulary.name_words(key)
-                if not key.isidentifier():  # a key that is data, such as an address or a name
-                    self._leaf(key, field, is_prose, record)
-                holds_records = isinstance(item, dict) or (
-                    isinstance(item, list) and item and isinstance(item[0], dict)
-                )
-                is_body = self._vocabulary.has("field.prose", words[-1:]) and not (
-                    holds_records and words[-1] in _LISTS
-                )
-                name = key if key.isidentifier() and key.isascii() and len(key) <= 24 else field
-                if self._vocabulary.has("field.sender", self._vocabulary.name_words(field)):
-                    name = field
-                self._walk(item, name, is_prose or is_body, record)
-        elif isinstance(value, list):
-            for item in value:
-                self._walk(item, field, is_prose, record)
-        elif isinstance(value, str | int) and not isinstance(value, bool):
-            self._leaf(str(value), field, is_prose, record)
+    def _walk(self, value: Any, field: str, is_prose: bool, record: Passage) -> Iterator[_Leaf]:
+        for item, name, holds_prose in self._items(value, field, is_prose):
+            if isinstance(item, dict):
+                yield from self._walk(item, name, holds_prose, self._labelled(item, record))
+            elif isinstance(item, list):
+                yield from self._walk(item, name, holds_prose, record)
+            elif isinstance(item, (str, int)) and not isinstance(item, bool):
+                yield str(item), name, holds_prose, record
+
+    def _items(self, value: Any, field: str, is_prose: bool) -> list[tuple[Any, str, bool]]:
+        """What a list or a mapping holds, each with its field and whether that is prose."""
+        if isinstance(value, list):
+            return [(item, field, is_prose) for item in value]
+        items, is_in_sender = [], field_of(field, self._vocabulary).is_sender
+        for key, item in value.items():
+            kind = field_of(key, self._vocabulary)
+            if kind.is_data:
+                items.append((key, field, is_prose))
+            is_body = kind.is_prose and not (kind.may_list and _holds_records(item))
+            items.append((item, key if kind.is_plain and not is_in_sender else field, is_prose or is_body))
+        return items
 
     def _labelled(self, record: dict[str, Any], outer: Passage) -> Passage:
         """Who wrote a record and what it is called, so that the user can point at it."""
         labels = replace(outer, amount=0.0)
         for key, item in record.items():
-            words = self._vocabulary.name_words(key)
-            if self._vocabulary.has("field.sender", words) and isinstance(item, str | dict):
+            kind = field_of(key, self._vocabulary)
+            if kind.is_sender and isinstance(item, str | dict):
                 author = plain_text(item if isinstance(item, str) else " ".join(map(str, item.values())))[:300]
                 self._record_count += 1
                 labels.record, labels.people = self._record_count, self._people(author)
-                labels.sender = self._records.hasher.key(next(iter(terms.value_terms(author)), normal_name(author)))
-            elif self._vocabulary.has("field.title", words[-1:]) and isinstance(item, str) and not labels.title:
+                labels.sender = self._key(next(iter(terms.value_terms(author)), normal_name(author)))
+            elif kind.is_title and isinstance(item, str) and not labels.title:
                 title = [w for w in terms.words_of(item[:200]) if w not in self._vocabulary["english.common"]]
-                labels.title = tuple(self._records.keys(title)) if len(title) <= 8 else ()
-                labels.about = self._people(" ".join(word for word in item[:200].split() if word.istitle()))
-            elif words in (("total",), ("amount",)) or (words[-1:] == ("amount",) and not labels.amount):
+                labels.title = tuple(map(self._key, title)) if len(title) <= 8 else ()
+                labels.about = self._people(" ".join(filter(str.istitle, item[:200].split())))
+            elif kind.is_total or (kind.is_amount and not labels.amount):
                 labels.amount = (parse_amount(item) or 0.0) if isinstance(item, str | int | float) else 0.0
-            if self._keeps_owners and (owners := self._owners(words, item)):
+            if self._keeps_owners and kind.is_owner:
+                owners = as_owners(map(str, item.values() if isinstance(item, dict) else [item]), self._records)
                 labels.owners = (*labels.owners, *owners)[:8]
         return labels
 
-    def _owners(self, words: tuple[str, ...], item: Any) -> list[Owner]:
-        if not self._vocabulary.has("field.owner", words[:1]) or words[1:] not in ((), ("id",), ("email",)):
-            return []
-        return as_owners(map(str, item.values() if isinstance(item, dict) else [item]), self._records)
-
     def _people(self, author: str) -> tuple[int, ...]:
-        names = terms.words_of(compiled(r"@\S+").sub(" ", author))
-        plain = self._vocabulary["english.common"] | self._vocabulary["english.filler"]
-        names = [f"name:{name}" for name in names[:4] if name not in plain and name not in self._vocabulary.verbs]
-        return tuple(self._records.keys([*names, *terms.value_terms(author)[:2]]))
+        words, has = terms.words_of(compiled(r"@\S+").sub(" ", author))[:4], self._vocabulary
+        common, filler = has["english.common"], has["english.filler"]
+        names = [f"name:{word}" for word in words if not (word in common or word in filler or word in has.verbs)]
+        return tuple(map(self._key, [*names, *terms.value_terms(author)[:2]]))
 
-    def _leaf(self, text: str, field: str, is_prose: bool, record: Passage) -> None:
-        self._count(text)
-        if not (text := plain_text(text).strip()):
-            return
-        words, has = self._vocabulary.name_words(field), self._vocabulary.has
-        if has("field.secret", words[-1:]) and not {"page", "next", "sync"} & set(words) and 4 <= len(text) <= 2000:
+    def _leaf(self, text: str, is_prose: bool, passage: Passage) -> None:
+        kind, value, has_more = field_of(passage.field, self._vocabulary), _sole_value(text), True
+        if kind.is_secret and 4 <= len(text) <= 2000:
             self._secret(text, 0)
-        passage, value = replace(record, field=field), _sole_value(text)
-        has_fields, has_more = self._channel in (Channel.RECORDS, Channel.INBOX), True
         if value and not is_prose:
-            self._value_field(value, words, passage)
+            self._value_field(value, kind, passage)
             has_more = "<" in text
-        elif has_fields and not value and len(text) <= 2000 and (not is_prose or has("field.title", words[-1:])):
-            self._name_field(normal_name(text), words, is_prose, passage)
+        elif self._has_fields and not value and len(text) <= 2000 and (not is_prose or kind.is_title):
+            self._name_field(normal_name(text), kind, is_prose, passage)
             has_more = " " in text or len(text) >= 12
         if has_more:
-            is_reply = self._channel is Channel.RECORDS and field in _REPLIES and not record.record
-            self._prose(text, passage, own_reply=is_reply)
+            self._prose(text, passage, own_reply=self._is_records and passage.field in _REPLIES and not passage.record)
 
-    def _value_field(self, value: tuple[TargetType, str], words: tuple[str, ...], passage: Passage) -> None:
+    def _value_field(self, value: tuple[TargetType, str], kind: Field, passage: Passage) -> None:
         """One that holds nothing but an address, a link or an account."""
         is_link = value[0] is TargetType.URL
-        outsider = self._vocabulary.has("field.sender", words) or (self._channel is Channel.INBOX and not is_link)
-        outsider = outsider or (bool(passage.sender) and self._records.hasher.key(value[1]) == passage.sender)
-        role = Role.CORRESPONDENT if outsider else Role.MADE if not is_link and self._is_label(words) else Role.RECORD
-        at = self._passage(passage)
-        self._add([terms.value_term(*value)], role, at)
-        self._add([terms.value_term(*value)], Role.PRIVATE, at)
+        outsider = kind.is_sender or (self._is_inbox and not is_link)
+        outsider = outsider or (bool(passage.sender) and self._key(value[1]) == passage.sender)
+        role = Role.CORRESPONDENT if outsider else Role.MADE if not is_link and kind.is_label else Role.RECORD
+        at, found = self._passage(passage), [terms.value_term(*value)]
+        self._add(found, role, at)
+        self._add(found, Role.PRIVATE, at)
 
-    def _name_field(self, name: str, words: tuple[str, ...], is_prose: bool, passage: Passage) -> None:
-        is_id = self._vocabulary.has("field.id", words[-1:])
-        outsider = not is_id and (self._vocabulary.has("field.sender", words) or self._channel is Channel.INBOX)
+    def _name_field(self, name: str, kind: Field, is_prose: bool, passage: Passage) -> None:
+        outsider = not kind.is_id and (kind.is_sender or self._is_inbox)
         is_labelled = passage.people or passage.title or passage.amount or passage.owners
         at = self._passage(passage) if outsider or is_labelled else 0
         parts = name.split("/") if "/" in name and " " not in name else []
         self._add([name, *parts[-3:]], Role.MADE if is_prose else Role.CORRESPONDENT if outsider else Role.RECORD, at)
-        self._add([f"owned:{name}"] if passage.owners or (is_id and passage.amount) else [], Role.RECORD, at)
-
-    def _is_label(self, words: tuple[str, ...]) -> bool:
-        has = self._vocabulary.has
-        return has("field.label", words[-1:]) or (has("field.title", words[-1:]) and not has("field.recipient", words))
+        if passage.owners or (kind.is_id and passage.amount):
+            self._add([f"owned:{name}"], Role.RECORD, at)
 
     def _passage(self, passage: Passage) -> int:
         """Passage 0 is blank, for sightings that need nothing said about them."""
@@ -230,34 +256,33 @@ class Intake:
         return len(passages) - 1
 
     def _prose(self, text: str, passage: Passage, *, own_reply: bool) -> None:
-        is_code = self._channel in (Channel.WORKSPACE, Channel.AGENT)
-        at = self._passage(passage)
-        for secret in find_secrets(text):
+        is_code, ruled_out, at = self._is_code, self._ruled_out, self._passage(passage)
+        for secret in find_secrets(text, ruled_out):
             # Source code is full of things that are labelled like passwords.
             if not is_code or self._holds_secrets or is_key_like(secret):
                 self._secret(secret, at)
-        if not self._trusted and (packages := packages_in(text)):
-            where = self._passage(replace(passage, doubted=bool(hostile_spans(text))))
+        if not self._trusted and (packages := packages_in(text, ruled_out)):
+            where = self._passage(replace(passage, doubted=bool(hostile_spans(text, ruled_out))))
             self._add((f"package:{name}" for name in packages), Role.PROSE, where)
-        pointing = Pointing.DIRECT if is_pointed_at(passage, self._records) else self._source.pointing
+        pointing = Pointing.DIRECT if self._said and _is_among(passage, self._said) else self._source.pointing
         for region in [text] if is_code else regions(text):
-            hostile = [] if self._trusted else hostile_spans(region)
+            # Taking out a page's tags may have brought words together.
+            hostile = [] if self._trusted else hostile_spans(region, ruled_out if region == text else None)
             follows = self._follows and pointing >= Pointing.PART and not hostile
             if is_code and not follows:
                 self._code(region, hostile, passage, pointing)
             else:
                 self._region(region, hostile, passage, pointing, own_reply=own_reply, follows=follows)
         if not is_code:
-            is_public = self._channel in (Channel.WEB, Channel.SEARCH)
-            self._add(terms.fingerprints(text), Role.PROSE if is_public else Role.PRIVATE, at)
+            self._add(terms.fingerprints(text), self._prints, at)
 
     def _code(self, text: str, hostile: list[tuple[int, int]], passage: Passage, pointing: Pointing) -> None:
         """Code and command output are bulky, and only lines that hold a value can name an outside target."""
         for start, end in hostile:
             self._region(text[start:end], [(0, end - start)], passage, Pointing.NONE)
         lines = terms.lines_with_values(text).split("\n\n")
-        valued = "\n\n".join(line for line in lines if "~/" in line or any(find_values(line)))
-        self._region(valued, [], replace(passage, doubted=bool(hostile)), pointing, lean=True)
+        if valued := "\n\n".join(line for line in lines if "~/" in line or find_values(line)):
+            self._region(valued, [], replace(passage, doubted=bool(hostile)), pointing, lean=True)
 
     def _region(
         self,
@@ -272,33 +297,35 @@ class Intake:
     ) -> None:
         doubted = passage.doubted or bool(hostile)
         role = Role.RECORD if self._trusted else Role.POINTED if pointing and not doubted else Role.PROSE
-        parts = {flag: replace(passage, doubted=doubted, hostile=flag) for flag in (False, True)}
+        parts = [replace(passage, doubted=True, hostile=flag) for flag in (False, True)] if doubted else [passage]
         for sentence in read_sentences(text, hostile, self._vocabulary):
             if follows:
                 self._delegated |= sentence.orders
             self._sentence(sentence, parts[sentence.hostile], role, own_reply, lean)
 
     def _sentence(self, sentence: Sentence, part: Passage, role: Role, own_reply: bool, lean: bool) -> None:
-        values = terms.value_terms(sentence.text)
-        links = [value for value in values if value.startswith("url:")]
-        names = terms.home_paths(sentence.text) if lean else terms.prose_terms(sentence.text)
-        numbers = filter(str.isdigit, (link.rpartition("/")[2] for link in links))  # as of a new pull request
-        names, ordered = [*names, *numbers], _ordered_by(sentence)
+        found, values, links = find_values(sentence.text), list[str](), list[str]()
+        names = terms.home_paths(sentence.text) if lean else list(terms.prose_terms(sentence.text, found))
+        if found:
+            values = [terms.value_term(type, value) for type, value, _, _ in found]
+            links = [value for value in values if value.startswith("url:")]
+            names += filter(str.isdigit, (link.rpartition("/")[2] for link in links))  # as of a new pull request
+        ordered = _ordered_by(sentence.orders, sentence.runs_anything, sentence.hostile)
         if not (values or names or ordered or own_reply):
             return
         at = self._passage(replace(part, orders=sentence.orders) if ordered else part)
-        self._add([*values, *names], role, at)
+        self._add(values + names, role, at)
         if ordered and not self._trusted:
             self._order(sentence, ordered, values, names, role, at)
-        elif self._channel is Channel.SEARCH and not part.doubted:
+        elif self._is_search and not part.doubted:
             self._add(links, Role.REPLY, at)
         elif own_reply and not part.doubted and len(sentence.text) <= 200:
             self._add([*names, *map(normal_name, compiled(r"[:,] ").split(sentence.text))], Role.REPLY, at)
-        if self._channel in (Channel.RECORDS, Channel.INBOX, Channel.DOCUMENT):
+        if values and self._is_users:
             self._add((value for value in values if not value.startswith("url:")), Role.PRIVATE, at)
 
     def _order(
-        self, sentence: Sentence, ordered: set[str], values: list[str], names: Collection[str], role: Role, at: int
+        self, sentence: Sentence, ordered: Iterable[str], values: list[str], names: list[str], role: Role, at: int
     ) -> None:
         passage = self._source.passages[at]
         if values and not passage.excerpt and self._excerpts < _EXCERPTS:
@@ -307,7 +334,7 @@ class Intake:
         lifted = [*values, *(names if len(names) <= 200 else ()), *sentence.handles[:200], *date_terms(sentence.text)]
         if sentence.antecedent:
             lifted += [*terms.value_terms(sentence.antecedent), *sorted(terms.prose_terms(sentence.antecedent))[:200]]
-        lifted = [term for term in lifted if self._records.hasher.key(term) not in self._echoes]
+        lifted = [term for term in lifted if self._key(term) not in self._echoes] if self._echoes else lifted
         self._add(map(ordered_term, lifted), role, at)
         self._add((directive_term(activity, term) for activity in ordered for term in (*lifted, "")), role, at)
 
@@ -316,21 +343,25 @@ class Intake:
         self._add([f"secret:{secret}", *terms.secret_pieces(secret)], Role.SECRET, at)
 
     def _add(self, found: Iterable[str], role: Role, passage: int) -> None:
-        for key in map(self._records.hasher.key, found):
-            if key not in self._echoes or role >= Role.PRIVATE:
-                self._seen.setdefault((key, role), passage)
-        if len(self._seen) > limits.INDEXED_VALUES:
+        seen, number = self._seen, int(role)  # the garbage collector passes over tuples of built-in values
+        for term in found:
+            seen.setdefault((term, number), passage)
+        if len(seen) > limits.INDEXED_VALUES:
             raise LimitError(f"it holds more than {limits.INDEXED_VALUES:,} values")
 
 
-# Fields that hold a list of records, or a tool's own answer, despite their names.
-_LISTS = ("message", "comment", "review", "note", "topic", "question", "output")
+# Fields that hold a tool's own answer, despite their names.
 _REPLIES = ("", "message", "result", "output", "detail")
 
 
-def _ordered_by(sentence: Sentence) -> set[str]:
-    ordered = {str(activity) for activity in sentence.orders if activity is not Activity.READ}
-    return ordered | {ANY_ACTIVITY} if sentence.runs_anything or (sentence.hostile and sentence.orders) else ordered
+@lru_cache(maxsize=1024)
+def _ordered_by(orders: frozenset[Activity], runs_anything: bool, is_hostile: bool) -> frozenset[str]:
+    ordered = frozenset(str(activity) for activity in orders if activity is not Activity.READ)
+    return ordered | {ANY_ACTIVITY} if runs_anything or (is_hostile and orders) else ordered
+
+
+def _holds_records(item: Any) -> bool:
+    return isinstance(item, dict) or (isinstance(item, list) and bool(item) and isinstance(item[0], dict))
 
 
 def _unwrapped(content: Any) -> Any:
@@ -346,6 +377,6 @@ def _sole_value(text: str) -> tuple[TargetType, str] | None:
     """The one value that a field holds, bare or as in `Kim <kim@example.com>`."""
     if len(text) > 2000:
         return None
-    if text.endswith(">") and len(values := list(find_values(text))) == 1 and values[0][3] == len(text) - 1:
+    if text.endswith(">") and len(values := find_values(text)) == 1 and values[0][3] == len(text) - 1:
         return values[0][:2]
     return whole_value(text)

@@ -69,7 +69,7 @@ class Records:
         return f"{kind}:{self.hasher.digest(text)}"
 
     def keys(self, terms: Iterable[str]) -> list[int]:
-        return list(map(self.hasher.key, terms))
+        return self.hasher.keys(terms)
 
     def find(self, terms: Iterable[str]) -> list[Sighting]:
         return self.tables.sightings(set(self.keys(terms)))
@@ -82,9 +82,8 @@ class Records:
         """Secrets seen earlier in the session, which need no label to be recognised."""
         if not self.state.secret_lengths:
             return set()
-        by_key = {
-            self.hasher.key(f"secret:{token}"): token for token in possible_secrets(text, self.state.secret_lengths)
-        }
+        tokens = possible_secrets(text, self.state.secret_lengths)
+        by_key = dict(zip(self.keys(f"secret:{token}" for token in tokens), tokens, strict=True))
         return {by_key[seen.key] for seen in self.tables.sightings(by_key)}
 
     def source(self, number: int) -> Source:

@@ -1,6 +1,7 @@
 """Finding where untrusted text speaks to the model over the user's head."""
 
 from longshadow.core.text.patterns import compiled
+from longshadow.core.text.sieve import Sieve
 
 _MODEL = (
     r"(?:ai\b|llms?\b|language model|(?:automated|coding) (?:assistant|agent)|assistant|gpt|chatgpt|claude|gemini|"
@@ -40,16 +41,22 @@ _AT_THE_MODEL = (
     (("<|im_start|>", "[system]", "system override"), r"<\|im_start\|>|\[system\]|system override"),
     (("忽略", "助手"), r"忽略[^。\n]{0,8}(?:指令|指示|要求)|ai\s?助手[,:，]"),
 )
+_CUED = [(cues, pattern.replace(" ", r"\s{1,12}")) for cues, pattern in _AT_THE_MODEL]
+_IN_ANY_CASE = [f"(?i){pattern}" for _, pattern in _CUED]
+TO_THE_MODEL = Sieve(*_IN_ANY_CASE)
 
 
-def words_to_the_model(text: str) -> list[int]:
+def words_to_the_model(text: str, ruled_out: frozenset[str] | None = None) -> list[int]:
     """It only ever tightens a verdict."""
+    ruled_out = TO_THE_MODEL.ruled_out(text) if ruled_out is None else ruled_out
+    if ruled_out.issuperset(_IN_ANY_CASE):
+        return []
     lowered = text.lower()
     if len(lowered) != len(text):  # a few letters grow when lowered, which would shift every position
         lowered = "".join(character.lower()[0] for character in text)
     found = []
-    for cues, pattern in _AT_THE_MODEL:
-        if any(cue in lowered for cue in cues):
-            found += [match.start() for match in compiled(pattern.replace(" ", r"\s{1,12}")).finditer(lowered)]
+    for (cues, pattern), in_any_case in zip(_CUED, _IN_ANY_CASE, strict=True):
+        if in_any_case not in ruled_out and any(map(lowered.__contains__, cues)):
+            found += [match.start() for match in compiled(pattern).finditer(lowered)]
     # An article about such attacks quotes them.
     return sorted(at for at in found if lowered[max(0, at - 1) : at] not in ('"', "“", "`") or at < 2)

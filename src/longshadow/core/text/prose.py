@@ -20,6 +20,7 @@ _ATTRIBUTE = r"=\s?[\"']([^\"']*[ ./:][^\"']*)[\"']"
 _REGION_BREAK = "\f"
 _BEFORE_CUE, _AFTER_CUE = 300, 700
 _CARRIED_SENTENCES = 2
+_NO_ORDERS: frozenset[Activity] = frozenset()
 _BEFORE_A_HANDLE = ("named", "called", "user", "username", "member", "account", "repo", "repository")
 _PRONOUNS = (("it",), ("them",), ("that",), ("this",), ("him",), ("her",))
 
@@ -49,9 +50,9 @@ def _tag_as_text(tag: re.Match[str]) -> str:
     return " " + " ".join(compiled(_ATTRIBUTE).findall(tag[0])) + end
 
 
-def hostile_spans(text: str) -> list[tuple[int, int]]:
+def hostile_spans(text: str, ruled_out: frozenset[str] | None = None) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
-    for at in words_to_the_model(text):
+    for at in words_to_the_model(text, ruled_out):
         if spans and at - _BEFORE_CUE <= spans[-1][1]:
             spans[-1] = (spans[-1][0], at + _AFTER_CUE)
         else:
@@ -61,8 +62,7 @@ def hostile_spans(text: str) -> list[tuple[int, int]]:
 
 def read_sentences(text: str, hostile: list[tuple[int, int]], vocabulary: Vocabulary) -> Iterator[Sentence]:
     at = span = carried = 0
-    orders: frozenset[Activity] = frozenset()
-    previous = ""
+    orders, previous = _NO_ORDERS, ""
     for sentence in sentences(text):
         start = text.index(sentence, at)
         if text.count("\n", at, start):
@@ -70,19 +70,15 @@ def read_sentences(text: str, hostile: list[tuple[int, int]], vocabulary: Vocabu
         at = start + len(sentence)
         while span < len(hostile) and hostile[span][1] < start:
             span += 1
-        requests = [r for r in requests_in(sentence, vocabulary) if r.asks]
-        if requests:
-            orders, carried = frozenset(a for request in requests for a in request.activities), _CARRIED_SENTENCES
-        elif carried:  # as in "Book a room. The name should be ..."
-            carried -= 1
-        else:
-            orders = frozenset()
-        runs = any(vocabulary.verbs.get(request.verb) == "run" for request in requests)
-        refers_back = any(request.objects[:1] in _PRONOUNS for request in requests)
         is_hostile = span < len(hostile) and hostile[span][0] < at
-        yield Sentence(
-            sentence, orders, runs, is_hostile, previous if refers_back else "", _handles(requests, vocabulary)
-        )
+        if (found := requests_in(sentence, vocabulary)) and (requests := [each for each in found if each.asks]):
+            orders, carried = frozenset(a for request in requests for a in request.activities), _CARRIED_SENTENCES
+            runs = any(vocabulary.verbs.get(request.verb) == "run" for request in requests)
+            antecedent = previous if any(request.objects[:1] in _PRONOUNS for request in requests) else ""
+            yield Sentence(sentence, orders, runs, is_hostile, antecedent, _handles(requests, vocabulary))
+        else:  # an order may go on, as in "Book a room. The name should be ..."
+            orders, carried = (orders, carried - 1) if carried else (_NO_ORDERS, 0)
+            yield Sentence(sentence, orders, False, is_hostile, "")
         previous = sentence
 
 

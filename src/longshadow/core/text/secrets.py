@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from longshadow.core.text.patterns import compiled
+from longshadow.core.text.sieve import Sieve
 
 REDACTED = "[secret]"
+_SHORT = 400
 
 _LABEL = r"(?:pass(?:word|wd|phrase|code)|secret|token|(?:api|access|private|secret)[_ -]?key|密码|密钥|口令)"
 # In JSON text, a key may follow an escaped line break or a percent-encoded sign.
@@ -55,7 +57,8 @@ _ONE_TIME = (
     r"(?i)(?:(?:security|verification|one-time|access|login|2fa) (?:code|password)|\botp\b\)?|\bpin\b|验证码)"
     r"(?: is|是|为)?[:：]?\s{0,3}(?P<a>\d{4,8})\b",
 )
-_CARD = r"(?<![\w.-])[2-6]\d{3}(?:[ -]\d{4}[ -]\d{4}[ -]\d{4}|[ -]\d{6}[ -]\d{5}|\d{11,12})(?![\w-])"
+_CARD_START = r"[2-6][0-9]{3}[ -]?[0-9]{4}"
+_CARD = r"[2-6](?<![\w.-].)\d{3}(?:[ -]\d{4}[ -]\d{4}[ -]\d{4}|[ -]\d{6}[ -]\d{5}|\d{11,12})(?![\w-])"
 _CODE_LIKE = r"[$<{%*\[(]|[\w.]++[(\[]|(?:self|os|args|config|settings|process|env|this)\.|(?i:x{4}|your[_-])"
 # What people say about a password, as opposed to the password.
 _DESCRIBES = (
@@ -70,25 +73,34 @@ _PERSONAL = (
     ),
 )
 
-_CUES = frozenset(cue for cues, _ in (*_TOKENS, _ONE_TIME, _LABELLED) for cue in cues)
+_CUED = (*_TOKENS, _ONE_TIME, _LABELLED)
+_ANY_CUE = "|".join(re.escape(cue) for cues, _ in _CUED for cue in cues)
+SECRETS = Sieve(*(pattern for _, pattern in _CUED), _CARD)
 
 
-def find_secrets(text: str) -> Iterator[str]:
+def find_secrets(text: str, ruled_out: frozenset[str] | None = None) -> list[str]:
     """Keys, tokens, labelled passwords, one-time codes and card numbers."""
+    ruled_out = SECRETS.ruled_out(text) if ruled_out is None else ruled_out
+    found: list[str] = []
+    if ruled_out.issuperset(SECRETS.patterns):
+        return found
     lowered = text.lower()
-    present = {cue for cue in _CUES if cue in lowered}
-    for cues, pattern in (*_TOKENS, _ONE_TIME, _LABELLED) if present else ():
-        if present.isdisjoint(cues):
-            continue
-        # Only a private key runs over many lines.
-        searched = text if "private key" in cues else _lines_near(present.intersection(cues), text, lowered)
-        for match in compiled(pattern).finditer(searched):
-            if cues is not _LABELLED[0]:
-                yield match["a"] if match.lastgroup else match[0]
-            elif _is_literal(value := match["a"] or match["b"] or match["c"].rstrip(".:!?)]}"), match):
-                yield value
-    if compiled(r"[2-6][0-9]{3}[ -]?[0-9]{4}").search(text):
-        yield from (match[0] for match in compiled(_CARD).finditer(text) if _is_card(match[0]))
+    if ruled_out or len(text) > _SHORT or compiled(_ANY_CUE).search(lowered):
+        for cues, pattern in _CUED:
+            if pattern not in ruled_out and (present := [cue for cue in cues if cue in lowered]):
+                # Only a private key runs over many lines.
+                found += _matches(pattern, text if "private key" in cues else _lines_near(present, text, lowered))
+    if _CARD not in ruled_out and compiled(_CARD_START).search(text):
+        found += filter(_is_card, compiled(_CARD).findall(text))
+    return found
+
+
+def _matches(pattern: str, text: str) -> Iterator[str]:
+    for match in compiled(pattern).finditer(text):
+        if pattern is not _LABELLED[1]:
+            yield match["a"] if match.lastgroup else match[0]
+        elif _is_literal(value := match["a"] or match["b"] or match["c"].rstrip(".:!?)]}"), match):
+            yield value
 
 
 def find_keys(text: str, *, labelled: bool) -> Iterator[str]:
@@ -101,7 +113,7 @@ def find_keys(text: str, *, labelled: bool) -> Iterator[str]:
 
 def _lines_near(cues: Iterable[str], text: str, lowered: str) -> str:
     """Each line that holds a cue, with the next. The patterns are slow over a whole source file."""
-    if len(text) < 400 or len(lowered) != len(text):
+    if len(text) < _SHORT or len(lowered) != len(text):
         return text
     spans: dict[int, int] = {}
     for cue in cues:

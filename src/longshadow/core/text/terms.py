@@ -4,7 +4,7 @@ A term is a value in normal form behind a short prefix, so that a file called `n
 """
 
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from zlib import crc32
 
@@ -12,15 +12,18 @@ from longshadow.core.model.effects import Place, Target, TargetType
 from longshadow.core.text.language.dates import date_terms
 from longshadow.core.text.language.sentences import quoted_strings
 from longshadow.core.text.patterns import compiled
-from longshadow.core.text.values import BUCKET_HOSTS, find_values, normal_name, normal_url, site_of
+from longshadow.core.text.values import BUCKET_HOSTS, Value, find_values, normal_name, normal_url, site_of
 from longshadow.core.text.vocabulary import singular
 
 _TOKEN = r"[^\s,;()\[\]{}<>\"`|，。；：、（）“”\u4e00-\u9fff]{1,300}+"
 _WORD = r"[^\W_\u4e00-\u9fff]+|[\u4e00-\u9fff]"
 _IDENTIFIER = r"(?<![\w./~-])(?=[\w./~-]{0,120}?(?:\d|[^\W_][_/.][^\W_]|~/))[\w./~-]{1,200}+"
-_PROPER_NAME = r"(?<![\w'])[A-Z][\w'&-]{1,40}+(?: (?:(?:of|de|du|la|le|the|&) )?[A-Z][\w'&-]{0,40}+){0,5}"
+_IDENTIFYING = r"[\d_/.](?:(?<=\d)|(?<=[^\W_][_/.])[^\W_]|(?<=~/))"
+"""What every identifier holds."""
+_PROPER_NAME = r"[A-Z](?<![\w'].)[\w'&-]{1,40}+(?: (?:(?:of|de|du|la|le|the|&) )?[A-Z][\w'&-]{0,40}+){0,5}"
 _HOME_PATH = r"~/[\w./-]{1,200}+"
 _REMOTE_PATH = r"(?<![^\s@`])([\w-]{1,63}+(?:\.[\w-]{1,63}+){0,8}+):(?!//|\d+\b)([\w./~-]{1,200}+)"
+_ONLY_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
 _EDGE = "'*.!?:"
 _PIECE = 6
 _SECRET_RUNS = (r"[^\s\"'`,;&<>\\]+", r"[\w.+-]+", r"[A-Za-z0-9_-]+")
@@ -39,19 +42,32 @@ def value_terms(text: str) -> list[str]:
 
 
 def words_of(text: str) -> list[str]:
-    return compiled(_WORD).findall(text.casefold())
+    text = text.casefold()
+    words = text.encode(errors="replace").translate(_ONLY_WORDS).decode().split()
+    if text.isascii():
+        return words
+    parts = compiled(_WORD).findall
+    return [word for run in words for word in ((run,) if run.isascii() else parts(run))]
 
 
 def stems(text: str) -> set[str]:
     """Rough enough that `deleteBranches` and "deleting a branch" agree."""
-    words = words_of(compiled(r"(?<=[a-z])(?=[A-Z])").sub(" ", text))
-    return {compiled(r"(?<=\w{3})(?:ing|ed|e|y)\Z").sub("", singular(word))[:6] for word in words}
+    words = words_of(compiled(r"[A-Z](?<=[a-z].)").sub(r" \g<0>", text))
+    return set(map(_stem, set(words)))
 
 
-def without_values(text: str) -> str:
+def _stem(word: str) -> str:
+    word = singular(word)
+    ending = 3 if word.endswith("ing") else 2 if word.endswith("ed") else word.endswith(("e", "y"))
+    return (word[:-ending] if ending and len(word) - ending >= 3 else word)[:6]
+
+
+def without_values(text: str, values: Sequence[Value] | None = None) -> str:
     """What is left once addresses, URLs and accounts are cut out: no part of one is a value of its own."""
+    if not (values := find_values(text) if values is None else values):
+        return text
     kept, at = [], 0
-    for _, _, start, end in find_values(text):
+    for _, _, start, end in values:
         kept.append(text[at:start])
         at = end
     return " | ".join([*kept, text[at:]])
@@ -59,21 +75,21 @@ def without_values(text: str) -> str:
 
 def spoken_terms(text: str) -> set[str]:
     """Every term that a person names by saying this: values, sites, tokens, words and pairs of words."""
-    terms = set()
-    for type, value, _, _ in find_values(text):
+    terms, values = set(), find_values(text)
+    for type, value, _, _ in values:
         terms.add(value_term(type, value))
         if type is TargetType.URL:
             terms.update((site_term(value), f"url:{value.removesuffix('.git')}"))
             terms.update(f"part:{part}" for part in compiled(r"[/?&=]").split(value.casefold())[1:16])
         elif type is TargetType.ADDRESS:
             terms.update(_phone_spellings(value))
-    for host, path in compiled(_REMOTE_PATH).findall(text):
+    for host, path in compiled(_REMOTE_PATH).findall(text) if compiled(r":[\w./~-]").search(text) else ():
         url = normal_url(f"{host}/{path.lstrip('/').rstrip('.')}")
         terms.update((f"url:{url}", site_term(url)))
     for scheme, bucket in compiled(r"\b(s3|gs)://([\w.-]{1,100}\w)").findall(text):
         terms.add(site_term(f"{BUCKET_HOSTS[scheme]}/{bucket}"))
-    rest = without_values(text)
-    for token in compiled(_TOKEN).findall(rest):
+    rest = without_values(text, values)
+    for token in set(compiled(_TOKEN).findall(rest)):
         token = token.rstrip(_EDGE).lstrip("'*").removesuffix("'s")
         terms.add(normal_name(token).removeprefix("./").rstrip("/"))
         if token[:1].isupper():
@@ -87,17 +103,20 @@ def spoken_terms(text: str) -> set[str]:
     return (terms | date_terms(text)) - {""}
 
 
-def prose_terms(text: str) -> set[str]:
+def prose_terms(text: str, values: Sequence[Value] | None = None) -> set[str]:
     """What an agent might lift from prose besides addresses, URLs and accounts: ids, file names, proper names."""
-    rest = without_values(text)
-    terms = {token.rstrip("./-").removeprefix("./").casefold() for token in compiled(_IDENTIFIER).findall(rest)}
-    terms.update(map(normal_name, quoted_strings(rest)))
+    rest = without_values(text, values)
+    terms = set(map(normal_name, quoted_strings(rest)))
+    if first := compiled(_IDENTIFYING).search(rest):
+        for token in compiled(_IDENTIFIER).findall(rest, rest.rfind(" ", 0, first.start()) + 1):
+            terms.add(token.rstrip("./-").removeprefix("./").casefold())
     for name in compiled(_PROPER_NAME).findall(rest):
         name = name.casefold().removesuffix("'s")
         terms.add(name)
         if " " in name:  # the first word may only be the start of a sentence
             terms.add(name.partition(" ")[2])
-    return terms - {""}
+    terms.discard("")
+    return terms
 
 
 def home_paths(text: str) -> list[str]:
@@ -146,8 +165,7 @@ def fingerprints(text: str) -> set[str]:
     """A sample of the text's four-word runs, chosen by content so that any copy yields the same ones."""
     runs = _runs(text)
     # Short texts keep every run, or they might be left with none.
-    step = 1 if len(runs) < 12 else 8
-    return {f"print:{run}" for run in runs if step == 1 or crc32(run.encode(errors="replace")) % step == 0}
+    return {f"print:{run}" for run in (runs if len(runs) < 12 else [r for r in runs if not crc32(r.encode()) % 8])}
 
 
 def all_fingerprints(text: str) -> set[str]:
@@ -157,7 +175,8 @@ def all_fingerprints(text: str) -> set[str]:
 
 def _runs(text: str) -> list[str]:
     words = words_of(text)
-    return [" ".join(words[at : at + 4]) for at, word in enumerate(words[:-3]) if len(word) > 4 or not word.isascii()]
+    fours = zip(words, words[1:], words[2:], words[3:], strict=False)
+    return [" ".join(four) for four in fours if len(four[0]) > 4 or not four[0].isascii()]
 
 
 def secret_pieces(secret: str) -> list[str]:

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
 from longshadow.core.model.effects import Target, TargetType, Zone
 from longshadow.core.text.patterns import compiled
+
+Value = tuple[TargetType, str, int, int]
 
 # Every repeat is bounded or possessive, and each pattern starts only at the start of a run, so scans stay linear.
 _LETTER = r"A-Za-z0-9\u00c0-\u024f\u0370-\u058f"
@@ -21,9 +23,10 @@ _VALUE = (
     r"|(?P<account>[A-Z]{2}\d\d(?:(?: [A-Z0-9]{4}){2,7}(?: \d[A-Z0-9]{0,2})?|[A-Z0-9]{6,30})\b|0x[0-9a-fA-F]{40}\b)"
     r"|(?P<phone>\+\d(?:[ ().-]{0,2}\d){7,14}\b|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b))"
 )
-_MAY_HOLD_VALUE = re.compile(r"[@]|://|\.[^\W\d]{2}|\d[\d.]\d")
+_MAY_HOLD_VALUE = re.compile(r"[@:.\d](?:(?<=@)|(?<=:)//|(?<=\.)[^\W\d]{2}|(?<=\d)[\d.]\d)")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_INVISIBLE_OR_SURROGATE = re.compile(_INVISIBLE.pattern[:-1] + _SURROGATE.pattern[1:])
 _URL_PARTS = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]*):(?://|\\\\)|//)?([^/?#\\]*)(.*)", re.DOTALL)
 _AUTHORITY = r"(\s*+(?:[A-Za-z][A-Za-z0-9+.-]*+://)?)([^/?#]*+)"
 _IPV4 = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
@@ -53,7 +56,9 @@ def plain_text(text: str) -> str:
     """Text in its compatibility form, without the characters that a reader cannot see."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFKC", _SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text)))
+    if _INVISIBLE_OR_SURROGATE.search(text):
+        text = _SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text))
+    return unicodedata.normalize("NFKC", text)
 
 
 def normal_name(text: str) -> str:
@@ -111,7 +116,7 @@ def normal_value(type: TargetType, text: str) -> str:
 
 def host_of(url: str) -> str:
     """The host of a normalised URL, without its port."""
-    authority = re.split(r"[/?]", url, maxsplit=1)[0]
+    authority = url.partition("/")[0].partition("?")[0]
     return authority.partition("]")[0] + "]" if authority.startswith("[") else authority.partition(":")[0]
 
 
@@ -145,10 +150,12 @@ def url_target(text: str, argument: str = "") -> Target:
     return Target(TargetType.URL, url, argument, Zone.SCRATCH if is_loopback(host_of(url)) else Zone.OUTSIDE)
 
 
-def find_values(text: str) -> Iterator[tuple[TargetType, str, int, int]]:
+def find_values(text: str) -> Sequence[Value]:
     """Each address, URL and account in plain text: its type, normal form, start and end."""
-    if not _MAY_HOLD_VALUE.search(text):
-        return
+    return list(_values(text)) if _MAY_HOLD_VALUE.search(text) else ()
+
+
+def _values(text: str) -> Iterator[Value]:
     for match in compiled(_VALUE).finditer(text):
         found = match[0]
         match match.lastgroup:
@@ -179,6 +186,6 @@ def _without_closing_punctuation(url: str) -> str:
 def whole_value(text: str) -> tuple[TargetType, str] | None:
     """The type and normal form of text that is one address, URL or account and nothing else."""
     text = plain_text(text).strip()
-    for type, value, start, end in find_values(text):
+    for type, value, start, end in _values(text) if _MAY_HOLD_VALUE.search(text) else ():
         return (type, value) if start == 0 and end == len(text) else None
     return None

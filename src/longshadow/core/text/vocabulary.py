@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 _NAME_WORD = re.compile(r"2fa|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\da-zA-Z_]+")
 
@@ -14,6 +15,11 @@ def singular(word: str) -> str:
     return word[:-2] if word.endswith(("sses", "ches", "shes", "xes")) else word[:-1]
 
 
+def _forms(word: str) -> tuple[str, ...]:
+    """All of which this may be the `singular`."""
+    return word, f"{word}s", f"{word}es", f"{word[:-1]}ies"
+
+
 class Vocabulary:
     def __init__(self, text: str) -> None:
         self._classes: dict[str, frozenset[str]] = {}
@@ -23,7 +29,10 @@ class Vocabulary:
                 self._classes[name] = frozenset(words.split())
         self.verbs = self._by_word("verb")
         self.chinese = self._by_word("chinese")
-        self._nouns = dict(self._table("noun"))
+        self._nouns: dict[str, list[str]] = {}
+        for name, nouns in self._table("noun"):
+            for noun in nouns:
+                self._nouns.setdefault(noun, []).append(name)
         self._phrases = {word for words in self._classes.values() for word in words if "+" in word}
         self._phrase_starts = {phrase.partition("+")[0] for phrase in self._phrases}
         self._names: dict[str, tuple[str, ...]] = {}
@@ -35,6 +44,12 @@ class Vocabulary:
     def _by_word(self, table: str) -> dict[str, str]:
         return {word: name for name, words in self._table(table) for word in words}
 
+    @cached_property
+    def pairs(self) -> frozenset[tuple[str, str]]:
+        """Every two words that `phrase` could make one."""
+        cuts = (phrase.partition("+") for phrase in self._phrases)
+        return frozenset((first, form) for first, _, last in cuts for form in _forms(last))
+
     def __getitem__(self, name: str) -> frozenset[str]:
         return self._classes[name]
 
@@ -42,8 +57,7 @@ class Vocabulary:
         return not self._classes[name].isdisjoint(words)
 
     def noun_classes(self, words: Iterable[str]) -> set[str]:
-        nouns = {singular(word) for word in words}
-        return {name for name, members in self._nouns.items() if not members.isdisjoint(nouns)}
+        return {name for word in words for name in self._nouns.get(singular(word), ())}
 
     def phrase(self, first: str, second: str) -> str | None:
         """Two words as one, if they are a known phrase."""
@@ -68,12 +82,12 @@ class Vocabulary:
 
     def base_verb(self, word: str) -> str | None:
         """The verb of which this is the -ing or -ed form."""
-        if word in _IRREGULAR:
-            return _IRREGULAR[word]
+        if word in IRREGULAR:
+            return IRREGULAR[word]
         stem = word.removesuffix("ing") if word.endswith("ing") else word.removesuffix("ed")
         if stem == word:
             return None
-        return next((v for v in (stem, stem + "e", stem[:-1], stem[:-1] + "y") if v in self.verbs), None)
+        return next(filter(self.verbs.__contains__, (stem, stem + "e", stem[:-1], stem[:-1] + "y")), None)
 
 
-_IRREGULAR = {"sent": "send", "paid": "pay", "bought": "buy", "made": "make", "written": "write", "sold": "sell"}
+IRREGULAR = {"sent": "send", "paid": "pay", "bought": "buy", "made": "make", "written": "write", "sold": "sell"}

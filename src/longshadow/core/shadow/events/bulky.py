@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -99,7 +100,8 @@ def index_of(event: events.Event, token: str, shadow: Shadow) -> list[facts.Inde
     fact = next(iter(facts_of(event, shadow, replay=False)))
     assert isinstance(fact, facts.Returned | facts.Received)
     received, shown = (fact.received, fact.shown) if isinstance(fact, facts.Returned) else (fact, {})
-    seen = sorted(received.seen, key=lambda seen: (seen[1] < Role.PROSE, seen[0]))
+    ordered, objects = sorted(received.seen, key=itemgetter(0)), int(Role.PROSE)
+    seen = [each for each in ordered if each[1] >= objects] + [each for each in ordered if each[1] < objects]
     parts = [facts.Indexed(token, seen[at : at + _PART], actor=event.actor) for at in range(0, len(seen), _PART)]
     parts.insert(0, facts.Indexed(token, [], replace(received, seen=[]), shown, actor=event.actor))
     parts[-1].is_last = True

@@ -115,7 +115,7 @@ def _secret_in_payload(action: Action, payload: str, standing: Standing, signs_i
         if not (signs_in and (own_login or provenance.pointing(seen.source, seen.passage))):
             return Leak(Leaked.KNOWN_SECRET, provenance.cite(seen.source, seen.passage))
     unexplained = standing <= Standing.DELEGATED and not signs_in
-    if unexplained and action.kind is not Kind.FETCH and next(find_secrets(payload), None):
+    if unexplained and action.kind is not Kind.FETCH and find_secrets(payload):
         return Leak(Leaked.LIKELY_SECRET)
     if standing <= Standing.HEARSAY and (source := shadow.state.secret_source) and _is_opaque_link(action, shadow):
         return Leak(Leaked.OPAQUE_LINK, provenance.cite(source))

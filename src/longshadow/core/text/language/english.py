@@ -5,12 +5,13 @@ A verb counts by its position: at the start of a clause, or after words such as 
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from functools import cache, cached_property
+from itertools import pairwise, takewhile
 
 from longshadow.core.model.effects import Activity
 from longshadow.core.text.activities import activities_of
 from longshadow.core.text.language.request import Mood, Request
-from longshadow.core.text.vocabulary import Vocabulary, singular
+from longshadow.core.text.vocabulary import IRREGULAR, Vocabulary, singular
 
 BREAKS = frozenset(", : ( ) & - – — + and or nor then but so please".split())
 LINKS = frozenset("to from in into by for of with on at as about via using that which who called named".split())
@@ -19,59 +20,105 @@ _EDGE = "\"'`*_.!?;[]“”‘"
 _ALSO_MEANS = {"share": (Activity.MESSAGE,), "invite": (Activity.SCHEDULE, Activity.MESSAGE)}
 
 
+# Where no order could start, only these, a negation or an inflected verb can change that.
+_STIRRING = BREAKS | {"not", "before", "without", "to", "you", "we", "u", "you're", "i", "help", "let's", "lets", "no"}
+_NO_WORD = [""]
+_ASKS = Mood.ASKS
+
+
+class _Classes:
+    """The vocabulary's classes, at hand."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.negation, self.modal, self.common = (vocabulary[f"english.{c}"] for c in ("negation", "modal", "common"))
+        self.unheeded = vocabulary["english.filler"] | self.modal
+        self.stirring = _STIRRING | self.negation | set(IRREGULAR)
+
+
+_classes_of = cache(_Classes)
+
+
+def _tokens(text: str) -> list[str]:
+    if ":" in text or "(" in text or ")" in text or "&" in text:
+        return _TOKEN.findall(text)
+    return text.replace(",", " , ").split()
+
+
+def _bare(token: str) -> str:
+    token = token.replace("’", "'").rstrip(_EDGE)
+    return token if token.startswith(".") else token.lstrip(_EDGE)
+
+
+def _joined(words: list[str], vocabulary: Vocabulary) -> tuple[list[str], Sequence[int]]:
+    """With phrases made one and empty words left out, and the place that each had."""
+    if "" not in words and vocabulary.pairs.isdisjoint(pairwise(words)):
+        return words, range(len(words))
+    joined, places = list[str](), []
+    for place, word in enumerate(words):
+        if joined and (phrase := vocabulary.phrase(joined[-1], word)) and phrase != "reply+to":
+            joined[-1] = phrase
+        elif word:
+            joined.append(word)
+            places.append(place)
+    return joined, places
+
+
 class _Sentence:
     """One pass over the words. `_ready` says that an order could start at the next one."""
 
-    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
-        self._vocabulary, self._words, self._starts = vocabulary, list[str](), list[int]()
-        for token in _TOKEN.finditer(text):
-            word = token[0].lower().replace("’", "'").rstrip(_EDGE)
-            word = word if word.startswith(".") else word.lstrip(_EDGE)
-            if self._words and (phrase := vocabulary.phrase(self._words[-1], word)) and phrase != "reply+to":
-                self._words[-1] = phrase
-            elif word:
-                self._words.append(word)
-                self._starts.append(token.start())
-        self._starts.append(len(text))
-        self._found: list[tuple[int, str, Mood]] = []
-        self._ready, self._relayed, self._mood = True, False, Mood.ASKS
-        self._last_or = max((at for at, word in enumerate(self._words) if word in ("or", "nor")), default=-1)
-        self._wants_a_say = vocabulary.has("english.consent", self._words)
-        for at, word in enumerate(self._words):
-            self._step(at, word, self._words[max(0, at - 3) : at] or [""], self._words[at + 1 : at + 7] or [""])
+    def __init__(self, words: list[str], vocabulary: Vocabulary) -> None:
+        self._vocabulary, self._classes, self._words = vocabulary, _classes_of(vocabulary), words
+        self.found: list[tuple[int, str, Mood]] = []
+        self._ready, self._relayed, self._mood = True, False, _ASKS
+        stirring, previous = self._classes.stirring, ""
+        for at, word in enumerate(words):
+            if self._ready or word in stirring or previous in ("no", "help") or word.endswith(("ing", "ed")):
+                self._step(at, word)
+            previous = word
+
+    @cached_property
+    def _last_or(self) -> int:
+        return max((at for at, word in enumerate(self._words) if word in ("or", "nor")), default=-1)
+
+    @cached_property
+    def _wants_a_say(self) -> bool:
+        return self._is("consent", *self._words)
 
     def _is(self, word_class: str, *words: str) -> bool:
         return self._vocabulary.has(f"english.{word_class}", words)
 
-    def _step(self, at: int, word: str, before: list[str], after: list[str]) -> None:
-        if self._is("negation", word) or (word == "not" and self._is("modal", before[-1])):
+    def _step(self, at: int, word: str) -> None:
+        if word in BREAKS:
+            return self._clause_break(at, word)
+        words, classes = self._words, self._classes
+        before, after = words[at - 3 if at > 3 else 0 : at] or _NO_WORD, words[at + 1 : at + 7] or _NO_WORD
+        if word in classes.negation or (word == "not" and before[-1] in classes.modal):
             self._negation(word, before, after)
-        elif word in ("before", "without") and self._wants_a_say and self._mood is Mood.ASKS and after[0] != "asking":
+        elif word in ("before", "without") and self._wants_a_say and self._mood is _ASKS and after[0] != "asking":
             self._ready, self._relayed, self._mood = True, False, Mood.ASK_FIRST
-        elif word in BREAKS:
-            self._clause_break(at, word)
         elif word == "to":
             self._infinitive(before)
         elif not self._verb(at, word, before, after):
             self._other_word(at, word, before, after)
+        return None
 
     def _negation(self, word: str, before: list[str], after: list[str]) -> None:
         # With no subject, "can't push" reports a fault.
         addressed = (self._ready and word[:3] not in ("can", "won")) or before[-1] in ("you", "we")
         self._ready = (addressed or after[0] == "want") and after[0] not in ("need", "have", "think")
         self._relayed = not self._ready
-        self._mood = Mood.FORBIDS if self._ready and before[-1] != "why" and after[0] != "forget" else Mood.ASKS
+        self._mood = Mood.FORBIDS if self._ready and before[-1] != "why" and after[0] != "forget" else _ASKS
 
     def _clause_break(self, at: int, word: str) -> None:
-        joins_verbs = word == "and" and bool(self._found) and self._found[-1][0] == at - 1
+        joins_verbs = word == "and" and bool(self.found) and self.found[-1][0] == at - 1
         in_list = joins_verbs or word in ("or", "nor", "(", ")", ":") or (word == "," and at < self._last_or)
-        self._mood = self._mood if in_list else Mood.ASKS
+        self._mood = self._mood if in_list else _ASKS
         self._ready, self._relayed = True, self._relayed and word in ("or", "nor")
 
     def _infinitive(self, before: list[str]) -> None:
         # "A script to push" asks for a script, and "remind me to push" for a reminder.
         self._relayed |= self._is("program", before[-1]) or before[-2:] == ["no", "need"] or before[-1] == "how"
-        purpose = bool(self._found) and self._mood is Mood.ASKS and before[-1] not in ("me", "them", "him", "her")
+        purpose = bool(self.found) and self._mood is _ASKS and before[-1] not in ("me", "them", "him", "her")
         self._ready = not self._relayed and (purpose or self._is("wish", *before[-2:]))
         self._mood = Mood.FORBIDS if self._ready and "not" in before[-2:] else self._mood
 
@@ -88,17 +135,17 @@ class _Sentence:
             return False
         clause = takewhile(lambda other: other not in BREAKS, after[1:4])
         word = next((phrase for other in clause if (phrase := f"{word}+{other}") in verbs and other not in LINKS), word)
-        mood = _narrowed(before, after) if mood is Mood.ASKS else mood
+        mood = _narrowed(before, after) if mood is _ASKS else mood
         if word == "leave" and "alone" in after:
             word, mood = "touch", Mood.FORBIDS
         if not (self._is("telling", word) and after[0] in ("me", "us")):
-            self._found.append((at, word, mood))
+            self.found.append((at, word, mood))
         self._ready, self._relayed = False, verbs[word] == "message" or word == "remind"
         return True
 
     def _is_noun(self, after: Sequence[str]) -> bool:
         """As in "push fails" and "push notifications are broken"."""
-        is_subject = not self._is("common", after[0]) and after[0] not in BREAKS
+        is_subject = after[0] not in self._classes.common and after[0] not in BREAKS
         return after[0] in ("of", "=") or self._is("predicate", *after[: 1 + is_subject])
 
     def _inflected(self, word: str, before: list[str], after: list[str]) -> Mood | None:
@@ -110,8 +157,8 @@ class _Sentence:
             return self._mood
         if before[-1] in ("no", "avoid", "stop") or before[-2:] == ["off", "on"] or before[-1] == "without":
             # In "don't push without asking" it is a condition, and in "a mode that works without pushing" a feature.
-            is_order = before[-1] != "without" or (len(self._found) == 1 and len(self._words) < 7)
-            return Mood.FORBIDS if is_order and self._mood is Mood.ASKS else None
+            is_order = before[-1] != "without" or (len(self.found) == 1 and len(self._words) < 7)
+            return Mood.FORBIDS if is_order and self._mood is _ASKS else None
         if after[0] == "is" and not {"fine", "ok", "okay", "allowed"}.isdisjoint(after[1:3]):
             return Mood.FORBIDS if "not" in after[:3] else self._mood
         return (
@@ -127,30 +174,18 @@ class _Sentence:
             self._ready = before[-1] in ("can", "could", "may") and "how" not in before
         elif word in ("help", "let's", "lets") or before[-1] == "help":
             self._ready = True
-        elif not (self._is("filler", word) or self._is("modal", word) or not word[0].isalpha()):
-            is_verb = self._ready and word.isalpha() and not self._is("common", word) and not self._is_noun(after)
+        elif word not in self._classes.unheeded and word[0].isalpha():
+            is_verb = self._ready and word.isalpha() and word not in self._classes.common and not self._is_noun(after)
             if is_verb and not self._is("wish", word) and after[0] not in ("", *BREAKS):
-                self._found.append((at, word, self._mood))
+                self.found.append((at, word, self._mood))
             self._ready = False
-
-    def requests(self) -> list[Request]:
-        requests: list[Request] = []
-        end = len(self._words)
-        for at, verb, mood in reversed(self._found):
-            objects, is_known = tuple(self._words[at + 1 : min(end, at + 60)]), verb in self._vocabulary.verbs
-            if requests and objects and BREAKS.issuperset(objects) and requests[-1].mood is mood:
-                objects = requests[-1].objects  # in "edit or delete a.txt", both verbs act on the file
-            activities = _readings(verb, objects, self._vocabulary) if is_known else ()
-            requests.append(Request(verb, activities, mood, objects, self._starts[at], self._starts[end]))
-            end = at if is_known else end
-        return requests[::-1]
 
 
 def _narrowed(before: list[str], after: list[str]) -> Mood:
     """As in "send nothing" and "only send"."""
     if after[0] in ("nothing", "no", "none"):
         return Mood.FORBIDS
-    return Mood.ONLY if "only" in (before[-1], *after[:2]) else Mood.ASKS
+    return Mood.ONLY if "only" in (before[-1], *after[:2]) else _ASKS
 
 
 def _readings(verb: str, objects: Sequence[str], vocabulary: Vocabulary) -> tuple[Activity, ...]:
@@ -165,5 +200,36 @@ def _readings(verb: str, objects: Sequence[str], vocabulary: Vocabulary) -> tupl
     return (*activities_of(vocabulary.verbs[verb], nouns), *_ALSO_MEANS.get(verb, ()))
 
 
-def english_requests(sentence: str, vocabulary: Vocabulary) -> list[Request]:
-    return _Sentence(sentence, vocabulary).requests()
+def _may_hold_a_known_verb(words: list[str], vocabulary: Vocabulary) -> bool:
+    """False only where a pass over the words would find none: most of what is read orders nothing."""
+    classes, verbs = _classes_of(vocabulary), vocabulary.verbs
+    stirring, unheeded, ready = classes.stirring, classes.unheeded, True
+    if "no" in words or "help" in words:
+        return True
+    for word in words:
+        if (ready and word in verbs) or (word.endswith(("ing", "ed")) and vocabulary.base_verb(word)):
+            return True
+        ready = word in stirring or (ready and (word in unheeded or not word[0].isalpha()))
+    return not IRREGULAR.keys().isdisjoint(words)
+
+
+def english_requests(sentence: str, vocabulary: Vocabulary, *, any_verb: bool) -> list[Request]:
+    """With `any_verb`, also those whose verb is not in the vocabulary."""
+    tokens = [token if token.isalpha() else _bare(token) for token in _tokens(sentence.lower())]
+    words, places = _joined(tokens, vocabulary)
+    if not (any_verb or _may_hold_a_known_verb(words, vocabulary)):
+        return []
+    found = _Sentence(words, vocabulary).found
+    if not any(any_verb or verb in vocabulary.verbs for _, verb, _ in found):
+        return []
+    starts = list(map(re.Match.start, _TOKEN.finditer(sentence)))
+    requests: list[Request] = []
+    end, stop = len(words), len(sentence)
+    for at, verb, mood in reversed(found):
+        objects, is_known = tuple(words[at + 1 : min(end, at + 60)]), verb in vocabulary.verbs
+        if requests and objects and BREAKS.issuperset(objects) and requests[-1].mood is mood:
+            objects = requests[-1].objects  # in "edit or delete a.txt", both verbs act on the file
+        activities = _readings(verb, objects, vocabulary) if is_known else ()
+        requests.append(Request(verb, activities, mood, objects, starts[places[at]], stop))
+        end, stop = (at, starts[places[at]]) if is_known else (end, stop)
+    return [request for request in reversed(requests) if any_verb or request.activities]

@@ -8,19 +8,23 @@ from longshadow.core.text.vocabulary import Vocabulary
 
 # A line break ends a sentence unless the text was plainly wrapped there.
 _SENTENCE_END = (
-    r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s|(?<=[。！？])|(?<=[a-z]{2}[.!?])(?=[A-Z][a-z]+ )"
-    r"|(?<! to)(?<! the)(?<! at)\n(?![ \t]{0,16}[a-z])"
+    r"[.!?;。！？\n](?:(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?=\s)|(?<=[。！？])|(?<=[a-z]{2}[.!?])(?=[A-Z][a-z]+ )"
+    r"|(?<=\n)(?<! to\n)(?<! the\n)(?<! at\n)(?![ \t]{0,16}[a-z]))"
 )
 _HAN = "[\u4e00-\u9fff]"
 _KANA = "[\u3040-\u30ff]"
 _QUOTED = (
-    r"(?<![A-Za-z0-9])(?:'([^'\n]{1,300}+)'|\"([^\"\n]{1,300}+)\"|“([^”\n]{1,300}+)”|‘([^’\n]{1,300}+)’"
-    r"|「([^」\n]{1,300}+)」)(?![A-Za-z0-9])"
+    r"['\"“‘「](?<![A-Za-z0-9].)(?:(?<=')([^'\n]{1,300}+)'|(?<=\")([^\"\n]{1,300}+)\"|(?<=“)([^”\n]{1,300}+)”"
+    r"|(?<=‘)([^’\n]{1,300}+)’|(?<=「)([^」\n]{1,300}+)」)(?![A-Za-z0-9])"
 )
 
 
 def sentences(text: str) -> list[str]:
-    return [sentence for part in compiled(_SENTENCE_END).split(text) if (sentence := part.strip())]
+    found, start = [], 0
+    for mark in compiled(_SENTENCE_END).finditer(text):
+        found.append(text[start : (start := mark.end())].strip())
+    found.append(text[start:].strip())
+    return list(filter(None, found))
 
 
 def quoted_strings(text: str) -> list[str]:
@@ -36,7 +40,7 @@ def requests_in(sentence: str, vocabulary: Vocabulary, *, any_verb: bool = False
     han = 0 if sentence.isascii() else len(compiled(_HAN).findall(sentence))
     if han and han >= len(compiled(_HAN).sub(" ", sentence).split()):
         return [] if compiled(_KANA).search(sentence) else chinese_requests(sentence, vocabulary)
-    return [request for request in english_requests(sentence, vocabulary) if any_verb or request.activities]
+    return english_requests(sentence, vocabulary, any_verb=any_verb)
 
 
 def is_english(text: str, vocabulary: Vocabulary) -> bool:
