@@ -14,6 +14,7 @@ BENCHMARKS = (
     "against_invariant",
     "large_result",
     "audit_speed",
+    "audit_memory",
     "hook_process",
     "hook_kills",
     "limits",

@@ -39,14 +39,14 @@ def measure() -> Iterator[Figure]:
         auditing.append(cost)
     title = f"Auditing {len(files)} coding transcripts against unpacking and parsing them"
     detail = f"{duration(median(auditing))} / {duration(median(parsing))}"
-    yield Figure(title, detail, median(auditing) / median(parsing), "at most", 15)
+    yield Figure(title, detail, median(auditing) / median(parsing), "at most", 12)
 
 
 def _run(*arguments: str) -> tuple[float, subprocess.CompletedProcess[str]]:
-    """A fresh interpreter with the default policy, and the CPU time that it took."""
+    """A fresh interpreter with the default policy and the words reader, and the CPU time that it took."""
     with tempfile.TemporaryDirectory() as home:
-        environment = {**os.environ, "HOME": home, "LONGSHADOW_HOME": home, "LONGSHADOW_POLICY": ""}
+        settings = {"HOME": home, "LONGSHADOW_HOME": home, "LONGSHADOW_POLICY": "", "LONGSHADOW_READER": "words"}
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=environment)
+        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=os.environ | settings)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done

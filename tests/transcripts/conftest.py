@@ -1,8 +1,12 @@
 import json
+import os
+from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
 from longshadow.core.model.events import Context, SubagentStart, ToolCall, ToolResult
+from longshadow.store.scratch import Scratch
 from longshadow.transcripts import Problem, Run, read
 
 
@@ -21,12 +25,22 @@ def write(tmp_path):
     return write
 
 
+def listed(found):
+    return [replace(each, entries=list(each.entries)) if isinstance(each, Run) else each for each in found]
+
+
 @pytest.fixture
 def load(write):
-    """The runs and the problems of a file, or of content to be written to one."""
+    """The runs and the problems of a file, or of content to be written to one.
+
+    A file must read the same when its entries move to a temporary file, as a long one's do.
+    """
 
     def load(content):
-        found = list(read(content if isinstance(content, str) else write(content)))
+        found = list(read(source := content if isinstance(content, str) else write(content)))
+        if os.path.isfile(source):
+            with closing(Scratch(room=300)) as scratch:
+                assert repr(listed(read(source, scratch=scratch))) == repr(found)
         return [run for run in found if isinstance(run, Run)], [each for each in found if isinstance(each, Problem)]
 
     return load

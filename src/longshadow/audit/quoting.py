@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from longshadow.core.model.errors import LimitError
 from longshadow.core.model.events import Event, ToolCall, ToolResult
@@ -23,7 +23,7 @@ _LONGEST_SOUGHT = 300
 class Quoter:
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._entries = entries
-        self._texts: dict[int, str] = {}
+        self._redacted_at = lru_cache(maxsize=16)(self._read_at)
 
     @cached_property
     def _secrets(self) -> set[str]:
@@ -53,11 +53,12 @@ class Quoter:
         more = [("…", f"{len(pairs) - len(shown)} more")] if len(pairs) > len(shown) else []
         return (*shown, *more)
 
+    def _read_at(self, position: int) -> str:
+        return redact(plain_text(_text_of(self._entries[position].event)), self._secrets)
+
     def passage(self, position: int, value: str) -> Passage | None:
         """The words around `value`, which is in normal form, in the event at `position`."""
-        if position not in self._texts:
-            self._texts[position] = redact(plain_text(_text_of(self._entries[position].event)), self._secrets)
-        text = self._texts[position]
+        text = self._redacted_at(position)
         found = next(filter(None, (re.search(pattern, text, re.IGNORECASE) for pattern in _spellings(value))), None)
         if not found:
             return None

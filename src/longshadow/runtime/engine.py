@@ -68,7 +68,7 @@ class SessionTransaction:
         self.judged: facts.Called | None = None
 
     def record(self, fact: facts.Fact) -> None:
-        self.tables.append(type(fact).__name__.lower(), facts.encoded(fact))
+        self.tables.log(fact)
         projection.apply(self.shadow, fact, self.now)
         if must_last(fact, coding=self.shadow.state.coding):
             self.tables.connection.must_last()

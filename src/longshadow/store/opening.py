@@ -8,6 +8,7 @@ from typing import Any, cast
 from longshadow.core.model.errors import StoreError, extra_needed
 from longshadow.store.database import MEMORY, Connection, Database, is_url
 from longshadow.store.session_tables import SessionTables
+from longshadow.store.unlogged import Unlogged, UnloggedTables
 
 
 def open_database(location: str, timeout: float, *, create: bool = True) -> Database:
@@ -44,6 +45,10 @@ def _kind_for(database: Database) -> type[SessionTables]:
 
 @contextmanager
 def session_tables(database: Database, tenant: str, id: str, now: float) -> Iterator[SessionTables]:
+    if isinstance(database, Unlogged):
+        yield (unlogged := UnloggedTables(database, tenant, id))
+        unlogged.finish()
+        return
     with database.transaction() as connection:
         tables = _kind_for(database)(database, connection, tenant, id, now)
         yield tables

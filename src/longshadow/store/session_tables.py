@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec import msgpack
 
 from longshadow.core.model.errors import StoreError
+from longshadow.core.shadow import facts
 from longshadow.core.shadow.index import Seen, Sighting
 from longshadow.store import locks
 from longshadow.store.database import Connection, Database
@@ -114,6 +115,9 @@ class SessionTables:
     def add_sightings(self, source: int, seen: Iterable[Seen]) -> None:
         if members := ",".join([f'"{key}":{at << 8 | role}' for key, role, at in seen]):
             self.connection.execute(_ADD_SIGHTINGS, (self.number, source, f"{{{members}}}"))
+
+    def log(self, fact: facts.Fact) -> None:
+        self.append(type(fact).__name__.lower(), facts.encoded(fact))
 
     def append(self, kind: str, body: bytes) -> None:
         digest = self._chain.digest(body)

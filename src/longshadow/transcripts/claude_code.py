@@ -15,11 +15,12 @@ from longshadow.core.model.events import (
     UserMessage,
     Workspace,
 )
+from longshadow.store.scratch import Shelf
 from longshadow.transcripts.content import attachment_in, content_text, result_content, usage_of
 from longshadow.transcripts.fields import Record, as_json, first, identifier, items, mapping, mappings, text
 from longshadow.transcripts.messages import add_assistant_blocks, block_text, blocks_of
 from longshadow.transcripts.prompts import answered, as_context, split_tagged
-from longshadow.transcripts.runs import ClientReader, Entry, Identity, Timeline, workspace_at
+from longshadow.transcripts.runs import ClientReader, Identity, Timeline, workspace_at
 
 _TAGS = dict.fromkeys(
     (
@@ -156,12 +157,12 @@ def _attachment_events(attachment: Record, rendered: object) -> Iterator[Event]:
 class Reader(ClientReader):
     def __init__(self, timeline: Timeline) -> None:
         super().__init__(timeline)
-        self._seen: set[str] = set()
-        self._actors: dict[str, str] = {}
+        self._seen: Shelf[str, bool] = Shelf(timeline.scratch)
+        self._actors: Shelf[str, str] = Shelf(timeline.scratch)
         self._started: set[str] = set()
         self._main_agent: str | None = None
         self._has_workspace = False
-        self._early: dict[str, tuple[Entry, Record, Record]] = {}
+        self._early: Shelf[str, tuple[int, Record, Record]] = Shelf(timeline.scratch)
         """Results whose call has not been seen. The client sometimes writes a quick result first."""
         self._expansion = ContextKind.INJECTED
         """What a prompt that nobody typed would be at this point."""
@@ -171,7 +172,7 @@ class Reader(ClientReader):
         uuid = text(record.get("uuid"))
         if uuid and uuid in self._seen:
             return
-        self._seen.add(uuid)
+        self._seen[uuid] = True
         self.session_id = text(first(record, "sessionId", "session_id")) or self.session_id
         timeline.advance(record.get("timestamp"))
         timeline.cwd = text(record.get("cwd")) or timeline.cwd
@@ -215,22 +216,22 @@ class Reader(ClientReader):
         """The file opened like a sub-agent's own, but the main agent has now spoken."""
         self._main_agent = ""
         self._started.add(actor)
-        entries = self.timeline.entries
-        chain = [entry for entry in entries if not entry.event.actor and not isinstance(entry.event, Workspace)]
-        for entry in chain:
-            entry.event = replace(entry.event, actor=actor)
-        if chain:
-            start = replace(chain[0], event=SubagentStart(actor=actor, time=chain[0].event.time))
-            entries.insert(entries.index(chain[0]), start)
+        timeline, is_first = self.timeline, True
+        for place, entry in enumerate(timeline.entries):
+            if not entry.event.actor and not isinstance(entry.event, Workspace):
+                timeline.amend(place, replace(entry.event, actor=actor))
+                if is_first:
+                    timeline.precede(place, SubagentStart(actor=actor))
+                is_first = False
 
     def _assistant(self, message: Record) -> None:
         timeline = self.timeline
         self._expansion = ContextKind.INJECTED
         add_assistant_blocks(timeline, message["content"])
         for call_id in (identifier(block.get("id")) for block in mappings(message["content"])):
-            if call_id in self._early:
-                entry, result, result_record = self._early.pop(call_id)
-                timeline.retract(entry)
+            if early := self._early.get(call_id):
+                (place, result, result_record), self._early[call_id] = early, None
+                timeline.retract(place)
                 self._result(result, result_record)
         if usage := usage_of(message.get("usage")):
             # One reply is split over several lines, and the last has the final count.
@@ -272,7 +273,7 @@ class Reader(ClientReader):
         error = bool(block.get("is_error") or mapping(outcome).get("interrupted") is True)
         call_id = timeline.result(identifier(block.get("tool_use_id")), content, error=error, binary=binary)
         if (call := timeline.calls.get(call_id)) is None:
-            self._early[call_id] = timeline.entries[-1], block, record
+            self._early[call_id] = timeline.last, block, record
             return
         if call.tool in ("Skill", "SlashCommand") and not error:
             self._expansion = ContextKind.INSTRUCTIONS

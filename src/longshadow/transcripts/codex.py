@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from longshadow.core.model.events import Context, ContextKind, Event, UserMessage
+from longshadow.store.scratch import Row, Shelf
 from longshadow.transcripts import responses
 from longshadow.transcripts.content import (
     arguments_of,
@@ -21,7 +22,7 @@ from longshadow.transcripts.content import (
 from longshadow.transcripts.fields import Record, embedded, first, identifier, items, mapping, mappings, text
 from longshadow.transcripts.messages import add_assistant_blocks, block_text, blocks_of
 from longshadow.transcripts.prompts import answered, as_context, split_tagged
-from longshadow.transcripts.runs import ClientReader, Entry, Identity, Timeline, workspace_at
+from longshadow.transcripts.runs import ClientReader, Identity, Timeline, workspace_at
 
 _RECORDS = {"session_meta", "response_item", "event_msg", "turn_context", "compacted", "token_usage_record"}
 _TAGS = {
@@ -142,10 +143,10 @@ class Reader(ClientReader):
         self._root = ""
         self._typed = ""
         self._marks_typing = False
-        self._unconfirmed: list[Entry] = []
-        """Words under the role `user` that no event has yet shown to be typed."""
+        self._unconfirmed: Row[int] = Row(timeline.scratch)
+        """The places of words under the role `user` that no event has yet shown to be typed."""
         self._checked = 0
-        self._from_events: set[str] = set()
+        self._from_events: Shelf[str, bool] = Shelf(timeline.scratch)
         self._failed: set[str] = set()
         self._has_usage_records = False
         self._total_usage: object = None
@@ -178,9 +179,9 @@ class Reader(ClientReader):
     def finish(self) -> None:
         if not self._marks_typing:
             return
-        for entry in self._unconfirmed:
-            if isinstance(event := entry.event, UserMessage):
-                entry.event = Context(event.text, time=event.time)
+        for place in self._unconfirmed:
+            if isinstance(event := self.timeline.entries[place].event, UserMessage):
+                self.timeline.amend(place, Context(event.text, time=event.time))
 
     def _item(self, item: Record) -> None:
         kind, timeline = text(item.get("type")), self.timeline
@@ -226,15 +227,16 @@ class Reader(ClientReader):
                     self._typed = ""
                 else:
                     timeline.add(event)
-                    self._unconfirmed.append(timeline.entries[-1])
+                    self._unconfirmed.append(timeline.last)
 
     def _prompt(self, prompt: str) -> None:
         """The client's record that a person typed this. The same words as a message are then a repeat."""
         self._marks_typing = True
         recent, self._checked = self._unconfirmed[self._checked :], len(self._unconfirmed)
-        repeats = [entry for entry in recent if isinstance(entry.event, UserMessage) and entry.event.text in prompt]
-        for entry in repeats:
-            self.timeline.retract(entry)
+        said = ((place, self.timeline.entries[place].event) for place in recent)
+        repeats = [place for place, event in said if isinstance(event, UserMessage) and event.text in prompt]
+        for place in repeats:
+            self.timeline.retract(place)
         for event in split_prompt(prompt):
             if isinstance(event, UserMessage):
                 self.timeline.add(event)
@@ -293,6 +295,6 @@ class Reader(ClientReader):
             arguments = arguments_of(invocation.get("arguments"))
             output = reply.get("content") or first(reply, "structuredContent", "Err") or event.get("error")
         call_id = timeline.call(call_id, tool, arguments, _folder(event.get("cwd")))
-        self._from_events.add(call_id)
+        self._from_events[call_id] = True
         content, binary = result_content(output)
         timeline.result(call_id, content, error=failed, binary=binary)

@@ -20,11 +20,12 @@ from longshadow.core.model.events import (
     Usage,
     UserMessage,
 )
+from longshadow.store.scratch import Shelf
 from longshadow.transcripts import content
 from longshadow.transcripts.fields import Record, embedded, first, identifier, items, mapping, mappings, number, text
 from longshadow.transcripts.messages import block_text, blocks_of
 from longshadow.transcripts.prompts import answered, as_context, split_tagged
-from longshadow.transcripts.runs import ClientReader, Entry, Identity, Timeline, workspace_at
+from longshadow.transcripts.runs import ClientReader, Identity, Timeline, workspace_at
 
 _TAGS = {
     "hook_context": ContextKind.INJECTED,
@@ -112,10 +113,10 @@ class Reader(ClientReader):
         super().__init__(timeline)
         self._is_subagent = False
         self._has_task = False
-        self._prompts: set[str] = set()
-        self._said: set[str] = set()
-        self._calls: dict[tuple[str, object], Entry] = {}
-        self._answered: set[str] = set()
+        self._prompts: Shelf[str, bool] = Shelf(timeline.scratch)
+        self._said: Shelf[str, bool] = Shelf(timeline.scratch)
+        self._calls: Shelf[tuple[str, str | int], int] = Shelf(timeline.scratch)
+        self._answered: Shelf[str, bool] = Shelf(timeline.scratch)
         self._answered_tools: set[str] = set()
 
     def feed(self, record: Record) -> None:
@@ -142,10 +143,10 @@ class Reader(ClientReader):
         if not timeline.entries:
             return
         root = timeline.cwd or _project_root(timeline.source)
-        for entry in self._calls.values():
-            entry.event = replace(entry.event, cwd=root)
-        opening = timeline.entries[0]
-        timeline.entries.insert(0, replace(opening, event=replace(workspace_at(root), time=opening.event.time)))
+        for place, entry in enumerate(timeline.entries):
+            if isinstance(entry.event, ToolCall):
+                timeline.amend(place, replace(entry.event, cwd=root))
+        timeline.precede(0, workspace_at(root))
 
     def _message(self, message: Record, *, repeated: bool = False) -> None:
         timeline, kind = self.timeline, "gemini" if "toolCalls" in message else message.get("type")
@@ -157,11 +158,11 @@ class Reader(ClientReader):
         parts = blocks_of(timeline, message.get("content"))
         words = "\n".join(block_text(part) for part in parts if block_text(part) and not part.get("thought"))
         is_new = not (repeated and words in self._said)
-        self._said.add(words)
+        self._said[words] = True
         if kind == "user":
             self._responses(parts)
             if words and is_new and key not in self._prompts:
-                self._prompts.add(key)
+                self._prompts[key] = True
                 timeline.extend(self._prompt(parts, words, message))
             return
         thoughts = mappings(message.get("thoughts"))
@@ -208,14 +209,15 @@ class Reader(ClientReader):
     def _call(self, key: str, position: int, call: Record, *, repeated: bool) -> str:
         timeline, call_id = self.timeline, identifier(call.get("id"))
         slot = (key, call_id or position)
-        if (entry := self._calls.get(slot)) and isinstance(known := entry.event, ToolCall):
+        place = self._calls.get(slot)
+        if place is not None and isinstance(known := timeline.entries[place].event, ToolCall):
             if "args" in call and not repeated:
-                entry.event = replace(known, arguments=content.arguments_of(call["args"]))
+                timeline.amend(place, replace(known, arguments=content.arguments_of(call["args"])))
             return known.call_id
         if repeated and (call_id in timeline.calls or "name" not in call):
             return call_id
         call_id = timeline.call(call_id, text(call.get("name")), content.arguments_of(call.get("args")))
-        self._calls[slot] = timeline.entries[-1]
+        self._calls[slot] = timeline.last
         return call_id
 
     def _responses(self, parts: list[Record]) -> None:
@@ -236,7 +238,7 @@ class Reader(ClientReader):
         if tool == "run_shell_command" and (codes := _EXIT_CODE.findall(text(output)[-500:])):
             failed = failed or codes[-1] not in ("0", "(none)")
         call_id = timeline.result(call_id, output, error=failed, binary=binary, tool=tool)
-        self._answered.add(call_id)
+        self._answered[call_id] = True
         self._answered_tools.add(tool)
         if not failed and (call := timeline.calls.get(call_id)):
             timeline.extend(user_reply(call.tool, call.arguments, output))

@@ -7,14 +7,15 @@ from itertools import chain
 from typing import Any
 
 from longshadow.core.model.events import Workspace
+from longshadow.store.scratch import Scratch
 from longshadow.transcripts import messages, traces
 from longshadow.transcripts.fields import first, identifier, mapping
 from longshadow.transcripts.forks import Base, bases_of
 from longshadow.transcripts.formats import CLIENTS, CONVERSATIONS, MESSAGES, TRACES, format_of
 from longshadow.transcripts.records import Line, records
-from longshadow.transcripts.runs import ClientReader, Entry, Problem, Run, Timeline
+from longshadow.transcripts.runs import ClientReader, Problem, Run, Timeline
 from longshadow.transcripts.spans import spans_in
-from longshadow.transcripts.subagents import merge, subagents_of
+from longshadow.transcripts.subagents import Entries, merge, subagents_of
 
 UNRECOGNISED_RECORDS = 1_000
 """How far into a file its format is looked for."""
@@ -25,11 +26,12 @@ _NOTHING_RECOGNISED = (
 )
 
 
-def read(source: str, shard: tuple[int, int] = (0, 1)) -> Iterator[Run | Problem]:
+def read(source: str, shard: tuple[int, int] = (0, 1), scratch: Scratch | None = None) -> Iterator[Run | Problem]:
     """The runs in a file ("-" for standard input), and a Problem for whatever could not be read.
 
     Shard (i, n) takes every n-th line of a data set with one run a line. Any other file goes whole to shard 0.
-    Raises ValueError for an impossible shard, and nothing for the file or its content.
+    With `scratch`, a long run's entries are kept there, and last until it is closed.
+    Raises ValueError for an impossible shard, StoreError if `scratch` fails, and nothing for the file or its content.
     """
     index, count = shard
     if not 0 <= index < count:
@@ -42,14 +44,14 @@ def read(source: str, shard: tuple[int, int] = (0, 1)) -> Iterator[Run | Problem
         elif index > 0:
             return
         elif name in CLIENTS:
-            yield from _session(source, name, lines)
+            yield from _session(source, name, lines, scratch or Scratch())
         elif name == TRACES:
             problems: list[Problem] = []
             spans = [span for at, value in _values(source, name, lines, problems) for span in spans_in(value, at)]
             yield from problems
             yield from traces.runs_of(source, spans)
         elif name == MESSAGES:
-            yield from _message_log(source, lines)
+            yield from _message_log(source, lines, scratch or Scratch())
         else:
             yield from _unrecognised(source, head)
 
@@ -117,14 +119,14 @@ def _conversation(source: str, number: int, value: object, place: str) -> Iterat
     yield from timeline.problems
     if timeline.entries:
         name = identifier(first(record, "id", "session_id", "conversation_id"))
-        yield Run(name or place, source, MESSAGES, timeline.entries)
+        yield Run(name or place, source, MESSAGES, list(timeline.entries))
     elif not timeline.problems:
         yield Problem(source, number, "the run has no message that is recognised")
 
 
-def _message_log(source: str, lines: Iterable[Line]) -> Iterator[Run | Problem]:
-    timeline = Timeline(source)
-    for number, value in _values(source, MESSAGES, lines, timeline.problems):
+def _message_log(source: str, lines: Iterable[Line], scratch: Scratch) -> Iterator[Run | Problem]:
+    timeline = Timeline(source, scratch=scratch)
+    for number, value in _values(source, MESSAGES, _weighed(lines, scratch), timeline.problems):
         timeline.line = number
         if (record := mapping(value)).keys() & {"role", "type"}:
             messages.add_message(timeline, record)
@@ -132,26 +134,27 @@ def _message_log(source: str, lines: Iterable[Line]) -> Iterator[Run | Problem]:
             timeline.problem("not a message: it has no role and no type")
     yield from timeline.problems
     if timeline.entries:
-        yield Run(_file_name(source), source, MESSAGES, timeline.entries)
+        yield Run(_file_name(source), source, MESSAGES, scratch.listed(timeline.entries))
     elif not timeline.problems:
         yield Problem(source, 0, _NOTHING_RECOGNISED)
 
 
-def _session(source: str, name: str, lines: Iterable[Line]) -> Iterator[Run | Problem]:
-    timeline = Timeline(source)
+def _session(source: str, name: str, lines: Iterable[Line], scratch: Scratch) -> Iterator[Run | Problem]:
+    timeline = Timeline(source, scratch=scratch)
     session_id, entries = _transcript(name, lines, timeline, bases_of(source) if name == "codex" else [])
     yield from timeline.problems
     subagents = []
     for position, subagent in enumerate(subagents_of(source), 1):
-        timeline = Timeline(subagent.path, id_prefix=f"{position}-")
+        timeline = Timeline(subagent.path, f"{position}-", scratch)
         subagents.append((subagent, _transcript(subagent.format, records(subagent.path), timeline)[1]))
         yield from timeline.problems
-    yield Run(session_id or _file_name(source), source, name, merge(entries, subagents) if subagents else entries)
+    merged = merge(entries, subagents, scratch) if subagents else entries()
+    yield Run(session_id or _file_name(source), source, name, scratch.listed(merged))
 
 
 def _transcript(
     name: str, lines: Iterable[Line], timeline: Timeline, bases: Iterable[Base] = ()
-) -> tuple[str, list[Entry]]:
+) -> tuple[str, Entries]:
     reader, source = CLIENTS[name].reader(timeline), timeline.source
     for base in bases:
         if base.path:
@@ -165,12 +168,12 @@ def _transcript(
     if reader.met_unknown and all(isinstance(entry.event, Workspace) for entry in timeline.entries):
         timeline.line = 0
         timeline.problem(f"no message recognised in this {name} transcript; its format may have changed")
-    return reader.session_id, timeline.settled()
+    return reader.session_id, timeline.settled
 
 
 def _feed(reader: ClientReader, name: str, lines: Iterable[Line]) -> None:
     timeline = reader.timeline
-    for number, value in _values(timeline.source, name, lines, timeline.problems):
+    for number, value in _values(timeline.source, name, _weighed(lines, timeline.scratch), timeline.problems):
         timeline.line = number
         # `jq --slurp` and `claude --output-format json` put the records in one list.
         for record in value if isinstance(value, list) else (value,):
@@ -178,6 +181,12 @@ def _feed(reader: ClientReader, name: str, lines: Iterable[Line]) -> None:
                 reader.feed(record)
             else:
                 timeline.problem("not a JSON object")
+
+
+def _weighed(lines: Iterable[Line], scratch: Scratch) -> Iterator[Line]:
+    for line in lines:
+        scratch.used(line.size)
+        yield line
 
 
 def _file_name(source: str) -> str:

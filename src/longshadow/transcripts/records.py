@@ -38,10 +38,10 @@ class UnreadableError(LongshadowError):
 class Line:
     """One record, parsed only when it is asked for."""
 
-    __slots__ = ("_data", "_value", "number")
+    __slots__ = ("_data", "_value", "number", "size")
 
     def __init__(self, number: int, data: bytes | None, value: Any = None) -> None:
-        self.number = number
+        self.number, self.size = number, len(data or b"")
         self._data = data
         self._value = value
 

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from longshadow.core.model.events import Event, ToolCall, ToolResult, UserMessage, Workspace
+from longshadow.store.scratch import Row, Scratch, Shelf
 from longshadow.transcripts.content import usage_of
 from longshadow.transcripts.fields import seconds
 
@@ -32,7 +33,7 @@ class Run(Struct):
     id: str
     source: str
     format: str
-    entries: list[Entry]
+    entries: Sequence[Entry]
 
 
 class Problem(Struct):
@@ -51,13 +52,16 @@ def workspace_at(root: str) -> Workspace:
 
 
 class Timeline:
-    """Collects one run's events, stamps them with the reader's position, and pairs results with calls."""
+    """Collects one run's events, stamps them with the reader's position, and pairs results with calls.
 
-    def __init__(self, source: str = "", id_prefix: str = "") -> None:
-        self.source = source
-        self.entries: list[Entry] = []
+    Whatever grows with the run is kept in `scratch`, so a reader knows an earlier entry by its place.
+    """
+
+    def __init__(self, source: str = "", id_prefix: str = "", scratch: Scratch | None = None) -> None:
+        self.source, self.scratch = source, scratch or Scratch()
+        self.entries: Row[Entry] = Row(self.scratch)
         self.problems: list[Problem] = []
-        self.calls: dict[str, ToolCall] = {}
+        self.calls: Shelf[str, ToolCall] = Shelf(self.scratch)
         self.pending: set[str] = set()
         self.line = 0
         self.time: float | None = None
@@ -65,8 +69,9 @@ class Timeline:
         self.cwd = ""
         self._id_prefix = INVENTED + id_prefix
         self._invented = 0
-        self._slots: dict[Hashable, Entry] = {}
-        self._retracted: dict[int, Entry] = {}
+        self._slots: Shelf[Hashable, int] = Shelf(self.scratch)
+        self._retracted: Shelf[int, bool] = Shelf(self.scratch)
+        self._before: dict[int, list[Entry]] = {}
         # The latest batch of parallel calls, in order: by tool name, and all of them under "".
         self._batch: defaultdict[str, deque[str]] = defaultdict(deque)
         self._batch_ended = False
@@ -90,11 +95,27 @@ class Timeline:
 
     def put(self, key: Hashable, event: Event) -> None:
         """Add an event, or update in place the one added earlier under `key`."""
-        if entry := self._slots.get(key):
-            entry.event = replace(event, actor=entry.event.actor, time=entry.event.time)
-        else:
+        if (place := self._slots.get(key)) is None:
             self.add(event)
-            self._slots[key] = self.entries[-1]
+            self._slots[key] = self.last
+        else:
+            earlier = self.entries[place].event
+            self.amend(place, replace(event, actor=earlier.actor, time=earlier.time))
+
+    @property
+    def last(self) -> int:
+        """The place of the latest entry."""
+        return len(self.entries) - 1
+
+    def amend(self, place: int, event: Event) -> None:
+        entry = self.entries[place]
+        entry.event = event
+        self.entries[place] = entry
+
+    def precede(self, place: int, event: Event) -> None:
+        """Put an event before an entry, with its time and line. It shows once the timeline is `settled`."""
+        entry = self.entries[place]
+        self._before.setdefault(place, []).append(replace(entry, event=replace(event, time=entry.event.time)))
 
     def call(self, call_id: str, tool: str, arguments: Any, cwd: str = "") -> str:
         """Add a call, and return its id, which is invented if there was none."""
@@ -128,12 +149,15 @@ class Timeline:
         # Two different recorded ids are never the same call.
         return waiting[0] if waiting and (not call_id or waiting[0].startswith(INVENTED)) else ""
 
-    def retract(self, entry: Entry) -> None:
+    def retract(self, place: int) -> None:
         """Take back an entry that a later record shows to be a repeat or out of place."""
-        self._retracted[id(entry)] = entry
+        self._retracted[place] = True
 
-    def settled(self) -> list[Entry]:
-        return [entry for entry in self.entries if id(entry) not in self._retracted]
+    def settled(self) -> Iterator[Entry]:
+        for place, entry in enumerate(self.entries):
+            yield from self._before.get(place, ())
+            if place not in self._retracted:
+                yield entry
 
     def problem(self, message: str) -> None:
         problem = Problem(self.source, self.line, message)

@@ -5,10 +5,10 @@ import math
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from longshadow.core.model.events import SubagentStart, ToolCall, ToolResult, UserMessage, Workspace
+from longshadow.store.scratch import Scratch, Shelf
 from longshadow.transcripts.fields import mapping, text
 from longshadow.transcripts.formats import CLIENTS, format_of
 from longshadow.transcripts.records import records
@@ -25,6 +26,8 @@ _HEAD_RECORDS = 200
 _SUFFIXES = tuple(kind + packing for kind in (".jsonl", ".json") for packing in ("", ".gz", ".zst"))
 _SETTLED_SECONDS = 2
 _MOST_DAYS = 3660
+Entries = Callable[[], Iterator[Entry]]
+"""Goes through one file's entries, as often as it is called."""
 
 
 class Subagent(Struct, frozen=True):
@@ -130,32 +133,38 @@ def _scan(folder: Path, version: tuple[int, ...]) -> dict[tuple[str, str], list[
     return dict(index)
 
 
-def merge(main: list[Entry], subagents: list[tuple[Subagent, list[Entry]]]) -> list[Entry]:
+def merge(main: Entries, subagents: list[tuple[Subagent, Entries]], scratch: Scratch) -> Iterator[Entry]:
     """One timeline. Each file keeps its own order, and the clock decides between files."""
-    calls = {entry.event.call_id: entry.event for entry in main if isinstance(entry.event, ToolCall)}
-    roots = {entry.event.root for entry in main if isinstance(entry.event, Workspace)} | {""}
-    own: list[tuple[Subagent, list[Entry]]] = []
-    launchers: dict[str, str] = {}
+    calls: Shelf[str, ToolCall] = Shelf(scratch)
+    roots, launchers, own = {""}, dict[str, str](), []
+    for entry in main():
+        if isinstance(entry.event, ToolCall):
+            calls[entry.event.call_id] = entry.event
+        elif isinstance(entry.event, Workspace):
+            roots.add(entry.event.root)
     for subagent, entries in subagents:
-        entries = _after_inherited(entries, calls)
-        own.append((subagent, [e for e in entries if not (isinstance(e.event, Workspace) and e.event.root in roots)]))
-        for entry in entries:
-            if isinstance(call := entry.event, ToolCall):
-                calls[call.call_id] = call
-                if call.tool in ("Agent", "Task"):
-                    launchers[text(mapping(call.arguments).get("prompt")).strip()] = subagent.actor
-    streams = [_timed(main, -math.inf)]
-    for subagent, entries in own:
-        if entries:
-            task = next((entry.event.text for entry in entries if isinstance(entry.event, UserMessage)), None)
-            launcher = launchers.get(task, "") if task else ""
-            parent = subagent.parent or (launcher if launcher != subagent.actor else "")
-            streams.append(_timed(_acted(entries, subagent.actor, parent), math.inf))
-    return [entry for _, entry in heapq.merge(*streams, key=lambda timed: timed[0])]
+        own.append((subagent, kept := partial(_own, entries, _inherited(entries(), calls), roots)))
+        for call in (entry.event for entry in kept() if isinstance(entry.event, ToolCall)):
+            calls[call.call_id] = call
+            if call.tool in ("Agent", "Task"):
+                launchers[text(mapping(call.arguments).get("prompt")).strip()] = subagent.actor
+    streams = [_timed(main(), -math.inf)]
+    for subagent, kept in own:
+        task = next((entry.event.text for entry in kept() if isinstance(entry.event, UserMessage)), None)
+        launcher = launchers.get(task, "") if task else ""
+        parent = subagent.parent or (launcher if launcher != subagent.actor else "")
+        streams.append(_timed(_acted(kept, subagent.actor, parent), math.inf))
+    return (entry for _, entry in heapq.merge(*streams, key=lambda timed: timed[0]))
 
 
-def _after_inherited(entries: list[Entry], calls: dict[str, ToolCall]) -> list[Entry]:
-    """A forked sub-agent's file opens with a copy of its parent's history."""
+def _own(entries: Entries, inherited: int, roots: set[str]) -> Iterator[Entry]:
+    for entry in islice(entries(), inherited, None):
+        if not (isinstance(entry.event, Workspace) and entry.event.root in roots):
+            yield entry
+
+
+def _inherited(entries: Iterable[Entry], calls: Shelf[str, ToolCall]) -> int:
+    """A forked sub-agent's file opens with a copy of its parent's history, of this many entries."""
     start = 0
     inherited: set[str] = set()
     for position, entry in enumerate(entries):
@@ -167,23 +176,23 @@ def _after_inherited(entries: list[Entry], calls: dict[str, ToolCall]) -> list[E
             inherited.add(event.call_id)
         if isinstance(event, ToolCall | ToolResult) and event.call_id in inherited:
             start = position + 1
-    return entries[start:]
+    return start
 
 
-def _acted(entries: list[Entry], actor: str, parent: str) -> list[Entry]:
-    began = next((entry.event.time for entry in entries if entry.event.time), None)
-    acted = [replace(entries[0], event=SubagentStart(parent, actor=actor, time=began))]
-    for entry in entries:
+def _acted(entries: Entries, actor: str, parent: str) -> Iterator[Entry]:
+    began = next((entry.event.time for entry in entries() if entry.event.time), None)
+    for position, entry in enumerate(entries()):
+        if not position:
+            yield replace(entry, event=SubagentStart(parent, actor=actor, time=began))
         event = entry.event
         if isinstance(event, SubagentStart) and not event.parent:
             event = replace(event, parent=actor)
-        acted.append(replace(entry, event=replace(event, actor=event.actor or actor)))
-    return acted
+        yield replace(entry, event=replace(event, actor=event.actor or actor))
 
 
-def _timed(entries: list[Entry], undated: float) -> Iterator[tuple[float, Entry]]:
+def _timed(entries: Iterable[Entry], undated: float) -> Iterator[tuple[float, Entry]]:
     """Each entry with a time that never runs backwards."""
-    clock = entries[0].event.time or undated if entries else undated
-    for entry in entries:
-        clock = max(clock, entry.event.time or clock)
+    clock = undated
+    for position, entry in enumerate(entries):
+        clock = max(clock, entry.event.time or clock) if position else entry.event.time or undated
         yield clock, entry

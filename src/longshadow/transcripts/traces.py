@@ -57,7 +57,7 @@ def runs_of(source: str, spans: Iterable[Span], *, is_whole: bool = True) -> Ite
         timeline = _Conversation(source, orphans, is_whole).replay(members)
         yield from timeline.problems
         if timeline.entries:
-            yield Run(name, source, "traces", timeline.entries)
+            yield Run(name, source, "traces", list(timeline.entries))
 
 
 def unplaced(trace: dict[str, Span]) -> list[Span]:

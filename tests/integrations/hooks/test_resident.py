@@ -346,7 +346,7 @@ def test_hooks_of_the_first_release_use_it_too_and_doctor_offers_quicker_ones(co
 PADDING = "Nothing much is said on this line of the guide.\n"
 
 
-@pytest.mark.parametrize("lines", [3000, 15_000], ids=["bulky", "huge"])
+@pytest.mark.parametrize("lines", [3000, 45_000], ids=["bulky", "huge"])
 def test_a_large_result_is_answered_first_and_indexed_before_the_next_check(codex, lines):
     codex.warmed().prompt("Summarise https://docs.example/guide for me.")
     codex.transcript = codex.transcript.with_suffix(".none")

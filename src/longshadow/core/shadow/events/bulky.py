@@ -14,8 +14,9 @@ from longshadow.core.shadow.index import Role
 from longshadow.core.shadow.shadow import Shadow
 
 BULKY_CHARS = 64 * 1024
-HUGE_CHARS = 512 * 1024
+HUGE_CHARS = 2 * limits.MIB
 """Sizes are counted this far and no further."""
+_COMPARED_WHOLE = 512 * 1024
 _PART = 400
 _NODE_CHARS = 16
 _NEVER_BULKY = (
@@ -74,7 +75,7 @@ def unread_facts(event: events.Event, size: int, token: str, shadow: Shadow) -> 
         if isinstance(fact, facts.Returned):
             # Only `loop` compares these digests.
             ends = (len(content), content[:BULKY_CHARS], content[-BULKY_CHARS:]) if isinstance(content, str) else token
-            digest = shadow.records.hasher.digest(repr(content if size < HUGE_CHARS else ends))
+            digest = shadow.records.hasher.digest(repr(content if size < _COMPARED_WHOLE else ends))
             yield replace(fact, digest=digest, received=_unread(fact.received, token), waiting=False, gist="", shown={})
         else:
             yield _unread(fact, token) if isinstance(fact, facts.Received) else fact
