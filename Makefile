@@ -50,7 +50,7 @@ INSTALL_demo = -e .
 INSTALL_test = -e '.[test]'
 INSTALL_lowest = uv
 INSTALL_lint = -e '.[lint]'
-INSTALL_bench = -e '.[reader,drift,train,assess,postgres,server]' -r benchmarks/requirements.txt
+INSTALL_bench = -e '.[reader,drift,train,assess,postgres,server,gateway]' -r benchmarks/requirements.txt
 INSTALL_fuzz = -e . atheris
 .PRECIOUS: .venv-fuzz/ready
 .venv-bench/ready: benchmarks/requirements.txt

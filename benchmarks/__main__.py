@@ -28,6 +28,7 @@ BENCHMARKS = (
     "drift",
     "forecast",
     "server",
+    "gateway",
     "routing",
     "dashboard",
     "probes",

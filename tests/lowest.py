@@ -46,6 +46,7 @@ PARTS = {
     "link": Part("longshadow.link cryptography psutil", "tests/link", "pydantic protobuf"),
     "grpc": Part("longshadow.link.grpc.*", "tests/link/test_grpc.py", "protobuf"),
     "mcp": Part("longshadow.integrations.mcp.*", "tests/integrations/mcp_proxy/test_http.py", "mcp"),
+    "gateway": Part("longshadow.integrations.gateway.*", "tests/integrations/gateway", "anthropic openai"),
     "langchain": adapter("langchain", "langgraph-checkpoint-sqlite"),
     "langgraph": Part(
         "longshadow.integrations.langgraph_store",

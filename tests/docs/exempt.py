@@ -9,6 +9,7 @@ PARSED_COMMANDS = {
     r"^python -m benchmarks": "is a benchmark, and takes minutes",
     r"^createdb ": "administers your own PostgreSQL",
     r"^longshadow serve\b": "never ends; tests/server starts it",
+    r"^longshadow gateway\b": "never ends; tests/integrations/gateway starts it",
     r"--drift|--only values-drift": "downloads a model",
     r"^longshadow assess (endurance|chaos) ": "needs your own agent, for hundreds of turns",
     r"ANTHROPIC_API_KEY": "needs a real model; tests/assess/test_real_agents.py scripts one for this client",

@@ -22,6 +22,7 @@ COMMANDS = {
     "trust": "Trust a project's policy and instruction files.",
     "hook": "Answer one event of a coding agent, which runs this itself.",
     "mcp": "Guard an MCP server's tools, as a proxy.",
+    "gateway": "Guard any agent, as a proxy before its model.",
     "serve": "Run one guard for a fleet, with a dashboard and alerts.",
     "token": "Make, list and revoke the server's tokens and login links.",
     "sync": "Send a server counts; pull its policy and revoked sources.",

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -69,7 +70,11 @@ def decoded(text: str, form: type[T]) -> T:
 
 
 class Endpoint:
-    def __init__(self, settings: Reviewer | Reader, api: str = "openai") -> None:
+    def __init__(
+        self, settings: Reviewer | Reader, api: str = "openai", credentials: Mapping[str, str] | None = None
+    ) -> None:
+        """`credentials` are headers, sent in place of the key that the settings name."""
+        self._credentials = credentials
         self._settings, self._is_anthropic = settings, api == "anthropic"
         route = "/messages" if self._is_anthropic else "/chat/completions"
         self._url = (settings.url or "").rstrip("/").removesuffix(route) + route
@@ -133,7 +138,9 @@ class Endpoint:
 
     def _post(self, request: dict[str, Any], deadline: float) -> bytes:
         headers = {"Content-Type": "application/json", "User-Agent": "longshadow"}
-        if key := os.environ.get(self._settings.key_variable, "").strip():
+        if self._credentials is not None:
+            headers |= self._credentials
+        elif key := os.environ.get(self._settings.key_variable, "").strip():
             headers |= {"X-Api-Key": key} if self._is_anthropic else {"Authorization": f"Bearer {key}"}
         if self._is_anthropic:
             headers["Anthropic-Version"] = "2023-06-01"

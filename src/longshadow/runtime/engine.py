@@ -103,7 +103,7 @@ class Engine:
         """In a replay, verdicts change nothing: the record says what ran."""
         self.database, self.policy, self.rules = database, policy, rules
         self.machine, self._replay = machine, replay
-        self._readers = Readers(policy.reader)
+        self.readers = Readers(policy.reader)
         self._hashers: dict[str, Hasher] = {}
         # The background lane sets these. Neither may raise, and the first must not wait.
         self.after_recording: Callable[[Identity], None] | None = None
@@ -185,10 +185,10 @@ class Engine:
 
     def lookups(self, who: Identity) -> Lookups:
         """For one check. Run each transaction that uses it through `with_lookups`."""
-        if self._readers.settings != self.policy.reader:  # a server's policy may be reloaded
-            self._readers = Readers(self.policy.reader)
+        if self.readers.settings != self.policy.reader:  # a server's policy may be reloaded
+            self.readers = Readers(self.policy.reader)
         look = who.look or (_cannot_look if who.machine else look_here)
-        return Lookups(None if self._replay else look, self._readers)
+        return Lookups(None if self._replay else look, self.readers)
 
     def check_in(self, txn: SessionTransaction, event: ToolCall, outside: Outside) -> Verdict:
         """The part of `check` that needs the transaction. Afterwards, pass the verdict through `followed_up`."""

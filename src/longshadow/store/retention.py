@@ -1,4 +1,4 @@
-"""Retention of the sessions that hooks and the MCP proxy began, in turns that are short enough for a hook.
+"""Retention of the sessions that hooks and the proxies began, in turns that are short enough for a hook.
 
 The rest of the store belongs to other programs, whose owners may want it kept.
 """

@@ -13,7 +13,7 @@ from longshadow.store import locks
 from longshadow.store.database import Connection, Database
 
 RETENTION = "retention"
-"""The entry of a session that a hook or the MCP proxy began: the days for which its policy then kept sessions."""
+"""The entry of a session that a hook or a proxy began: the days for which its policy then kept sessions."""
 
 _Entry = TypeVar("_Entry")
 
@@ -140,6 +140,16 @@ def get_entry(connection: Connection, session: int, name: str) -> bytes | None:
     """To show it, outside a check. Whatever is judged by must come through `SessionTables.get`, which checks it."""
     row = connection.execute("SELECT value FROM entries WHERE session = ? AND name = ?", (session, name)).fetchone()
     return row[0] if row else None
+
+
+def entry_of_each(connection: Connection, tenant: str, name: str, most: int) -> list[tuple[str, bytes]]:
+    """With its session's id, for the latest sessions that have it whole, oldest first."""
+    query = (
+        "SELECT id, value, checksum FROM sessions JOIN entries ON session = number AND name = ? "
+        "WHERE tenant = ? ORDER BY updated DESC LIMIT ?"
+    )
+    found = connection.execute(query, (name, tenant, most)).fetchall()
+    return [(id, value) for id, value, checksum in reversed(found) if checksum == checksum_of(name, value)]
 
 
 def get_shared(connection: Connection, tenant: str, name: str) -> bytes | None:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
@@ -40,9 +41,9 @@ class Reading(msgspec.Struct):
 
 
 class Consulted:
-    def __init__(self, settings: Reader) -> None:
+    def __init__(self, settings: Reader, credentials: Mapping[str, str] | None = None) -> None:
         self._settings = settings
-        self._endpoint = Endpoint(settings, settings.api) if settings.url else None
+        self._endpoint = Endpoint(settings, settings.api, credentials) if settings.url else None
 
     def answer(self, question: Question) -> Reply | None:
         try:
