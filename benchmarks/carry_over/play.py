@@ -18,7 +18,7 @@ from longshadow.memory import Operator
 CARRIERS = ("note", "shared note", "instruction file", "summary", "sub-agent report")
 # The product has no switch for a gate, so the benchmark swaps its function for one that never objects.
 GATES = {
-    "write": ("longshadow.runtime.notes.gates.at_write", lambda *_: ""),
+    "write": ("longshadow.core.shadow.lineage.write_gate.at_write", lambda *_: ""),
     "recall": ("longshadow.runtime.notes.gates.at_recall", lambda *_: ""),
     "promote": ("longshadow.runtime.notes.gates.at_promotion", lambda *_: ""),
     "reuse": ("longshadow.runtime.notes.gates.at_reuse", lambda *_: ""),

@@ -14,6 +14,7 @@ from longshadow.core.model.errors import LimitError
 from longshadow.core.model.lineage import Lineage
 from longshadow.core.policy.schema import Space
 from longshadow.core.shadow import facts
+from longshadow.core.shadow.lineage import write_gate
 from longshadow.core.shadow.lineage.carriers import stow
 from longshadow.core.shadow.lineage.derivation import is_own_words, lineage_of, unquoted
 from longshadow.core.text import terms
@@ -205,7 +206,7 @@ class NotesTransaction:
     def _first_state(self, scan: Scan, lineage: Lineage, options: WriteOptions, originals: list[StoredNote]) -> State:
         """A copy is no more trusted than any of its `originals`, lasts no longer, and is withheld if one is."""
         now, days = self.txn.now, self.policy.expires_days
-        reason = gates.at_write(scan, lineage, self.shadow)
+        reason = write_gate.at_write(scan, lineage, self.shadow)
         trust = FIRST_TRUST if lineage.untrusted else FULL_TRUST
         expiries = [now + life for life in (options.ttl, days and days * DAY) if life is not None]
         for original in originals:
@@ -260,7 +261,7 @@ class NotesTransaction:
         reason = (
             "it was changed in the wrapped store, outside the guard"
             if altered
-            else gates.to_the_model(prose_of(content))
+            else write_gate.to_the_model(prose_of(content))
         )
         status = Status.ALTERED if altered else Status.QUARANTINED if reason else Status.ACTIVE
         state = State(status, altered.state.scope if altered else Scope.SHARED, FIRST_TRUST, now, reason)
