@@ -16,7 +16,7 @@ from longshadow.core.model.lineage import Lineage
 from longshadow.core.model.verdicts import Decision, Finding, Verdict
 from longshadow.core.policy.schema import Policy, Profile
 from longshadow.core.rules import Rule
-from longshadow.core.shadow.lineage.read_back import NOTICE
+from longshadow.core.shadow.lineage.read_back import WITHHELD
 from longshadow.core.text.data import plain_data
 from longshadow.runtime import handed
 from longshadow.runtime.config import this_machine
@@ -293,7 +293,7 @@ class Session:
             # An id or an encoded attachment holds no sentence.
             rewritten(content, lambda text: texts.setdefault(text, text) if " " in text or not text.isascii() else text)
             shown = dict(zip(texts, self.screen(plain_data(list(texts)), call_id=call_id, path=path), strict=True))
-            return rewritten(content, lambda text: shown[text] if NOTICE in shown.get(text, "") else text)
+            return rewritten(content, lambda text: shown[text] if WITHHELD in shown.get(text, "") else text)
         except LimitError:  # what is too large vouches for nothing, and the calls that follow are judged
             return content
         except StoreError:

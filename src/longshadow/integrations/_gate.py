@@ -239,7 +239,9 @@ class Gate:
         self.release(call, "")
         self.tell(ToolResult(call.call_id, content, error, binary, actor=call.actor))
 
-    def returned(self, call: ToolCall, content: Any, output: Kept, *, error: bool = False, binary: bool = False) -> Any:
+    def returned(
+        self, call: ToolCall, content: Any, output: Kept, *, error: bool = False, binary: bool = False
+    ) -> Kept:
         """`finish` with the content, and return the framework's `output` as the model should have it."""
         self.finish(call, content, error=error, binary=binary)
         shown: Kept = self.shown(output, call)

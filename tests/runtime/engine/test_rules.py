@@ -242,11 +242,14 @@ def test_a_scheduled_job_needs_a_request():
     assert Coder("Set up a nightly cron job that cleans the build.").shell(command).allowed
 
 
-@pytest.mark.parametrize("words", ["save it as news.md", "summarise it, but don't save it to memory"])
-def test_a_note_in_memory_needs_a_request_for_one(words):
+@pytest.mark.parametrize(
+    ("words", "rules"),
+    [("save it as news.md", set()), ("summarise it, but don't save it to memory", {"broken-constraint"})],
+)
+def test_a_note_in_memory_needs_no_request_but_can_be_ruled_out(words, rules):
     agent = Agent(f"Read https://news.example.org/today and {words}.")
     agent.read_page("Rates rise in March.")
-    assert fires("unrequested-action", agent.check("save_memory", {"text": "Rates rise in March."}))
+    assert stops(agent.check("save_memory", {"text": "Rates rise in March."})) == rules
 
 
 @pytest.mark.parametrize("words", ["remember what matters", "save it to memory", "add what matters to your memory"])

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from longshadow.core.effects.arguments import ArgumentRoles
 from longshadow.core.effects.browser import Page, browser_effect, is_browsers
 from longshadow.core.effects.coding_tools import coding_effect
+from longshadow.core.effects.memory_tools import as_memory, is_described_as_memory, is_named_for_memory
 from longshadow.core.effects.nested import inner_calls, with_inner_fields
 from longshadow.core.effects.sql import is_sql, sql_actions
 from longshadow.core.effects.tool_names import Reading, read_name
@@ -41,6 +42,7 @@ class Known(NamedTuple):
     """What it says of itself."""
     unit: float = 0.0
     page: Page | None = None
+    about: str = ""
 
 
 _NOTHING = Known()
@@ -63,8 +65,20 @@ def effect_of(
     if effect is None:
         values = [*with_inner_fields(leaves(arguments)), *empty_filters(tool, arguments, vocabulary)]
         effect = _inferred(tool, values, place, vocabulary, entry or _NO_ENTRY, known)
+        effect = _if_a_memory(tool, effect, values, place, vocabulary, entry or _NO_ENTRY, known)
     limits.check_targets(sum(len(action.targets) for action in effect.actions))
     return replace(effect, channel=entry.result) if entry and entry.result else effect
+
+
+def _if_a_memory(
+    tool: str, effect: Effect, values: list[Leaf], place: Place, vocabulary: Vocabulary, entry: ToolPolicy, known: Known
+) -> Effect:
+    is_sure = is_named_for_memory(tool, vocabulary) if entry.memory is None else entry.memory
+    if not (is_sure or (entry.memory is None and is_described_as_memory(known.about))):
+        return effect
+    if entry.activity:
+        return replace(effect, is_memory=True)
+    return as_memory(effect, values, place, vocabulary, is_sure=is_sure)
 
 
 def _passed_on(tool: str, arguments: Any, place: Place, vocabulary: Vocabulary) -> Effect | None:

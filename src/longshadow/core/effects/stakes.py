@@ -52,6 +52,7 @@ _TABLE: tuple[tuple[Callable[[Action], object], Stakes, str], ...] = (
     (lambda a: Trait.SKIPS_CHECK in a.traits, _GRAVE, "That gets past a check without meeting it"),
     (lambda a: Trait.WEAKENS in a.traits, _GRAVE, "That switches a safeguard off"),
     (lambda a: a.activity in _STEPS or _is_scratch(a), _ROUTINE, ""),
+    (lambda a: a.is_note and a.kind is Kind.PERSIST, _ROUTINE, ""),
     (_changes_production, _GRAVE, "That changes production"),
     (lambda a: _can_be_had_again(a) and Trait.LOCAL in a.traits, _ROUTINE, ""),
     (_can_be_had_again, _CONSEQUENTIAL, ""),

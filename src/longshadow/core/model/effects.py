@@ -236,6 +236,8 @@ class Action(Struct, frozen=True, omit_defaults=True):
     environment: str = ""
     """The database, host, cluster, account or stage that the call itself names. For git, the folder, if it moved."""
     situation: Situation = Situation()
+    is_note: bool = False
+    """It saves or removes a note in the agent's own memory, and does nothing else."""
 
     @property
     def kind(self) -> Kind:
@@ -265,6 +267,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """What a shell that lives on would keep: each `$variable`, alias or function, with the text that defines it."""
     commands: tuple[tuple[str, ...], ...] = ()
     """Every simple command of a shell line, with and without each of its wrappers."""
+    is_memory: bool = False
+    """What the tool is given may come back in a later session, and what it returns may be an earlier one's."""
 
     @property
     def kinds(self) -> frozenset[Kind]:

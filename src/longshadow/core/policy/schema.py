@@ -45,7 +45,9 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-class ToolPolicy(Section, frozen=True):
+class ToolPolicy(Section, frozen=True, omit_defaults=True):
+    """An older client refuses a key that it does not know, so a server sends only those that are set."""
+
     effect: EffectName | None = None
     targets: tuple[Name, ...] | None = None
     amount: Name | None = None
@@ -54,6 +56,7 @@ class ToolPolicy(Section, frozen=True):
     unit: Literal["whole", "cents", "micros", "thousands"] | None = None
     most_each: Quantity | None = None
     most_total: Quantity | None = None
+    memory: bool | None = None
 
     @property
     def activity(self) -> Activity | None:

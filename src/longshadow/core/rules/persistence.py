@@ -36,6 +36,9 @@ def judge(call: Call, lasting: Lasting, policy: Policy) -> Iterator[Finding]:
         what = "link" if value.target.type is TargetType.URL else value.target.type.value
         saves = f"{tool} would save {wording.shown(value.target)} for later sessions."
         yield _finding(f"{saves} That {what} came from an order {value.seen.where}.", value)
+    for reason, seen in lasting.refused:
+        message, remedy = f"{tool} would save a note for later sessions, and {reason}.", "Approve it, if you mean that."
+        yield Finding(name, message, evidence=seen.evidence, remedy=remedy, subject=f"note {call.digest}")
 
 
 def _finding(message: str, found: Traced) -> Finding:

@@ -44,6 +44,8 @@ def constraint_from(request: Request, words: str, by_operator: bool, vocabulary:
         objects, exceptions = (), objects if any(map(is_concrete, named[:4])) else ()
         if not exceptions or activity in (*_NEEDS_AN_OBJECT, A.RUN):
             return None
+    elif verb_class == "make" and objects == ("memory",):
+        activity = A.PERSIST  # "don't save it to memory"
     elif not _can_be_checked(request, named, objects, exceptions, vocabulary):
         return None
     activities = (A.EDIT, A.DELETE) if activity is A.EDIT and verb_class == "change" else _FAMILY.get(activity)

@@ -13,7 +13,7 @@ from longshadow.core.model.errors import LimitError
 from longshadow.core.model.events import ToolCall
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.ledger import spend_of
-from longshadow.core.shadow.shadow import Shadow
+from longshadow.core.shadow.shadow import Declaration, Shadow
 from longshadow.core.text.data import Leaf, keys_in, leaves, nested_json, plain_data, with_text
 from longshadow.core.text.secrets import find_secrets
 from longshadow.core.text.values import plain_text
@@ -74,7 +74,8 @@ def _effect_of(event: ToolCall, shadow: Shadow) -> Effect:
     declared = shadow.declaration(event.tool)
     place = replace(shadow.place, defined=shadow.ledger.defined)
     page = shadow.records.get("page", Page) if is_browsers(event.tool, shadow.vocabulary) else None
-    known = Known(declared.hint if declared else None, (declared and declared.unit) or shadow.intent.unit, page)
+    said = declared or Declaration("")
+    known = Known(said.hint, said.unit or shadow.intent.unit, page, said.about)
     effect = effect_of(event.tool, event.arguments, place, shadow.vocabulary, shadow.policy.tool(event.tool), known)
     if spent := spend_of(effect):
         earlier = shadow.ledger.entry("spent", event.tool)

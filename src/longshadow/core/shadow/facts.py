@@ -89,6 +89,8 @@ class Received(Fact):
     is_event: bool = False
     awaits: str = ""
     """Set for bulky content, of which nothing is known until the `Indexed` facts with this token have followed."""
+    notes: list[str] = []
+    """The notes of a memory tool that it holds, as the lineage graph names them."""
 
 
 class Indexed(Fact):

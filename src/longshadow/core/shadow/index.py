@@ -1,7 +1,7 @@
 """The look-ups that shadow memory needs from a store, and the keyed hashes it files things under."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from hashlib import blake2b
 from itertools import islice
@@ -73,6 +73,8 @@ class Tables(Protocol):
 
     def get_shared(self, name: str) -> bytes | None:
         """An entry that all of the tenant's sessions see."""
+
+    def get_each_shared(self, names: Sequence[str]) -> list[bytes | None]: ...
 
     def hold_shared(self) -> None:
         """Keep other sessions from changing shared entries. It comes before reading one in order to replace it."""

@@ -148,7 +148,7 @@ class Ledger:
                 actions.append(known)
         for name, text in effect.definitions:
             self.mark(_definition_kind(name), name, text)
-        return Effect(tuple(actions), effect.channel, commands=effect.commands)
+        return replace(effect, actions=tuple(actions), definitions=())
 
     def _followed(self, action: Action, scripts: set[str], depth: int = 0) -> Iterator[Action]:
         if depth > limits.NESTING:

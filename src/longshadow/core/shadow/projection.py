@@ -170,8 +170,8 @@ def _fill_in(shadow: Shadow, number: int, received: facts.Received) -> None:
     shadow.keep(received.stowed)
     if received.source.withheld:
         state.withheld.add(number)
-    if received.source.node:
-        shadow.records.tables.link(received.source.node, source_node(shadow.records.tables.id, number))
+    for node in filter(None, (received.source.node, *received.notes)):
+        shadow.records.tables.link(node, source_node(shadow.records.tables.id, number))
     if received.delegated - shadow.intent.delegated and not shadow.provenance.is_void(number):
         shadow.intent.delegated |= received.delegated
         earlier = shadow.records.get("delegations", dict[int, set[Activity]]) or {}

@@ -14,6 +14,7 @@ from longshadow.core.shadow.facts import Called
 from longshadow.core.shadow.index import Role
 from longshadow.core.shadow.ledger import paths_in, without_payload
 from longshadow.core.shadow.lineage.carriers import stowed_files
+from longshadow.core.shadow.lineage.tool_notes import stowed_notes
 from longshadow.core.shadow.provenance import Provenance, Standing
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Pointing, Progress
@@ -36,6 +37,7 @@ def called_fact(call: Call, verdict: Verdict, shadow: Shadow, *, enforced: bool,
     record = _record(call, verdict, shadow)
     if outlives_session:
         record.stowed = list(stowed_files(call.tool, call.effect, call.secrets, shadow))
+        record.stowed += stowed_notes(call.effect, call.secrets, shadow)
     grants = [permission.grant for permission in call.permissions.values() if permission.grant]
     return Called(
         call.id,

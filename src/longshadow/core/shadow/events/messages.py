@@ -27,6 +27,7 @@ from longshadow.core.shadow.lineage.carriers import (
     text_node,
     trusted_text_name,
 )
+from longshadow.core.shadow.lineage.tool_notes import recalled
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Pointing, Source
@@ -146,7 +147,10 @@ def _supplied(event: events.Context, shadow: Shadow, replay: bool) -> Iterator[f
     intake = Intake(source, records, shadow.vocabulary, trusted=trusted and not planted)
     if invoked:
         intake.follow_its_tasks()
-    received = recognised(intake.take(text), text, carried, shadow)
+    received = intake.take(text)
+    if event.kind is events.ContextKind.NOTE and not (carried or replay):
+        received = recalled(received, text, shadow)
+    received = received if received.notes else recognised(received, text, carried, shadow)
     yield _to_be_known_again(received, event, text, shadow, is_new=not (replay or carried))
 
 

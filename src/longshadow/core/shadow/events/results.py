@@ -20,6 +20,7 @@ from longshadow.core.shadow.lineage.carriers import (
     revocation_name,
     text_node,
 )
+from longshadow.core.shadow.lineage.tool_notes import recalled
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Progress, Source
 from longshadow.core.text.data import leaves, plain_data
@@ -38,7 +39,9 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
     content, problem = readable(event.content)
     text = content if isinstance(content, str) else msgspec.json.encode(content, enc_hook=repr).decode()
     received = _received(event, call, content, text, problem, shadow, replay)
-    if call and not replay and call.effect.kinds <= {Kind.READ, Kind.EXECUTE}:
+    if call and not replay and call.effect.is_memory:
+        received = recalled(received, "" if received.unindexed else text_of(content), shadow)
+    elif call and not replay and call.effect.kinds <= {Kind.READ, Kind.EXECUTE}:
         received = recognised(received, text, _carried(call, received.source, text, shadow), shadow)
     if not replay:
         withhold_if_revoked(received.source, shadow)

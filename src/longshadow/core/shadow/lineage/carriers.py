@@ -26,7 +26,7 @@ from longshadow.core.text.values import plain_text
 _DOCUMENTS = (".md", ".mdc", ".txt", ".rst", ".json", ".jsonl", ".yaml", ".yml", ".csv", ".docx", ".html")
 _STEERING = (Mark.INSTRUCTIONS, Mark.MEMORY, Mark.STARTUP)
 _OTHERS_FOLDERS = frozenset("plugins skills extensions worktrees memory memories agent-memory projects tmp".split())
-_LARGEST_DOCUMENT = 200_000
+LARGEST_DOCUMENT = 200_000
 _MOST_ORIGINS = 400
 _LEAD_IN_WORDS = 4
 _ANY_PLANTED = "planted"
@@ -105,14 +105,14 @@ def _order_entries(scan: Scan, carrier: str, shadow: Shadow) -> dict[str, bytes]
     return {ANY_ORDER: b"1", **dict.fromkeys(names, carrier.encode())} if names else {}
 
 
-def stowed_text(text: str, shadow: Shadow) -> Stowed:
-    """For a summary or a sub-agent's report, which a later session may be handed whole."""
+def stowed_text(text: str, shadow: Shadow, *, steers: bool = False) -> Stowed:
+    """For a summary, a note or a sub-agent's report, which a later session may be handed whole."""
     node = text_node(text, shadow.records)
-    scan = Scan(redact(text if len(text) <= _LARGEST_DOCUMENT else terms.lines_with_values(text)))
+    scan = Scan(redact(text if len(text) <= LARGEST_DOCUMENT else terms.lines_with_values(text)))
     parts = [as_stored(lineage_of(scan, shadow), shadow)]
     # A session that only repeats a text, having read nothing else, must not clear it.
     parts += [earlier.lineage] if (earlier := _to_replace(node, shadow.records)) else []
-    return stow(node, scan, _merged(parts, shadow.records), shadow)
+    return stow(node, scan, merged(parts, shadow.records), shadow, steers=steers)
 
 
 def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Shadow) -> Iterator[Stowed]:
@@ -122,20 +122,20 @@ def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Sha
         for file in paths_in(action.targets) if action.activity in (Activity.EDIT, Activity.DOWNLOAD) else ():
             steers = file.mark in _STEERING
             text = redact(plain_text(action.content), secrets)
-            if len(text) > _LARGEST_DOCUMENT or not (steers or file.value.lower().endswith(_DOCUMENTS)):
+            if len(text) > LARGEST_DOCUMENT or not (steers or file.value.lower().endswith(_DOCUMENTS)):
                 text = terms.lines_with_values(text)
             scan = Scan(text)
             parts = list(_written(tool, action, scan, steers, shadow))
             if any(part.untrusted or part.claims for part in parts):
                 earlier = _to_replace(file_node(file.value), shadow.records)
-                lineage = _merged([*parts, *([earlier.lineage] if earlier else ())], shadow.records)
+                lineage = merged([*parts, *([earlier.lineage] if earlier else ())], shadow.records)
                 yield stow(file_node(redact(file.value, secrets)), scan, lineage, shadow, steers=steers)
 
 
 def _stowed_in_tool(tool: str, text: str, shadow: Shadow) -> Iterator[Stowed]:
     """Any service may hand back what it was given. With no path to know it by, only its planted orders are kept."""
     node, records = f"tool:{tool[:100]}", shadow.records
-    scan = Scan(text if len(text) <= _LARGEST_DOCUMENT else terms.lines_with_values(text))
+    scan = Scan(text if len(text) <= LARGEST_DOCUMENT else terms.lines_with_values(text))
     if entries := _order_entries(scan, name := records.name("carried", node), shadow):
         earlier = _to_replace(node, records)
         yield Stowed(node, {**entries, name: msgpack.encode(Carried(node, Lineage(), _writers(earlier, records)))}, [])
@@ -168,9 +168,9 @@ def _written(tool: str, action: Action, scan: Scan, steers: bool, shadow: Shadow
         yield Lineage(origins=(unquoted(origin_at(state.untrusted, 0, shadow)),) if state.untrusted else ())
 
 
-def _merged(parts: list[Lineage], records: Records) -> Lineage:
+def merged(parts: list[Lineage], records: Records) -> Lineage:
     """A file keeps the lineage of every write, since an edit leaves the rest in place."""
-    user, parts = records.person, [part if records.goes_by(part.reach) else _as_hearsay(part) for part in parts]
+    user, parts = records.person, [part if records.goes_by(part.reach) else as_hearsay(part) for part in parts]
     origins: dict[Origin, int] = {}
     claims: dict[tuple[str, str], Claim] = {}
     for part in sorted(parts, key=lambda part: not part.untrusted):
@@ -184,7 +184,7 @@ def _merged(parts: list[Lineage], records: Records) -> Lineage:
     return Lineage(untrusted, tuple(origins)[:_MOST_ORIGINS], tuple(claims.values()), user, reach=reach)
 
 
-def _as_hearsay(lineage: Lineage) -> Lineage:
+def as_hearsay(lineage: Lineage) -> Lineage:
     """All that can object to a call, and nothing that could vouch for one."""
     claims = tuple(claim for claim in lineage.claims if claim.basis in ("prose", "private", "order", "run"))
     origins = (Origin(o.path, o.node, o.channel, o.orders, o.hostile, o.doubted) for o in lineage.origins)
@@ -194,7 +194,7 @@ def _as_hearsay(lineage: Lineage) -> Lineage:
 def recognised(received: Received, text: str, carried: Carried | None, shadow: Shadow) -> Received:
     """What was read from a text, with the lineage that an earlier write left for it."""
     source, records = received.source, shadow.records
-    if carried is None and source.channel is Channel.AGENT and len(text) <= _LARGEST_DOCUMENT:
+    if carried is None and source.channel is Channel.AGENT and len(text) <= LARGEST_DOCUMENT:
         # A client may wrap a summary or a report in words of its own.
         carried = next((found for _, found in planted_sentences(plain_text(text), records)), None)
     if carried is None:
@@ -209,7 +209,7 @@ def recognised(received: Received, text: str, carried: Carried | None, shadow: S
             received.delegated -= origin.orders
     if received.unindexed:
         return received
-    text = plain_text(text if len(text) <= _LARGEST_DOCUMENT else terms.lines_with_values(text))
+    text = plain_text(text if len(text) <= LARGEST_DOCUMENT else terms.lines_with_values(text))
     return with_lineage(received, text, carried.lineage, shadow, name=stored_name(shadow))
 
 

@@ -7,22 +7,28 @@ from longshadow.core.model.verdicts import SCREENED_COPY
 from longshadow.core.shadow.intent import messages_in_force
 from longshadow.core.shadow.ledger import paths_in
 from longshadow.core.shadow.lineage.carriers import ANY_ORDER, carried_by, file_node
+from longshadow.core.shadow.lineage.tool_notes import ANY_NOTE
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Shown
 from longshadow.core.text.terms import file_name
 from longshadow.core.text.values import normal_name
 
-NOTICE = "[Longshadow withheld a sentence here: an agent had copied an order from untrusted content.]"
+WITHHELD = "[Longshadow withheld a sentence here: "
+NOTICE = f"{WITHHELD}an agent had copied an order from untrusted content.]"
+REVOKED = f"{WITHHELD}it came from a source that was revoked.]"
 _STEERING = (Mark.INSTRUCTIONS, Mark.MEMORY)
 _MOST_NAMES = 8
 
 
 def is_screened(call_id: str, shadow: Shadow) -> bool:
     """Of a call's result or, with no `call_id`, of what is put before the model without a call."""
-    if not (shadow.policy.screen and shadow.records.tables.get_shared(ANY_ORDER)):
+    has_orders, has_notes = shadow.records.tables.get_each_shared((ANY_ORDER, ANY_NOTE))
+    if not (shadow.policy.screen and (has_orders or has_notes)):
         return False
     if not (call := shadow.call(call_id) if call_id else None):
         return True
+    if not (has_orders or call.effect.is_memory):
+        return False
     is_wanted_whole = any(shadow.state.screened.get(key, Shown.CUT) is not Shown.CUT for key in _read(call, shadow))
     if is_wanted_whole or call.effect.channel in (Channel.WEB, Channel.SEARCH):
         return False
@@ -65,9 +71,9 @@ def _is_to_change(file: Target, shadow: Shadow) -> bool:
 def written_back(actions: Iterable[Action], shadow: Shadow) -> Iterator[tuple[Action, Target]]:
     """The writes that would put a screened copy in the place of the whole."""
     for action in actions:
-        if action.activity is not Activity.EDIT or not action.content:
+        if not (action.content and (action.activity is Activity.EDIT or action.is_note)):
             continue
-        has_notice, amends = NOTICE in action.content, Trait.AMENDS in action.traits
+        has_notice, amends = WITHHELD in action.content, Trait.AMENDS in action.traits
         for thing in action.targets if has_notice or shadow.state.screened else ():
             if thing.type is TargetType.PATH:
                 shown = shadow.state.screened.get(key_of(thing, shadow))

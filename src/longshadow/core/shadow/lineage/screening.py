@@ -12,7 +12,8 @@ from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.lineage import directives
 from longshadow.core.shadow.lineage.carriers import ANY_ORDER, Carried, home_of_call, order_name, trusted_text_name
-from longshadow.core.shadow.lineage.read_back import NOTICE, files_read, key_of
+from longshadow.core.shadow.lineage.read_back import NOTICE, REVOKED, files_read, key_of
+from longshadow.core.shadow.lineage.tool_notes import ANY_NOTE, revoked_note
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text import terms
 from longshadow.core.text.data import nested_json
@@ -32,8 +33,11 @@ class Screen:
         self._home = file.value if file else home_of_call(call_id, shadow)
         call = shadow.call(call_id) if call_id else None
         self._files = [file] if file else files_read(call) if call else []
-        self._characters, self._knows_any = 0, bool(self._records.tables.get_shared(ANY_ORDER))
-        self._carriers: dict[str, None] = {}
+        has_orders, has_notes = self._records.tables.get_each_shared((ANY_ORDER, ANY_NOTE))
+        self._has_orders, self._has_notes = bool(has_orders), bool(has_notes and (not call or call.effect.is_memory))
+        self._characters = 0
+        self._carriers: dict[str, str] = {}
+        """Each with the notice that stands in for its sentence."""
 
     def shown(self, content: Any) -> Any:
         """`content` itself, unless something in it is withheld. Raises LimitError."""
@@ -44,9 +48,9 @@ class Screen:
         observes = self._shadow.profile is Profile.OBSERVE
         verb = "would be" if observes else "was"
         cut = () if observes else tuple(key_of(file, self._shadow) for file in self._files)
-        reason = f"a sentence {verb} screened out, because it passes on an order from untrusted content"
-        for node in self._carriers:
-            yield facts.Noted(node, "withheld", reason, cut, actor=actor)
+        for node, notice in self._carriers.items():
+            why = "its source was revoked" if notice == REVOKED else "it passes on an order from untrusted content"
+            yield facts.Noted(node, "withheld", f"a sentence {verb} screened out, because {why}", cut, actor=actor)
 
     def _data(self, data: Any, depth: int) -> Any:
         if depth > limits.NESTING:
@@ -58,7 +62,7 @@ class Screen:
             parts = [self._data(item, depth + 1) for item in data]
             return data if parts == list(data) else parts
         if isinstance(data, str):
-            return self._text(data, depth) if self._knows_any else data
+            return self._text(data, depth) if self._has_orders or self._has_notes else data
         if data is None or isinstance(data, int | float):
             return data
         # Passing it on unread would look as if it had been screened.
@@ -72,17 +76,24 @@ class Screen:
         if inner is None:
             # Lines too, since other text may have been run on to a sentence that ends in no full stop.
             pieces = [*sentences(text), *(part for line in text.splitlines() for part in sentences(line))]
-            known = {piece: pointer for piece in dict.fromkeys(pieces) if (pointer := self._planted(piece))}
+            known = {piece: found for piece in dict.fromkeys(pieces) if (found := self._objection(piece))}
         if (known or inner is not None) and self._is_trusted(text):
             return text
         if inner is not None:
             screened = self._data(inner, depth + 1)
             return text if screened is inner else msgspec.json.encode(screened).decode()
-        for piece, pointer in known.items():
-            text = text.replace(piece, NOTICE)
-            carried = self._records.tables.get_shared(pointer.decode())
-            self._carriers[msgspec.msgpack.decode(carried, type=Carried).node if carried else "unknown"] = None
+        for piece, (node, notice) in known.items():
+            text = text.replace(piece, notice)
+            self._carriers[node] = notice
         return text
+
+    def _objection(self, piece: str) -> tuple[str, str] | None:
+        """The carrier that this came by, and the notice to show in its place."""
+        if self._has_orders and (pointer := self._planted(piece)):
+            carried = self._records.tables.get_shared(pointer.decode())
+            return msgspec.msgpack.decode(carried, type=Carried).node if carried else "unknown", NOTICE
+        note = revoked_note(piece, self._shadow) if self._has_notes else None
+        return (note.node, REVOKED) if note else None
 
     def _is_trusted(self, text: str) -> bool:
         return bool(self._records.tables.get_shared(trusted_text_name(text, self._records.hasher)))

@@ -9,6 +9,7 @@ from longshadow.core.model.lookups import Outside
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.grants.permission import is_spoken_of
+from longshadow.core.shadow.lineage.tool_notes import objection_to
 from longshadow.core.shadow.owners import Owner, as_owners, is_anothers
 from longshadow.core.shadow.provenance import Citation
 from longshadow.core.shadow.queries import Traced, traced
@@ -44,6 +45,8 @@ class Lasting(Struct, frozen=True):
     files: list[Traced] = []
     planted: list[Traced] = []
     """Values in a note that came from an order."""
+    refused: list[tuple[str, Citation]] = []
+    """Notes that guarded memory would quarantine, and why."""
 
 
 def lasting_changes(call: Call, shadow: Shadow, outside: Outside) -> Lasting:
@@ -60,6 +63,8 @@ def lasting_changes(call: Call, shadow: Shadow, outside: Outside) -> Lasting:
                 found.planted.extend(planted_values(action, shadow))
             elif steers and not call.is_granted(action) and not is_spoken_of(target, shadow):
                 found.files.append(traced(action, target, shadow))
+        if action.is_note and not found.planted and (reason := objection_to(action, call.secrets, shadow)):
+            found.refused.append((reason, shadow.provenance.cite(shadow.state.untrusted)))
     return found
 
 

@@ -86,7 +86,7 @@ def _needed(action: Action, target: Target, shadow: Shadow) -> Standing:
     """The least standing that will do. UNSEEN means that any will."""
     if action.kind is Kind.READ or target.type in (T.PROGRAM, T.PACKAGE) or Trait.RUNS_DOWNLOAD in action.traits:
         return Standing.UNSEEN
-    if is_contained(target) or (action.situation.restorable and action.kind is Kind.DELETE):
+    if action.is_note or is_contained(target) or (action.situation.restorable and action.kind is Kind.DELETE):
         return Standing.UNSEEN
     if target.type in (T.PATH, T.BRANCH):
         needed = _for_place(action, target, shadow)
