@@ -200,3 +200,16 @@ def test_retention_removes_old_words_but_keeps_a_live_sessions_memory(path, open
     assert faults(opened) == [None]
     with Guard(store=path) as guard:
         assert "broken-constraint" in stops(guard.session("live").check("Bash", {"command": "git push"}))
+
+
+def test_stores_in_memory_begin_alike_and_share_nothing(tmp_path):
+    def layout(store):
+        with store.transaction(write=False) as connection:
+            query = "SELECT sql, v.*, a.* FROM sqlite_master, pragma_user_version v, pragma_application_id a"
+            return connection.execute(query).fetchall()
+
+    with Guard(store=":memory:") as first, Guard(store=str(tmp_path / "store.db")) as on_disk:
+        first.session("s").user("Hello.")
+        with closing(open_database(":memory:", 5)) as second:
+            assert layout(second) == layout(on_disk._engine.database)
+            assert not upkeep.sessions(second) and second.secret != first._engine.database.secret

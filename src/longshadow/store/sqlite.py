@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 from msgspec import DecodeError
 
@@ -29,6 +29,8 @@ _REMEDIES = {
     sqlite3.SQLITE_CANTOPEN: _PERMIT,
     sqlite3.SQLITE_IOERR: ". The disk may be full or failing",
 }
+_EMPTY_STORES: dict[Schema, bytes] = {}
+"""An audit makes a store in memory for each session, and copying one is quicker than running every migration."""
 
 
 class SqliteConnection(sqlite3.Connection):
@@ -159,6 +161,11 @@ class SqliteDatabase(Database):
             return
         if self.path != MEMORY:
             os.chmod(self.path, 0o600)  # it may be an empty file that someone else made
+        elif image := _EMPTY_STORES.get(self._schema):
+            with closing(sqlite3.connect(MEMORY)) as empty:  # deserialized in place, it could not grow past 1 GB
+                empty.deserialize(image)
+                empty.backup(self._connection)
+            return
         self._connection.execute(f"PRAGMA page_size = {self._schema.page_bytes}")  # only an empty file heeds it
         self._use_wal()
         with self.transaction() as connection:
@@ -167,6 +174,8 @@ class SqliteDatabase(Database):
                     connection.execute(statement)
             connection.execute(f"PRAGMA application_id = {self._schema.application_id}")
             connection.execute(f"PRAGMA user_version = {len(self._schema.migrations)}")
+        if self.path == MEMORY and hasattr(self._connection, "serialize"):
+            _EMPTY_STORES[self._schema] = self._connection.serialize()
 
     def _key(self) -> bytes:
         """The key lives beside the database, not in it: a copy of the database alone confirms no guess."""
