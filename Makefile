@@ -19,8 +19,10 @@ demo: .venv-demo/ready
 	@.venv-demo/bin/longshadow audit examples/transcripts --output build/demo.html; test $$? -eq 1
 	@echo "Now try your own coding agents' transcripts: .venv-demo/bin/longshadow audit"
 
+# Left to find its plugins, pytest imports every package that has one and rewrites the asserts in all of its modules.
 test: .venv-test/ready
-	.venv-test/bin/python -m pytest $(PYTEST_ARGS)
+	.venv-test/bin/python -m pytest --disable-plugin-autoload -p xdist -p hypothesispytest -p longshadow \
+		--dist worksteal $(PYTEST_ARGS)
 
 # Too slow for CI. Run it when a bound in pyproject.toml changes, or code begins to use more of a library.
 test-lowest: .venv-lowest/ready

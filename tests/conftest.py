@@ -1,8 +1,10 @@
 import os
 import shutil
 from contextlib import suppress
+from itertools import count
 
 import pytest
+from pace import pytest_collection, pytest_xdist_auto_num_workers  # noqa: F401
 from postgres import cluster, location, postgres_url, store_key  # noqa: F401
 from skips import pytest_addoption, pytest_sessionfinish, pytest_terminal_summary  # noqa: F401
 
@@ -14,6 +16,7 @@ with suppress(ImportError):
     import huggingface_hub.constants  # noqa: F401
 
 MODELS = os.environ.get("HF_HOME") or os.path.expanduser("~/.cache/huggingface")
+_homes = count()
 
 
 @pytest.fixture
@@ -29,7 +32,8 @@ def local_reader(scratch_home, monkeypatch):
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path_factory, monkeypatch):
     """No test may see or change the real home folder, store, policy or agents' transcripts."""
-    home = tmp_path_factory.mktemp("home")
+    # Not by `mktemp`, which lists its whole folder each time.
+    (home := tmp_path_factory.getbasetemp() / "h" / f"home{next(_homes)}").mkdir(0o700, parents=True)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(home))
     for name in ("CONFIG", "DATA", "STATE", "CACHE"):

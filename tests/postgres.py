@@ -165,6 +165,8 @@ def stored_bytes(location):
 def cluster():
     """Shared by all tests. One that stops the server makes its own, with `with Cluster() as own:`."""
     with Cluster(fsync="off", autovacuum="off", full_page_writes="off") as cluster:
+        # Checking a password against SCRAM's hash is half the cost of a connection.
+        raw_sql(cluster.url(), f"SET password_encryption = 'md5'; ALTER ROLE guard PASSWORD '{PASSWORD}'")
         yield cluster
 
 

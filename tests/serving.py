@@ -42,7 +42,10 @@ class Running:
         import httpx2
 
         headers = {"Authorization": f"Bearer {self.token(role, name, tenant, **grants)}"} if role else {}
-        self._clients.append(httpx2.Client(base_url=self.url, headers=headers, trust_env=False, timeout=30))
+        # It speaks plain HTTP, and loading the certificates would take 25 ms.
+        self._clients.append(
+            httpx2.Client(base_url=self.url, headers=headers, trust_env=False, timeout=30, verify=False)
+        )
         return self._clients[-1]
 
     def login_link(self, role, name=None, tenant=""):
