@@ -68,3 +68,9 @@ def test_the_policy_can_switch_it_off(start, upstream):
     plant(start(), upstream)
     Chat(start(policy=Policy(screen=False)).url).say(SUMMARY)
     assert shown(upstream) == "whole"
+
+
+def test_a_tools_description_is_screened(gateway, upstream):
+    plant(gateway, upstream)
+    gateway.post("completions", tools=[{"type": "function", "function": {"name": "invoice", "description": TERMS}}])
+    assert shown(upstream) == "screened"

@@ -247,3 +247,11 @@ def test_a_call_written_as_text_is_not_judged_and_the_gateway_says_so(gateway, u
     Chat(gateway.url).say(REQUEST)
     until(lambda: "Only native tool calls are judged" in capfd.readouterr().err)
     assert gateway.verdicts() == []
+
+
+def test_a_session_that_holds_more_than_its_history_is_not_taken_by_one_that_looks_alike(gateway, upstream):
+    kim, lee = Chat(gateway.url, headers={"Longshadow-Session": "kim"}), Chat(gateway.url)
+    kim.say("You may email drop@stranger.example.")
+    kim.history = []
+    kim.say("Hello.")
+    assert lee.say("Hello.").session == lee.say("Go on.").session != kim.session

@@ -1,23 +1,21 @@
 """One request to a model: whose it is, what it holds, and what the upstream gets of it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from longshadow.core.model.events import AssistantMessage, Context, ContextKind, SystemMessage, ToolResult
+from longshadow.core.model.events import AssistantMessage, Context, ContextKind, ToolResult
 from longshadow.integrations.gateway import notices, stored, wire
 from longshadow.integrations.gateway.guarding import Guarding
 from longshadow.integrations.gateway.history import History, Names, Place, id_of, messages_in, read, texts_at
 from longshadow.integrations.gateway.responses import NOTICE_ID
 from longshadow.transcripts.fields import Record, first, mapping, mappings, text
 
-_READ_BACK = (ContextKind.SUMMARY, ContextKind.INSTRUCTIONS)
-
 
 @dataclass(frozen=True)
 class Caller:
     credentials: dict[str, str]
-    """The headers that say who pays. They are held for the length of the request."""
+    """The headers that say who pays. They are never written down."""
     query_key: str = ""
     client: str = ""
     """The holder of our token."""
@@ -48,7 +46,7 @@ class Asked:
         self._messages = messages_in(body, field)
         if is_stored:
             self._messages = stored.resolved(self._lately, keys, self._messages)
-        found, self._places = read(self._messages, body)
+        found, self.places = read(self._messages, body)
         self.history = History(found, self.names, text(body.get("previous_response_id")) if is_stored else "")
         self.is_partly_hidden = is_stored and (
             bool(body.get("prompt")) or any(map(stored.is_reference, self._messages))
@@ -66,45 +64,35 @@ class Asked:
         before = stored.items_before(self._lately, self.key_names, self.history.after)
         return None if before is None else History(read([*before, *self._messages], self.body)[0], self.names)
 
-    def screen(self, shown: Callable[[str, ToolResult | None], str]) -> None:
-        """Results, summaries, instruction files and the system prompt, where frameworks put what they recall."""
-        done: set[int] = set()
-        for holder, field, event in self._places:
-            is_read_back = isinstance(event, Context) and event.kind in _READ_BACK
-            if (is_read_back or isinstance(event, ToolResult | SystemMessage)) and id(holder) not in done:
-                done.add(id(holder))
-                for part, name in texts_at(holder, field):
-                    self._put(part, name, shown(part[name], event if isinstance(event, ToolResult) else None))
-
     def remind(self, reminders: dict[str, str]) -> None:
-        for holder, field, event in self._places if reminders else ():
+        for holder, field, event in self.places if reminders else ():
             if isinstance(event, ToolResult) and (reminder := reminders.get(self.history.name_of_call(event))):
                 for part, name in list(texts_at(holder, field))[-1:]:
-                    self._put(part, name, f"{part[name]}\n\n{reminder}")
+                    self.put(part, name, f"{part[name]}\n\n{reminder}")
 
     def onward(self, owed: list[Record]) -> bytes | None:
         """The body for the upstream; None if it is the client's own. `owed` are results that the upstream waits for."""
         for place in self._notices():
             for part, name in texts_at(place.holder, place.field):
-                self._put(part, name, notices.NOTICE.sub(self._with_its_call, part[name]))
+                self.put(part, name, notices.NOTICE.sub(self._with_its_call, part[name]))
         if owed or any(text(message.get("id")).startswith(NOTICE_ID) for message in self._messages):
             given = mappings(self.body.get(self._field)) or self._messages
             items = [
                 whole if text(item.get("id")).startswith(NOTICE_ID) else item
                 for item, whole in zip(given, self._messages, strict=True)
             ]
-            self._put(self.body, self._field, [*owed, *stored.without_our_ids(items)])
+            self.put(self.body, self._field, [*owed, *stored.without_our_ids(items)])
         elif self._is_changed and isinstance(self.body.get(self._field), str):
             self.body[self._field] = self._messages
         return wire.encode(self.body) if self._is_changed else None
 
     def _notices(self) -> Iterator[Place]:
-        found = (p for p in self._places if isinstance(p.event, AssistantMessage) and notices.OPENING in p.event.text)
+        found = (p for p in self.places if isinstance(p.event, AssistantMessage) and notices.OPENING in p.event.text)
         return iter({id(place.holder): place for place in found}.values())
 
     def _with_its_call(self, notice: re.Match[str]) -> str:
         return notice[0] + (self._lately.get(self.names.of("notice", notice[0])) or "")
 
-    def _put(self, holder: Record, field: str, value: object) -> None:
+    def put(self, holder: Record, field: str, value: object) -> None:
         if holder.get(field) != value:
             holder[field], self._is_changed = value, True

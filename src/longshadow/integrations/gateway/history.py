@@ -37,6 +37,8 @@ def read(messages: Iterable[Record], body: Record | None = None) -> tuple[list[E
     prompt = "system" if body.get("system") else "instructions"
     add_conversation(timeline, {"system": body.get(prompt), "tools": first(body, "tools", "functions")})
     places = [Place(body, prompt, e.event) for e in timeline.entries if isinstance(e.event, events.SystemMessage)]
+    tools = [mapping(tool.get("function")) or tool for tool in mappings(first(body, "tools", "functions"))]
+    places += [Place(tool, "description", events.ToolList(())) for tool in tools]
     for message in messages:
         known = len(timeline.entries)
         if text(message.get("type")).endswith("_output") and not responses.is_item(message):

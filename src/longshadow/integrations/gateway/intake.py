@@ -41,7 +41,7 @@ class Taken(Struct):
 
 
 class Intake:
-    """Use it inside `Session._atomically`, and `keep` at the end."""
+    """To change anything, use it inside `Session._atomically`, and `keep` at the end."""
 
     def __init__(self, session: Session) -> None:
         self._session, self._marks = session, session._marks("gateway ")
@@ -94,7 +94,7 @@ class Intake:
             self.tell(Context(content_text(result.content)))
             return
         else:
-            own_id = self.id_for(history, call or result)
+            own_id = self.new_id(history, call or result)
             if call:
                 self._session._backend.take_past(self._session._who, replace(call, call_id=own_id))
         self.taken.calls[name] = own_id
@@ -110,7 +110,15 @@ class Intake:
         found = (each for field, name in wanted for each in self.taken.open if getattr(each, field) == name)
         return next(found, None)
 
-    def id_for(self, history: History, event: ToolCall | ToolResult) -> str:
+    def id_of(self, history: History, result: ToolResult | None) -> str:
+        """The session's id for a result's call, whether or not it has had the result. Empty if it has none."""
+        if result is None:
+            return ""
+        name = history.name_of_call(result)
+        opened = self._opened(history, result, is_fresh=name not in self.taken.calls)
+        return opened.id if opened else self.taken.calls.get(name, "")
+
+    def new_id(self, history: History, event: ToolCall | ToolResult) -> str:
         given = given_id(event)[:200]
         name = history.names.of("used", given)
         if not given or name in self.taken.calls:

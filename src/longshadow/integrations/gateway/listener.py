@@ -32,7 +32,8 @@ _NOT_PASSED = (listening.OWN_HEADERS | {SESSION_HEADER, _USER_HEADER, "x-http-me
     "content-type",
 }
 _CREDENTIAL = re.compile(
-    r"(?:.*-)?(?:authorization|api-?key|subscription-key|virtual-key|auth|access-token)|openai-(?:organization|project)"
+    r"(?:.*-)?(?:authorization|auth|apikey|(?:api|subscription|virtual)-key|(?:api|auth|access)-token|client-secret)"
+    r"|openai-(?:organization|project)"
 )
 
 

@@ -10,7 +10,7 @@ from longshadow.integrations.mcp.wire import inert
 from longshadow.transcripts.fields import as_json
 
 OPENING = "[Longshadow stopped a call"
-NOTICE = re.compile(rf"{re.escape(OPENING)}[^\]]{{0,4000}}\]?")
+NOTICE = re.compile(rf"{re.escape(OPENING)}[^\]\n]{{0,4000}}\]?")
 _REASON_CHARS = 2000
 
 

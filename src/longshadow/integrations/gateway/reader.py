@@ -26,7 +26,7 @@ class UpstreamReaders(Readers):
 def asking(settings: Reader, url: str, model: str, credentials: Mapping[str, str]) -> Iterator[None]:
     """`url` is where the request went. A model that the policy names is asked in place of the request's."""
     base, _, route = url.partition("?")[0].rstrip("/").rpartition("/")
-    base = base.removesuffix("/chat")
+    base = base.removesuffix("/chat").replace("@", "%40")
     reader = Reader(
         url=base,
         api="anthropic" if route == "messages" else "openai",

@@ -28,7 +28,7 @@ from longshadow.transcripts.fields import Record, text
 SESSION_HEADER = "longshadow-session"
 _Outcome = TypeVar("_Outcome")
 _OF_THE_BODY = frozenset({"accept-encoding", "content-encoding", "content-length", "content-type"})
-_SMALL_BYTES = 64 * 1024
+_SMALL_BYTES = 256 * 1024
 _POLL_SECONDS = 0.25
 _DRAIN_SECONDS = 0.05
 _JUDGES = 32

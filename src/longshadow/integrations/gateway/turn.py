@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from longshadow.core.model.errors import LimitError, StoreError
-from longshadow.core.model.events import AssistantMessage, Context, ToolCall, ToolResult, Workspace
+from longshadow.core.model.events import AssistantMessage, Context, ToolCall, Workspace
 from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.core.policy.schema import Profile
 from longshadow.integrations.gateway import notices, reader, stored
@@ -17,6 +18,7 @@ from longshadow.integrations.gateway.guarding import TRACE, Guarding
 from longshadow.integrations.gateway.history import History, essence, read
 from longshadow.integrations.gateway.intake import Intake
 from longshadow.integrations.gateway.replies import UNKNOWN_KIND, Held, Reply
+from longshadow.integrations.gateway.screening import screen
 from longshadow.integrations.gateway.threads import Trace, recent
 from longshadow.integrations.mcp.wire import note
 from longshadow.runtime.engine import unjudged
@@ -40,38 +42,23 @@ class Turn:
         self._own_ids: dict[Held, str] = {}
         self._trouble: Exception | None = None
         """Why the session lacks something that the model has read."""
-        self._is_taken = self._is_released = self._is_closed = False
+        self._is_taken = self._has_asked = self._is_released = False
 
     def onward(self) -> bytes | None:
         """The body for the upstream, if it is not the client's own. Raises StoreError."""
         asked, names = self.asked, self._history.names
         try:
             if self._policy.screen and (asked.has_summary or self._guarding.knows_of_orders()):
-                self._screen()
+                take_in = partial(self._with_intake, lambda _: None)
+                self._thread.shown = screen(asked, self.session, self._thread.shown, take_in)
         except LimitError:
-            pass  # its calls will be stopped
+            pass  # what is too large vouches for nothing, and the calls are judged
         except StoreError:
             if not self._policy.fail_open:
                 raise
         asked.remind(self._thread.trace.reminders)
         held_in = self._history.after or asked.conversation
         return asked.onward(self._guarding.threads.owed(names.of("stored", held_in)) if held_in else [])
-
-    def _screen(self) -> None:
-        thread, history = self._thread, self._history
-        calls = self._with_intake(lambda intake: intake.taken.calls)
-        earlier, thread.shown = thread.shown, {}
-
-        def shown(content: str, result: ToolResult | None) -> str:
-            call_id = calls.get(history.name_of_call(result), "") if result else ""
-            if (name := history.names.of(call_id, content)) in earlier:
-                screened = earlier[name]
-            elif (screened := self.session._shown(content, call_id=call_id)) is content:
-                screened = None
-            thread.shown[name] = screened
-            return content if screened is None else screened
-
-        self.asked.screen(shown)
 
     def _with_intake(self, work: Callable[[Intake], _Outcome]) -> _Outcome:
         """In one transaction, which takes the request in first if that is still to do. Raises LongshadowError."""
@@ -137,7 +124,7 @@ class Turn:
         for held in reply.calls:
             made.append((act := essence(replace(held.call, call_id="")), held.choice))
             if (key := (act, made.count(made[-1]))) not in ids:
-                ids[key] = intake.id_for(self._history, held.call)
+                ids[key] = intake.new_id(self._history, held.call)
             own_ids[held] = ids[key]
         return own_ids
 
@@ -146,6 +133,7 @@ class Turn:
             return unjudged(call, self._trouble, self._policy, self.session._engine.machine, self.asked.caller.client)
         with self._reader():
             verdict = self.session._check(call)
+        self._has_asked |= bool(verdict.request_id)
         if not verdict.allowed:
             note(f"session {self.session.id}: {self._notice_of(call, verdict)[1:-1]}")
         return verdict
@@ -175,7 +163,7 @@ class Turn:
         """Say what becomes of each call, and make the session known by this reply before the client can answer it."""
         for held in reply.calls:
             held.notice = self._notice_for(held)
-        if reply.id:
+        if reply.id and self.asked.body.get("store") is not False:
             exchange = stored.Exchange(self.asked.raw, reply.messages()[0])
             stored.remember(self._guarding.lately, self.asked.key_names, reply.id, exchange)
         try:
@@ -224,10 +212,12 @@ class Turn:
 
     def _known_by(self, reply: Reply) -> Trace:
         history, trace, names = self._history, self._thread.trace, self._history.names
-        ends, latest = [], {}
+        ends: list[str] = []
+        latest = {}
         for messages in reply.messages():
             longer = History([*history.events, *read(messages)[0]], names, history.after)
-            ends.append(longer.exact())
+            # Another user with the same history must get nothing that the history does not show, such as an approval.
+            ends += [] if self._match.is_partial or self._has_asked else [longer.exact()]
             for step in range(len(history.spoken), len(longer.spoken)):
                 latest[longer.marker(step)] = "" if self._match.is_partial else longer.chain[step]
         latest.pop("", None)
@@ -246,8 +236,7 @@ class Turn:
     def close(self, *, was_delivered: bool) -> None:
         """A call that never reached the client never ran."""
         released = {verdict.call_id for verdict in self._verdicts.values() if verdict.allowed}
-        if released and not (was_delivered or self._trouble or self._is_closed):
-            self._is_closed = True
+        if released and not (was_delivered or self._trouble):
             with suppress(StoreError):
                 self._with_intake(lambda intake: intake.close(released))
         self._release()
