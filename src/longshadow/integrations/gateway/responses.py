@@ -57,7 +57,8 @@ def _held(item: Record) -> Held:
         return Held(item, ToolCall(call_id_of(item), kind, {}), UNKNOWN_KIND)
     timeline = Timeline()
     add_call(timeline, {**item, "type": "mcp_call"} if kind == APPROVAL else item)
-    call, flaw = replace(next(iter(timeline.calls.values())), call_id=call_id_of(item)), ""
+    made = next(entry.event for entry in timeline.entries if isinstance(entry.event, ToolCall))
+    call, flaw = replace(made, call_id=call_id_of(item)), ""
     if kind in ("function_call", APPROVAL):
         _, flaw = arguments_in(item.get("arguments"))
     is_misnamed = bool(item.get("name")) != (kind in (*_STREAMED, APPROVAL))
