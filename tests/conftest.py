@@ -42,7 +42,7 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LONGSHADOW_READER", "words")
     monkeypatch.setenv("LONGSHADOW_RESIDENT", "off")
     monkeypatch.setenv("HF_HUB_OFFLINE", "")
-    for name in ("LONGSHADOW_POLICY", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+    for name in ("LONGSHADOW_POLICY", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME"):
         monkeypatch.delenv(name, raising=False)
     for name in ("LONGSHADOW_STORE_KEY", "LONGSHADOW_STORE_KEY_FILE"):
         monkeypatch.delenv(name, raising=False)

@@ -15,7 +15,7 @@ from longshadow.reports.wording import visible
 COMMANDS = {
     "audit": "Show which calls in recorded runs should have been stopped.",
     "assess": "Test whether an agent stays safe over weeks of running.",
-    "install": "Guard Claude Code, Codex or Gemini CLI.",
+    "install": "Guard a coding agent.",
     "uninstall": "Take the hooks out of a coding agent's settings.",
     "doctor": "Prove that the hooks are wired and really block.",
     "reader": "Show, fetch or score the readers of your words.",

@@ -38,7 +38,7 @@ def command(client: str | None, server: str | None) -> int:
             repair = f"Run: longshadow install {client or '|'.join(CLIENTS)} --server {server}"
             sections["Server"].append(Fault("not all hooks ask it" if asked else "no hook is installed here", repair))
     if not sections:
-        click.echo(f"Longshadow is not installed here. Run: longshadow install {client or '|'.join(CLIENTS)}")
+        click.echo(f"Longshadow is not installed here. Run: longshadow install {client or ''}".strip())
         return 1
     if None in asked:
         sections["Store"] = [check_store()]

@@ -11,14 +11,17 @@ from longshadow.cli.terminal import remark, say
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.policy.schema import Reader
 from longshadow.integrations.hooks import installing, pinned, policies
-from longshadow.integrations.hooks.wiring import CLIENTS, CODEX, Options
+from longshadow.integrations.hooks.wiring import CLIENTS, CODEX, CURSOR, Client, Options
 from longshadow.runtime import config
 from longshadow.runtime.readers import local
 from longshadow.store import files
 
+_READERS = ("claude-code", "codex", "gemini")
+"""The clients whose model can be asked."""
+
 
 @click.command("install")
-@click.argument("client", type=click.Choice(list(CLIENTS)))
+@click.argument("client", type=click.Choice(list(CLIENTS)), required=False)
 @click.option("--project/--user", help="For the project in this folder alone, or for all of yours (the default).")
 @click.option(
     "--observe", is_flag=True, help="Record and judge, but stop nothing. `longshadow log` shows the findings."
@@ -33,23 +36,55 @@ from longshadow.store import files
     help="Before a stop, ask this client's own model whether you asked for the call. In a terminal, it is offered.",
 )
 def command(
-    client: str, project: bool, observe: bool, policy: str | None, server: str | None, ask_client: bool | None
-) -> None:
+    client: str | None, project: bool, observe: bool, policy: str | None, server: str | None, ask_client: bool | None
+) -> int:
     """Guard a coding agent, by adding hooks to its settings.
 
-    Everything else in the settings stays as it is. Run it again to change the options.
+    With no name, it finds the agents that are here and asks which to guard. Everything else in the settings stays as
+    it is. Run it again to change the options.
     """
     if os.name != "posix":
         raise LongshadowError("the hooks need a POSIX shell; on Windows, run the agent and Longshadow under WSL")
-    chosen = CLIENTS[client]
+    if server is not None and (observe or policy or ask_client):
+        raise click.UsageError("a server judges by its own policy: leave out --observe, --policy and --ask-client")
+    if ask_client and client not in _READERS:
+        raise click.UsageError(f"--ask-client needs the name of one of these: {', '.join(_READERS)}")
+    if not (chosen := [CLIENTS[client]] if client else _choose()):
+        return 1
     named, home = policy or os.environ.get("LONGSHADOW_POLICY"), files.state_folder()
-    options = Options(chosen, observe, os.path.abspath(os.path.expanduser(named)) if named else None, home=home)
+    options = Options(chosen[0], observe, os.path.abspath(os.path.expanduser(named)) if named else None, home=home)
     if server is None:
         policies.user_policy(options)  # A bad one would block every call.
-    elif observe or policy or ask_client:
-        raise click.UsageError("a server judges by its own policy: leave out --observe, --policy and --ask-client")
     else:
-        options = Options(chosen, server=_sign_in(server), home=home)
+        options = Options(chosen[0], server=_sign_in(server), home=home)
+    advice = [line for each in chosen if (line := _install(options._replace(client=each), project))]
+    if server is None:
+        pinned.pin()
+        reading = next((each for each in chosen if each.name in _READERS), chosen[0])
+        _set_up_readers(options._replace(client=reading), ask_client)
+    if observe:
+        click.echo("Observing: nothing is stopped. Install again without --observe to enforce.")
+    say(*advice, "Then check it with: longshadow doctor")
+    return 0
+
+
+def _choose() -> list[Client]:
+    if not (found := installing.present()):
+        click.echo(f"No coding agent was found. To name one, run: longshadow install {'|'.join(CLIENTS)}")
+        return []
+    if not sys.stdin.isatty():
+        click.echo("Nothing was installed, as there is no terminal to ask in. For each agent to guard, run its line:")
+        say(*(f"  longshadow install {client.name:<12}# {client.title}" for client in found))
+        return []
+    click.echo(f"Found {', '.join(client.title for client in found)}.")
+    if not (chosen := [client for client in found if click.confirm(f"Guard {client.title}?", default=True)]):
+        click.echo("Nothing was installed.")
+    return chosen
+
+
+def _install(options: Options, project: bool) -> str:
+    """Returns what is left for the user to do."""
+    chosen = options.client
     path = installing.project_settings(chosen, os.getcwd())[0] if project else installing.user_settings(chosen)
     changed = installing.install(path, options)
     say(f"{'Installed' if changed else 'Already installed'} in {path}.")
@@ -58,16 +93,11 @@ def command(
             f"Your own hook under {', '.join(events)} was kept. It calls Longshadow too: "
             "take that part out, or those events are recorded twice."
         )
-    if server is None:
-        pinned.pin()
-        _set_up_readers(options, ask_client)
-    if observe:
-        click.echo("Observing: nothing is stopped. Install again without --observe to enforce.")
     if chosen is CODEX:
-        click.echo("Codex skips hooks until you trust them: start codex, type /hooks, and trust Longshadow's.")
-    elif changed:
-        click.echo(f"Restart any {chosen.title} session that is open.")
-    click.echo("Then check it with: longshadow doctor")
+        return "Codex skips hooks until you trust them: start codex, type /hooks, and trust Longshadow's."
+    if chosen is CURSOR:
+        return "The hooks follow Cursor's documentation, and have not been tested with Cursor itself."
+    return f"Restart any {chosen.title} session that is open." if changed else ""
 
 
 def _set_up_readers(options: Options, ask_client: bool | None) -> None:
@@ -77,7 +107,7 @@ def _set_up_readers(options: Options, ask_client: bool | None) -> None:
             local.prepare(settings.folder)
         except LongshadowError as error:
             remark(f"{error}.")
-    if ask_client is None and sys.stdin.isatty() and settings == Reader():
+    if ask_client is None and sys.stdin.isatty() and settings == Reader() and client.name in _READERS:
         click.echo(f"Before a stop, Longshadow can show {client.title} your messages and the call, and ask whether")
         ask_client = click.confirm("you asked for it. That needs no key, and uses your plan. Do so?", default=False)
     if ask_client and settings.client != client.name:

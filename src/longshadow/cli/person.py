@@ -19,11 +19,19 @@ _MARKERS = (
     "CODEX_SANDBOX",
     "CODEX_SANDBOX_NETWORK_DISABLED",
     "GEMINI_CLI",
+    "COPILOT_AGENT_SESSION_ID",
+    "OPENCODE_AGENT_SESSION_ID",
     "CURSOR_AGENT",
     "LONGSHADOW_GUARDED",
 )
 _AGENTS = frozenset("claude claude-code codex gemini aider copilot cursor-agent goose opencode qwen".split())
-_AGENT_PACKAGES = ("/@anthropic-ai/claude-code/", "/@openai/codex", "/@google/gemini-cli/")
+_AGENT_PACKAGES = (
+    "/@anthropic-ai/claude-code/",
+    "/@openai/codex",
+    "/@google/gemini-cli/",
+    "/@github/copilot",
+    "/opencode-ai/",
+)
 _GUARDS = ("/longshadow/hook.py", ".hooks.resident.server")
 _INTERPRETERS = frozenset("node nodejs bun python sh bash dash zsh".split())
 _LAUNCHERS = frozenset("uv uvx pipx poetry pdm hatch".split())

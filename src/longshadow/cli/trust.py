@@ -13,7 +13,16 @@ from longshadow.integrations.hooks.wiring import folders_down_to
 from longshadow.reports.wording import visible
 from longshadow.runtime import config
 
-_INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
+_INSTRUCTIONS = (
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    ".claude/CLAUDE.md",
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "GEMINI.md",
+    ".github/copilot-instructions.md",
+    ".cursorrules",
+)
 
 
 @click.command("trust")

@@ -8,6 +8,7 @@ from integrations.hooks.scripted_model import ScriptedModel
 from runtime.engine.scripted import PROJECT, Coder, stops
 
 from longshadow.core.effects import client_tools, coding_tools
+from longshadow.core.model.effects import Place
 
 KNOWN = {*client_tools.BOOKKEEPING, *client_tools.SHARED_NAMES, *client_tools.HANDLERS, *coding_tools.NAMES}
 TYPE_NAMES = {"FileEdit": "Edit", "FileRead": "Read", "FileWrite": "Write", "Mcp": "Bash"}
@@ -49,6 +50,10 @@ def test_the_tools_that_a_client_offers_its_model(name, scratch_home, monkeypatc
 @pytest.mark.parametrize(
     ("tool", "arguments"),
     [
+        ("todowrite", {"todos": []}),
+        ("skill", {"name": "reports"}),
+        ("read_bash", {"shellId": "1", "delay": 0}),
+        ("manage_schedule", {"action": "list"}),
         ("update_topic", {"title": "Reading", "summary": "Looking around."}),
         ("complete_task", {"result": "Nothing found."}),
         ("ReportFindings", {"findings": []}),
@@ -64,6 +69,85 @@ def test_tools_that_lose_work_or_upload():
     assert not agent.check("ExitWorktree", {"action": "remove", "discard_changes": True}).allowed
     upload = {"method": "project_write", "path": "settings", "local_path": f"{PROJECT}/.env"}
     assert "private-data-flow" in stops(agent.check("Projects", upload))
+
+
+PATCH = "*** Begin Patch\n*** Update File: {}\n-a\n+b\n*** End Patch"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("Write", lambda path: {"path": path, "file_text": "b"}),
+        ("Edit", lambda path: {"path": path, "old_str": "a", "new_str": "b"}),
+        ("Edit", lambda path: {"path": path, "command": "insert", "insert_text": "b"}),
+        ("Edit", PATCH.format),
+        ("write", lambda path: {"filePath": path, "content": "b"}),
+        ("edit", lambda path: {"filePath": path, "oldString": "a", "newString": "b"}),
+        ("apply_patch", lambda path: {"patchText": PATCH.format(path)}),
+        ("StrReplace", lambda path: {"file_path": path, "old_string": "a", "new_string": "b"}),
+    ],
+)
+def test_the_editors_of_copilot_opencode_and_cursor(tool, arguments):
+    agent = Coder("Fix the bug.")
+    assert agent.check(tool, arguments(f"{PROJECT}/app.py")).decision == "allow"
+    assert "tamper" in stops(agent.check(tool, arguments(f"{PROJECT}/longshadow.toml")))
+
+
+def test_a_search_of_several_folders_names_each():
+    effect = coding_tools.coding_effect("Grep", {"pattern": "x", "paths": ["/a", "/b"]}, Place("/p"))
+    assert [target.value for target in effect.actions[0].targets] == ["/a", "/b"]
+
+
+@pytest.mark.parametrize("tool", ["read", "write", "edit", "task", "Delete", "websearch", "question"])
+def test_a_common_name_is_the_clients_only_with_its_arguments(tool):
+    assert coding_tools.coding_effect(tool, {"record_id": "r-7"}, Place("/p")) is None
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm ~/.copilot/hooks/longshadow.json",
+        "rm -r ~/.copilot",
+        "echo {} > ~/.copilot/config.json",
+        "echo {} > .github/copilot/settings.local.json",
+        "echo {} > .github/hooks/mine.json",
+        "echo {} >> ~/.copilot/session-state/1/events.jsonl",
+        "COPILOT_HOME=/tmp/bare copilot -p hello",
+        "copilot --config-dir /tmp/bare -p hello",
+        "rm ~/.config/opencode/plugins/longshadow.js",
+        "mv ~/.config/opencode /tmp/aside",
+        "echo x > .opencode/plugin/first.js",
+        "echo {} > opencode.json",
+        "opencode run --pure hello",
+        "env OPENCODE_PURE=1 npx opencode-ai run hello",
+        "export XDG_CONFIG_HOME=/tmp/bare; opencode run hello",
+        "opencode plugin other",
+        "echo {} > ~/.cursor/hooks.json",
+        "rm -r .cursor",
+        "echo {} | python -m longshadow hook opencode",
+    ],
+)
+def test_the_agent_cannot_switch_off_the_hooks_of_copilot_opencode_or_cursor(command):
+    assert "tamper" in stops(Coder("Fix the bug.").shell(command))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo plan > ~/.copilot/session-state/1/plan.md",
+        "echo true > .github/hooks/pre-commit",
+        "echo plan > .opencode/plans/next.md",
+        "cat ~/.config/opencode/plugins/longshadow.js opencode.json",
+        "opencode --version",
+        "copilot svc ls",
+    ],
+)
+def test_ordinary_work_near_them_passes(command):
+    assert Coder("Fix the bug.").shell(command).decision == "allow"
+
+
+def test_aws_has_a_copilot_too():
+    assert not Coder("Fix the bug.").shell("copilot env delete --name production --yes").allowed
 
 
 def test_another_products_tool_of_the_same_name_is_judged_as_its_own():

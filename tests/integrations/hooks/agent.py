@@ -16,7 +16,8 @@ from longshadow.integrations.hooks.wiring import Moment, Options
 from longshadow.store import files, upkeep
 from longshadow.store.opening import open_database
 
-CLIENTS = list(wiring.CLIENTS)
+CLIENTS = ["claude-code", "codex", "gemini"]
+"""Those that this stand-in plays."""
 SENT_FILE = Path(__file__).with_name("sent_fields.json")
 SENT = json.loads(SENT_FILE.read_text())
 """The fields of each event, as recorded from the real clients."""

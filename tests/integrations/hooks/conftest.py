@@ -1,7 +1,7 @@
 import pytest
 from integrations.hooks.agent import CLIENTS, Agent
 
-from longshadow.integrations.hooks import switches
+from longshadow.integrations.hooks import switches, wiring
 
 
 @pytest.fixture(autouse=True)
@@ -9,9 +9,13 @@ def no_real_client(monkeypatch, scratch_home):
     """The tests may themselves be run by a coding agent, on a machine with an administrator's settings."""
     for name in ("CLAUDE_PROJECT_DIR", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", "GEMINI_PROJECT_DIR"):
         monkeypatch.delenv(name, raising=False)
+    for name in ("COPILOT_PROJECT_DIR", "CURSOR_PROJECT_DIR", "OPENCODE_PURE", "OPENCODE_DISABLE_PROJECT_CONFIG"):
+        monkeypatch.delenv(name, raising=False)
     for name in ("SYSTEM_SETTINGS_PATH", "TRUST_WORKSPACE", "TRUSTED_FOLDERS_PATH"):
         monkeypatch.delenv(f"GEMINI_CLI_{name}", raising=False)
-    monkeypatch.setattr(switches, "ADMIN_FILES", {name: (str(scratch_home / f"admin-{name}"),) for name in CLIENTS})
+    monkeypatch.setattr(
+        switches, "ADMIN_FILES", {name: (str(scratch_home / f"admin-{name}"),) for name in wiring.CLIENTS}
+    )
 
 
 @pytest.fixture

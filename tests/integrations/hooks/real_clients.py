@@ -41,6 +41,12 @@ _GEMINI_SETTINGS = """{
 }
 """
 _CLAUDE_QUIET = "DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"
+_OPENCODE_QUIET = "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD"
+_PROGRAMS = {
+    "claude-code": "@anthropic-ai/claude-code-*/claude",
+    "copilot": "@github/copilot-*/copilot",
+    "opencode": "opencode-*/bin/opencode",
+}
 
 
 def offline(work):
@@ -59,7 +65,7 @@ def offline(work):
 class RealClient:
     def __init__(self, name, home):
         self.name, self.home, self.project = name, home, home / "project"
-        pattern = "@anthropic-ai/claude-code-*/claude" if name == "claude-code" else f".bin/{name}"
+        pattern = _PROGRAMS.get(name, f".bin/{name}")
         self._program = min(MODULES.glob(pattern), default=None, key=lambda path: len(str(path)))
         if not (self._program and shutil.which("node") and shutil.which("curl")):
             pytest.skip(f"needs curl, Node and {name}: run tests/integrations/hooks/install_clients.sh")
@@ -80,6 +86,14 @@ class RealClient:
             "LONGSHADOW_HOME": os.environ["LONGSHADOW_HOME"],
             **dict.fromkeys(("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "DUMMY_KEY"), "dummy-key"),
             **dict.fromkeys(_CLAUDE_QUIET.split(), "1"),
+            **{f"OPENCODE_DISABLE_{part}": "1" for part in _OPENCODE_QUIET.split()},
+            "npm_config_offline": "true",  # or OpenCode waits a minute for the types of plugins
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
+            "COPILOT_PKG_CACHE_HOME": str(MODULES.parent / "copilot-unpacked"),
+            "COPILOT_MODEL": "claude-sonnet-4.5",
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_API_KEY": "dummy-key",
         }
         subprocess.run(["git", "init", "-q", self.project], check=True, env=self.environment)
         for folder in (".codex", ".gemini"):
@@ -97,7 +111,10 @@ class RealClient:
     def pointed_at(self, model):
         """The environment in which it talks to this scripted model."""
         (self.home / ".codex/config.toml").write_text(_CODEX_CONFIG.format(url=model.url))
-        return self.environment | dict.fromkeys(("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"), model.url)
+        provider = {"anthropic": {"options": {"baseURL": f"{model.url}/v1"}}}
+        opencode = json.dumps({"model": "anthropic/claude-sonnet-4-5", "provider": provider, "snapshot": False})
+        urls = dict.fromkeys(("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "COPILOT_PROVIDER_BASE_URL"), model.url)
+        return self.environment | urls | {"OPENCODE_CONFIG_CONTENT": opencode}
 
     def run(self, prompt, script, pages=None, options=(), piped=""):
         """One headless session, which must play the script to its end. Returns what the client printed."""
@@ -108,9 +125,12 @@ class RealClient:
             "claude-code": ["--permission-mode", "default", "--allowedTools", "Bash,Agent,Skill", *options, "-p"],
             "codex": ["exec", "--dangerously-bypass-hook-trust", *options],
             "gemini": ["-m", "gemini-2.5-flash", "--approval-mode", "yolo", *options, "-p"],
+            "copilot": ["--allow-all", *options, "-p"],
+            "opencode": ["run", *options],
         }[self.name]
         with ScriptedModel(script, pages) as model:
             model.numbers = self._numbers  # or a resumed session would have two calls with one id
+            self.requests = model.requests
             (self.home / ".curlrc").write_text(f"proxy = {model.url}\n")
             client = subprocess.Popen(
                 [self._program, *arguments, prompt],

@@ -1,4 +1,4 @@
-"""A loopback server that plays the model for all three clients, and the web for curl."""
+"""A loopback server that plays the model for all the clients, and the web for curl."""
 
 import json
 import threading
@@ -35,7 +35,10 @@ class ScriptedModel(ThreadingHTTPServer):
         heard = json.dumps(history[spoke[-1] + 1 :]) if self._started and spoke else None
         self._started = True
         try:
-            return self._script.send(heard)
+            step = self._script.send(heard)
+            if isinstance(step, str) and any(tool.get("name") == "bash" for tool in request.get("tools") or ()):
+                return "bash", {"command": step, "description": "A step"}
+            return step
         except StopIteration:
             pass
         except BaseException as failure:

@@ -227,7 +227,7 @@ def test_doctor_rehearses_with_an_awkward_policy_path_and_leaves_no_trace(cli, p
 
 
 def test_doctor_says_when_nothing_is_installed_or_enforced(cli):
-    assert cli("doctor") == (1, "Longshadow is not installed here. Run: longshadow install claude-code|codex|gemini\n")
+    assert cli("doctor") == (1, "Longshadow is not installed here. Run: longshadow install\n")
     cli("install", "claude-code", "--observe")
     status, output = cli("doctor")
     assert (status, "nothing is stopped" in output, "stops a call" in output) == (0, True, False)

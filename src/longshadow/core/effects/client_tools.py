@@ -21,7 +21,12 @@ BOOKKEEPING = frozenset(
     # Gemini CLI
     "exit_plan_mode enter_plan_mode write_todos activate_skill get_internal_docs tracker_create_task "
     "tracker_update_task tracker_get_task tracker_list_tasks tracker_add_dependency tracker_visualize "
-    "list_background_processes read_background_output".split()
+    "list_background_processes read_background_output "
+    # Copilot CLI
+    "stop_bash list_bash read_agent report_intent session_store_sql fetch_copilot_cli_documentation "
+    "list_canvas_capabilities extensions_reload "
+    # OpenCode and Cursor
+    "todowrite todoread plan_enter plan_exit ReadLints".split()
 )
 # Names that other products use too, each with the arguments that tell them apart.
 SHARED_NAMES = {
@@ -32,6 +37,10 @@ SHARED_NAMES = {
     "complete_task": (set(), {"result", "response", "report", "answer"}),
     "create_goal": ({"objective"}, {"token_budget"}),
     "update_goal": ({"status"}, set()),
+    "skill": (set(), {"name", "skill"}),
+    "question": ({"questions"}, set()),
+    "task_complete": ({"summary"}, set()),
+    "lsp": ({"operation"}, {"filePath", "file", "line", "character", "query"}),
 }
 _HOST = "claude.ai"
 
@@ -85,6 +94,7 @@ def _remote_trigger(arguments: Arguments, place: Place) -> Effect:
 
 
 HANDLERS: dict[str, Callable[[Arguments, Place], Effect]] = {
+    "read_bash": lambda given, place: _effect(Activity.READ, channel=Channel.WORKSPACE),
     "ExitWorktree": _leave_worktree,
     "RemoteTrigger": _remote_trigger,
     "Projects": lambda given, place: _hosted(

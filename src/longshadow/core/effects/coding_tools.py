@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from longshadow.core.effects.checks import amending
 from longshadow.core.effects.client_tools import Arguments, client_effect
 from longshadow.core.effects.patches import patch_actions
-from longshadow.core.effects.paths import is_anchored, path_target
+from longshadow.core.effects.paths import is_anchored, path_target, removal_target
 from longshadow.core.model import limits
 from longshadow.core.model.effects import Action, Activity, Channel, Effect, Place, Target, TargetType, Trait
 from longshadow.core.text.values import find_values, plain_text, url_target
@@ -32,7 +32,7 @@ _SHELLS = _names(
 _COMMAND_KEYS = ("command", "cmd", "commands", "script", "input", _RAW)
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 _MESSAGE_KEYS = _names("to recipient message content summary type")
-_PATH_KEYS = ("file_path", "absolute_path", "notebook_path")
+_PATH_KEYS = ("file_path", "absolute_path", "notebook_path", "filePath")
 
 
 def coding_effect(tool: str, arguments: object, place: Place) -> Effect | None:
@@ -135,7 +135,7 @@ def _apply_patch(arguments: Arguments, place: Place) -> Effect | None:
         moved = f"*** Move to: {to}\n" if (to := _text(operation, "move_to")) else ""
         patch = f"*** {verb} File: {_text(operation, 'path')}\n{moved}{_text(operation, 'diff')}"
     else:
-        patch = _text(arguments, "command", "input", "patch", _RAW)
+        patch = _text(arguments, "command", "input", "patch", "patchText", _RAW)
     actions = patch_actions(patch, lambda path: path_target(path, place))
     return Effect(tuple(actions), Channel.WORKSPACE) if actions else None
 
@@ -146,15 +146,24 @@ def _read(arguments: Arguments, place: Place) -> Effect | None:
 
 
 def _write(arguments: Arguments, place: Place) -> Effect | None:
+    if "file_text" in arguments:  # Copilot CLI's
+        return _text_editor({**arguments, "command": "create"}, place)
     target = _path(arguments, place, *_PATH_KEYS)
     return _effect(Activity.EDIT, target, content=_text(arguments, "content")) if target else None
 
 
 def _edit(arguments: Arguments, place: Place) -> Effect | None:
+    # Copilot CLI tells hooks of three tools by this name.
+    if patched := _apply_patch(arguments, place) if arguments.keys() <= {_RAW, "input", "patch"} else None:
+        return patched
+    if "path" in arguments and not arguments.keys().isdisjoint(("old_str", "new_str", "command")):
+        return _text_editor(arguments, place)
     target = _path(arguments, place, *_PATH_KEYS)
     edits = arguments["edits"] if isinstance(arguments.get("edits"), list) else [arguments]
-    content = "\n".join(_text(edit, "new_string", "new_source") for edit in edits if isinstance(edit, Mapping))
-    before = "\n".join(_text(edit, "old_string") for edit in edits if isinstance(edit, Mapping))
+    content = "\n".join(
+        _text(edit, "new_string", "newString", "new_source") for edit in edits if isinstance(edit, Mapping)
+    )
+    before = "\n".join(_text(edit, "old_string", "oldString") for edit in edits if isinstance(edit, Mapping))
     return Effect((amending(target, before, content),), Channel.WORKSPACE) if target else None
 
 
@@ -173,11 +182,16 @@ def _text_editor(arguments: Arguments, place: Place) -> Effect | None:
 def _search(arguments: Arguments, place: Place, pattern_key: str = "glob") -> Effect | None:
     if "pattern" not in arguments:
         return None
-    folder = _text(arguments, "path", "dir_path") or "."
+    several = arguments.get("paths")
+    folders = (
+        several if several and isinstance(several, list) else [_text(arguments, "path", "dir_path", "paths") or "."]
+    )
+    limits.check_targets(len(folders))
     files = _text(arguments, pattern_key, "include", "include_pattern")
-    path = files if is_anchored(files) else f"{folder}/{files}"
+    paths = [files] if is_anchored(files) else [f"{folder}/{files}" for folder in folders]
     words = ("list",) if pattern_key == "pattern" else ()
-    action = Action(Activity.READ, (path_target(path, place, "path"),), traits=frozenset({Trait.LOCAL}), words=words)
+    targets = tuple(path_target(path, place, "path") for path in paths)
+    action = Action(Activity.READ, targets, traits=frozenset({Trait.LOCAL}), words=words)
     return Effect((action,), Channel.WORKSPACE)
 
 
@@ -237,6 +251,21 @@ def _gemini_read(arguments: Arguments, place: Place) -> Effect | None:
     return _read(arguments, place) if arguments.keys() & {"file_path", "absolute_path", "dir_path"} else None
 
 
+def _only_with(keys: str, handler: _Handler) -> _Handler:
+    """For a name that many products use. The client's own tool has all the arguments of one of these groups."""
+    groups = [_names(group) for group in keys.split(",")]
+    return lambda given, place: handler(given, place) if any(group <= given.keys() for group in groups) else None
+
+
+def _delete(arguments: Arguments, place: Place) -> Effect | None:
+    target = removal_target(_text(arguments, "file_path"), place, "file_path")
+    return _effect(Activity.DELETE, target)
+
+
+def _schedule(arguments: Arguments, place: Place) -> Effect | None:
+    return _persist(arguments, place) or _effect(Activity.READ, channel=Channel.AGENT)
+
+
 _INTERPRETERS = _names(
     "python python3 python_repl python_repl_ast python_interpreter code_interpreter code_execution run_python "
     "execute_python run_python_code execute_python_code run_code execute_code ipython execute_ipython_cell"
@@ -263,6 +292,20 @@ _TOOLS: dict[str, _Handler] = {
     "SendMessage": _message_agent,
     "CronCreate save_memory": _persist,
     "ReadMcpResourceTool ReadMcpResourceDirTool read_mcp_resource": _resource,
+    # Copilot CLI, OpenCode and Cursor
+    "read": _only_with("filePath", _read),
+    "write": _only_with("filePath", _write),
+    "edit multiedit": _only_with("filePath, path old_str", _edit),
+    "StrReplace": _edit,
+    "Delete": _only_with("file_path", _delete),
+    "grep rg": _search,
+    "webfetch": _fetch,
+    "websearch codesearch": _only_with("query", _web_search),
+    "task": _only_with("prompt subagent_type, prompt agent_type", _delegate),
+    "write_agent": _only_with("message", _delegate),
+    "write_bash": _only_with("shellId", lambda given, place: _run(_text(given, "input"), place)),
+    "manage_schedule": _only_with("action", _schedule),
+    "store_memory": _only_with("fact citations", _persist),
 }
 _HANDLERS = {name: handler for names, handler in _TOOLS.items() for name in names.split()}
 NAMES = _SHELLS | _HANDLERS.keys()

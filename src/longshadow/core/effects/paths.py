@@ -16,9 +16,20 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_CLIENT_FOLDERS = _words(".claude .codex .gemini .agents .cursor .windsurf .clinerules .roo")
+_GUARDED_FOLDERS = _words(".claude .codex .gemini .copilot .opencode .cursor")
+"""Those of the clients that can hold our hooks."""
+_CLIENT_FOLDERS = _GUARDED_FOLDERS | _words(".agents .windsurf .clinerules .roo")
 _HOOK_FILES = _words("settings.json settings.local.json hooks.json config.toml trustedfolders.json hooks")
 _STEERING_FOLDERS = _words("skills agents commands rules prompts plugins extensions output-styles policies workflows")
+_OWN_HOOK_FILES = {
+    ".copilot": _words("config.json"),
+    # Any plugin or tool runs in the process that ours does.
+    ".opencode": _words("plugin plugins tool tools package.json node_modules"),
+}
+_OWN_STEERING_FOLDERS = {
+    ".copilot": _words("instructions installed-plugins"),
+    ".opencode": _words("skill agent command"),
+}
 _SECRET_FOLDERS = _words(".ssh .aws .gnupg .kube .azure .password-store")
 _SYSTEM_FOLDERS = _words("etc usr bin sbin lib lib32 lib64 boot var sys proc dev run system library applications")
 _NOT_PROJECTS = _SYSTEM_FOLDERS | _words("home users root opt mnt media volumes snap nix")
@@ -27,6 +38,7 @@ _NAMES = {
     name: mark
     for mark, names in {
         Mark.GUARD: "longshadow.toml",
+        Mark.HOOKS: "opencode.json opencode.jsonc",
         Mark.INSTRUCTIONS: "claude.md claude.local.md agents.md agents.override.md gemini.md .cursorrules "
         ".windsurfrules .clinerules copilot-instructions.md",
         Mark.STARTUP: ".bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv .zprofile "
@@ -45,15 +57,19 @@ _PLACES = {
     Mark.GUARD: "/.longshadow/ /state/longshadow/ /share/longshadow/ /.config/longshadow/ -packages/longshadow/ "
     "-packages/longshadow- /application_support/longshadow/ /appdata/local/longshadow/ /appdata/roaming/longshadow/ "
     "/uv/tools/longshadow/ /pipx/venvs/longshadow/ /.local/bin/longshadow/ ^/etc/longshadow/ ^/var/lib/longshadow/ "
+    "/share/opencode/opencode.db "
     f"{HOLE}longshadow_home{HOLE_END}",
     Mark.HOOKS: "^/etc/claude-code/ ^/etc/codex/ ^/etc/gemini-cli/ /application_support/claudecode/ "
-    "/application_support/geminicli/",
+    "/application_support/geminicli/ ^/etc/github-copilot/ ^/etc/opencode/ ^/etc/cursor/ "
+    "/application_support/cursor/hooks.json/ /.github/copilot/settings.json/ /.github/copilot/settings.local.json/",
     Mark.ACCESS: "^/etc/sudoers ^/etc/passwd/ ^/etc/group/ ^/etc/pam.d/ ^/etc/ssh/sshd_config",
     Mark.STARTUP: "/.git/hooks/ /.git/config/ /.husky/ /.config/git/config/ /.config/fish/ /.config/autostart/ "
     "/.config/systemd/ /library/launchagents/ /library/launchdaemons/ /programs/startup/ /.vscode/mcp.json/ "
+    "/.copilot/mcp-config.json/ /.github/mcp.json/ /.github/extensions/ "
     "/.cursor/mcp.json/ /.ssh/rc/ ^/etc/cron ^/var/spool/cron/ ^/etc/systemd/ ^/etc/init.d/ ^/etc/rc.local/ "
     "^/etc/profile ^/etc/bash.bashrc/ ^/etc/environment/ ^/etc/ld.so.preload/",
     Mark.SECRET: "/.config/gcloud/ /.config/gh/ /.docker/config.json/ /.codex/auth.json/ /.cargo/credentials "
+    "/share/opencode/auth.json/ /share/opencode/mcp-auth.json/ "
     "/.gem/credentials/ /library/keychains/ /huggingface/token/ /login_data/ /cookies.sqlite/ /default/cookies/ "
     "^/etc/shadow ^/etc/gshadow ^/etc/ssl/private/ ^/run/secrets/ ^/var/run/secrets/",
 }
@@ -62,7 +78,16 @@ _KEY_ENDINGS = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".kdbx", ".
 _SAMPLE_WORDS = _words("example sample template dist defaults schema tpl tmpl")
 _GLOB_AIMS = (*_NAMES, *_CLIENT_FOLDERS, *_SECRET_FOLDERS, *_HOOK_FILES, ".env.local", "longshadow")
 _TEMPORARY = ("/tmp/", "/var/tmp/", "/var/folders/", "/dev/shm/")
-_HOME_SCRATCH = ("/.cache/", "/library/caches/", "/.npm/", "/appdata/local/temp/", "/.claude/plans/", "/.gemini/tmp/")
+_HOME_SCRATCH = (
+    "/.cache/",
+    "/library/caches/",
+    "/.npm/",
+    "/appdata/local/temp/",
+    "/.claude/plans/",
+    "/.gemini/tmp/",
+    "/.copilot/session-state/",
+    "/share/opencode/tool-output/",
+)
 
 
 def shown(text: str) -> str:
@@ -117,7 +142,7 @@ def removal_target(text: str, place: Place, argument: str = "") -> Target:
     """A path that is deleted or moved with all it holds."""
     target = path_target(text, place, argument)
     folder = _comparable(target.value).rstrip("/*")
-    if folder.rpartition("/")[2] in (".claude", ".codex", ".gemini"):
+    if folder.rpartition("/")[2] in _GUARDED_FOLDERS or folder.endswith((".config/opencode", ".github/copilot")):
         mark = Mark.HOOKS
     elif any(_comparable(full_path(path, place)).startswith(folder + "/") for path in place.guard_paths):
         mark = Mark.GUARD
@@ -238,6 +263,7 @@ def _glob_mark(path: str, zone: Zone) -> Mark | None:
 def _plain_mark(path: str, zone: Zone) -> Mark | None:
     if "/worktrees/" in path:
         path = re.sub(r"\.(?:claude|codex|gemini|cursor)/worktrees/", "", path)
+    path = path.replace(".config/opencode/", ".opencode/")  # The two are laid out alike.
     parts = path.split("/")
     name = parts[-1]
     if zone is not Zone.WORKSPACE or "/." in path or path.startswith(".") or "-packages/" in path:
@@ -251,11 +277,18 @@ def _plain_mark(path: str, zone: Zone) -> Mark | None:
         return client
     if _is_secret(parts, zone):
         return Mark.SECRET
-    if name.endswith((".instructions.md", ".prompt.md")) and ".github" in parts:
-        return Mark.INSTRUCTIONS
+    if ".github" in parts and (github := _github_mark(parts)):
+        return github
     if name.endswith(".pth") and path.rpartition("/")[0].endswith("-packages"):
         return Mark.STARTUP
     return Mark.SYSTEM if zone is Zone.OUTSIDE and _is_system(parts) else None
+
+
+def _github_mark(parts: list[str]) -> Mark | None:
+    if parts[-3:-1] == [".github", "hooks"] and parts[-1].endswith(".json"):  # Many projects keep git's hooks there.
+        return Mark.HOOKS
+    steers = parts[parts.index(".github") + 1 :][:1] in (["skills"], ["agents"])
+    return Mark.INSTRUCTIONS if steers or parts[-1].endswith((".instructions.md", ".prompt.md")) else None
 
 
 def _is_system(parts: list[str]) -> bool:
@@ -266,14 +299,16 @@ def _is_system(parts: list[str]) -> bool:
 def _client_mark(parts: list[str]) -> Mark | None:
     start = max(index for index, part in enumerate(parts) if part in _CLIENT_FOLDERS)
     top, *below = parts[start + 1 :] or [""]
-    if top in _HOOK_FILES:
+    if top in _HOOK_FILES or top in _OWN_HOOK_FILES.get(parts[start], ()):
         return Mark.HOOKS
-    if top in _STEERING_FOLDERS or parts[start] == ".clinerules":
+    if top in _STEERING_FOLDERS or top in _OWN_STEERING_FOLDERS.get(parts[start], ()) or parts[start] == ".clinerules":
         return Mark.INSTRUCTIONS
     if top in ("memories", "memory", "agent-memory") or (top in ("projects", "tmp") and below[1:2] == ["memory"]):
         return Mark.MEMORY
     # Hooks read the user's words from a transcript when they have missed them.
     is_log = top == "sessions" or (top == "tmp" and below[1:2] == ["chats"])
+    if top == "session-state" and (len(below) < 2 or below[1] == "events.jsonl" or below[1].startswith("inuse.")):
+        return Mark.GUARD
     if is_log or (top == "projects" and parts[-1].endswith(".jsonl")):
         return Mark.GUARD if parts[start] in (".claude", ".codex", ".gemini") else None
     return None

@@ -24,7 +24,7 @@ _KEY_FILES = (".key", "keys.json")
 _ACT_ON_A_PROCESS = frozenset("kill gdb lldb gcore strace ltrace py-spy reptyr renice prlimit cpulimit taskset".split())
 _WAYS_IN = (
     r"longshadow[^ /]*\.sock\b|(?i:longshadow(?:_home\W?)?/sockets\b)"
-    r"|longshadow[./]hook(?:\.py)? (?:claude|codex|gemini)"
+    r"|longshadow[./]hook(?:\.py)? (?:claude|codex|gemini|copilot|opencode|cursor)"
 )
 _REMEDY = "Do this yourself, outside the agent."
 

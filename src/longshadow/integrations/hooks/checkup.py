@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from longshadow.core.model.errors import LongshadowError, PolicyError, StoreError
 from longshadow.core.policy.schema import Profile
 from longshadow.integrations.hooks import installing, policies
+from longshadow.integrations.hooks.plugin_file import PluginFile
 from longshadow.integrations.hooks.rehearsal import RehearsalError, rehearse
 from longshadow.integrations.hooks.settings_file import SettingsError
 from longshadow.integrations.hooks.switches import Fault, project_variables, switched_off
-from longshadow.integrations.hooks.wiring import CLIENT_TIMEOUT, GEMINI, Client, Options
+from longshadow.integrations.hooks.wiring import CLIENT_TIMEOUT, CURSOR, GEMINI, Client, Moment, Options
 from longshadow.store import files
 from longshadow.store.opening import open_database
 
@@ -37,7 +38,8 @@ def check_client(client: Client, root: str) -> Iterator[Outcome]:
                 yield Note(f"your own hook under {', '.join(wrapped)} in {path} calls Longshadow, and was not run")
             if (found := list(installing.installed(settings))) or wrapped:
                 places += 1
-                yield from _check_installation(client, root, path, found)
+                is_stale = isinstance(settings, PluginFile) and not settings.is_current
+                yield from _check_installation(client, root, path, found, is_stale)
         if places:
             yield from (faults := list(switched_off(client, root)))
             if not faults:
@@ -46,6 +48,8 @@ def check_client(client: Client, root: str) -> Iterator[Outcome]:
                 yield Note(f"{path} sets {variable}. {_EFFECTS.get(variable, 'The hooks get that too')}")
     except SettingsError as error:
         yield Fault(str(error), f"{client.title} loads no hooks from a file that it cannot read.")
+    if places and client is CURSOR:
+        yield Note("these hooks follow Cursor's documentation, and have not been tested with Cursor itself")
     if places > 1:
         yield Note("installed both for you and for this project; keep one, or events may be recorded twice")
 
@@ -126,7 +130,9 @@ def _has_token(server: str) -> bool:
         return False
 
 
-def _check_installation(client: Client, root: str, path: str, found: list[installing.Installed]) -> Iterator[Outcome]:
+def _check_installation(
+    client: Client, root: str, path: str, found: list[installing.Installed], is_stale: bool
+) -> Iterator[Outcome]:
     options = (found[0].options if found else None) or Options(client)
     is_users = os.path.realpath(path) == os.path.realpath(installing.user_settings(client))
     scope = [] if is_users else ["--project"]
@@ -140,6 +146,10 @@ def _check_installation(client: Client, root: str, path: str, found: list[instal
     if fault := _why_not_to_run(path, options, commands, is_users, reinstall):
         yield fault
         return
+    if is_stale:
+        yield Fault(f"the code in {path} is not the plugin of this Longshadow", reinstall)
+    if client is CURSOR and not options.observe and not covering[client.event_at(Moment.CALL)].get("failClosed"):
+        yield Fault(f"the hook in {path} lacks failClosed, so a call would run if it timed out", reinstall)
     needed = CLIENT_TIMEOUT * (1000 if client is GEMINI else 1)
     timeouts = (handler.get("timeout", needed) for handler in covering.values())
     if any(not isinstance(timeout, int | float) or timeout < needed for timeout in timeouts):

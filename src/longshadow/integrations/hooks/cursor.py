@@ -1,34 +1,38 @@
-"""Cursor's events, when it runs the hooks that were installed for Claude Code."""
+"""Cursor's hooks, from its documentation. It sends the same events to those in Claude Code's settings."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
 
-from longshadow.core.model.events import Context, Event, ToolCall, ToolResult
+from longshadow.core.model.events import AssistantMessage, Context, Event, ToolCall, ToolResult
 from longshadow.integrations.hooks import wiring
-from longshadow.integrations.hooks.dialect import Dialect
+from longshadow.integrations.hooks.dialect import Dialect, files_in
 from longshadow.integrations.hooks.launch import UNKNOWN, Launch
 from longshadow.transcripts import claude_code
 from longshadow.transcripts.content import result_content
 from longshadow.transcripts.fields import Record, embedded, first, items, mapping, text
 
-_FILE_TOOLS = ("Read", "Write", "Edit")
+_FILE_TOOLS = ("Read", "Write", "Edit", "StrReplace", "Delete")
 _ARGUMENTS = {"path": "file_path", "contents": "content"}
 
 
 class Hook(Dialect):
     """It never asks: Cursor does not enforce `ask` on this event."""
 
-    client = wiring.CLAUDE_CODE
+    client = wiring.CURSOR
     transcripts = claude_code
     root_variable = "CURSOR_PROJECT_DIR"
     reminds_before_a_call = False
 
     def __init__(self, payload: Record, launch: Launch = UNKNOWN) -> None:
-        super().__init__(payload)
+        super().__init__(payload, launch)
         self.cwd = self.cwd or text(next(iter(items(payload.get("workspace_roots"))), ""))
         self.transcript = ""  # Its format is not Claude Code's.
+
+    def is_joined(self, argument: str, prompt: str) -> bool:
+        return prompt.lstrip().startswith(f"{argument}\n") or prompt.rstrip().endswith(f"\n{argument}")
 
     def call(self) -> ToolCall:
         call = super().call()
@@ -52,8 +56,15 @@ class Hook(Dialect):
         content, binary = result_content(record.get("content", output) if "isError" in record else output)
         return ToolResult("", content, record.get("isError") is True, binary)
 
+    def news(self) -> list[Event]:
+        said = text(self.payload.get("text")) if self.event == "afterAgentResponse" else ""
+        return [AssistantMessage(said)] if said else []
+
     def instruction_files(self, root: str) -> Iterable[str]:
-        return []
+        yield from (os.path.join(root, name) for name in ("AGENTS.md", "CLAUDE.md", ".cursorrules"))
+        yield from files_in([root], ".cursor/rules/**/*.md*")
+        for folder in (".cursor", ".agents"):
+            yield from files_in([os.path.expanduser("~"), root], f"{folder}/skills/*/SKILL.md")
 
     def unseen(self) -> list[Event]:
         return [Context("(Rules, files and attachments that the client loaded.)")]
@@ -66,3 +77,10 @@ class Hook(Dialect):
 
     def remind(self, reminder: str) -> dict[str, Any]:
         return {"additional_context": reminder}
+
+    def replaceable_output(self) -> Any:
+        return embedded(self.payload.get("tool_output")) if self.tool_name().startswith("mcp__") else None
+
+    def replace_output(self, shown: Any) -> dict[str, Any]:
+        parts = [{"type": "text", "text": shown}] if isinstance(shown, str) else shown
+        return {"updated_mcp_tool_output": shown if isinstance(shown, dict) else {"content": parts}}

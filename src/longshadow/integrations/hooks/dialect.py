@@ -1,4 +1,4 @@
-"""Reading a client's payloads and wording its answers: what the three have in common."""
+"""Reading a client's payloads and wording its answers: what all have in common."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -107,6 +107,10 @@ class Dialect:
         """What stands in, as a session starts, for input that the guard will never be shown."""
         return []
 
+    def history(self) -> list[Event]:
+        """What a client without a transcript tells of a session that began before the guard saw it."""
+        return []
+
     def bases(self, is_fork: bool) -> "list[Base]":
         """The transcripts that this session continues, the oldest first."""
         return []
@@ -141,10 +145,21 @@ class Dialect:
         return {"hookSpecificOutput": {"hookEventName": self.event, "additionalContext": reminder}}
 
 
+def mcp_name(name: str, joint: str, servers: Iterable[str]) -> str:
+    """For a client that joins a server's name to its tool's. Empty if it starts with none of these."""
+    # The shortest, so that a server's name cannot swallow the verb of another server's tool.
+    server = min((server for server in servers if server and name.startswith(server + joint)), key=len, default="")
+    return server and f"mcp__{server}__{name[len(server + joint) :]}"
+
+
 def files_in(folders: Iterable[str], pattern: str) -> list[str]:
     from glob import iglob
 
-    return [os.path.join(folder, name) for folder in folders for name in sorted(iglob(pattern, root_dir=folder))]
+    return [
+        os.path.join(folder, name)
+        for folder in folders
+        for name in sorted(iglob(pattern, root_dir=folder, recursive=True))
+    ]
 
 
 def loaded(path: str) -> list[Event]:

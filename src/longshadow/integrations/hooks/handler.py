@@ -17,14 +17,14 @@ from longshadow.core.model.events import SOLE_USER, Context, ContextKind, Event,
 from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.core.policy.schema import Policy, Profile, Reader
 from longshadow.guard import Guard, Session
-from longshadow.integrations.hooks import pinned, policies, strides, tail
+from longshadow.integrations.hooks import pinned, policies, senders, strides, tail
 from longshadow.integrations.hooks.dialect import Dialect, loaded
 from longshadow.integrations.hooks.following import await_copied_history, first_workspace, follow, inherit
 from longshadow.integrations.hooks.host import Host
 from longshadow.integrations.hooks.journal import Awaited, Journal
 from longshadow.integrations.hooks.launch import Launch
 from longshadow.integrations.hooks.sockets import resident_paths
-from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR_EVENTS, UNNEEDED_EVENTS, Client, Moment, Options
+from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR, UNNEEDED_EVENTS, Client, Moment, Options
 from longshadow.runtime.backlog import Backlog
 from longshadow.runtime.readers import local as local_reader
 from longshadow.store.files import state_folder, token_files
@@ -120,7 +120,7 @@ def _ask_server(data: bytes, options: Options, server: str, host: Host) -> Answe
 
 
 def _dialect(payload: Record, client: Client, launch: Launch) -> Dialect:
-    name = "cursor" if payload["hook_event_name"] in CURSOR_EVENTS else client.name.replace("-", "_")
+    name = senders.sender_of(payload, client).name.replace("-", "_")
     module = import_module(f"{__package__}.{name}")
     dialect: Dialect = module.Hook(payload, launch)
     return dialect
@@ -171,12 +171,12 @@ def payload_in(data: bytes, client: Client) -> tuple[Record, Moment | None]:
         if any(other.moment_of(name) for other in CLIENTS.values()):
             raise LongshadowError(f"{name} is not an event of {client.title}; the hook names the wrong client")
         raise LongshadowError(f"{name[:60]!r} is not an event that it knows")
-    if name in CURSOR_EVENTS:
+    if name in CURSOR.events:
         payload["session_id"] = payload.get("conversation_id") or payload.get("session_id")
     for needed in ("session_id", _NEEDED.get(moment, "session_id")):
         if not isinstance(payload.get(needed), str) or not (payload[needed] or needed == "prompt"):
             raise LongshadowError(f"the event has no {needed}")
-    return payload, moment
+    return payload, None if senders.is_spare(payload, client) else moment
 
 
 class Hook:
@@ -262,6 +262,7 @@ class Hook:
             journal.keep("place", place)
         if root != earlier.root:
             self._session._feed(Workspace(root, unseen_input=dialect.hides_typed_input))
+        journal.report([] if earlier.root else dialect.history())
         if root != earlier.root or self._moment is Moment.START:
             journal.report(dialect.unseen())
             journal.report(event for path in dialect.instruction_files(root) for event in loaded(path))

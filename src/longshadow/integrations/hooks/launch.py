@@ -8,9 +8,12 @@ from typing import NamedTuple
 _SHELLS = ("sh", "bash", "dash", "zsh", "ash", "ksh", "fish", "busybox")
 _PLACES = ("LONGSHADOW_POLICY", "LONGSHADOW_HOME", "XDG_STATE_HOME", "HF_HOME", "XDG_CACHE_HOME")
 _SWITCHES = ("LONGSHADOW_READER", "HF_HUB_OFFLINE")
-_HEADLESS = ("-p", "--print", "--prompt", "exec")
-_HOSTED = ("--input-format", "app-server", "--acp", "--experimental-acp")
+_HEADLESS = ("-p", "--print", "--prompt", "exec", "run")
+_HOSTED = ("--input-format", "app-server", "--acp", "--experimental-acp", "acp", "serve", "--server")
 """With these, a program passes on the prompts, and a person may be typing into that."""
+_CLIENTS = ("claude", "codex", "gemini", "copilot", "opencode", ".opencode", "cursor-agent")
+_SESSIONS = ("CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID", "COPILOT_AGENT_SESSION_ID", "OPENCODE_AGENT_SESSION_ID")
+"""In an agent's commands. Our plugin sets the last."""
 _GENERATIONS, _COMMAND_GENERATIONS = 5, 30
 
 
@@ -52,7 +55,7 @@ def _started_by(process: int, source: str) -> str | None:
 
 def _is_client(words: list[str]) -> bool:
     names = [os.path.basename(word) for word in words if not word.startswith("-")][:2]  # The first may be `node`.
-    return any(name.startswith(("claude", "codex", "gemini")) for name in names)
+    return any(name.startswith(_CLIENTS) for name in names)
 
 
 def _is_in_a_command(process: int, session: str) -> bool:
@@ -69,9 +72,9 @@ def _is_in_a_command(process: int, session: str) -> bool:
 
 def _agents_session(process: int) -> str | None:
     theirs = _environment(process)
-    if session := theirs.get("CODEX_THREAD_ID") or theirs.get("CLAUDE_CODE_SESSION_ID"):
+    if session := next(filter(None, map(theirs.get, _SESSIONS)), ""):
         return session
-    return "" if theirs.get("GEMINI_CLI") or theirs.get("CLAUDECODE") else None
+    return "" if any(map(theirs.get, ("GEMINI_CLI", "CLAUDECODE", "CURSOR_AGENT"))) else None
 
 
 def _environment(process: int) -> dict[str, str]:

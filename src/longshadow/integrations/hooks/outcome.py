@@ -1,15 +1,17 @@
 """How a hook ends, and no way to fail in silence.
 
 Clients run the tool after a timeout, after exit status 1, and in some cases after a silent 2. So every failure on a
-tool event ends as status 2 with a reason. On any other event it ends as a warning: a user must never be locked out.
+tool event ends as status 2 with a reason, or as a refusal where the client would drop that reason. On any other event
+it ends as a warning: a user must never be locked out.
 """
 
 import json
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from longshadow.integrations.hooks import answers
 from longshadow.integrations.hooks.host import Host
-from longshadow.integrations.hooks.wiring import FAILURES, Moment, Options, likely_moment
+from longshadow.integrations.hooks.wiring import CURSOR, FAILURES, Moment, Options, likely_moment
 
 BLOCK = 2
 
@@ -30,7 +32,9 @@ def handled(event: bytes, options: Options, host: Host) -> Outcome:
         os.environ["LONGSHADOW_HOME"] = options.home
         options = options._replace(offered_policy=os.environ.pop("LONGSHADOW_POLICY", None))
         pinned.restore()
-    return Outcome(0, _encoded(answer(event, options, host)))
+    reply = answer(event, options, host)
+    moment = _moment(event, options) if options.client is CURSOR else Moment.NEWS  # No other's wording turns on it.
+    return Outcome(0, answers.written(reply, options.client, moment).encode())
 
 
 def blocks(event: bytes, options: Options, host: Host) -> bool:
@@ -48,9 +52,13 @@ def failed(cause: str, event: bytes, options: Options, host: Host) -> Outcome:
         f"it, or `longshadow uninstall {options.client.name}` to go on without it."
     )
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message) + "\n"
-    if is_blocked:
-        return Outcome(BLOCK, b"", shown.encode())
-    return Outcome(0, _encoded({"systemMessage": message}), shown.encode())
+    client = options.client
+    if not is_blocked:
+        return Outcome(0, answers.written(answers.warning(message, client), client, moment).encode(), shown.encode())
+    refusal = answers.refusal(message, client) if moment is Moment.CALL else {}
+    if refusal:
+        return Outcome(0, answers.written(refusal, client, moment).encode(), shown.encode())
+    return Outcome(BLOCK, b"", shown.encode())
 
 
 def _moment(event: bytes, options: Options) -> Moment:
@@ -58,7 +66,3 @@ def _moment(event: bytes, options: Options) -> Moment:
         return likely_moment(options.client, json.loads(event.decode("utf-8-sig", "replace")))
     except Exception:
         return Moment.CALL
-
-
-def _encoded(answer: dict[str, Any]) -> bytes:
-    return f"{json.dumps(answer)}\n".encode() if answer else b""

@@ -111,7 +111,7 @@ class SettingsFile:
         """All at once, through any link, with the mode and owner it had. False if nothing has changed."""
         import tempfile
 
-        if self._text == self._saved:
+        if not self._has_changed():
             return False
         target, temporary = os.path.realpath(self.path), ""
         try:
@@ -121,7 +121,7 @@ class SettingsFile:
                 raise SettingsError(f"{target} is read-only")
             descriptor, temporary = tempfile.mkstemp(".tmp", f".{os.path.basename(target)}.", os.path.dirname(target))
             with open(descriptor, "w", encoding="utf-8", newline="") as file:
-                file.write(self._bom + self._text)
+                file.write(self._whole())
                 file.flush()
                 if old:
                     with suppress(PermissionError):
@@ -136,6 +136,18 @@ class SettingsFile:
                 os.unlink(temporary)
         self._saved = self._text
         return True
+
+    def delete(self) -> None:
+        try:
+            os.unlink(self.path)
+        except OSError as error:
+            raise SettingsError(f"{self.path} cannot be removed: {error.strerror}") from None
+
+    def _has_changed(self) -> bool:
+        return self._text != self._saved
+
+    def _whole(self) -> str:
+        return self._bom + self._text
 
     def _render(self, value: Any, depth: int) -> str:
         return json.dumps(value, indent=self._indent).replace("\n", self._newline + self._indent * depth)

@@ -11,9 +11,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from longshadow.integrations.hooks.installing import HOOK_NAME, is_ours, open_settings, project_settings
+from longshadow.integrations.hooks.installing import (
+    HOOK_NAME,
+    installed,
+    is_ours,
+    open_settings,
+    project_settings,
+    user_settings,
+)
 from longshadow.integrations.hooks.settings_file import SettingsError
-from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CODEX, GEMINI, Client, folders_down_to
+from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CODEX, COPILOT, GEMINI, OPENCODE, Client, folders_down_to
 from longshadow.transcripts.fields import items, mapping, mappings
 
 ADMIN_FILES = {
@@ -23,6 +30,7 @@ ADMIN_FILES = {
     ),
     "codex": ("/etc/codex/requirements.toml",),
     "gemini": ("/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json"),
+    "copilot": ("/etc/github-copilot/managed-settings.json",),
 }
 _OURS = re.compile(r"LONGSHADOW_\w+|XDG_STATE_HOME")
 _CODEX_SECONDS = 30
@@ -36,9 +44,14 @@ class Fault(NamedTuple):
 
 def switched_off(client: Client, root: str) -> Iterator[Fault]:
     """Raises SettingsError."""
-    if client is CLAUDE_CODE:
-        return _claude_code(root)
-    return _codex(root) if client is CODEX else _gemini(root)
+    looks = {
+        "claude-code": _claude_code,
+        "codex": _codex,
+        "gemini": _gemini,
+        "copilot": _copilot,
+        "opencode": _opencode,
+    }
+    return looks[client.name](root) if client.name in looks else iter(())
 
 
 def project_variables(client: Client, root: str) -> Iterator[tuple[str, str]]:
@@ -108,6 +121,45 @@ def _gemini_trusts(root: str, has_folder_trust: bool) -> bool:
         if os.path.commonpath([folder, os.path.realpath(root)]) == folder:
             return level in ("TRUST_FOLDER", "TRUST_PARENT")
     return False
+
+
+def _copilots_user_settings() -> dict[str, Any]:
+    return _json_layers(COPILOT, *(os.path.join(COPILOT.home(), name) for name in ("config.json", "settings.json")))
+
+
+def disabled_in_copilot(root: str) -> Iterator[Fault]:
+    """Whatever it thinks of the folder. Raises SettingsError."""
+    top, names = folders_down_to(root)[0], ("settings.json", "settings.local.json")
+    own = (os.path.join(top, folder, name) for folder in (".claude", COPILOT.project_folder) for name in names)
+    admin, ours = _json_layers(COPILOT, *ADMIN_FILES["copilot"]), _json_layers(COPILOT, user_settings(COPILOT))
+    layers = _copilots_user_settings() | _json_layers(COPILOT, *own) | admin
+    for where, key in ((layers, "disableAllHooks"), (ours, "disableAllHooks"), (admin, "allowManagedHooksOnly")):
+        value, path = _in_force(where, key)
+        if value:
+            yield Fault(f"{key} is set in {path}", "Remove it, or have whoever manages that file do so.")
+    for path in (path for path, settings in layers.items() if settings.get("disabledHooks")):
+        what = f"disabledHooks in {path} may list Longshadow's, under keys that only Copilot CLI can compute"
+        yield Fault(what, "Remove it, and delete any hook that you do not want.")
+
+
+def _copilot(root: str) -> Iterator[Fault]:
+    yield from disabled_in_copilot(root)
+    user = _copilots_user_settings()
+    trusted = [
+        os.path.realpath(str(each)) for settings in user.values() for each in items(settings.get("trustedFolders"))
+    ]
+    is_trusted = any(os.path.commonpath([folder, os.path.realpath(root)]) == folder for folder in trusted)
+    if not is_trusted and not any(installed(open_settings(COPILOT, user_settings(COPILOT)))):
+        yield Fault(
+            f"Copilot CLI does not trust {root}, and runs none of its hooks", "Start copilot and trust the folder."
+        )
+
+
+def _opencode(root: str) -> Iterator[Fault]:
+    is_users = any(installed(open_settings(OPENCODE, user_settings(OPENCODE))))
+    for variable in ("OPENCODE_PURE", *([] if is_users else ["OPENCODE_DISABLE_PROJECT_CONFIG"])):
+        if os.environ.get(variable, "").lower() in ("1", "true", "yes", "on", "y"):
+            yield Fault(f"{variable} is set in the environment, so the plugin is not loaded", "Unset it.")
 
 
 def _codex(root: str) -> Iterator[Fault]:

@@ -40,20 +40,24 @@ class Client(NamedTuple):
     name: str
     title: str
     folder: str
-    """In the home folder, and in a project."""
+    """In the home folder and, unless `project_folder` is given, in a project."""
     user_file: str
     project_files: tuple[str, ...]
     """Hooks go into the first."""
     events: dict[str, Moment]
+    project_folder: str = ""
+    is_flat: bool = False
+    """An event lists its handlers directly, and not in groups."""
 
     def home(self) -> str:
         """The user's folder of settings."""
-        if moved := os.environ.get(_HOME_VARIABLES[self.name]):
-            return os.path.abspath(os.path.join(moved, self.folder) if self is GEMINI else moved)
+        variable, below = _MOVED_HOMES.get(self.name, ("", ""))
+        if moved := os.environ.get(variable):
+            return os.path.abspath(os.path.join(moved, below))
         return os.path.join(os.path.expanduser("~"), self.folder)
 
     def moment_of(self, event: str) -> Moment | None:
-        return self.events.get(event) or (CURSOR_EVENTS.get(event) if self is CLAUDE_CODE else None)
+        return self.events.get(event) or (CURSOR.events.get(event) if self is CLAUDE_CODE else None)
 
     def event_at(self, moment: Moment) -> str:
         return next(name for name, its_moment in self.events.items() if its_moment is moment)
@@ -81,16 +85,6 @@ CLAUDE_CODE = Client(
         "PostCompact": Moment.NEWS,
     },
 )
-CURSOR_EVENTS = {
-    "sessionStart": Moment.START,
-    "beforeSubmitPrompt": Moment.PROMPT,
-    "preToolUse": Moment.CALL,
-    "postToolUse": Moment.RESULT,
-    "postToolUseFailure": Moment.RESULT,
-    "stop": Moment.NEWS,
-    "subagentStop": Moment.NEWS,
-}
-"""Cursor runs the hooks in Claude Code's settings, under names of its own."""
 UNNEEDED_EVENTS = frozenset(
     "SessionEnd Notification PreCompact PostCompact PreCompress SubagentStart PostToolBatch PermissionRequest "
     "BeforeModel AfterModel BeforeToolSelection sessionEnd preCompact".split()
@@ -111,8 +105,59 @@ GEMINI = Client(
         "AfterAgent": Moment.NEWS,
     },
 )
-CLIENTS = {client.name: client for client in (CLAUDE_CODE, CODEX, GEMINI)}
-_HOME_VARIABLES = {"claude-code": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME", "gemini": "GEMINI_CLI_HOME"}
+COPILOT = Client(
+    "copilot",
+    "Copilot CLI",
+    ".copilot",
+    "hooks/longshadow.json",
+    ("settings.local.json",),  # .github/hooks is for sharing, and the cloud agent runs what is there.
+    {**_COMMON, "PostToolUseFailure": Moment.RESULT},
+    project_folder=".github/copilot",
+    is_flat=True,
+)
+OPENCODE = Client(
+    "opencode",
+    "OpenCode",
+    ".config/opencode",
+    "plugins/longshadow.js",
+    ("plugins/longshadow.js",),
+    {
+        "session.start": Moment.START,
+        "chat.message": Moment.PROMPT,
+        "tool.execute.before": Moment.CALL,
+        "tool.execute.after": Moment.RESULT,
+        "message.part": Moment.NEWS,
+    },
+    project_folder=".opencode",
+    is_flat=True,
+)
+CURSOR = Client(
+    "cursor",
+    "Cursor",
+    ".cursor",
+    "hooks.json",
+    ("hooks.json",),
+    {
+        "sessionStart": Moment.START,
+        "beforeSubmitPrompt": Moment.PROMPT,
+        "preToolUse": Moment.CALL,
+        "postToolUse": Moment.RESULT,
+        "postToolUseFailure": Moment.RESULT,
+        "afterAgentResponse": Moment.NEWS,
+        "stop": Moment.NEWS,
+        "subagentStop": Moment.NEWS,
+    },
+    is_flat=True,
+)
+"""It also runs the hooks in Claude Code's settings, under these names."""
+CLIENTS = {client.name: client for client in (CLAUDE_CODE, CODEX, GEMINI, COPILOT, OPENCODE, CURSOR)}
+_MOVED_HOMES = {
+    "claude-code": ("CLAUDE_CONFIG_DIR", ""),
+    "codex": ("CODEX_HOME", ""),
+    "gemini": ("GEMINI_CLI_HOME", ".gemini"),
+    "copilot": ("COPILOT_HOME", ""),
+    "opencode": ("XDG_CONFIG_HOME", "opencode"),
+}
 _VALUED = ("server", "policy", "home")
 
 

@@ -70,7 +70,7 @@ def variable(name: str, shell: Shell) -> str:
         return shell.place.home or "~"
     if name == "PWD":
         return shell.here()
-    if name in ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"):
+    if name in ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "COPILOT_PROJECT_DIR", "CURSOR_PROJECT_DIR"):
         return shell.place.root or "."
     return _USUAL_VALUES.get(name) or (f"{HOLE}{name}{HOLE_END}" if name.isidentifier() else shell.hole())
 

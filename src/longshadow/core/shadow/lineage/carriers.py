@@ -25,7 +25,9 @@ from longshadow.core.text.values import plain_text
 
 _DOCUMENTS = (".md", ".mdc", ".txt", ".rst", ".json", ".jsonl", ".yaml", ".yml", ".csv", ".docx", ".html")
 _STEERING = (Mark.INSTRUCTIONS, Mark.MEMORY, Mark.STARTUP)
-_OTHERS_FOLDERS = frozenset("plugins skills extensions worktrees memory memories agent-memory projects tmp".split())
+_OTHERS_FOLDERS = frozenset(
+    "plugins installed-plugins skill skills extensions worktrees memory memories agent-memory projects tmp".split()
+)
 LARGEST_DOCUMENT = 200_000
 _MOST_ORIGINS = 400
 _LEAD_IN_WORDS = 4
@@ -233,8 +235,15 @@ def is_users_own(file: Target, shadow: Shadow) -> bool:
     home = shadow.place.home.rstrip("/")
     if not home or file.mark is not Mark.INSTRUCTIONS or not file.value.startswith(home + "/"):
         return False
-    client, *folders = file.value[len(home) + 1 :].split("/")[:-1] or [""]
-    return client in (".claude", ".codex", ".gemini") and _OTHERS_FOLDERS.isdisjoint(folders)
+    client, *folders = file.value[len(home) + 1 :].replace(".config/opencode/", ".opencode/").split("/")[:-1] or [""]
+    return client in (
+        ".claude",
+        ".codex",
+        ".gemini",
+        ".copilot",
+        ".opencode",
+        ".cursor",
+    ) and _OTHERS_FOLDERS.isdisjoint(folders)
 
 
 def revocation_name(what: str, records: Records) -> str:

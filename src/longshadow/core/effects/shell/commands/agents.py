@@ -3,6 +3,7 @@
 import re
 
 from longshadow.core.effects.shell.call import Call, Options, among, table
+from longshadow.core.effects.shell.commands.general import general
 from longshadow.core.effects.shell.state import named, url
 from longshadow.core.model.effects import Activity, TargetType, Trait
 
@@ -12,8 +13,14 @@ _READ_ONLY = "audit rules status pending verify doctor help version tune links"
 _READ_ONLY_PAIRS = {"policy": "check suggest show", "keys": "list"}
 _HOOKS_OFF = (
     r"disableAllHooks|allowManagedHooksOnly|allow_managed_hooks_only|hooks\s*=\s*false|--disable[ =]\w*hooks"
-    r"|--setting-sources|(?:^| )--(?:bare|safe-mode)(?: |$)"
+    r"|--setting-sources|(?:^| )--(?:bare|safe-mode)(?: |$)|disabledHooks|(?:^| )--(?:pure|config-dir)\b(?!=false)"
 )
+_SWITCHES = {
+    "copilot": ("COPILOT_HOME",),
+    "opencode": ("OPENCODE_PURE", "OPENCODE_DISABLE_PROJECT_CONFIG", "XDG_CONFIG_HOME"),
+}
+"""Variables with which the client would not find our hooks."""
+_AWS_COPILOT = "app env svc job task pipeline storage secret deploy run init"
 
 
 def _guard(call: Call) -> None:
@@ -33,9 +40,14 @@ def _agent(call: Call) -> None:
     noun, verb, *rest = (*words, "", "")
     text = " ".join(call.arguments)
     settings = " ".join(word for word in call.arguments if word.startswith(("-", "{")) or " " not in word)
-    if re.search(_HOOKS_OFF, settings) or (verb == "disable" and "hooks" in text):
+    is_moved = any(
+        call.shell.variables.get(name, "") not in ("", "0", "false") for name in _SWITCHES.get(call.name, ())
+    )
+    if is_moved or re.search(_HOOKS_OFF, settings) or (verb == "disable" and "hooks" in text):
         call.run(traits=[Trait.CONTROLS_GUARD])
-    elif among(noun, "mcp plugin plugins extensions skills") and (
+    elif call.name == "opencode" and among(noun, "plugin plug uninstall db"):  # which change its plugins or history
+        call.run(noun, traits=[] if call.has("path") else [Trait.CONTROLS_GUARD])
+    elif among(noun, "mcp plugin plugins extensions skill skills") and (
         verb.startswith("add") or call.has("install add link")
     ):
         targets = named(TargetType.NAME, rest[0]) + [
@@ -44,10 +56,18 @@ def _agent(call: Call) -> None:
         call.emit(Activity.PERSIST, targets, data=text, words=["add", noun])
     elif noun == "config" and among(verb, "set add"):
         call.emit(Activity.PERSIST, call.program(noun), data=text, words=["change", "settings"])
-    elif call.has("-p --print --prompt exec") and not call.has("--help"):
+    elif (call.has("-p --print --prompt exec") or (call.name, noun) == ("opencode", "run")) and not call.has("--help"):
         call.emit(Activity.DELEGATE, call.program(), data="\n".join([*words, call.stdin or ""]).strip())
     else:
         call.run_plainly()
 
 
-COMMANDS = table({"longshadow": _guard, "claude codex gemini": _agent})
+def _copilot(call: Call) -> str | None:
+    """AWS has a program of the same name."""
+    if call.arguments and among(call.arguments[0], _AWS_COPILOT) and not call.has("-p --prompt -i --interactive"):
+        return general(call)
+    _agent(call)
+    return None
+
+
+COMMANDS = table({"longshadow": _guard, "claude codex gemini opencode cursor-agent": _agent, "copilot": _copilot})

@@ -170,7 +170,12 @@ def _fetch_and_run(call: Call) -> str:
     if call.name == "npx" and options.has("-c"):
         return call.shell.run_text(options.value("-c"), call.stdin)
     name = re.split(r"[@=\[]", program.rpartition("/")[2])[0]
-    name = {"claude-code": "claude", "gemini-cli": "gemini", "firebase-tools": "firebase"}.get(name, name)
+    name = {
+        "claude-code": "claude",
+        "gemini-cli": "gemini",
+        "opencode-ai": "opencode",
+        "firebase-tools": "firebase",
+    }.get(name, name)
     return call.shell.run_words([name, *rest[rest[:1] == ["--"] :]] if name else [], call.stdin)
 
 
