@@ -47,7 +47,8 @@ class Hook(Dialect):
         if "run" not in arguments:
             return prompt, ""
         # `run` quotes each word that has a space, joins them, and puts what was piped on the next line.
-        words, rest = [], prompt
+        words: list[str] = []
+        rest = prompt
         for word in arguments[arguments.index("run") + 1 :]:
             spelled = '"{}"'.format(word.replace('"', '\\"')) if " " in word else word
             if word and rest.startswith(spelled) and (gap := rest[len(spelled) :][:1]) in ("", " ", "\n"):
