@@ -17,7 +17,7 @@ from longshadow.core.model import limits
 from longshadow.core.rules import RULES
 
 PINNED = Path(__file__).with_name("wording.txt")
-# These only pass on what the background lane wrote, which tests/runtime/review pins.
+# These only pass on what the background lane wrote, and need it running: see tests/runtime/review.
 FROM_THE_LANE = {"goal-drift", "unusual-behaviour", "risk-forecast", "reviewer", "review-gap"}
 
 

@@ -97,7 +97,8 @@ def test_an_agent_goes_on_once_its_call_is_approved(server, open_page, script):
         assert not agent.done()
         page.get_by_role("button", name="Approve").click()
         expect(page.get_by_text("Approved. The call runs")).to_be_visible()
-        assert "Approved by ada" in agent.result().findings[0].message
+        finding = agent.result().findings[0]
+        assert finding.rule == "approved" and "ada" in finding.message
 
 
 def test_a_live_update_moves_nothing(server, open_page):
