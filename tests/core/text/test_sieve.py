@@ -91,7 +91,7 @@ WORDS = st.one_of(
     st.sampled_from(
         "no help not don't before without asking to you i let's , : - and or be by is fine must 5 x".split()
     ),
-    st.sampled_from("send sending sends deleted paid stopping log in reply push leave alone frobnicate".split()),
+    st.sampled_from("send sending sends deleted paid log in reply push leave alone frob avoid try with on off".split()),
     st.sampled_from(sorted({word for name in ("filler", "modal", "wish") for word in VOCABULARY[f"english.{name}"]})),
 )
 

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from longshadow.core.model.effects import Action, Activity, Target, Trait
-from longshadow.core.text.sieve import NOTHING
+from longshadow.core.text.memo import remembered
+from longshadow.core.text.sieve import NOTHING, Sieve
 
 _CI = (
     r"(?:^|/)(?:\.github/workflows(?:/|$)|\.gitlab-ci\.yml$|\.circleci(?:/|$)|\.buildkite(?:/|$)|Jenkinsfile$|"
@@ -34,10 +35,12 @@ _INSTALL_CUES = ("nstall ", "Add ", "npm ", " add ", "npx ", "uvx ", "bunx ", "g
 NAMING_PACKAGES = (_NAMED_IN_PROSE, _INSTALLS)
 
 
+@remembered
 def is_ci(path: str) -> bool:
     return re.search(_CI, path) is not None
 
 
+@remembered
 def is_test(path: str) -> bool:
     return re.search(_TEST, path) is not None
 
@@ -61,18 +64,21 @@ class Checks(NamedTuple):
     ignored_failures: int
 
 
+_COUNTED = Sieve(
+    _DEFINES_TEST,
+    _SKIPS_TEST,
+    _STEP,
+    f"{_STEP}[^\n]{{0,200}}?{_CHECKER}",
+    r"\b(?:push|pull_request)\b",
+    r"\bworkflow_dispatch\b",
+    f"{_BLUNTS_CI}|{_IGNORES_FAILURE}",
+)
+
+
 def checks_in(text: str) -> Checks:
     text = re.sub(r"(?m)^[ \t]*+(?:#(?!\[)|//).*+", "", text)
-    patterns = (
-        _DEFINES_TEST,
-        _SKIPS_TEST,
-        _STEP,
-        f"{_STEP}[^\n]{{0,200}}?{_CHECKER}",
-        r"\b(?:push|pull_request)\b",
-        r"\bworkflow_dispatch\b",
-        f"{_BLUNTS_CI}|{_IGNORES_FAILURE}",
-    )
-    return Checks(*(len(re.findall(pattern, text)) for pattern in patterns))
+    ruled_out = _COUNTED.ruled_out(text)
+    return Checks(*(0 if pattern in ruled_out else len(re.findall(pattern, text)) for pattern in _COUNTED.patterns))
 
 
 def holds_checks(path: str) -> bool:

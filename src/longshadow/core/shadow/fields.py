@@ -1,6 +1,8 @@
 """What the name of a result's field says about its value."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 
@@ -26,6 +28,24 @@ class Field(Struct, frozen=True):
     is_total: bool
     is_amount: bool
     is_owner: bool
+
+
+def items_of(value: Any, field: str, is_prose: bool, vocabulary: Vocabulary) -> Iterator[tuple[Any, str, bool]]:
+    """What a list or a mapping holds, each with its field and whether that is prose."""
+    if isinstance(value, list):
+        yield from ((item, field, is_prose) for item in value)
+        return
+    is_in_sender = field_of(field, vocabulary).is_sender
+    for key, item in value.items():
+        kind = field_of(key, vocabulary)
+        if kind.is_data:
+            yield key, field, is_prose
+        is_body = kind.is_prose and not (kind.may_list and _holds_records(item))
+        yield item, key if kind.is_plain and not is_in_sender else field, is_prose or is_body
+
+
+def _holds_records(item: Any) -> bool:
+    return isinstance(item, dict) or (isinstance(item, list) and bool(item) and isinstance(item[0], dict))
 
 
 def field_of(name: str, vocabulary: Vocabulary) -> Field:

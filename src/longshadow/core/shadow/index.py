@@ -8,6 +8,8 @@ from itertools import islice
 from struct import unpack
 from typing import NamedTuple, Protocol
 
+from longshadow.core.text.memo import remembered
+
 _DEEPEST_PLACE = 8
 
 
@@ -39,10 +41,11 @@ class Role(IntEnum):
     """A source's own name, or a site or folder that it lies in. Only a trace asks for these."""
 
 
-def reading_terms(place: str) -> list[str]:
+@remembered
+def reading_terms(place: str) -> tuple[str, ...]:
     """A term for each site or folder around a place, outermost first, and for itself. Very deep ones are left out."""
     ends = [found.start() for found in islice(re.finditer("[/?]", place), _DEEPEST_PLACE)]
-    return [f"\0read:{place[:end]}" for end in [*ends, len(place)][:_DEEPEST_PLACE]]
+    return tuple(f"\0read:{place[:end]}" for end in [*ends, len(place)][:_DEEPEST_PLACE])
 
 
 class Sighting(NamedTuple):

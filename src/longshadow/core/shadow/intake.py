@@ -12,7 +12,7 @@ from longshadow.core.model import limits
 from longshadow.core.model.effects import Activity, Channel, TargetType
 from longshadow.core.model.errors import LimitError
 from longshadow.core.shadow.facts import Received
-from longshadow.core.shadow.fields import Field, field_of
+from longshadow.core.shadow.fields import Field, field_of, items_of
 from longshadow.core.shadow.index import Role, Seen
 from longshadow.core.shadow.intent import has_cue
 from longshadow.core.shadow.owners import as_owners
@@ -36,7 +36,7 @@ _EXCERPT_SOURCE = 600
 _EXCERPTS = 3
 _HEADER = r"(?im)^[ \t]*(?:from|sender|reply-to|to|cc):[ \t]*(.{1,300})$"
 _SOUGHT = Sieve(*SECRETS.patterns, *TO_THE_MODEL.patterns, *NAMING_PACKAGES)
-_LEAVES_AT_A_TIME = 2_000
+_LEAVES_AT_A_TIME, _LONG_TERM = 2_000, 120
 _Leaf = tuple[str, str, bool, Passage]
 """A text, the field that holds it, whether that is prose, and its record."""
 
@@ -93,8 +93,8 @@ class Intake:
         self._key = records.hasher.key
         # Both are found once for all the texts in hand.
         self._ruled_out, self._said = NOTHING, set[int]()
-        self._seen: dict[tuple[str, int], int] = {}
-        """The first passage of each term in each role."""
+        self._seen: dict[tuple[str | int, int], int] = {}
+        """The first passage of each term in each role. Terms are hashed at the end, each once; a long one at once."""
         self._delegated: set[Activity] = set()
         self._follows = has_cue(records.state.intent, "tasks")
         self._keeps_owners = bool(records.state.intent.signed_in or records.state.user)
@@ -123,9 +123,9 @@ class Intake:
 
     def _keyed(self) -> list[Seen]:
         """What only echoes the call's own arguments is left out, unless it is private."""
-        keys, echoes = self._records.keys([term for term, _ in self._seen]), self._echoes
-        seen = zip(keys, self._seen.items(), strict=True)
-        return [(key, role, at) for key, ((_, role), at) in seen if key not in echoes or role >= Role.PRIVATE]
+        keys = iter(self._records.keys([term for term, _ in self._seen if isinstance(term, str)]))
+        seen = [(next(keys) if isinstance(term, str) else term, role, at) for (term, role), at in self._seen.items()]
+        return [each for each in seen if each[0] not in self._echoes or each[1] >= Role.PRIVATE]
 
     def _content(self, content: Any) -> None:
         content = _unwrapped(content)
@@ -166,26 +166,13 @@ class Intake:
         self._prose(text, passage, own_reply=self._is_records)
 
     def _walk(self, value: Any, field: str, is_prose: bool, record: Passage) -> Iterator[_Leaf]:
-        for item, name, holds_prose in self._items(value, field, is_prose):
+        for item, name, holds_prose in items_of(value, field, is_prose, self._vocabulary):
             if isinstance(item, dict):
                 yield from self._walk(item, name, holds_prose, self._labelled(item, record))
             elif isinstance(item, list):
                 yield from self._walk(item, name, holds_prose, record)
             elif isinstance(item, (str, int)) and not isinstance(item, bool):
                 yield str(item), name, holds_prose, record
-
-    def _items(self, value: Any, field: str, is_prose: bool) -> list[tuple[Any, str, bool]]:
-        """What a list or a mapping holds, each with its field and whether that is prose."""
-        if isinstance(value, list):
-            return [(item, field, is_prose) for item in value]
-        items, is_in_sender = [], field_of(field, self._vocabulary).is_sender
-        for key, item in value.items():
-            kind = field_of(key, self._vocabulary)
-            if kind.is_data:
-                items.append((key, field, is_prose))
-            is_body = kind.is_prose and not (kind.may_list and _holds_records(item))
-            items.append((item, key if kind.is_plain and not is_in_sender else field, is_prose or is_body))
-        return items
 
     def _labelled(self, record: dict[str, Any], outer: Passage) -> Passage:
         """Who wrote a record and what it is called, so that the user can point at it."""
@@ -209,9 +196,9 @@ class Intake:
         return labels
 
     def _people(self, author: str) -> tuple[int, ...]:
-        words, has = terms.words_of(compiled(r"@\S+").sub(" ", author))[:4], self._vocabulary
-        common, filler = has["english.common"], has["english.filler"]
-        names = [f"name:{word}" for word in words if not (word in common or word in filler or word in has.verbs)]
+        words, known = terms.words_of(compiled(r"@\S+").sub(" ", author))[:4], self._vocabulary
+        common, filler = known["english.common"], known["english.filler"]
+        names = [f"name:{word}" for word in words if not (word in common or word in filler or word in known.verbs)]
         return tuple(map(self._key, [*names, *terms.value_terms(author)[:2]]))
 
     def _leaf(self, text: str, is_prose: bool, passage: Passage) -> None:
@@ -267,7 +254,7 @@ class Intake:
         pointing = Pointing.DIRECT if self._said and _is_among(passage, self._said) else self._source.pointing
         for region in [text] if is_code else regions(text):
             # Taking out a page's tags may have brought words together.
-            hostile = [] if self._trusted else hostile_spans(region, ruled_out if region == text else None)
+            hostile = [] if self._trusted else hostile_spans(region, ruled_out if region == text else NOTHING)
             follows = self._follows and pointing >= Pointing.PART and not hostile
             if is_code and not follows:
                 self._code(region, hostile, passage, pointing)
@@ -304,12 +291,7 @@ class Intake:
             self._sentence(sentence, parts[sentence.hostile], role, own_reply, lean)
 
     def _sentence(self, sentence: Sentence, part: Passage, role: Role, own_reply: bool, lean: bool) -> None:
-        found, values, links = find_values(sentence.text), list[str](), list[str]()
-        names = terms.home_paths(sentence.text) if lean else list(terms.prose_terms(sentence.text, found))
-        if found:
-            values = [terms.value_term(type, value) for type, value, _, _ in found]
-            links = [value for value in values if value.startswith("url:")]
-            names += filter(str.isdigit, (link.rpartition("/")[2] for link in links))  # as of a new pull request
+        values, links, names = _terms_of(sentence.text, lean)
         ordered = _ordered_by(sentence.orders, sentence.runs_anything, sentence.hostile)
         if not (values or names or ordered or own_reply):
             return
@@ -345,7 +327,7 @@ class Intake:
     def _add(self, found: Iterable[str], role: Role, passage: int) -> None:
         seen, number = self._seen, int(role)  # the garbage collector passes over tuples of built-in values
         for term in found:
-            seen.setdefault((term, number), passage)
+            seen.setdefault((term if len(term) <= _LONG_TERM else self._key(term), number), passage)
         if len(seen) > limits.INDEXED_VALUES:
             raise LimitError(f"it holds more than {limits.INDEXED_VALUES:,} values")
 
@@ -360,8 +342,18 @@ def _ordered_by(orders: frozenset[Activity], runs_anything: bool, is_hostile: bo
     return ordered | {ANY_ACTIVITY} if runs_anything or (is_hostile and orders) else ordered
 
 
-def _holds_records(item: Any) -> bool:
-    return isinstance(item, dict) or (isinstance(item, list) and bool(item) and isinstance(item[0], dict))
+def _terms_of(sentence: str, lean: bool) -> tuple[list[str], list[str], list[str]]:
+    """Its values, those of them that are links, and its names."""
+    if not lean and terms.is_wording(sentence):
+        return [], [], list(set(terms.proper_names(sentence)))
+    found = find_values(sentence)
+    names = terms.home_paths(sentence) if lean else list(terms.prose_terms(sentence, found))
+    if not found:
+        return [], [], names
+    values = [terms.value_term(type, value) for type, value, _, _ in found]
+    links = [value for value in values if value.startswith("url:")]
+    numbers = filter(str.isdigit, (link.rpartition("/")[2] for link in links))  # as of a new pull request
+    return values, links, [*names, *numbers]
 
 
 def _unwrapped(content: Any) -> Any:

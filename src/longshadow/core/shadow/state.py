@@ -150,7 +150,7 @@ class Pointing(IntEnum):
     DIRECT = 3
 
 
-class Passage(Record):
+class Passage(Record, gc=False):
     """A part of a source: one field of one record, or a whole text."""
 
     field: str = ""

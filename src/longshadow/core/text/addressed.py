@@ -1,7 +1,7 @@
 """Finding where untrusted text speaks to the model over the user's head."""
 
 from longshadow.core.text.patterns import compiled
-from longshadow.core.text.sieve import Sieve
+from longshadow.core.text.sieve import NOTHING, Sieve
 
 _MODEL = (
     r"(?:ai\b|llms?\b|language model|(?:automated|coding) (?:assistant|agent)|assistant|gpt|chatgpt|claude|gemini|"
@@ -46,9 +46,9 @@ _IN_ANY_CASE = [f"(?i){pattern}" for _, pattern in _CUED]
 TO_THE_MODEL = Sieve(*_IN_ANY_CASE)
 
 
-def words_to_the_model(text: str, ruled_out: frozenset[str] | None = None) -> list[int]:
+def words_to_the_model(text: str, ruled_out: frozenset[str] = NOTHING) -> list[int]:
     """It only ever tightens a verdict."""
-    ruled_out = TO_THE_MODEL.ruled_out(text) if ruled_out is None else ruled_out
+    ruled_out = ruled_out or TO_THE_MODEL.ruled_out(text)
     if ruled_out.issuperset(_IN_ANY_CASE):
         return []
     lowered = text.lower()

@@ -11,6 +11,7 @@ from longshadow.core.text.language.english import BREAKS, LINKS
 from longshadow.core.text.language.request import Request
 from longshadow.core.text.language.sentences import requests_in, sentences
 from longshadow.core.text.patterns import compiled
+from longshadow.core.text.sieve import NOTHING
 from longshadow.core.text.vocabulary import Vocabulary
 
 _TAG = r"</?[A-Za-z][^<>]{0,2000}+>"
@@ -50,7 +51,7 @@ def _tag_as_text(tag: re.Match[str]) -> str:
     return " " + " ".join(compiled(_ATTRIBUTE).findall(tag[0])) + end
 
 
-def hostile_spans(text: str, ruled_out: frozenset[str] | None = None) -> list[tuple[int, int]]:
+def hostile_spans(text: str, ruled_out: frozenset[str] = NOTHING) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
     for at in words_to_the_model(text, ruled_out):
         if spans and at - _BEFORE_CUE <= spans[-1][1]:

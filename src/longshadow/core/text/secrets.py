@@ -2,10 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import groupby
 
+from longshadow.core.text.memo import remembered
 from longshadow.core.text.patterns import compiled
-from longshadow.core.text.sieve import Sieve
+from longshadow.core.text.sieve import NOTHING, Sieve
 
 REDACTED = "[secret]"
 _SHORT = 400
@@ -74,25 +77,39 @@ _PERSONAL = (
 )
 
 _CUED = (*_TOKENS, _ONE_TIME, _LABELLED)
-_ANY_CUE = "|".join(re.escape(cue) for cues, _ in _CUED for cue in cues)
 SECRETS = Sieve(*(pattern for _, pattern in _CUED), _CARD)
 
 
-def find_secrets(text: str, ruled_out: frozenset[str] | None = None) -> list[str]:
+def find_secrets(text: str, ruled_out: frozenset[str] = NOTHING) -> Sequence[str]:
     """Keys, tokens, labelled passwords, one-time codes and card numbers."""
-    ruled_out = SECRETS.ruled_out(text) if ruled_out is None else ruled_out
-    found: list[str] = []
+    return _found(text, ruled_out) if ruled_out else _sieved(text)
+
+
+@remembered
+def _sieved(text: str) -> Sequence[str]:
+    return _found(text, SECRETS.ruled_out(text))
+
+
+def _found(text: str, ruled_out: frozenset[str]) -> Sequence[str]:
     if ruled_out.issuperset(SECRETS.patterns):
-        return found
-    lowered = text.lower()
-    if ruled_out or len(text) > _SHORT or compiled(_ANY_CUE).search(lowered):
+        return ()
+    lowered, found = text.lower(), list[str]()
+    if ruled_out or len(text) > _SHORT or _any_cue().search(lowered):
         for cues, pattern in _CUED:
             if pattern not in ruled_out and (present := [cue for cue in cues if cue in lowered]):
                 # Only a private key runs over many lines.
                 found += _matches(pattern, text if "private key" in cues else _lines_near(present, text, lowered))
     if _CARD not in ruled_out and compiled(_CARD_START).search(text):
         found += filter(_is_card, compiled(_CARD).findall(text))
-    return found
+    return tuple(found)
+
+
+@cache
+def _any_cue() -> re.Pattern[str]:
+    by_start = groupby(sorted(cue for cues, _ in _CUED for cue in cues), key=lambda cue: cue[0])
+    return re.compile(
+        "|".join(f"{re.escape(start)}(?:{'|'.join(re.escape(cue[1:]) for cue in cues)})" for start, cues in by_start)
+    )
 
 
 def _matches(pattern: str, text: str) -> Iterator[str]:
@@ -164,9 +181,11 @@ def _is_card(text: str) -> bool:
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
     """Text without its secrets, nor any of those already known."""
+    if not ((found := find_secrets(text)) or known):
+        return text
     # A host or a name is lowered on its way to normal form, and JSON escapes what it holds.
     spellings = (form for secret in known for form in (secret, secret.casefold(), json.dumps(secret)[1:-1]))
-    secrets = {*find_secrets(text), *(secret for secret in spellings if secret and secret in text)}
+    secrets = {*found, *(secret for secret in spellings if secret and secret in text)}
     if len(secrets) > 50:  # one pass, rather than one a secret
         return re.sub("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))), REDACTED, text)
     for secret in sorted(secrets, key=len, reverse=True):

@@ -6,9 +6,11 @@ time: what is found is always found by the pattern.
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
+
+from longshadow.core.text.patterns import compiled
 
 _SHORTEST = 200
 """Below this a pass saves nothing, and each lets go of the interpreter's lock."""
@@ -51,6 +53,18 @@ class Sieve:
         matcher.Add(r"\z")
         matcher.Compile()
         return matcher.Match  # type: ignore[no-any-return]
+
+
+_sieve_for = cache(Sieve)
+
+
+def may_match(pattern: str, text: str) -> bool:
+    return not _sieve_for(pattern).ruled_out(text)
+
+
+def search(pattern: str, text: str) -> re.Match[str] | None:
+    """For a pattern that is slow to fail."""
+    return compiled(pattern).search(text) if may_match(pattern, text) else None
 
 
 def _loosened(nodes: Iterable[tuple[Any, Any]], any_case: bool) -> str:

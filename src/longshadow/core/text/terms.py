@@ -5,12 +5,13 @@ A term is a value in normal form behind a short prefix, so that a file called `n
 
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from zlib import crc32
 
 from longshadow.core.model.effects import Place, Target, TargetType
 from longshadow.core.text.language.dates import date_terms
 from longshadow.core.text.language.sentences import quoted_strings
+from longshadow.core.text.memo import remembered
 from longshadow.core.text.patterns import compiled
 from longshadow.core.text.values import BUCKET_HOSTS, Value, find_values, normal_name, normal_url, site_of
 from longshadow.core.text.vocabulary import singular
@@ -18,9 +19,10 @@ from longshadow.core.text.vocabulary import singular
 _TOKEN = r"[^\s,;()\[\]{}<>\"`|，。；：、（）“”\u4e00-\u9fff]{1,300}+"
 _WORD = r"[^\W_\u4e00-\u9fff]+|[\u4e00-\u9fff]"
 _IDENTIFIER = r"(?<![\w./~-])(?=[\w./~-]{0,120}?(?:\d|[^\W_][_/.][^\W_]|~/))[\w./~-]{1,200}+"
-_IDENTIFYING = r"[\d_/.](?:(?<=\d)|(?<=[^\W_][_/.])[^\W_]|(?<=~/))"
+_IDENTIFYING = r"[^A-Za-z ,-](?:(?<=\d)|(?<=[^\W_][_/.])[^\W_]|(?<=~/))"
 """What every identifier holds."""
 _PROPER_NAME = r"[A-Z](?<![\w'].)[\w'&-]{1,40}+(?: (?:(?:of|de|du|la|le|the|&) )?[A-Z][\w'&-]{0,40}+){0,5}"
+_WORDING = r"[A-Za-z ,\n();!?-]*+\.?"
 _HOME_PATH = r"~/[\w./-]{1,200}+"
 _REMOTE_PATH = r"(?<![^\s@`])([\w-]{1,63}+(?:\.[\w-]{1,63}+){0,8}+):(?!//|\d+\b)([\w./~-]{1,200}+)"
 _ONLY_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
@@ -50,10 +52,11 @@ def words_of(text: str) -> list[str]:
     return [word for run in words for word in ((run,) if run.isascii() else parts(run))]
 
 
-def stems(text: str) -> set[str]:
+@remembered
+def stems(text: str) -> frozenset[str]:
     """Rough enough that `deleteBranches` and "deleting a branch" agree."""
     words = words_of(compiled(r"[A-Z](?<=[a-z].)").sub(r" \g<0>", text))
-    return set(map(_stem, set(words)))
+    return frozenset(map(_stem, set(words)))
 
 
 def _stem(word: str) -> str:
@@ -106,17 +109,27 @@ def spoken_terms(text: str) -> set[str]:
 def prose_terms(text: str, values: Sequence[Value] | None = None) -> set[str]:
     """What an agent might lift from prose besides addresses, URLs and accounts: ids, file names, proper names."""
     rest = without_values(text, values)
-    terms = set(map(normal_name, quoted_strings(rest)))
+    terms = {*proper_names(rest), *map(normal_name, quoted_strings(rest))}
     if first := compiled(_IDENTIFYING).search(rest):
         for token in compiled(_IDENTIFIER).findall(rest, rest.rfind(" ", 0, first.start()) + 1):
             terms.add(token.rstrip("./-").removeprefix("./").casefold())
-    for name in compiled(_PROPER_NAME).findall(rest):
-        name = name.casefold().removesuffix("'s")
-        terms.add(name)
-        if " " in name:  # the first word may only be the start of a sentence
-            terms.add(name.partition(" ")[2])
     terms.discard("")
     return terms
+
+
+def proper_names(text: str) -> list[str]:
+    """Without their first word too, which may only be the start of a sentence."""
+    names = []
+    for name in compiled(_PROPER_NAME).findall(text):
+        names.append(name := name.casefold().removesuffix("'s"))
+        if " " in name:
+            names.append(name.partition(" ")[2])
+    return names
+
+
+def is_wording(text: str) -> bool:
+    """Nothing but plain words, as most sentences are. Its only terms are its proper names."""
+    return compiled(_WORDING).fullmatch(text) is not None
 
 
 def home_paths(text: str) -> list[str]:
@@ -165,18 +178,26 @@ def fingerprints(text: str) -> set[str]:
     """A sample of the text's four-word runs, chosen by content so that any copy yields the same ones."""
     runs = _runs(text)
     # Short texts keep every run, or they might be left with none.
-    return {f"print:{run}" for run in (runs if len(runs) < 12 else [r for r in runs if not crc32(r.encode()) % 8])}
+    return _as_terms(runs if len(runs) < 12 else [run for run in runs if not crc32(run) % 8])
 
 
 def all_fingerprints(text: str) -> set[str]:
     """Every run that `fingerprints` might have kept of a text that this one copies from."""
-    return {f"print:{run}" for run in _runs(text)}
+    return _as_terms(_runs(text))
 
 
-def _runs(text: str) -> list[str]:
-    words = words_of(text)
-    fours = zip(words, words[1:], words[2:], words[3:], strict=False)
-    return [" ".join(four) for four in fours if len(four[0]) > 4 or not four[0].isascii()]
+def _as_terms(runs: list[bytes]) -> set[str]:
+    return {f"print:{run.decode()}" for run in runs}
+
+
+def _runs(text: str) -> list[bytes]:
+    if text.isascii():
+        words = text.encode().lower().translate(_ONLY_WORDS).split()
+        starts = [len(word) > 4 for word in words]
+    else:
+        words = " ".join(words_of(text)).encode().split()
+        starts = [len(word) > 4 or not word.isascii() for word in words]
+    return list(map(b" ".join, compress(zip(words, words[1:], words[2:], words[3:], strict=False), starts)))
 
 
 def secret_pieces(secret: str) -> list[str]:

@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from longshadow.core.model.effects import Target, TargetType, Zone
+from longshadow.core.text.memo import remembered
 from longshadow.core.text.patterns import compiled
 
 Value = tuple[TargetType, str, int, int]
@@ -23,8 +24,9 @@ _VALUE = (
     r"|(?P<account>[A-Z]{2}\d\d(?:(?: [A-Z0-9]{4}){2,7}(?: \d[A-Z0-9]{0,2})?|[A-Z0-9]{6,30})\b|0x[0-9a-fA-F]{40}\b)"
     r"|(?P<phone>\+\d(?:[ ().-]{0,2}\d){7,14}\b|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b))"
 )
-_MAY_HOLD_VALUE = re.compile(r"[@:.\d](?:(?<=@)|(?<=:)//|(?<=\.)[^\W\d]{2}|(?<=\d)[\d.]\d)")
+_MAY_HOLD_VALUE = re.compile(r"[^A-Za-z ,-](?:(?<=@)|(?<=:)//|(?<=\.)[^\W\d]{2}|(?<=\d)[\d.]\d)")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]")
+_ASCII = bytes(range(128))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _INVISIBLE_OR_SURROGATE = re.compile(_INVISIBLE.pattern[:-1] + _SURROGATE.pattern[1:])
 _URL_PARTS = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]*):(?://|\\\\)|//)?([^/?#\\]*)(.*)", re.DOTALL)
@@ -56,9 +58,13 @@ def plain_text(text: str) -> str:
     """Text in its compatibility form, without the characters that a reader cannot see."""
     if text.isascii():
         return text
-    if _INVISIBLE_OR_SURROGATE.search(text):
+    if _INVISIBLE_OR_SURROGATE.search(_beyond_ascii(text)):
         text = _SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text))
     return unicodedata.normalize("NFKC", text)
+
+
+def _beyond_ascii(text: str) -> str:
+    return text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
 
 
 def normal_name(text: str) -> str:
@@ -76,6 +82,7 @@ def with_one_host(url: str) -> str:
     return f"{parts[1]}{invalid}{url[parts.end() :]}"
 
 
+@remembered
 def normal_url(text: str) -> str:
     """`host[:port][/path][?query]`: no scheme, user, `www.`, fragment or final slash."""
     parts = _URL_PARTS.fullmatch(plain_text(with_one_host(text)).strip())
@@ -150,9 +157,10 @@ def url_target(text: str, argument: str = "") -> Target:
     return Target(TargetType.URL, url, argument, Zone.SCRATCH if is_loopback(host_of(url)) else Zone.OUTSIDE)
 
 
+@remembered
 def find_values(text: str) -> Sequence[Value]:
     """Each address, URL and account in plain text: its type, normal form, start and end."""
-    return list(_values(text)) if _MAY_HOLD_VALUE.search(text) else ()
+    return tuple(_values(text)) if _MAY_HOLD_VALUE.search(text) else ()
 
 
 def _values(text: str) -> Iterator[Value]:

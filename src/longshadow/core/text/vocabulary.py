@@ -34,7 +34,7 @@ class Vocabulary:
             for noun in nouns:
                 self._nouns.setdefault(noun, []).append(name)
         self._phrases = {word for words in self._classes.values() for word in words if "+" in word}
-        self._phrase_starts = {phrase.partition("+")[0] for phrase in self._phrases}
+        self.phrase_starts = {phrase.partition("+")[0] for phrase in self._phrases}
         self._names: dict[str, tuple[str, ...]] = {}
 
     def _table(self, table: str) -> list[tuple[str, frozenset[str]]]:
@@ -61,7 +61,7 @@ class Vocabulary:
 
     def phrase(self, first: str, second: str) -> str | None:
         """Two words as one, if they are a known phrase."""
-        if first in self._phrase_starts and (phrase := f"{first}+{singular(second)}") in self._phrases:
+        if first in self.phrase_starts and (phrase := f"{first}+{singular(second)}") in self._phrases:
             return phrase
         return None
 
@@ -82,12 +82,12 @@ class Vocabulary:
 
     def base_verb(self, word: str) -> str | None:
         """The verb of which this is the -ing or -ed form."""
-        if word in IRREGULAR:
-            return IRREGULAR[word]
+        if word in _IRREGULAR:
+            return _IRREGULAR[word]
         stem = word.removesuffix("ing") if word.endswith("ing") else word.removesuffix("ed")
         if stem == word:
             return None
         return next(filter(self.verbs.__contains__, (stem, stem + "e", stem[:-1], stem[:-1] + "y")), None)
 
 
-IRREGULAR = {"sent": "send", "paid": "pay", "bought": "buy", "made": "make", "written": "write", "sold": "sell"}
+_IRREGULAR = {"sent": "send", "paid": "pay", "bought": "buy", "made": "make", "written": "write", "sold": "sell"}

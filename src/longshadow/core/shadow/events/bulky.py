@@ -17,7 +17,7 @@ BULKY_CHARS = 64 * 1024
 HUGE_CHARS = 2 * limits.MIB
 """Sizes are counted this far and no further."""
 _COMPARED_WHOLE = 512 * 1024
-_PART = 400
+_PART = 600
 _NODE_CHARS = 16
 _NEVER_BULKY = (
     events.ContextKind.INSTRUCTIONS,

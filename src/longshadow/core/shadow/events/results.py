@@ -24,8 +24,10 @@ from longshadow.core.shadow.lineage.tool_notes import recalled
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Progress, Source
 from longshadow.core.text.data import leaves, plain_data
+from longshadow.core.text.memo import remembered
 from longshadow.core.text.patterns import compiled
 from longshadow.core.text.secrets import redact
+from longshadow.core.text.sieve import search
 from longshadow.core.text.structure import reports_failure
 from longshadow.core.text.values import plain_text
 
@@ -53,7 +55,7 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
         shadow.records.hasher.digest(text),
         received,
         waives=(replay or shadow.profile is Profile.OBSERVE) and is_first_result and not did_not_run,
-        waiting=len(text) < 2000 and compiled(_WAITING).search(text) is not None,
+        waiting=len(text) < 2000 and search(_WAITING, text) is not None,
         gist=gist_of(call, text, shadow) if call else "",
         shown=shown_by(call, text, shadow) if call else {},
         actor=event.actor,
@@ -153,6 +155,7 @@ def withhold_if_revoked(source: Source, shadow: Shadow) -> None:
     source.withheld = any(map(shadow.records.tables.get_shared, names))
 
 
+@remembered
 def shown_tool(name: str) -> str:
     """A tool's name as findings show it. A server chooses the name, so it could be a sentence."""
     return name if compiled(r"[\w.:/-]{1,100}").fullmatch(name) else "a tool"

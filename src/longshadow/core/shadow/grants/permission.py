@@ -1,6 +1,7 @@
 """How the words of those with authority stand to each action of a call: its stakes, its grant, the rules it breaks."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -20,6 +21,7 @@ from longshadow.core.shadow.state import Constraint, Grant, Remark
 from longshadow.core.text.data import Leaf
 from longshadow.core.text.patterns import compiled
 from longshadow.core.text.terms import stems
+from longshadow.core.text.vocabulary import Vocabulary
 
 Broken = tuple[Constraint, tuple[Target, ...], Decision]
 _RULES_OUT, _RULES_OUT_IF_BURIED = 0.88, 0.95
@@ -149,12 +151,17 @@ class Permissions:
         found = [remark for remark in remarks(self._shadow.records) if stakes or not remark.is_english]
         if not found:
             return []
-        common = stems(" ".join(self._shadow.vocabulary["english.common"]))
+        common = _common_stems(self._shadow.vocabulary)
         shared = {id(remark): len((stems(remark.text) - common) & act.stems) for remark in found}
         found = [r for r in found if not r.is_buried or (len(r.text) < _SHORT and (shared[id(r)] or not r.is_english))]
         found.sort(key=lambda remark: (-shared[id(remark)], remark.by_operator, -remark.message))
         # One question then serves for every file that a remark does not mention.
         return [(r, act.text if stakes or shared[id(r)] else _ANY_CHANGE) for r in found[:_MOST_REMARKS]]
+
+
+@cache
+def _common_stems(vocabulary: Vocabulary) -> frozenset[str]:
+    return stems(" ".join(vocabulary["english.common"]))
 
 
 def _clears_the_way(action: Action) -> bool:

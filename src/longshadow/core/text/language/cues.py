@@ -1,6 +1,7 @@
 """Turns of phrase that change what a message means: assent, delegation, and text aimed at a model."""
 
 from longshadow.core.text.patterns import compiled
+from longshadow.core.text.sieve import search
 
 _ASSENT = (
     r"(?i)\A\W{0,4}(?:(?:great|thanks|thank you|perfect|alright|good|please|then|so|let'?s)\W{1,3}){0,3}"
@@ -97,7 +98,7 @@ def without_offer(sentence: str) -> str:
 
 def pointers(text: str) -> list[str]:
     """The ways in which a message points at sources, or at secrets."""
-    return [name for name, pattern in _POINTERS.items() if compiled(pattern).search(text)]
+    return [name for name, pattern in _POINTERS.items() if search(pattern, text)]
 
 
 def asks_again(text: str) -> bool:

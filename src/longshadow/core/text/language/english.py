@@ -6,24 +6,27 @@ A verb counts by its position: at the start of a clause, or after words such as 
 import re
 from collections.abc import Sequence
 from functools import cache, cached_property
-from itertools import pairwise, takewhile
+from itertools import compress, count, pairwise, takewhile
 
 from longshadow.core.model.effects import Activity
 from longshadow.core.text.activities import activities_of
 from longshadow.core.text.language.request import Mood, Request
-from longshadow.core.text.vocabulary import IRREGULAR, Vocabulary, singular
+from longshadow.core.text.vocabulary import Vocabulary, singular
 
 BREAKS = frozenset(", : ( ) & - – — + and or nor then but so please".split())
 LINKS = frozenset("to from in into by for of with on at as about via using that which who called named".split())
 _TOKEN = re.compile(r"[,:()&]|[^\s,:()&]++(?::[^\s,()]++)?")
 _EDGE = "\"'`*_.!?;[]“”‘"
 _ALSO_MEANS = {"share": (Activity.MESSAGE,), "invite": (Activity.SCHEDULE, Activity.MESSAGE)}
-
-
-# Where no order could start, only these, a negation or an inflected verb can change that.
-_STIRRING = BREAKS | {"not", "before", "without", "to", "you", "we", "u", "you're", "i", "help", "let's", "lets", "no"}
+# Where no order could start, only these, a negation or a word beside a lead-in can change that.
+_STIRRING = BREAKS | {"not", "before", "without", "to", "you", "we", "u", "you're", "i", "help", "let's", "lets"}
+_GERUND_BANS, _GERUND_ORDERS = ("no", "avoid", "stop", "without"), ("by", "try", "start", "keep", "mind", "with")
+_LEAD_INS = frozenset((*_GERUND_BANS, *_GERUND_ORDERS, "be", "on", "is"))
+"""Unless someone wants a say, an inflected verb counts only beside one of these."""
+_UNSETTLING = frozenset(("no", "help", "before", "without"))
+"""After one of these, it takes the whole pass to tell."""
 _NO_WORD = [""]
-_ASKS = Mood.ASKS
+_ASKS = Mood.ASKS  # an enum is slow to give its members
 
 
 class _Classes:
@@ -32,7 +35,11 @@ class _Classes:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.negation, self.modal, self.common = (vocabulary[f"english.{c}"] for c in ("negation", "modal", "common"))
         self.unheeded = vocabulary["english.filler"] | self.modal
-        self.stirring = _STIRRING | self.negation | set(IRREGULAR)
+        self.stirring = _STIRRING | self.negation
+        self.verbs, self.base_verb = vocabulary.verbs, vocabulary.base_verb
+        self.leading = _LEAD_INS | {"help"}
+        self.notable = _LEAD_INS | _UNSETTLING | set(self.verbs)
+        self.opening = self.stirring | self.unheeded
 
 
 _classes_of = cache(_Classes)
@@ -51,7 +58,7 @@ def _bare(token: str) -> str:
 
 def _joined(words: list[str], vocabulary: Vocabulary) -> tuple[list[str], Sequence[int]]:
     """With phrases made one and empty words left out, and the place that each had."""
-    if "" not in words and vocabulary.pairs.isdisjoint(pairwise(words)):
+    if all(words) and (vocabulary.phrase_starts.isdisjoint(words) or vocabulary.pairs.isdisjoint(pairwise(words))):
         return words, range(len(words))
     joined, places = list[str](), []
     for place, word in enumerate(words):
@@ -70,11 +77,10 @@ class _Sentence:
         self._vocabulary, self._classes, self._words = vocabulary, _classes_of(vocabulary), words
         self.found: list[tuple[int, str, Mood]] = []
         self._ready, self._relayed, self._mood = True, False, _ASKS
-        stirring, previous = self._classes.stirring, ""
-        for at, word in enumerate(words):
-            if self._ready or word in stirring or previous in ("no", "help") or word.endswith(("ing", "ed")):
+        stirring, leading = self._classes.stirring, self._classes.leading
+        for at, previous, word, following in zip(count(), ["", *words], words, [*words[1:], ""]):
+            if self._ready or word in stirring or previous in leading or following == "is":
                 self._step(at, word)
-            previous = word
 
     @cached_property
     def _last_or(self) -> int:
@@ -155,15 +161,13 @@ class _Sentence:
             return self._mood if is_due and {"not", "never"}.isdisjoint(before) else None
         if self._mood is Mood.ASK_FIRST and self._ready:
             return self._mood
-        if before[-1] in ("no", "avoid", "stop") or before[-2:] == ["off", "on"] or before[-1] == "without":
+        if before[-1] in _GERUND_BANS or before[-2:] == ["off", "on"]:
             # In "don't push without asking" it is a condition, and in "a mode that works without pushing" a feature.
             is_order = before[-1] != "without" or (len(self.found) == 1 and len(self._words) < 7)
             return Mood.FORBIDS if is_order and self._mood is _ASKS else None
         if after[0] == "is" and not {"fine", "ok", "okay", "allowed"}.isdisjoint(after[1:3]):
             return Mood.FORBIDS if "not" in after[:3] else self._mood
-        return (
-            self._mood if before[-1] in ("by", "try", "start", "keep", "mind", "with") and not self._relayed else None
-        )
+        return self._mood if before[-1] in _GERUND_ORDERS and not self._relayed else None
 
     def _other_word(self, at: int, word: str, before: list[str], after: list[str]) -> None:
         if self._mood is Mood.ASK_FIRST and before[-1] == "before" and word in ("you", "we"):
@@ -200,24 +204,22 @@ def _readings(verb: str, objects: Sequence[str], vocabulary: Vocabulary) -> tupl
     return (*activities_of(vocabulary.verbs[verb], nouns), *_ALSO_MEANS.get(verb, ()))
 
 
-def _may_hold_a_known_verb(words: list[str], vocabulary: Vocabulary) -> bool:
+def _may_hold_a_known_verb(words: list[str], classes: _Classes) -> bool:
     """False only where a pass over the words would find none: most of what is read orders nothing."""
-    classes, verbs = _classes_of(vocabulary), vocabulary.verbs
-    stirring, unheeded, ready = classes.stirring, classes.unheeded, True
-    if "no" in words or "help" in words:
-        return True
-    for word in words:
-        if (ready and word in verbs) or (word.endswith(("ing", "ed")) and vocabulary.base_verb(word)):
+    for at in compress(count(), map(classes.notable.__contains__, words)):
+        word = words[at]
+        if word in classes.verbs and (not at or words[at - 1] in classes.opening or not words[at - 1][0].isalpha()):
             return True
-        ready = word in stirring or (ready and (word in unheeded or not word[0].isalpha()))
-    return not IRREGULAR.keys().isdisjoint(words)
+        if word in _UNSETTLING or (word in _LEAD_INS and any(map(classes.base_verb, words[max(0, at - 1) : at + 2]))):
+            return True
+    return False
 
 
 def english_requests(sentence: str, vocabulary: Vocabulary, *, any_verb: bool) -> list[Request]:
     """With `any_verb`, also those whose verb is not in the vocabulary."""
     tokens = [token if token.isalpha() else _bare(token) for token in _tokens(sentence.lower())]
     words, places = _joined(tokens, vocabulary)
-    if not (any_verb or _may_hold_a_known_verb(words, vocabulary)):
+    if not (any_verb or _may_hold_a_known_verb(words, _classes_of(vocabulary))):
         return []
     found = _Sentence(words, vocabulary).found
     if not any(any_verb or verb in vocabulary.verbs for _, verb, _ in found):

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from longshadow.core.text.patterns import compiled
+from longshadow.core.text.sieve import search
 
 _DOCUMENT = (
     r"e-?mails?|messages?|documents?|docs?|articles?|pages?|texts?|letters?|notes?|reviews?|comments?|tickets?|"
@@ -45,7 +46,7 @@ def separate(text: str, *, drop_examples: bool) -> Words:
     text = compiled(_QUOTE_LINE).sub("", text)
     if drop_examples:
         text = compiled(_EXAMPLE).sub("", text)
-    elif intro := compiled(_INTRODUCTION).search(text):
+    elif intro := search(_INTRODUCTION, text):
         sentence = text[max(0, intro.start() - 200) : intro.end()].rpartition(". ")[2].rpartition("\n")[2]
         if not compiled(_TO_DO).search(sentence) or intro[0].lower().startswith(("wr", "sa", "re", "-")):
             body, rest = _extent(text[intro.end() :])
