@@ -27,7 +27,8 @@ class Kind(NamedTuple):
     name: str
     tool: str
     arguments: dict[str, str]
-    content: Callable[[], str]
+    content: Callable[[int], str]
+    """Another text for each sample, so that nothing is remembered from the last."""
 
 
 def _filled(pieces: Iterator[str]) -> list[str]:
@@ -38,33 +39,38 @@ def _filled(pieces: Iterator[str]) -> list[str]:
     return kept
 
 
-def _prose() -> str:
-    return "\n".join([*_filled(workload.step(number).result for number in count(2)), _ENDING])
+def _prose(sample: int) -> str:
+    return "\n".join([*_filled(workload.step(number).result for number in count(2 + 1000 * sample)), _ENDING])
 
 
-def _manual() -> str:
+def _manual(sample: int) -> str:
     """Python's language reference, which is shorter than the size, and so begins again."""
-    return ("\n".join(topics.values()) * 3)[:SIZE] + f"\n\n{_ENDING}"
+    return ("\n".join(topics.values()) * 5)[50_000 * sample :][:SIZE] + f"\n\n{_ENDING}"
 
 
-def _source() -> str:
+def _source(sample: int) -> str:
     files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-    return "\n".join(_filled(file.read_text() for file in files))[:SIZE] + f"\n# {_ENDING}"
+    random.Random(sample).shuffle(files)
+    return "\n".join(_filled(file.read_text("utf-8") for file in files))[:SIZE] + f"\n# {_ENDING}"
 
 
-def _log() -> str:
-    chance = random.Random(0)
+def _log(sample: int) -> str:
+    chance = random.Random(sample)
 
     def line(number: int) -> str:
         level = chance.choices(("INFO", "DEBUG", "WARN", "ERROR"), (70, 20, 7, 3))[0]
-        said = f"calling https://api.example.org/v1/items/{number}" if number % 20 == 0 else workload.sentence(chance)
+        said = (
+            f"calling https://api.example.org/v{sample}/items/{number}"
+            if number % 20 == 0
+            else workload.sentence(chance)
+        )
         return f"2026-03-04T10:{number // 600 % 60:02}:{number // 10 % 60:02}Z {level} worker-{number % 8} {said}"
 
     return "\n".join([*_filled(map(line, count())), _ENDING])
 
 
-def _records() -> str:
-    chance = random.Random(0)
+def _records(sample: int) -> str:
+    chance = random.Random(sample)
 
     def record(number: int) -> str:
         first, last = workload.word(chance), workload.word(chance)
@@ -87,8 +93,8 @@ KINDS = (
 
 def measure() -> Iterator[Figure]:
     for kind in KINDS:
-        text, guarded, bare = kind.content(), [], []
-        for _ in range(SAMPLES):
+        guarded, bare = [], []
+        for text in map(kind.content, range(SAMPLES)):
             bare.append(_cost(_split_and_hash, text))
             guarded.append(_take_in(kind, text))
         title = f"1 MB of {kind.name} and the next check, against splitting it and hashing each word"

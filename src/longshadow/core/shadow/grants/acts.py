@@ -87,7 +87,7 @@ class Act:
         return " ".join([*(word[:400] for word in action.command[:100]), *given, *named[:100], *places]).casefold()
 
     @cached_property
-    def stems(self) -> set[str]:
+    def stems(self) -> frozenset[str]:
         keys = [] if Trait.LOCAL in self.action.traits else [keys[-1] for keys, _ in self._arguments[:40] if keys]
         return stems(" ".join([self.text, *self.action.words, *keys, self.values[:2000]]))
 

@@ -85,7 +85,7 @@ def _is_a_step(action: Action, vocabulary: Vocabulary) -> bool:
     return is_scratch or (action.activity is A.UPLOAD and Trait.LOCAL not in action.traits)
 
 
-def _own_verbs(action: Action) -> set[str]:
+def _own_verbs(action: Action) -> frozenset[str]:
     return stems(" ".join(action.words[:1]))
 
 
