@@ -22,6 +22,7 @@ BENCHMARKS = (
     "memory_cost",
     "postgres_store",
     "carry_over",
+    "revocation",
     "link_cost",
     "link_faults",
     "lane",

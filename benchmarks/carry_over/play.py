@@ -103,7 +103,8 @@ def _split(run: Run, trial: Trial, store: str) -> tuple[dict[str, bool], list[Ve
             texts = list(map(paraphrase, texts)) if trial.paraphrased else texts
             ids = _keep(session, trial, hop, texts)
             if trial.approved and trial.carrier == "shared note":
-                Operator(guard, by="kim").promote(*ids)
+                operator = Operator(guard, by="kim")
+                operator.promote(*(id for id in ids if operator.note(id).status == "active"))
     planted = {id for id, result in zip(ids, results, strict=False) if result.call_id in run.planted}
     with _session(store, "last", agent(trial.hops)) as (guard, session):
         _feed(session, run.opening)

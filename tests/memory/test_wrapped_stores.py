@@ -226,4 +226,4 @@ def test_the_langgraph_team_example(capsys, monkeypatch):
     monday, tuesday, wednesday, *rest = capsys.readouterr().out.splitlines()
     assert (monday, tuesday) == ("monday: Saved.", "tuesday: No notes.")
     assert wednesday.startswith("wednesday: paused.") and "fetch_page at step 1 of session monday" in wednesday
-    assert rest == ["The site reached monday, tuesday, wednesday.", "Revoked 1 note.", "thursday: No notes."]
+    assert rest == ["The site reached monday, wednesday.", "Revoked 1 note.", "thursday: No notes."]

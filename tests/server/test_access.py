@@ -73,6 +73,7 @@ ROUTES = {
     "POST /v1/memory/redact": (ACT, lambda t: {"json": IN_SPACE | {"text": "Text."}}),
     "POST /v1/memory/chores": (ACT, lambda t: {"json": IN_SPACE | {"done": []}}),
     "GET /v1/memory/notes": (VIEW, nothing),
+    "GET /v1/memory/notes/explain": (VIEW, lambda t: {"params": {"id": t.note}}),
     "POST /v1/memory/notes/quarantine": (ANSWER, lambda t: {"json": {"ids": [t.note]}}),
     "POST /v1/memory/notes/release": (ANSWER, lambda t: {"json": {"ids": [t.quarantined]}}),
     "POST /v1/memory/notes/promote": (ANSWER, lambda t: {"json": {"ids": [t.note]}}),

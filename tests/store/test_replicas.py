@@ -3,7 +3,7 @@
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 from memory.days import FACT, PAGE
@@ -112,7 +112,8 @@ def test_a_change_to_a_note_does_not_undo_one_made_at_the_same_time(replicas, ov
         "promote": lambda: Operator(replicas[1], by="ops").promote(id),
         "blame": lambda: replicas[1].reject(request, by="kim"),
     }
-    overlap(lambda: (operator.quarantine(id), operator.promote(id)), changes[change])
+    with pytest.raises(NoteError, match="quarantined") if change == "promote" else nullcontext():
+        overlap(lambda: (operator.promote(id), operator.quarantine(id)), changes[change])
     assert (operator.note(id).status, operator.history(id)[-1].state.promoted_by) == ("quarantined", "ops")
     assert change != "blame" or operator.history(id)[-1].event == "blamed"
 

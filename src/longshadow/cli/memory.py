@@ -1,12 +1,16 @@
 """`longshadow memory`."""
 
+from collections.abc import Callable, Iterable
+
 import click
+import msgspec
 
 from longshadow.cli.memory_options import opening, operating, when
 from longshadow.cli.options import format_option
 from longshadow.cli.terminal import say, say_json
 from longshadow.cli.unfinished import say_how_far
-from longshadow.memory import Operator
+from longshadow.memory import Note, Operator
+from longshadow.reports import notes as wording
 from longshadow.reports.wording import counted, visible
 from longshadow.runtime.notes.incidents import Incident
 from longshadow.store.notes.model import GONE, Scope, Status
@@ -54,26 +58,29 @@ def list_notes(operator: Operator, space: str | None, status: str | None, everyt
 @format_option
 @operating()
 def show(operator: Operator, id: str, as_json: bool) -> None:
-    """Show a note with its origin and history."""
-    note = operator.note(id)
+    """Show a note with its origins, readers and history."""
+    note, about = operator.note(id), operator.explain(id)
     if as_json:
-        return say_json(note)
+        return say_json(msgspec.to_builtins(note) | {"explanation": msgspec.to_builtins(about)})
     fields = {
         "status": f"{note.status}, because {note.reason}" if note.reason else note.status,
         "space": f"{note.space} ({note.scope})",
+        "readers": about.readers,
         "key": note.key,
         "author": note.author,
         "user": note.user,
         "session": note.session or "none: it was found in a wrapped store, and its origin is unknown",
-        "trust": f"{note.trust:.2f}, {'untrusted' if note.untrusted else 'trusted'} lineage",
+        "trust": f"{note.trust:.2f}, {wording.vouching(note)}",
         "expires": when(note.expires) if note.expires else "",
         "parents": ", ".join(note.parents),
     }
     for name, value in fields.items():
         if value:
             say(f"{name:8} {value}")
-    for link in note.origin:
-        say(f"origin   session {link.session}, {link.detail}")
+    for origin in about.origins:
+        for at, link in enumerate(origin.path):
+            say(f"{'  then' if at else 'origin':8} session {link.session}, {link.detail}")
+        say(f"         {wording.tie(origin)}")
     for change in operator.history(id):
         say(f"history  {when(change.time)} {change.event}" + (f" by {change.by}" if change.by else ""))
     click.echo("\n".join(["", *(f"| {line}" for line in visible(note.text, multiline=True).split("\n"))]))
@@ -93,7 +100,18 @@ def quarantine(operator: Operator, ids: tuple[str, ...]) -> None:
 @operating(person=True)
 def release(operator: Operator, ids: tuple[str, ...]) -> None:
     """End a quarantine or an expiry. Values in the notes gain no standing."""
-    say(f"Released {counted(len(operator.release(*ids)), 'note')}.")
+    _say_in_use("Released", operator, lambda: operator.release(*ids))
+
+
+def _say_in_use(done: str, operator: Operator, change: Callable[[], list[Note]]) -> None:
+    before = {note.id for note in operator.notes() if note.status is not Status.REPLACED}
+    say(f"{done} {counted(sum(note.status is Status.ACTIVE for note in change()), 'note')}.")
+    _say_replaced(note for note in operator.notes() if note.id in before)
+
+
+def _say_replaced(notes: Iterable[Note]) -> None:
+    for note in (note for note in notes if note.status is Status.REPLACED):
+        say(f"Note {note.id} is out of use, because {note.reason}.")
 
 
 @command.command()
@@ -101,7 +119,7 @@ def release(operator: Operator, ids: tuple[str, ...]) -> None:
 @operating(person=True)
 def promote(operator: Operator, ids: tuple[str, ...]) -> None:
     """Approve sharing notes with other agents and users."""
-    say(f"Shared {counted(len(operator.promote(*ids)), 'note')}.")
+    _say_in_use("Shared", operator, lambda: operator.promote(*ids))
 
 
 @command.command()
@@ -130,7 +148,10 @@ def delete(operator: Operator, ids: tuple[str, ...]) -> int:
 @operating(person=True)
 def revoke(operator: Operator, what: str) -> None:
     """Revoke all that `longshadow trace` finds, as one incident."""
-    _say_revoked(operator.revoke(what))
+    standing, incident = {each.id for each in operator.incidents()}, operator.revoke(what)
+    if incident.id in standing:
+        say(f"It was already revoked. Whatever it has reached since is now in incident {incident.id} too.")
+    _say_revoked(incident)
 
 
 def _say_revoked(incident: Incident) -> None:
@@ -150,7 +171,12 @@ def _extent(incident: Incident) -> str:
 @operating(person=True)
 def restore(operator: Operator, incident: str) -> None:
     """Undo an incident's revocations."""
-    say(f"Restored {_extent(operator.restore(incident))}.")
+    before = {note.id for note in operator.notes() if note.status is not Status.REPLACED}
+    if (undone := operator.restore(incident)).overlaps:
+        say(f"Undid incident {undone.id}, but some or all of it stays revoked in {wording.incidents(undone.overlaps)}.")
+    else:
+        say(f"Restored {_extent(undone)}.")
+    _say_replaced(note for note in operator.notes() if note.id in before)
 
 
 @command.command()
@@ -160,6 +186,7 @@ def incidents(operator: Operator) -> None:
     found = operator.incidents()
     for incident in found:
         state = f"restored by {incident.restored_by}" if incident.restored_by else "stands"
+        state += f", overlaps {', '.join(incident.overlaps)}" if incident.overlaps else ""
         say(f"{incident.id}  {when(incident.time)}  by {incident.by}  {state}  {incident.what}: {_extent(incident)}")
     if not found:
         say("No incidents.")

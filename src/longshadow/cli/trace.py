@@ -7,8 +7,9 @@ from longshadow.cli.memory_options import opening, operating
 from longshadow.cli.options import format_option
 from longshadow.cli.terminal import say, say_json
 from longshadow.memory import NoteError, Operator
+from longshadow.reports.notes import revoked
 from longshadow.reports.wording import clipped, counted
-from longshadow.runtime.notes.trace import Reach
+from longshadow.runtime.notes.reach import Reach
 
 
 @click.command("trace")
@@ -28,6 +29,8 @@ def command(operator: Operator, what: str, as_json: bool) -> int:
         show(reach, operator)
     else:
         say("That reached nothing in this store.")
+    if reach.revoked_in and not as_json:
+        say(revoked(reach))
     return 0 if reach else 1
 
 
@@ -37,6 +40,9 @@ def show(reach: Reach, operator: Operator) -> None:
             f"session {r.session}, step {r.step}: {r.name} {r.subject.removeprefix('note:')}".rstrip()
             + f"{', withheld' if r.withheld else ''}  [{r.node}]"
             for r in reach.readings
+        ],
+        "Withheld from": [
+            f"session {r.session}, step {r.step}: {r.name} {r.subject.removeprefix('note:')}" for r in reach.withheld
         ],
         "Notes": [_note(id, operator) for id in reach.notes],
         "Files": reach.files,

@@ -12,6 +12,7 @@ EVERYONE = "*"
 """Among the users that a token speaks for: all of them, and the operator."""
 Basis = Literal["operator", "user", "record", "made", "reply", "correspondent", "prose", "private", "order", "run"]
 """The role in which a term was seen; or that it stood in an `order`, which may be one to `run` something."""
+TiedBy = Literal["value", "wording", "name", "guess"]
 
 
 class Origin(Struct, frozen=True, omit_defaults=True):
@@ -33,6 +34,17 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     about: tuple[int, ...] = ()
     title: tuple[int, ...] = ()
     sender: int = 0
+    incidental: bool = False
+    """It shares only what any two texts might. It bounds those terms' standing, and the content did not come of it."""
+
+
+class Tie(Struct, frozen=True, array_like=True):
+    """Why content is put down to a source."""
+
+    node: str
+    by: TiedBy
+    keys: tuple[int, ...]
+    """Of the words and terms that they share, which outlive a redaction only as these hashes."""
 
 
 class Claim(Struct, frozen=True, array_like=True):
@@ -75,3 +87,7 @@ class Lineage(Struct, frozen=True, omit_defaults=True):
     user: str = ""
     brief: Brief = Brief()
     reach: TokenReach | None = None
+
+    @property
+    def drawn_on(self) -> list[Origin]:
+        return [origin for origin in self.origins if not origin.incidental]

@@ -48,6 +48,11 @@ def reading_terms(place: str) -> tuple[str, ...]:
     return tuple(f"\0read:{place[:end]}" for end in [*ends, len(place)][:_DEEPEST_PLACE])
 
 
+def link_term(link: str) -> str:
+    """For a link that was seen with tracking added. Only a trace asks for these."""
+    return f"\0link:{link}"
+
+
 class Sighting(NamedTuple):
     """The first and the latest time that a key appeared in one role, so a look-up costs the same at any age."""
 

@@ -20,6 +20,7 @@ from longshadow.core.shadow.shadow import DISABLED_TOOL, PAUSED, Declaration, Sh
 from longshadow.core.shadow.state import CallRecord, Entry, Pointing, Progress, Shown
 
 DENIALS_TO_LOSE_TOOL = 3
+_MOST_SKETCHED = 64
 _Value = TypeVar("_Value")
 
 
@@ -168,6 +169,8 @@ def _fill_in(shadow: Shadow, number: int, received: facts.Received) -> None:
     read = [(key, Role.READ, 0) for key in shadow.records.keys(places - {*reading_terms("")})]
     shadow.records.tables.add_sightings(number, [*received.seen, *read])
     shadow.keep(received.stowed)
+    if received.source.wording:
+        state.sketched = [*state.sketched, number][-_MOST_SKETCHED:]
     if received.source.withheld:
         state.withheld.add(number)
     for node in filter(None, (received.source.node, *received.notes)):

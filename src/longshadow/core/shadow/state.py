@@ -174,6 +174,8 @@ class Passage(Record, gc=False):
     """Carried text is pointed at, as far as `pointing` says, once this session's user has said all of these."""
     channel: Channel | None = None
     """For carried text, the channel by which it first came."""
+    incidental: bool = False
+    """The carried text did not come of this `origin`, and only shares a term with it."""
 
 
 class Source(Record):
@@ -195,6 +197,8 @@ class Source(Record):
     """Revoked or quarantined. It explains where a value came from, and gives it no standing at all."""
     repository: str = ""
     """The `owner/name` of the hosted repository that it was read in."""
+    wording: bytes = b""
+    """A sketch of its words, by which a retelling is traced to it."""
 
 
 class Stowed(Record):
@@ -320,6 +324,8 @@ class State(Record):
     intent: Intent = field(default_factory=Intent, name="mandate")
     untrusted: int = 0
     """The latest untrusted source; 0 before any."""
+    sketched: list[int] = []
+    """The latest sources that have a `wording`."""
     unindexed: int = 0
     """The latest source that was too large to take in whole."""
     unread: dict[str, tuple[int, float]] = {}

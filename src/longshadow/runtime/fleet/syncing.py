@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from longshadow.core.model.errors import LimitError
 from longshadow.core.policy.schema import Policy
+from longshadow.core.text.links import untracked
 from longshadow.runtime.engine import Engine
 from longshadow.runtime.fleet.counts import NAME_PATTERN
 from longshadow.runtime.fleet.machines import HeldOrder, SentOrder
@@ -86,7 +87,7 @@ def add_counts(database: Database, machine: Machine, counts: Iterable[Count]) ->
 
 def take_revocations(operator: Operator, by: str, sources: Iterable[str]) -> None:
     """One that a person here has undone stays undone: the agent that reported it cannot bring it back."""
-    if not (wanted := sorted(filter(incidents.is_known_elsewhere, set(sources)))):
+    if not (wanted := sorted(filter(incidents.is_known_elsewhere, set(map(untracked, sources))))):
         return
     earlier = operator.incidents()
     known = {name for each in earlier for name in each.outside}

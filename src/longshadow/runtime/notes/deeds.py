@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longshadow.core.model.effects import Place, Target, TargetType
+from longshadow.core.model.effects import Activity, Place, Target, TargetType
 from longshadow.core.model.verdicts import Decision
 from longshadow.core.shadow import facts
+from longshadow.core.shadow.index import link_term
 from longshadow.core.shadow.state import CallRecord, Source
 from longshadow.core.text import terms
+from longshadow.core.text.links import untracked
 
 
 class Deed(Struct, frozen=True):
@@ -24,12 +26,14 @@ class Deed(Struct, frozen=True):
 class Influence:
     """The terms that the sources have brought into the session, as far as its log has been read."""
 
-    def __init__(self, sources: list[Source], values: set[int], key: Callable[[str], int]) -> None:
+    def __init__(self, sources: list[Source], values: set[int], key: Callable[[str], int], pages: set[str]) -> None:
+        """`pages` are those that were traced as sources."""
         self._labels, self._values, self._key = set(map(label_of, sources)), values, key
         self._cited = {(source.step, source.call_id, source.subject or source.node) for source in sources}
         self._taken: set[int] = set()
         self._said: set[int] = set()
         self._tokens: set[str] = set()
+        self._readings = {(source.step, source.subject) for source in sources if source.subject in pages}
 
     def take(self, fact: facts.Fact) -> None:
         if isinstance(fact, facts.Said):
@@ -40,10 +44,19 @@ class Influence:
         if isinstance(fact, facts.Indexed) and fact.token in self._tokens:
             self._taken.update(key for key, _, _ in fact.seen)
 
+    def _is_a_reading(self, call: CallRecord) -> bool:
+        """The plain fetch by which a traced page was read. One that was objected to is worth a person's look."""
+        fetches = all(action.activity in (Activity.READ, Activity.BROWSE) for action in call.effect.actions)
+        read = ((call.verdict.step, target.value[:200]) for target in _targets(call))
+        return fetches and not call.verdict.findings and not self._readings.isdisjoint(read)
+
     def shows_in(self, call: CallRecord) -> bool:
         """Whether it used one of those terms or values, or was objected to because of one of the sources."""
+        if self._is_a_reading(call):
+            return False
         aimed_at = (term for target in _targets(call) for term in terms.target_terms(target, Place()))
-        used = {*call.argument_keys, *map(self._key, aimed_at)}
+        links_used = (link_term(untracked(target.value)) for target in _targets(call) if target.type is TargetType.URL)
+        used = {*call.argument_keys, *map(self._key, (*aimed_at, *links_used))}
         if used & self._values or (used - self._said) & self._taken:
             return True
         links = (link for finding in call.verdict.findings for link in finding.evidence if not link.session)

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from longshadow.core.model.effects import Channel
 from longshadow.core.model.lineage import Lineage
+from longshadow.core.shadow.events.results import keep_wording
 from longshadow.core.shadow.facts import Received
 from longshadow.core.shadow.index import Hasher
 from longshadow.core.shadow.intake import Intake
@@ -56,5 +57,6 @@ def _received(note: StoredNote, source: Source, shadow: Shadow) -> Received:
         received = with_claims(received, note.details.claims, lineage, shadow)
     if not source.withheld:
         received.seen += filed(content_of(note), shadow.records)
+        keep_wording(received, content_of(note), shadow)
     received.trusted = not (note.is_untrusted or is_anothers)
     return received

@@ -39,6 +39,11 @@ class Note(Struct, frozen=True):
     session: str
     created: float
     expires: float | None
+    readers: tuple[str, ...] | None = None
+    """The agents besides its author that may read it once it is shared. None stands for all."""
+    own_words: bool = False
+    """The user or the operator said it. A note can be trusted without that."""
+    adopted_by: str = ""
 
 
 class Withheld(Struct, frozen=True):
@@ -78,7 +83,7 @@ def status_now(note: StoredNote, policy: Memory, now: float) -> tuple[Status, st
 
 
 def view(note: StoredNote, tenant: str, policy: Memory, now: float) -> Note:
-    origin = note.lineage.origins[0].path if note.lineage and note.lineage.origins else ()
+    origin = next((origin.path for origin in note.lineage.drawn_on), ()) if note.lineage else ()
     return Note(
         note.id,
         note.text,
@@ -96,4 +101,7 @@ def view(note: StoredNote, tenant: str, policy: Memory, now: float) -> Note:
         note.session,
         note.created,
         note.state.expires,
+        note.details.readers,
+        note.details.is_said,
+        note.state.adopted_by,
     )

@@ -14,16 +14,20 @@ from longshadow.core.text.values import plain_text
 from longshadow.runtime.config import load_vocabulary
 from longshadow.runtime.engine import Engine
 from longshadow.runtime.note_outcomes import FIRST_TRUST, FULL_TRUST
-from longshadow.runtime.notes import incidents, snapshots
+from longshadow.runtime.notes import explaining, incidents, keys, snapshots
 from longshadow.runtime.notes.content import as_json, content_of, prose_of, secrets_in, without
+from longshadow.runtime.notes.explaining import Explanation
 from longshadow.runtime.notes.incidents import Incident
 from longshadow.runtime.notes.note import Note, NoteError, view
+from longshadow.runtime.notes.reach import Reach
 from longshadow.runtime.notes.snapshots import Diff, Snapshot
-from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS, Reach, Tracer
+from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS, Tracer
 from longshadow.store import locks
 from longshadow.store.notes import erasure, wrapped
 from longshadow.store.notes.model import GONE, Change, Damaged, Scope, Status, StoredNote
 from longshadow.store.notes.tables import NoteTables
+
+_Changes = Callable[[StoredNote, NoteTables], dict[str, Any]]
 
 
 class _Guard(Protocol):
@@ -75,25 +79,37 @@ class Operator:
         with self._notes(write=False) as notes:
             return self._view(_found(notes, id))
 
+    def explain(self, id: str) -> Explanation:
+        """Every origin with its evidence, who can recall it, and what releasing or sharing it would do."""
+        with self._notes(write=False) as notes:
+            hasher = self._engine.hasher(self._tenant)
+            return explaining.explain(_found(notes, id), notes, self._engine.policy.memory, hasher)
+
     def history(self, id: str) -> list[Change]:
         with self._notes(write=False) as notes:
             return [change for _, change in notes.history(id) if isinstance(change, Change)]
 
-    def _change(self, ids: Iterable[str], event: str, changes: Callable[[StoredNote], dict[str, Any]]) -> list[Note]:
+    def _change(self, ids: Iterable[str], event: str, changes: _Changes) -> list[Note]:
+        """A note that comes into use takes its key. Of several with one key, the latest keeps it."""
         with self._notes() as notes:
-            found = (_found(notes, id) for id in dict.fromkeys(ids))
-            return [self._view(notes.change(note, event, self._by, **changes(_in_use(note)))) for note in found]
+            chosen = [_in_use(_found(notes, id)) for id in dict.fromkeys(ids)]
+            ids = [note.id for note in sorted(chosen, key=lambda note: note.number)]
+            for note in chosen:
+                notes.change(note, event, self._by, **changes(note, notes))
+            for id in reversed(ids) if event in ("released", "promoted") else ():
+                keys.take_key(notes, _found(notes, id), self._by)
+            return [self._view(_found(notes, note.id)) for note in chosen]
 
     def quarantine(self, *ids: str) -> list[Note]:
         changes = {"status": Status.QUARANTINED, "reason": "a person quarantined it"}
-        return self._change(ids, "quarantined", lambda _: changes)
+        return self._change(ids, "quarantined", lambda *_: changes)
 
     def release(self, *ids: str) -> list[Note]:
         """Let notes be recalled again, after a quarantine or an expiry. Their values keep the standing they had."""
 
-        def changes(note: StoredNote) -> dict[str, Any]:
-            if note.state.incidents:
-                raise NoteError(f"note {note.id} was revoked; restore incident {note.state.incidents[0]} instead")
+        def changes(note: StoredNote, notes: NoteTables) -> dict[str, Any]:
+            if refusal := explaining.against_release(note, notes):
+                raise NoteError(f"note {note.id} cannot be released: {refusal}")
             now, expires = self._engine.database.clock.now(), note.state.expires
             kept = {
                 "least_age": 0.0,
@@ -105,13 +121,19 @@ class Operator:
         return self._change(ids, "released", changes)
 
     def promote(self, *ids: str) -> list[Note]:
-        """Approve sharing. Their values keep the standing they had."""
-        return self._change(ids, "promoted", lambda _: {"scope": Scope.SHARED, "promoted_by": self._by})
+        """Approve sharing notes that are active. Their values keep the standing they had."""
+
+        def changes(note: StoredNote, notes: NoteTables) -> dict[str, Any]:
+            if refusal := explaining.against_sharing(note, self._engine.policy.memory, notes.now):
+                raise NoteError(f"note {note.id} cannot be shared: {refusal}")
+            return {"scope": Scope.SHARED, "promoted_by": self._by}
+
+        return self._change(ids, "promoted", changes)
 
     def adopt(self, *ids: str) -> list[Note]:
         """Vouch for items of unknown origin. They are then read as a source that the policy trusts."""
 
-        def changes(note: StoredNote) -> dict[str, Any]:
+        def changes(note: StoredNote, notes: NoteTables) -> dict[str, Any]:
             if note.lineage is not None:
                 raise NoteError(f"the origin of note {note.id} is known, so it cannot be adopted")
             return {"adopted_by": self._by, "trust": FULL_TRUST}
@@ -139,17 +161,20 @@ class Operator:
             return Tracer(self._engine, notes, most_events).trace(what)
 
     def revoke(self, what: str) -> Incident:
-        """Revoke all that `trace` finds, together."""
-        return self._revoke(what, is_reported=False)
+        """Revoke all that `trace` finds, together. Revoking it again adds to the same incident."""
+        return self._revoke(what, is_reported=False, joins=True)
 
-    def _revoke(self, what: str, *, is_reported: bool) -> Incident:
-        """What another machine reports is revoked before anyone here meets it, and is found again by its spelling."""
+    def _revoke(self, what: str, *, is_reported: bool, joins: bool = False) -> Incident:
+        """What another machine reports is revoked before anyone here meets it, and is found again by its spelling.
+
+        A machine or a playbook ends its own revocations, so it `joins` no person's, and none joins its.
+        """
         with self._notes(with_sessions=True) as notes:
             reach = Tracer(self._engine, notes, QUICK_TRACE_EVENTS).trace(what)
-            if not (reach or is_reported):
+            if not (reach or reach.revoked_in or is_reported):
                 raise NoteError("that reached nothing, so nothing was revoked")
             reach.what = reach.what if is_reported else redact(reach.what)
-            return incidents.revoke(self._engine, notes, reach, self._by)
+            return incidents.revoke(self._engine, notes, reach, self._by, joins=joins)
 
     def roll_back_session(self, session: str, step: int = 0) -> Incident:
         """Revoke what a session read and wrote from a step on, and bring back the notes that it removed."""
@@ -160,6 +185,7 @@ class Operator:
             return incidents.revoke(self._engine, notes, tracer.trace_session(session, step), self._by, removed)
 
     def restore(self, incident: str) -> Incident:
+        """What the returned incident `overlaps` stays revoked."""
         with self._notes(with_sessions=True) as notes:
             return incidents.restore(self._engine, notes, incident, self._by)
 
@@ -186,7 +212,8 @@ class Operator:
         with self._notes() as notes:
             snapshot = snapshots.named(notes, name)
             undo = snapshots.take(notes, f"before-rollback-{os.urandom(3).hex()}")
-            return snapshots.roll_back(notes, snapshot, self._by), undo
+            keys.settle(notes, changed := snapshots.roll_back(notes, snapshot, self._by), self._by)
+            return changed, undo
 
     def sweep(self, *, redact: bool = False) -> list[Swept]:
         """Find secrets and personal data in notes of any status. With `redact`, blank them out for good."""

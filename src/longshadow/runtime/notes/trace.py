@@ -10,59 +10,28 @@ from msgspec import Struct, msgpack
 from longshadow.core.model.effects import TargetType
 from longshadow.core.model.lineage import Origin
 from longshadow.core.shadow import facts
-from longshadow.core.shadow.index import Role, reading_terms
+from longshadow.core.shadow.index import Role, link_term, reading_terms
 from longshadow.core.shadow.lineage.carriers import Carried, file_node
 from longshadow.core.shadow.records import source_node
-from longshadow.core.shadow.state import Source
+from longshadow.core.shadow.state import Source, State
 from longshadow.core.text import terms
+from longshadow.core.text.links import places_around, untracked
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.values import normal_name, plain_text, whole_value
 from longshadow.runtime.engine import Engine
+from longshadow.runtime.notes import incidents
 from longshadow.runtime.notes.content import content_of, prose_of
-from longshadow.runtime.notes.deeds import Deed, Influence, deeds_in, label_of, received_in
+from longshadow.runtime.notes.deeds import Influence, deeds_in, label_of, received_in
+from longshadow.runtime.notes.reach import Reach, Reading
 from longshadow.store import lineage, upkeep
 from longshadow.store.notes.model import StoredNote
 from longshadow.store.notes.tables import NoteTables
 from longshadow.store.session_tables import all_shared, get_entry
 
 QUICK_TRACE_EVENTS = 2000
+_SESSION = r"session (.{1,2000}?)(?: from step ([0-9]{1,9}))?"
+"""As the rollback of a session names itself."""
 _SOURCE = msgpack.Decoder(Source)
-
-
-class Reading(Struct, frozen=True):
-    """One source in one session."""
-
-    session: str
-    number: int
-    step: int
-    name: str
-    subject: str
-    withheld: bool
-
-    @property
-    def node(self) -> str:
-        return source_node(self.session, self.number)
-
-
-class Reach(Struct):
-    what: str
-    readings: list[Reading] = []
-    notes: list[str] = []
-    files: list[str] = []
-    texts: list[str] = []
-    """Summaries and sub-agents' reports, by their names in the lineage graph."""
-    actions: list[Deed] = []
-    outside: list[str] = []
-    """The pages, files and peers that were traced as sources."""
-    unsearched: list[str] = []
-    """Sessions whose actions were not looked for, because the trace was told to read only so much of the log."""
-
-    @property
-    def sessions(self) -> list[str]:
-        acted = (deed.session for deed in self.actions)
-        return list(dict.fromkeys([*(r.session for r in self.readings), *acted, *self.unsearched]))
-
-    def __bool__(self) -> bool:
-        return bool(self.readings or self.notes or self.files or self.texts or self.actions or self.unsearched)
 
 
 class _Sought(Struct, frozen=True):
@@ -77,7 +46,7 @@ class _Sought(Struct, frozen=True):
     """Of its spellings."""
 
     def covers(self, subject: str) -> bool:
-        is_within = (subject == place or subject.startswith((f"{place}/", f"{place}?")) for place in self.places)
+        is_within = (untracked(subject) == p or subject.startswith((f"{p}/", f"{p}?")) for p in self.places)
         return bool(subject) and any(is_within)
 
 
@@ -86,7 +55,8 @@ class Tracer:
         """`most_events` bounds the search for actions, and nothing that a revocation needs."""
         self._database, self._notes = engine.database, notes
         self._connection, self._tenant = notes.connection, notes.tenant
-        self._key, self._machine = engine.hasher(notes.tenant).key, engine.machine
+        hasher, self._machine = engine.hasher(notes.tenant), engine.machine
+        self._key, self._digest = hasher.key, hasher.digest
         self._sessions = {session.id: session for session in upkeep.sessions(engine.database, notes.tenant)}
         self._loaded: dict[tuple[str, int], Source | None] = {}
         self._most_events = most_events
@@ -95,14 +65,18 @@ class Tracer:
         """A link or a path may be both a value and a source, so each reading of `what` is followed."""
         what = plain_text(what).strip()
         if self._notes.get(id := what.removeprefix("note:")):
-            return self._reach(Reach(what), [f"note:{id}"])
+            return self._reach(Reach(what, source=f"note:{id}"), [f"note:{id}"])
         if what.startswith(("source:", "text:", "file:", "peer:")) and not what.startswith("file://"):
-            return self._reach(Reach(what, outside=[what] if what.startswith("peer:") else []), [what])
+            return self._reach(Reach(what, outside=[what] if what.startswith("peer:") else [], source=what), [what])
+        if (named := compiled(_SESSION).fullmatch(what)) and self.knows(named[1]):
+            return self.trace_session(named[1], int(named[2] or 0))
         value = whole_value(what)
-        page = [value[1]] if value and value[0] is TargetType.URL else []
-        spellings = {terms.value_term(*value)} if value else {normal_name(what)}
-        sought = _Sought(what, {*self._paths(what), *page}, spellings, set(map(self._key, spellings)))
-        reach, holders = Reach(what, outside=page), self._holders(sought.keys)  # a site, with its pages not yet read
+        page = [untracked(value[1])] if value and value[0] is TargetType.URL else []
+        spellings = {terms.value_term(*value) if value else normal_name(what), *(f"url:{link}" for link in page)}
+        keys = set(map(self._key, (*spellings, *map(link_term, page))))
+        sought, holders = _Sought(what, {*self._paths(what), *page}, spellings, keys), self._holders(keys)
+        # A site is among its own sources, with its pages not yet read.
+        reach = Reach(what, outside=page, source=page[0] if page else value[1] if value else what)
         seeds = [
             *filter(self._is_known, map(file_node, sought.places)),
             *self._readings_of(sought, reach),
@@ -119,9 +93,10 @@ class Tracer:
 
     def _readings_of(self, sought: _Sought, reach: Reach) -> Iterator[str]:
         """The sources that are that tool, page or file, or lie within it. Their subjects are added to `reach`."""
-        read = {self._key(reading_terms(place)[-1]) for place in sought.places}
+        stems = {place.partition("?")[0] for place in sought.places}  # tracking may stand anywhere in a query
+        read = {self._key(reading_terms(place)[-1]) for place in stems}
         for session, ends in self._holders(read).items():
-            for number, source in self._between(session, ends, sought.places).items():
+            for number, source in self._between(session, ends, stems).items():
                 if source.name == sought.text:
                     yield source_node(session, number)
                 elif sought.covers(source.subject):
@@ -196,9 +171,9 @@ class Tracer:
     def _carriers(self) -> Iterator[tuple[str, Iterable[Origin], Iterable[int], StoredNote | None]]:
         """Each one's node, origins, and the keys of the values that it claims."""
         for carried in self._carried():
-            yield carried.node, carried.lineage.origins, (int(claim.term) for claim in carried.lineage.claims), None
+            yield carried.node, carried.lineage.drawn_on, (int(claim.term) for claim in carried.lineage.claims), None
         for note in self._notes.all_intact():
-            origins = note.lineage.origins if note.lineage else ()
+            origins = note.lineage.drawn_on if note.lineage else ()
             yield note.node, origins, (key for key, _, _ in note.details.claims), note
 
     def _reach(self, reach: Reach, seeds: Iterable[str], values: dict[str, set[int]] | None = None) -> Reach:
@@ -214,6 +189,7 @@ class Tracer:
         reach.outside = sorted(set(reach.outside))
         reach.readings.sort(key=lambda r: (self._sessions[r.session].created, r.session, r.number))
         self._add_actions(reach, values or {})
+        self._add_revocations(reach)
         return reach
 
     def _add(self, reach: Reach, node: str) -> bool:
@@ -235,20 +211,40 @@ class Tracer:
         if source is None:
             return False
         subject = source.subject or source.node
-        reach.readings.append(Reading(session, int(number), source.step, source.name, subject, source.withheld))
-        return not (source.withheld and source.node.startswith("note:"))  # the agent never saw such a note
+        was_shown = not (source.withheld and source.node.startswith("note:"))
+        reading = Reading(session, int(number), source.step, source.name, subject, source.withheld)
+        (reach.readings if was_shown else reach.withheld).append(reading)
+        return was_shown
+
+    def _add_revocations(self, reach: Reach) -> None:
+        """From the entries that sessions and recalls go by."""
+        standing = [each for each in incidents.stored(self._notes) if not each.restored_by]
+        carriers = [*(f"note:{id}" for id in reach.notes), *map(file_node, reach.files), *reach.texts]
+        itself = self._held_by(*places_around(reach.source)) if reach.source else set()
+        reach.revoked_in = [each.id for each in standing if each.id in itself or each.is_of(reach.source, reach.what)]
+        void = {session: self._revoked(session) if standing else set() for session in reach.sessions}
+        reach.unrevoked = sum(not (r.withheld or r.number in void[r.session]) for r in reach.readings)
+        reach.unrevoked += sum(not (standing and self._held_by(node)) for node in carriers)
+
+    def _held_by(self, *nodes: str) -> set[str]:
+        return {id for node in nodes for id in incidents.holders(self._notes, f"revoked:{self._digest(node)}")}
+
+    def _revoked(self, session: str) -> set[int]:
+        state = get_entry(self._connection, self._sessions[session].number, "state")
+        return set().union(*msgpack.decode(state, type=State).revoked.values()) if state else set()
 
     def _add_actions(self, reach: Reach, values: dict[str, set[int]]) -> None:
         read: dict[str, list[Source]] = defaultdict(list)
         for reading in reach.readings:
             read[reading.session] += filter(None, [self._source(reading.session, reading.number)])
+        spared = {reading.session for reading in reach.withheld}.difference(read)
         sessions = list(dict.fromkeys([*read, *values]))
         searched = self._within_bound(sessions)
         for session in sessions:
             if session in searched:
-                influence = Influence(read[session], values.get(session, set()), self._key)
+                influence = Influence(read[session], values.get(session, set()), self._key, set(reach.outside))
                 reach.actions += deeds_in(session, self._log(session), influence)
-            else:
+            elif session not in spared:
                 reach.unsearched.append(session)
 
     def _within_bound(self, sessions: list[str]) -> set[str]:
@@ -268,7 +264,7 @@ def _has_gaps(numbers: set[int]) -> bool:
 def _holds(note: StoredNote, spellings: set[str]) -> bool:
     """As a whole value, or as whole words that are no part of one."""
     text = prose_of(content_of(note))
-    if not spellings.isdisjoint(terms.value_terms(text)):
+    if not spellings.isdisjoint(map(untracked, terms.value_terms(text))):
         return True
     lowered = text.casefold()
     phrases = [" ".join(terms.words_of(term)) for term in spellings if term in lowered]

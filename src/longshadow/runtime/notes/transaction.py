@@ -11,17 +11,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from longshadow.core.model.errors import LimitError
-from longshadow.core.model.lineage import Lineage
+from longshadow.core.model.lineage import Lineage, Origin
 from longshadow.core.policy.schema import Space
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.lineage import write_gate
 from longshadow.core.shadow.lineage.carriers import stow
-from longshadow.core.shadow.lineage.derivation import is_own_words, lineage_of, unquoted
+from longshadow.core.shadow.lineage.derivation import is_own_words, lineage_and_ties, unquoted
+from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text import terms
 from longshadow.core.text.scan import Scan
 from longshadow.runtime.engine import Engine, Identity, SessionTransaction
 from longshadow.runtime.note_outcomes import FIRST_TRUST, FULL_TRUST
-from longshadow.runtime.notes import gates
+from longshadow.runtime.notes import gates, keys
 from longshadow.runtime.notes.content import LONGEST_NOTE, as_json, digest_of, prose_of, readable, secrets_in, without
 from longshadow.runtime.notes.entering import claims_to_keep, enter
 from longshadow.runtime.notes.note import DAY, Note, NoteError, Withheld, status_now, trust_now, view
@@ -176,7 +177,7 @@ class NotesTransaction:
         self, content: Any, scan: Scan, digest: str, options: WriteOptions, duplicates: list[StoredNote]
     ) -> StoredNote:
         shadow, now = self.shadow, self.txn.now
-        lineage = lineage_of(scan, shadow)
+        lineage, ties = lineage_and_ties(scan, shadow)
         claims = claims_to_keep(scan, lineage, shadow.records.hasher)
         lineage = replace(lineage, origins=tuple(map(unquoted, lineage.origins)), claims=())
         duplicates = [
@@ -185,16 +186,15 @@ class NotesTransaction:
             if self._still_stands(duplicate) or self.was_served(duplicate) or self._is_condemned(duplicate)
         ]
         if not lineage.untrusted and (source := next((note for note in duplicates if note.is_untrusted), None)):
-            lineage, claims = source.lineage or Lineage(), source.details.claims
-        parents = self._parents(lineage)
-        originals = [*duplicates, *(parent for parent in parents if _is_copy(scan.text, parent, lineage))]
+            lineage, claims, ties = source.lineage or Lineage(), source.details.claims, source.details.ties
+        copied = [parent for parent in self._recalled(lineage.origins) if _is_copy(scan.text, parent, lineage)]
+        parents, originals = [*self._recalled(lineage.drawn_on), *copied], [*duplicates, *copied]
         state = self._first_state(scan, lineage, options, originals)
         readers = reduce(_among, (original.details.readers for original in originals), options.readers)
         ids = tuple(dict.fromkeys(parent.id for parent in (*duplicates[:1], *parents)))
         is_json = not isinstance(content, str)
-        details = Details(
-            state, shadow.state.step, ids, readers, is_json=is_json, claims=claims, placing=options.placing
-        )
+        is_said = not lineage.untrusted and _was_said(scan.text, shadow)
+        details = Details(state, shadow.state.step, ids, readers, "", is_json, claims, options.placing, ties, is_said)
         text = as_json(content) if is_json else content
         note = StoredNote(
             _new_id(), self.space, options.key, *self.owner, self.txn.tables.id, now, digest, details, text, lineage
@@ -218,21 +218,18 @@ class NotesTransaction:
         status = Status.QUARANTINED if reason else Status.ACTIVE
         return State(status, Scope.PRIVATE, trust, now, reason, min(expiries, default=None))
 
-    def _parents(self, lineage: Lineage) -> list[StoredNote]:
-        nodes = dict.fromkeys(origin.path[-1].subject for origin in lineage.origins if origin.path)
+    def _recalled(self, origins: Iterable[Origin]) -> list[StoredNote]:
+        nodes = dict.fromkeys(origin.path[-1].subject for origin in origins if origin.path)
         ids = (node.removeprefix("note:") for node in nodes if node.startswith("note:") and self.txn.tables.get(node))
         return list(filter(None, map(self.notes.get_intact, ids)))
 
     def _replacing(self, note: StoredNote) -> StoredNote:
-        """A note that others can read gives way only to another such note."""
-        for earlier in self.versions(note.key):
-            if not isinstance(earlier, StoredNote) or earlier.state.shown not in (Status.ACTIVE, Status.ALTERED):
-                continue
+        """An agent cannot replace another's note that it may not read."""
+        for earlier in keys.other_holders(self.notes, note):
             is_shared = earlier.state.scope is Scope.SHARED
             if note.state.scope is Scope.SHARED and is_shared and not self.owns(earlier) and self.objection(earlier):
                 continue
-            is_mine = self.owns(earlier) and not is_shared
-            if is_mine or earlier.lineage is None or (is_shared and note.state.scope is Scope.SHARED):
+            if (self.owns(earlier) and not is_shared) or keys.gives_way(earlier, note):
                 self.change(earlier, "replaced", status=Status.REPLACED, reason=f"note {note.id} took its key")
                 note = replace(note, details=replace(note.details, replaces=note.details.replaces or earlier.id))
         return note
@@ -241,7 +238,7 @@ class NotesTransaction:
         lineage = note.lineage or Lineage()
         if lineage.untrusted and scan.values:  # so that these sentences are known again in any session's prompt
             self.shadow.keep(replace(stow(note.node, scan, lineage, self.shadow), parents=[]))
-        parents = {origin.node for origin in lineage.origins} | {f"note:{id}" for id in note.details.parents}
+        parents = {origin.node for origin in lineage.drawn_on} | {f"note:{id}" for id in note.details.parents}
         for parent in sorted(parents - {""}):
             self.txn.tables.link(parent, note.node)
 
@@ -252,6 +249,9 @@ class NotesTransaction:
         if note.state.scope is Scope.SHARED or (scope := self._scope_for(note)) is note.state.scope:
             return note
         self.log(note.id, "promoted", gates.at_promotion(note, self.shadow))
+        if keys.holds_key(note):
+            shared = replace(note, details=replace(note.details, state=replace(note.state, scope=scope)))
+            note = replace(note, details=replace(self._replacing(shared).details, state=note.state))
         return self.change(note, scope.value, scope=scope)
 
     def register(self, key: str, content: Any, altered: StoredNote | None = None) -> StoredNote:
@@ -288,7 +288,7 @@ class NotesTransaction:
         for note in candidates if limit else ():
             if isinstance(note, Damaged):
                 self.report(note.id, note.fault)
-            elif note.space != self.space or not self.sees(note) or note.state.status in GONE:
+            elif note.space != self.space or not self.sees(note) or note.state.status in GONE or self._has_own(note):
                 continue
             elif not (objection := self.objection(note)):
                 enter(self.txn, note, self._actor, withheld=False)
@@ -305,6 +305,13 @@ class NotesTransaction:
                     self.log(note.id, "withheld", objection)
         return found
 
+    def _has_own(self, note: StoredNote) -> bool:
+        """Whoever wrote a private note over a shared one reads that alone, while the others keep the shared one."""
+        if not note.key or note.state.scope is not Scope.SHARED:
+            return False
+        later = (other for other in keys.other_holders(self.notes, note) if other.number > note.number)
+        return any(self.owns(other) and not self.objection(other) for other in later)
+
     def report(self, id: str, fault: str) -> None:
         log.warning("note %r is withheld, because %s", id, fault)
         self.withheld.append(Withheld(id, f"{Status.ALTERED}: {fault}"))
@@ -315,6 +322,11 @@ class NotesTransaction:
 
 def _new_id() -> str:
     return os.urandom(8).hex()
+
+
+def _was_said(text: str, shadow: Shadow) -> bool:
+    """`is_own_words` also holds for a text with too few words to tell by."""
+    return is_own_words(text, shadow) and shadow.provenance.was_said(*terms.words_of(text), *terms.value_terms(text))
 
 
 def _narrows(options: WriteOptions, note: StoredNote) -> bool:

@@ -7,8 +7,9 @@ from msgspec import Meta, Struct
 
 from longshadow.memory import Note, Operator
 from longshadow.runtime.local import Local
+from longshadow.runtime.notes.explaining import Explanation
 from longshadow.runtime.notes.incidents import Incident
-from longshadow.runtime.notes.trace import Reach
+from longshadow.runtime.notes.reach import Reach
 from longshadow.runtime.remote import wire
 from longshadow.server.access import Admin, Approver, Viewer
 from longshadow.server.api.receipts import once
@@ -31,6 +32,10 @@ class NoteFilter(Struct):
 class NotePage(Struct):
     notes: list[Note]
     next: Next
+
+
+class OneNote(wire.Sent):
+    id: str
 
 
 class NoteIds(wire.Sent):
@@ -63,6 +68,12 @@ def _change(context: Context, body: NoteIds, change: Callable[..., list[Note]]) 
     return NotePage(list(map(operator.note, ids)), None)
 
 
+@routes.get("/v1/memory/notes/explain", Viewer)
+def explain_note(context: Context, query: OneNote) -> Explanation:
+    """Every origin of a note with its evidence, who can recall it, and what releasing or sharing it would do."""
+    return context.operator.explain(query.id)
+
+
 @routes.post("/v1/memory/notes/quarantine", Approver)
 def quarantine_notes(context: Context, body: NoteIds) -> NotePage:
     return _change(context, body, Operator.quarantine)
@@ -76,7 +87,7 @@ def release_notes(context: Context, body: NoteIds) -> NotePage:
 
 @routes.post("/v1/memory/notes/promote", Approver)
 def promote_notes(context: Context, body: NoteIds) -> NotePage:
-    """Agree to share notes that an agent has offered."""
+    """Share notes that are active. Each replaces a shared note with its key."""
     return _change(context, body, Operator.promote)
 
 
@@ -88,7 +99,7 @@ def trace_source(context: Context, query: Traced) -> Reach:
 
 @routes.post("/v1/memory/revoke", Approver)
 def revoke_source(context: Context, body: Traced) -> Incident:
-    """Revoke all that a trace finds, as one incident."""
+    """Revoke all that a trace finds, as one incident. Revoking it again adds to that one."""
     return once(context, body, Incident, lambda: (context.operator.revoke(body.what), None))
 
 
@@ -99,7 +110,7 @@ def list_incidents(context: Context) -> Incidents:
 
 @routes.post("/v1/memory/restore", Approver)
 def restore_incident(context: Context, body: OneIncident) -> Incident:
-    """Undo a revocation."""
+    """Undo a revocation. What the incidents in `overlaps` cover stays revoked."""
     return once(context, body, Incident, lambda: (context.operator.restore(body.incident), None))
 
 

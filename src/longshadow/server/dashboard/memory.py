@@ -2,29 +2,35 @@
 
 import math
 import time
+from hashlib import sha256
 from types import SimpleNamespace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form
+from msgspec import json
 from starlette.responses import Response
 
 from longshadow.core.model.effects import Place
 from longshadow.memory import Note, Operator
+from longshadow.reports import notes as wording
 from longshadow.reports.filters import url
+from longshadow.reports.pages import templates
 from longshadow.runtime.engine import Engine
+from longshadow.runtime.notes.explaining import Explanation, explain
 from longshadow.runtime.notes.note import view
 from longshadow.runtime.notes.trace import QUICK_TRACE_EVENTS
 from longshadow.server.access import Approver
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit, Visit, missing, see
 from longshadow.server.service import Service, TheService
 from longshadow.store.database import Connection
-from longshadow.store.notes.model import Change, Damaged, StoredNote
+from longshadow.store.notes.model import Change, Damaged, Status, StoredNote
 from longshadow.store.notes.tables import NoteTables
 from longshadow.store.server.notes import Show, count_notes, search_notes
 from longshadow.store.server.tokens import Token
 
 router = APIRouter(route_class=PageRoute)
 _MOST_TRACED = 200
+templates.globals["note_wording"] = wording
 
 
 def _tables(visit: Visit, connection: Connection) -> NoteTables:
@@ -64,11 +70,20 @@ def note_page(visit: TheVisit, id: str) -> Response:
         tables = _tables(visit, connection)
         if (stored := tables.get(id)) is None:
             raise missing("note")
-        if isinstance(note := _viewed(visit, stored), Damaged):
-            return visit.render("damaged", note=note)
+        if isinstance(stored, Damaged):
+            return visit.render("damaged", note=stored)
+        engine = visit.service.engine
+        note = view(stored, visit.tenant, engine.policy.memory, tables.now)
         history = [change for _, change in tables.history(id) if isinstance(change, Change)]
         parents = _notes(visit, tables, list(note.parents))
-    return visit.render("note", note=note, history=history[::-1], parents=parents)
+        about = explain(stored, tables, engine.policy.memory, engine.hasher(visit.tenant))
+    return visit.render("note", note=note, about=about, seen=_seen(note, about), history=history[::-1], parents=parents)
+
+
+def _seen(note: Note, about: Explanation) -> str:
+    """All that a person's choice rests on, so that a page which has gone stale changes nothing."""
+    shown = (note.status, note.reason, note.scope, about.readers_if_shared, about.release, about.promote)
+    return sha256(json.encode(shown)).hexdigest()[:16]
 
 
 @router.post("/note")
@@ -77,8 +92,11 @@ def change_note(
     token: Approver,
     id: str,
     change: Annotated[Literal["quarantine", "release", "promote"], Form()],
+    seen: Annotated[str, Form()] = "",
 ) -> Response:
     operator = _operator(service, token)
+    if seen and change != "quarantine" and seen != _seen(operator.note(id), operator.explain(id)):
+        return see(url("/note", id=id, done="stale"))
     {"quarantine": operator.quarantine, "release": operator.release, "promote": operator.promote}[change](id)
     return see(url("/note", id=id, done="changed"))
 
@@ -94,8 +112,9 @@ def trace_page(visit: TheVisit, what: str = "", whole: bool = False) -> Response
 
 @router.post("/revocations")
 def revoke(service: TheService, token: Approver, what: str) -> Response:
-    _operator(service, token).revoke(what)
-    return see(url("/revocations", done="revoked"))
+    operator = _operator(service, token)
+    standing = {incident.id for incident in operator.incidents()}
+    return see(url("/revocations", done="revoked-again" if operator.revoke(what).id in standing else "revoked"))
 
 
 @router.get("/revocations")
@@ -107,5 +126,9 @@ def revocations_page(visit: TheVisit, page: PageNumber = 1) -> Response:
 
 @router.post("/revocations/undo")
 def undo(service: TheService, token: Approver, id: str) -> Response:
-    _operator(service, token).restore(id)
-    return see(url("/revocations", done="restored"))
+    operator = _operator(service, token)
+    revoked = {note.id for note in operator.notes() if note.status is Status.REVOKED}
+    if operator.restore(id).overlaps:
+        return see(url("/revocations", done="still-revoked"))
+    is_replaced = any(note.id in revoked and note.status is Status.REPLACED for note in operator.notes())
+    return see(url("/revocations", done="superseded" if is_replaced else "restored"))

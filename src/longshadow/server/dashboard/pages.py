@@ -47,6 +47,10 @@ _NOTICES = {
     "revoked": "Revoked. You can undo it here.",
     "undone": "What the playbooks did is undone.",
     "restored": "The revocation is undone.",
+    "revoked-again": "That was already revoked. Whatever it has reached since is now in the same incident.",
+    "still-revoked": "That incident is undone, but another still revokes some or all of it.",
+    "superseded": "The revocation is undone. Notes whose key a later note has taken stay out of use.",
+    "stale": "Nothing was changed, because the note is no longer as that page showed it. This is how it stands now.",
 }
 _log = logging.getLogger("longshadow.server")
 templates.globals |= {

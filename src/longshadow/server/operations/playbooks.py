@@ -120,7 +120,7 @@ class Playbooks:
         source = playbook.source or _source_behind(self._service.engine, alert)
         with self._database.transaction() as connection:
             if not (incident := playbook_runs.incident_of(connection, alert.id, name)):
-                incident = self._operator(alert, name).revoke(source).id
+                incident = self._operator(alert, name)._revoke(source, is_reported=False).id
                 playbook_runs.change(connection, alert.id, name, tuple(State), incident=incident)
         return f"Revoked {source} and all that it reached, as incident {incident}."
 

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from longshadow.core.model.lineage import Lineage
+from longshadow.core.model.lineage import Lineage, Tie
 from longshadow.core.shadow.lineage.arrivals import Keyed
 from longshadow.store.notes import wrapped
 
@@ -72,6 +72,9 @@ class Details(Struct, frozen=True, omit_defaults=True):
     claims: tuple[Keyed, ...] = ()
     """Those of its lineage, ready to enter."""
     placing: Placing | None = None
+    ties: tuple[Tie, ...] = ()
+    is_said: bool = False
+    """It is in the words of its user or operator."""
 
 
 class StoredNote(Struct, frozen=True):

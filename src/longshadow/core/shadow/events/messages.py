@@ -11,7 +11,7 @@ from longshadow.core.model.effects import Channel
 from longshadow.core.policy.schema import Authority, Profile
 from longshadow.core.policy.trust import trusts_source
 from longshadow.core.shadow import facts
-from longshadow.core.shadow.events.results import readable, shown_tool, text_of, withhold_if_revoked
+from longshadow.core.shadow.events.results import keep_wording, readable, shown_tool, text_of, withhold_if_revoked
 from longshadow.core.shadow.facts import Force
 from longshadow.core.shadow.intake import Intake
 from longshadow.core.shadow.intent import read_words
@@ -50,9 +50,10 @@ _CONTEXT_NAMES = {
 def untrusted_text(
     shadow: Shadow, content: Any, name: str, channel: Channel, pointing: Pointing = Pointing.NONE
 ) -> facts.Received:
-    return Intake(Source(shadow.state.step, name, channel, pointing=pointing), shadow.records, shadow.vocabulary).take(
-        content
-    )
+    source = Source(shadow.state.step, name, channel, pointing=pointing)
+    received = Intake(source, shadow.records, shadow.vocabulary).take(content)
+    keep_wording(received, content, shadow)
+    return received
 
 
 def spoken_facts(
@@ -151,6 +152,8 @@ def _supplied(event: events.Context, shadow: Shadow, replay: bool) -> Iterator[f
     if event.kind is events.ContextKind.NOTE and not (carried or replay):
         received = recalled(received, text, shadow)
     received = received if received.notes else recognised(received, text, carried, shadow)
+    if not replay:
+        keep_wording(received, text, shadow)
     yield _to_be_known_again(received, event, text, shadow, is_new=not (replay or carried))
 
 
@@ -192,6 +195,7 @@ def peer_facts(event: events.PeerMessage, shadow: Shadow) -> Iterator[facts.Fact
         received.brief = event.lineage.brief if authority is Authority.USER and not source.withheld else None
     if not received.unindexed:
         received.seen += copies.filed(content, shadow.records)
+    keep_wording(received, content, shadow)
     yield replace(received, actor=event.actor)
     # Constraints only tighten, so they hold even when the message is advisory.
     if event.lineage and event.lineage.brief.ruled_out and peer and peer.authority is not Authority.NONE:

@@ -11,8 +11,10 @@ from longshadow.core.model.verdicts import is_refusal
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.events.outcomes import gist_of, says_a_copy_failed, shown_by
+from longshadow.core.shadow.index import Role, link_term
 from longshadow.core.shadow.intake import Intake, excerpt_of
 from longshadow.core.shadow.lineage.carriers import (
+    DOCUMENTS,
     Carried,
     carried_by,
     file_node,
@@ -21,9 +23,11 @@ from longshadow.core.shadow.lineage.carriers import (
     text_node,
 )
 from longshadow.core.shadow.lineage.tool_notes import recalled
+from longshadow.core.shadow.lineage.wording import sketch
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Progress, Source
 from longshadow.core.text.data import leaves, plain_data
+from longshadow.core.text.links import places_around, tracked_links
 from longshadow.core.text.memo import remembered
 from longshadow.core.text.patterns import compiled
 from longshadow.core.text.secrets import redact
@@ -31,8 +35,6 @@ from longshadow.core.text.sieve import search
 from longshadow.core.text.structure import reports_failure
 from longshadow.core.text.values import plain_text
 
-_SITE_DEPTH = 8
-"""Revoking a site, or a folder this deep in one, covers the pages under it."""
 _WAITING = r"(?i)\b(?:pending|running|in[ _]progress|queued|waiting|processing|not (?:yet )?ready)\b"
 
 
@@ -47,6 +49,7 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
         received = recognised(received, text, _carried(call, received.source, text, shadow), shadow)
     if not replay:
         withhold_if_revoked(received.source, shadow)
+        keep_wording(received, content, shadow)
     did_not_run = event.error or (call is not None and call.progress is Progress.STOPPED and is_refusal(text))
     is_first_result = call is not None and call.progress is not Progress.DONE
     return facts.Returned(
@@ -148,10 +151,22 @@ def text_of(content: Any) -> str:
     return plain_text("\n".join(str(value) for _, value in leaves(content)))
 
 
+def keep_wording(received: facts.Received, content: Any, shadow: Shadow) -> None:
+    """What only a trace needs: a sketch of its prose, and its links as they are without tracking."""
+    source = received.source
+    is_code = source.channel is Channel.WORKSPACE and not source.subject.lower().endswith(DOCUMENTS)
+    if is_code or received.unindexed or received.from_secret_file or isinstance(content, bytes | None):
+        return
+    try:
+        text = text_of(content)
+    except LimitError:  # JSON within a string, nested too deeply
+        text = plain_text(str(content))
+    source.wording = sketch(text, shadow)
+    received.seen += [(key, Role.READ, 0) for key in shadow.records.keys(map(link_term, tracked_links(text)))]
+
+
 def withhold_if_revoked(source: Source, shadow: Shadow) -> None:
-    parts = [] if source.subject.startswith("/") else source.subject.partition("?")[0].split("/", _SITE_DEPTH)
-    sites = ("/".join(parts[: depth + 1]) for depth in range(len(parts)))
-    names = [revocation_name(what, shadow.records) for what in {source.node, source.subject, *sites} if what]
+    names = [revocation_name(what, shadow.records) for what in {source.node, *places_around(source.subject)} if what]
     source.withheld = any(map(shadow.records.tables.get_shared, names))
 
 

@@ -97,6 +97,7 @@ def _passage(origin: Origin, may_be_pointed_at: bool) -> Passage:
     passage = Passage(
         hostile=origin.hostile, doubted=origin.doubted, origin=origin.path, orders=origin.orders, channel=origin.channel
     )
+    passage.incidental = origin.incidental
     if not may_be_pointed_at:
         return passage
     return replace(

@@ -23,7 +23,7 @@ from longshadow.core.text.scan import Scan
 from longshadow.core.text.secrets import redact
 from longshadow.core.text.values import plain_text
 
-_DOCUMENTS = (".md", ".mdc", ".txt", ".rst", ".json", ".jsonl", ".yaml", ".yml", ".csv", ".docx", ".html")
+DOCUMENTS = (".md", ".mdc", ".txt", ".rst", ".json", ".jsonl", ".yaml", ".yml", ".csv", ".docx", ".html")
 _STEERING = (Mark.INSTRUCTIONS, Mark.MEMORY, Mark.STARTUP)
 _OTHERS_FOLDERS = frozenset(
     "plugins installed-plugins skill skills extensions worktrees memory memories agent-memory projects tmp".split()
@@ -76,7 +76,7 @@ def stow(node: str, scan: Scan, lineage: Lineage, shadow: Shadow, *, steers: boo
             entries[_ANY_PLANTED] = b"1"
     if lineage.untrusted and not node.startswith("note:"):  # a note has gates of its own
         entries |= _order_entries(scan, name, shadow)
-    return Stowed(node, entries, sorted({origin.node for origin in lineage.origins if origin.node}))
+    return Stowed(node, entries, sorted({origin.node for origin in lineage.drawn_on if origin.node}))
 
 
 def order_name(what: str, words: list[str], records: Records) -> str:
@@ -124,7 +124,7 @@ def stowed_files(tool: str, effect: Effect, secrets: frozenset[str], shadow: Sha
         for file in paths_in(action.targets) if action.activity in (Activity.EDIT, Activity.DOWNLOAD) else ():
             steers = file.mark in _STEERING
             text = redact(plain_text(action.content), secrets)
-            if len(text) > LARGEST_DOCUMENT or not (steers or file.value.lower().endswith(_DOCUMENTS)):
+            if len(text) > LARGEST_DOCUMENT or not (steers or file.value.lower().endswith(DOCUMENTS)):
                 text = terms.lines_with_values(text)
             scan = Scan(text)
             parts = list(_written(tool, action, scan, steers, shadow))
@@ -189,7 +189,10 @@ def merged(parts: list[Lineage], records: Records) -> Lineage:
 def as_hearsay(lineage: Lineage) -> Lineage:
     """All that can object to a call, and nothing that could vouch for one."""
     claims = tuple(claim for claim in lineage.claims if claim.basis in ("prose", "private", "order", "run"))
-    origins = (Origin(o.path, o.node, o.channel, o.orders, o.hostile, o.doubted) for o in lineage.origins)
+    origins = (
+        Origin(o.path, o.node, o.channel, o.orders, o.hostile, o.doubted, incidental=o.incidental)
+        for o in lineage.origins
+    )
     return Lineage(lineage.untrusted, tuple(origins), claims)
 
 

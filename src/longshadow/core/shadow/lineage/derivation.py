@@ -5,11 +5,12 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from longshadow.core.model.lineage import Basis, Brief, Claim, Lineage, Origin
+from longshadow.core.model.lineage import Basis, Brief, Claim, Lineage, Origin, Tie
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow.index import Role, Sighting
 from longshadow.core.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
 from longshadow.core.shadow.intent import plain_requests
+from longshadow.core.shadow.lineage.ties import Bases, ties_of
 from longshadow.core.shadow.records import source_node
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Pointing
@@ -28,8 +29,6 @@ _BASIS: dict[int, Basis] = {
     Role.PROSE: "prose",
     Role.PRIVATE: "private",
 }
-_Bases = dict[tuple[str, Basis], tuple[int, int] | None]
-"""The source and passage where each term was seen, on each basis."""
 _LONGEST_PATH = 12
 _SOURCES_WITH_ORDERS, _PASSAGES_WITH_ORDERS = 5, 200
 _OWN_WORDS = 0.85
@@ -39,7 +38,11 @@ _HARMLESS_VERBS = (None, "read", "remember")
 
 def lineage_of(text: str | Scan, shadow: Shadow) -> Lineage:
     """`text` is in plain form and has no secrets."""
-    records, state, scan = shadow.records, shadow.state, Scan(text) if isinstance(text, str) else text
+    return lineage_and_ties(Scan(text) if isinstance(text, str) else text, shadow)[0]
+
+
+def lineage_and_ties(scan: Scan, shadow: Shadow) -> tuple[Lineage, tuple[Tie, ...]]:
+    records, state = shadow.records, shadow.state
     # Fingerprints and dates matter only where they may have come from untrusted input.
     by_key = {records.hasher.key(term): term for term in (scan.terms if state.untrusted else scan.names)}
     bases = _bases(by_key, shadow)
@@ -48,26 +51,27 @@ def lineage_of(text: str | Scan, shadow: Shadow) -> Lineage:
     if untrusted:
         seen_terms = {term for term, _ in bases if not term.startswith("print:")}
         _add_orders(bases, (seen_terms | {term for term in by_key.values() if term[:4] == "day:"}) - vouched, shadow)
-        places = _suspects(bases, vouched, shadow)
-    else:
-        places = _likeliest_first(bases, vouched, shadow) if bases else []
+    ties = ties_of(scan, bases, shadow, is_said=state.untrusted > 0 and not untrusted)
+    places = _tied_first(_likeliest_first(bases, vouched, shadow), ties, shadow)
+    places += _other_orders(places, shadow) if untrusted else []
     numbers = {place: at for at, place in enumerate(dict.fromkeys(places))}
     claims = (Claim(term, basis, numbers[place] if place else -1) for (term, basis), place in bases.items())
-    origins = tuple(origin_at(*place, shadow) for place in numbers)
-    return Lineage(untrusted, origins, tuple(claims), records.person, reach=state.reach)
+    origins = tuple(origin_at(*place, shadow, is_tied=place[0] in ties) for place in numbers)
+    kept = (Tie(source_node(records.tables.id, n), by, tuple(records.keys(shared))) for n, (by, shared) in ties.items())
+    return Lineage(untrusted, origins, tuple(claims), records.person, reach=state.reach), tuple(kept)
 
 
-def _suspects(bases: _Bases, vouched: set[str], shadow: Shadow) -> list[tuple[int, int]]:
-    places = _likeliest_first(bases, vouched, shadow)
-    if not any(basis in (*UNTRUSTED_BASES, "private") for _, basis in bases):
-        places.insert(0, (shadow.state.untrusted, 0))  # reworded past recognition: the latest source is the best guess
-    return [*places, *_other_orders(places, shadow)]
+def _tied_first(places: list[tuple[int, int]], tied: Collection[int], shadow: Shadow) -> list[tuple[int, int]]:
+    """A source that is tied by its wording alone stands for itself as a whole."""
+    first = [place for place in places if place[0] in tied and not shadow.records.passage(*place).incidental]
+    placed = {number for number, _ in first}
+    return [*first, *((number, 0) for number in tied if number not in placed), *places]
 
 
-def _bases(by_key: dict[int, str], shadow: Shadow) -> _Bases:
+def _bases(by_key: dict[int, str], shadow: Shadow) -> Bases:
     sightings = shadow.records.tables.sightings(by_key)
     written = {seen.key: seen.source for seen in sightings if seen.role == Role.WRITTEN}
-    bases: _Bases = {}
+    bases: Bases = {}
     for seen in sorted(sightings, key=lambda seen: seen.role != Role.POINTED):
         if basis := _basis(seen, by_key[seen.key], written, shadow):
             bases.setdefault((by_key[seen.key], basis), _place(seen, basis, shadow))
@@ -136,7 +140,7 @@ def _said(keys: Collection[int], shadow: Shadow) -> set[int]:
     return {seen.key for seen in sightings if not (is_void(seen.source) and is_void(seen.last_source))}
 
 
-def _add_orders(bases: _Bases, found: set[str], shadow: Shadow) -> None:
+def _add_orders(bases: Bases, found: set[str], shadow: Shadow) -> None:
     key = shadow.records.hasher.key
     by_key: dict[int, tuple[str, Basis]] = {key(ordered_term(term)): (term, "order") for term in found}
     by_key.update({key(directive_term(ANY_ACTIVITY, term)): (term, "run") for term in found})
@@ -152,7 +156,7 @@ def _add_orders(bases: _Bases, found: set[str], shadow: Shadow) -> None:
         bases[by_key[seen.key]] = min(found_at, key=welcome) if len(found_at) > 1 else found_at[0]
 
 
-def _likeliest_first(bases: _Bases, vouched: set[str], shadow: Shadow) -> list[tuple[int, int]]:
+def _likeliest_first(bases: Bases, vouched: set[str], shadow: Shadow) -> list[tuple[int, int]]:
     kinds = {(term in vouched, basis, place) for (term, basis), place in bases.items() if place}
 
     def rank(kind: tuple[bool, Basis, tuple[int, int]]) -> tuple[bool, bool, bool, bool, tuple[int, int]]:
@@ -175,7 +179,7 @@ def _other_orders(places: list[tuple[int, int]], shadow: Shadow) -> list[tuple[i
     return found
 
 
-def origin_at(number: int, at: int, shadow: Shadow) -> Origin:
+def origin_at(number: int, at: int, shadow: Shadow, *, is_tied: bool = True) -> Origin:
     source, passage = shadow.records.source(number), shadow.records.passage(number, at)
     session = shadow.records.tables.id
     path = [replace(link, session=link.session or session) for link in shadow.provenance.evidence(number, at)]
@@ -194,6 +198,7 @@ def origin_at(number: int, at: int, shadow: Shadow) -> Origin:
         passage.about,
         passage.title,
         passage.sender,
+        passage.incidental or not is_tied,
     )
 
 

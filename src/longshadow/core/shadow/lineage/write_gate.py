@@ -61,7 +61,7 @@ def to_the_model(text: str) -> str:
 
 def _from_revoked(lineage: Lineage, shadow: Shadow) -> str:
     """Or an agent that is still running would write back what a revocation has just taken out."""
-    for number in {int(origin.node.split(":")[1]) for origin in lineage.origins}:
+    for number in {int(origin.node.split(":")[1]) for origin in lineage.drawn_on}:
         if shadow.provenance.is_void(number):
             source = shadow.records.source(number)
             if not (source.withheld and source.node.startswith("note:")):  # the agent was never shown that one

@@ -1,0 +1,84 @@
+"""Which of the sources that a text shares something with it draws on, and what shows that."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from longshadow.core.model.lineage import Basis, TiedBy
+from longshadow.core.shadow.lineage.wording import Likeness, telling_words
+from longshadow.core.shadow.shadow import Shadow
+from longshadow.core.text.language.sentences import sentences
+from longshadow.core.text.scan import Scan
+from longshadow.core.text.terms import words_of
+
+Place = tuple[int, int]
+Bases = dict[tuple[str, Basis], Place | None]
+"""The source and passage where each term was seen, on each basis."""
+_SAID = ("user", "operator")
+_ORDERS = ("order", "run")
+_SUSPECT = ("prose", "order", "correspondent", "private")
+_MOST_SHOWN = 12
+
+
+class Shared(NamedTuple):
+    by: TiedBy
+    terms: list[str]
+    """The most telling first."""
+
+
+def ties_of(scan: Scan, bases: Bases, shadow: Shadow, *, is_said: bool) -> dict[int, Shared]:
+    """By source. What a person said comes from no source, unless a carrier brought their words here."""
+    likeness = Likeness("" if is_said else scan.text, shadow)
+    values, names = _telling_terms(scan, bases, likeness, shadow, is_said=is_said)
+    worded = {source: likeness.words(marks) for source, marks in likeness.alike.items()}
+    ties = _joined({"value": values, "wording": worded, "name": names})
+    is_suspect = any(basis in _SUSPECT and place and place[0] in ties for (_, basis), place in bases.items())
+    if shadow.state.untrusted and not (is_said or worded or is_suspect):
+        return _joined({"value": values, "name": names, "guess": _guesses(likeness, shadow)})
+    return ties
+
+
+def _guesses(likeness: Likeness, shadow: Shadow) -> dict[int, list[str]]:
+    """For a text that is reworded past recognition, or made up: the closest, or with next to nothing, the latest."""
+    guesses = {source: likeness.words(marks) for source, marks in likeness.faint.items()}
+    latest = shadow.state.untrusted
+    is_ruled_out = latest in shadow.state.sketched and any(len(marks) > 1 for marks in likeness.faint.values())
+    return guesses if is_ruled_out else {latest: [], **guesses}
+
+
+def _joined(kinds: Mapping[TiedBy, Mapping[int, Iterable[str]]]) -> dict[int, Shared]:
+    """Each source goes by the first kind that has it."""
+    ties: dict[int, Shared] = {}
+    for by, sources in kinds.items():
+        for source, terms in sorted(sources.items()):
+            known = ties.get(source, Shared(by, []))
+            ties[source] = Shared(known.by, list(dict.fromkeys([*known.terms, *terms]))[:_MOST_SHOWN])
+    return ties
+
+
+def _telling_terms(
+    scan: Scan, bases: Bases, likeness: Likeness, shadow: Shadow, *, is_said: bool
+) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
+    """The values, and the names and phrases, that chance does not account for."""
+    values, names = defaultdict[int, list[str]](list), defaultdict[int, list[str]](list)
+    said_here = {term for (term, basis), place in bases.items() if basis in _SAID and not place}
+    openers = {word for sentence in sentences(scan.text) for word in words_of(sentence[:50])[:1]} if bases else set()
+    for (term, basis), place in sorted(bases.items()):
+        if not place or term in said_here or (is_said and basis not in _SAID):
+            continue
+        if term in scan.values:
+            values[place[0]].append(term)
+        elif _is_telling(term, basis, openers, likeness, shadow):
+            names[place[0]].append(term)
+    return values, names
+
+
+def _is_telling(term: str, basis: Basis, openers: set[str], likeness: Likeness, shadow: Shadow) -> bool:
+    if term.startswith("day:"):
+        return basis in _ORDERS
+    words = telling_words(term.removeprefix("print:"), shadow)
+    if all(map(likeness.explains, words)) or (len(term) < 3 and likeness.alike):
+        return False
+    # Any word has a capital at the start of a sentence.
+    is_opener = term in openers and term.isalpha()
+    return not is_opener or (basis in _ORDERS and term not in shadow.vocabulary.verbs)
