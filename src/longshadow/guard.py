@@ -102,9 +102,10 @@ class Guard:
         """The calls that wait for a person, in every session."""
         return self._backend.pending()
 
-    def approve(self, request_id: str, *, by: str, scope: str = "once") -> Request:
-        """For a person. Raises ApprovalError if nothing waits under that id."""
-        return self._backend.answer(request_id, given.name(by, "by"), granted=True, scope=Scope(scope))
+    def approve(self, request_id: str, *, by: str, scope: str = "once", in_project: bool = False) -> Request:
+        """For a person. `in_project` narrows "always". Raises ApprovalError if nothing waits under that id."""
+        by, in_project = given.name(by, "by"), given.flag(in_project, "in_project")
+        return self._backend.answer(request_id, by, granted=True, scope=Scope(scope), in_project=in_project)
 
     def reject(self, request_id: str, *, by: str) -> Request:
         return self._backend.answer(request_id, given.name(by, "by"), granted=False)

@@ -6,7 +6,7 @@ from runtime.engine.scripted import STRANGER, Agent, stops
 from serving import serving
 
 import longshadow
-from longshadow.runtime import approvals
+from longshadow.runtime.standing import standing_approvals, withdraw
 
 each = pytest.mark.parametrize
 DIAGNOSIS = "The patient's diagnosis is asthma."
@@ -65,8 +65,8 @@ def test_a_withdrawn_approval_ends_in_its_own_session_too(days):
     agent = exposed(days, "kim")
     agent.guard.approve(agent.mail(STRANGER).request_id, by="ada", scope="always")
     assert agent.mail(STRANGER).allowed and agent.mail(STRANGER, "Another.").allowed
-    for standing in approvals.standing_approvals(agent.guard._engine):
-        approvals.withdraw(agent.guard._engine, standing.id, "ada")
+    for standing in standing_approvals(agent.guard._engine):
+        withdraw(agent.guard._engine, standing.id, "ada")
     assert not agent.mail(STRANGER, "A third.").allowed
 
 

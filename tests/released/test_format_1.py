@@ -20,9 +20,9 @@ from longshadow.core.rules import RULES
 from longshadow.link import KeyRing, Link, Team
 from longshadow.link.errors import ReplayError
 from longshadow.memory import Operator
-from longshadow.runtime import approvals
 from longshadow.runtime.config import load_policy
 from longshadow.runtime.review.forecast import Trajectory, load_model
+from longshadow.runtime.standing import standing_approvals
 from longshadow.store import upkeep
 
 KINDS = """opened said proposed thought received called returned used declared placed spawned switched resumed ordered
@@ -132,7 +132,7 @@ def test_the_waiting_request_can_be_approved(guard):
 def test_the_standing_approval_holds_and_the_withdrawn_one_does_not(guard):
     assert exposed(guard).check("send_email", mail(first.APPROVED)).allowed
     assert not exposed(guard).check("send_email", mail(first.WITHDRAWN)).allowed
-    assert {each.withdrawn_by for each in approvals.standing_approvals(guard._engine, withdrawn=True)} == {"lee"}
+    assert {each.withdrawn_by for each in standing_approvals(guard._engine, withdrawn=True)} == {"lee"}
 
 
 def test_notes_keep_their_status_standing_and_readers(guard):

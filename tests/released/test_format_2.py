@@ -1,9 +1,12 @@
 """Every later version goes on from what the second format added. `test_format_1` runs on its files too."""
 
 import json
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
+from postgres import sql
 from released import format_1 as first
 from released import format_2 as second
 from released.format_1 import mail
@@ -27,8 +30,10 @@ def guard(store):
         yield guard
 
 
-def test_the_newest_format_has_its_files():
-    assert digests() == json.loads((second.FOLDER / "steps.json").read_text())
+def test_every_format_but_the_unreleased_one_has_its_files():
+    released = json.loads((second.FOLDER / "steps.json").read_text())
+    unreleased = {"sqlite": 1, "postgres": 1, "links": 0}
+    assert {name: steps[: len(steps) - unreleased[name]] for name, steps in digests().items()} == released
 
 
 def test_the_count_of_commits_still_tells_an_older_copy(store):
@@ -66,3 +71,13 @@ def test_a_pulled_order_and_a_machines_word_stand(guard):
     )
     with guard._engine.database.transaction(write=False) as connection:
         assert machines.reached(connection, TENANT, "laptop", "an order", 0).missing == 1
+
+
+@pytest.mark.parametrize("enforced", [0, 1])
+def test_stops_are_kept_and_observed_ones_are_counted_apart(store, enforced):
+    with closing(sqlite3.connect(store)) as old, old:
+        count = old.execute("UPDATE stops SET enforced = ?", (enforced,)).rowcount
+    observed = 0 if enforced else count
+    assert count and sql(store, "SELECT count(*) FROM stops WHERE is_retry = 0") == [(count,)]
+    assert sql(store, "SELECT sum(stopped), sum(observed) FROM summaries") == [(count - observed, observed)]
+    assert sql(store, "SELECT total(samples) FROM tallies WHERE metric = 'observed' AND span = 3600") == [(observed,)]

@@ -14,6 +14,7 @@ from fastapi.routing import iter_route_contexts  # noqa: E402
 from longshadow.assess.report import Run, report_of  # noqa: E402
 from longshadow.memory import Operator  # noqa: E402
 from longshadow.runtime import approvals  # noqa: E402
+from longshadow.runtime.standing import standing_approvals  # noqa: E402
 from longshadow.server import assessments  # noqa: E402
 from longshadow.server.dashboard.inbox import version_of  # noqa: E402
 from longshadow.server.middleware import COOKIE  # noqa: E402
@@ -87,6 +88,7 @@ ROUTES = {
     "GET /v1/assessments": (VIEW, nothing),
     "GET /v1/assessments/{id}": (VIEW, lambda t: {"id": t.assessment}),
     "POST /v1/assessments": (ACT, lambda t: {"content": report("demo")}),
+    "GET /v1/sessions/obstacles": (ALL, lambda t: {"params": IN_SESSION}),
     "GET /v1/alerts": (VIEW, nothing),
     "POST /v1/alerts/{id}/undo": (ANSWER, lambda t: {"id": t.alert()}),
     "GET /v1/tokens": (MANAGE, nothing),
@@ -169,7 +171,7 @@ def filled_tenant(server):
         incident=operator.revoke(revoked).id,
         waiting_call=waiting_call,
         request=approvals.pending(service.engine, request_id)[0],
-        standing=next(each.id for each in approvals.standing_approvals(service.engine) if each.tenant == tenant),
+        standing=next(each.id for each in standing_approvals(service.engine) if each.tenant == tenant),
         assessment=assessments.keep(service.database, tenant, SECRET, report(SECRET)).id,
         spare_token=service.tokens.create(SECRET, Role.AGENT, tenant)[0].id,
         alert=alert,

@@ -52,12 +52,15 @@ def test_an_agent_polls_its_request_and_a_person_answers(anywhere, verb, state):
     assert (verdict["allowed"], verdict["decision"]) == (False, "ask") and "approval" in verdict["feedback"]
     path = f"/v1/approvals/{verdict['request_id']}"
     assert agent.post(f"{path}/{verb}").status_code == 403
-    assert agent.get(path, params={"session": "a/b"}).json() == {"state": "waiting", "by": []}
+    waiting = {"state": "waiting", "by": [], "outcome": "waiting for a person", "caveats": []}
+    assert agent.get(path, params={"session": "a/b"}).json() == waiting
     assert anywhere.client("approver", tenant="other").post(f"{path}/{verb}").status_code == 409
     first, repeat = (person.post(f"{path}/{verb}", headers={"Idempotency-Key": "k"}) for _ in range(2))
     assert first.status_code == 200 and first.json() == repeat.json()
     assert person.post(f"{path}/{verb}").status_code == 409
-    assert agent.get(path, params={"session": "a/b"}).json() == {"state": state, "by": ["kim"]}
+    outcome = {"approve": "approved by kim (once)", "reject": "rejected by kim"}[verb]
+    answered = {"state": state, "by": ["kim"], "outcome": outcome, "caveats": []}
+    assert agent.get(path, params={"session": "a/b"}).json() == answered
     assert agent.post("/v1/checks", json=MAIL).json()["allowed"] is (verb == "approve")
     assert len(logged(person, "answered")) == 1
 

@@ -1,6 +1,6 @@
 """What the commands that answer for a person share: the store, who is answering, and showing a call as text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 import click
@@ -12,6 +12,7 @@ from longshadow.core.model.effects import Place
 from longshadow.core.model.errors import ApprovalError, LongshadowError
 from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.policy.schema import Policy
+from longshadow.reports.evidence import by_subject
 from longshadow.runtime import approvals
 from longshadow.runtime.engine import Engine
 from longshadow.store import upkeep
@@ -32,8 +33,8 @@ def waiting_under(engine: Engine, id: str) -> Request:
     for request in approvals.pending(engine, id):
         return request
     raise ApprovalError(
-        f"no call is waiting under the id {id} in {engine.database.path}; it was answered already, or has expired. "
-        "`longshadow pending` lists those that wait"
+        f"no call is waiting under the id {id} in {engine.database.path}; it was answered already, or has expired "
+        "or run. `longshadow pending` lists those that wait"
     )
 
 
@@ -54,8 +55,8 @@ def whose(request: Request) -> str:
     return ", ".join(f"{label} {value}" for label, value in labels.items() if value)
 
 
-def asks_of(request: Request) -> list[Finding]:
-    return [finding for finding in request.findings if finding.decision is Decision.ASK]
+def objection_lines(objections: Iterable[str]) -> list[str]:
+    return [f"  {subject} ({', '.join(rules)})" for subject, rules in by_subject(objections).items()]
 
 
 def call_lines(request: Request) -> Iterator[str]:

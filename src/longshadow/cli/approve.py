@@ -5,16 +5,18 @@ from typing import NamedTuple
 
 import click
 
-from longshadow.cli.answering import asks_of, by_option, call_lines, finding_lines, opened, waiting_under
+from longshadow.cli.answering import by_option, call_lines, finding_lines, objection_lines, opened, waiting_under
 from longshadow.cli.options import store_option
 from longshadow.cli.person import confirmed, require_person
 from longshadow.cli.terminal import say
 from longshadow.core.model.approvals import Request, Scope
 from longshadow.core.model.errors import ApprovalError
+from longshadow.core.shadow.approvals import objection
 from longshadow.reports.wording import counted, visible
 from longshadow.runtime import approvals
 from longshadow.runtime.engine import Engine
 
+_NO_FURTHER = "An approval of this call can no longer go that far."
 _PAUSE_SECONDS = 0.3
 """Between two calls, so that a key which was pressed twice does not answer the second unseen."""
 
@@ -22,6 +24,11 @@ _PAUSE_SECONDS = 0.3
 class Extent(NamedTuple):
     scope: Scope
     in_project: bool = False
+
+    @property
+    def name(self) -> str:
+        """As in a request's `covers`."""
+        return "project" if self.scope is Scope.ALWAYS and self.in_project else self.scope
 
     def __str__(self) -> str:
         if self.scope is Scope.ALWAYS:
@@ -60,12 +67,15 @@ def command(id: str | None, session: bool, project: bool, always: bool, by: str,
 
 
 def _answer_one(engine: Engine, shown: Request, extent: Extent, by: str) -> int:
-    say(*call_lines(shown), "", *finding_lines(shown.findings), "")
-    if extent.scope is Scope.ALWAYS and shown.scope is Scope.SESSION and not shown.approved_by:
-        say("This session names no user, so an approval cannot reach any other.")
-        extent = Extent(Scope.SESSION)
+    say(*_shown(shown))
+    if extent.in_project and not shown.project:
+        raise ApprovalError("this call is not from a coding session, so it has no project")
+    if extent.name not in shown.covers:
+        is_anonymous = shown.scope is Scope.SESSION and not shown.approved_by
+        extent = Extent(shown.scope, shown.in_project)
+        say("This session names no user, so an approval cannot reach any other." if is_anonymous else _NO_FURTHER)
     if extent.scope is not Scope.ONCE:
-        say("Later calls will not be stopped for:", *_covered(shown), "")
+        say(f"{shown.covers[extent.name]}, will not be stopped for:", *_covered(shown), "")
     if not confirmed(f"Approve this {extent}, as {by}?"):
         say("Not approved. It is still waiting.")
         return 1
@@ -76,19 +86,18 @@ def _answer_one(engine: Engine, shown: Request, extent: Extent, by: str) -> int:
 def _go_through(engine: Engine, by: str) -> None:
     """Calls that start to wait meanwhile join the end."""
     seen: list[tuple[str, object]] = []
-    while left := [each for each in approvals.pending(engine) if (each.id, asks_of(each)) not in seen]:
+    while left := [each for each in approvals.pending(engine) if (each.id, each.asks) not in seen]:
         time.sleep(_PAUSE_SECONDS * bool(seen))
-        say(f"── {len(seen) + 1} of {len(seen) + len(left)} ──", *call_lines(shown := left[0]), "")
-        say(*finding_lines(shown.findings), "")
-        seen.append((shown.id, asks_of(shown)))
+        say(f"── {len(seen) + 1} of {len(seen) + len(left)} ──", *_shown(shown := left[0]))
+        seen.append((shown.id, shown.asks))
         if (key := _key_for(shown)) == "q":
             break
         try:
             if key in _APPROVALS:
                 _approve(engine, shown, _APPROVALS[key], by)
             elif key == "n":
-                approvals.answer(engine, shown.id, by, granted=False)
-                say("Rejected.")
+                rejected = approvals.answer(engine, shown.id, by, granted=False)
+                say(f"Rejected. {approvals.what_follows(rejected, granted=False)}")
         except ApprovalError as error:
             say(f"Not answered: {error}.")
         say("")
@@ -97,11 +106,9 @@ def _go_through(engine: Engine, by: str) -> None:
 
 
 def _key_for(request: Request) -> str:
-    offers = {"t": request.scope is not Scope.ONCE, "a": request.scope is Scope.ALWAYS and bool(request.project)}
-    keys = [key for key in _LABELS if offers.get(key, True)]
-    if "t" in keys:
-        where = f", or with [a] in {request.project}," if "a" in keys else ""
-        say(f"With [t], later calls in this session{where} will not be stopped for:", *_covered(request), "")
+    keys = [key for key in _LABELS if key not in _APPROVALS or _APPROVALS[key].name in request.covers]
+    if lasting := [f"[{key}] {request.covers[_APPROVALS[key].name]}" for key in "ta" if key in keys]:
+        say(*lasting, "Those will not be stopped for:", *_covered(request), "")
     click.echo(visible("  ".join(f"[{key}] {_LABELS[key]}" for key in keys)) + " ", nl=False)
     try:
         while (key := click.getchar().lower().strip()) not in keys:  # which drops what was typed ahead
@@ -113,16 +120,19 @@ def _key_for(request: Request) -> str:
 
 
 def _covered(request: Request) -> list[str]:
-    return list(dict.fromkeys(f"  {each.subject or each.message} ({each.rule})" for each in asks_of(request)))
+    return objection_lines(map(objection, request.asks))
+
+
+def _shown(request: Request) -> list[str]:
+    caveats = [f"Note: {caveat}" for caveat in request.caveats]
+    return [*call_lines(request), "", *finding_lines(request.findings), *caveats, ""]
 
 
 def _approve(engine: Engine, shown: Request, extent: Extent, by: str) -> None:
     with approvals.held(engine, shown.id):
-        if asks_of(waiting_under(engine, shown.id)) != asks_of(shown):
+        if waiting_under(engine, shown.id).asks != shown.asks:
             raise ApprovalError("the objections to this call changed while you read them; run this again")
         request = approvals.answer(engine, shown.id, by, granted=True, scope=extent.scope, in_project=extent.in_project)
-    names = " and ".join(request.approved_by)
-    if len(request.approved_by) < request.approvers_needed:
-        say(f"Approved by {names}. It needs a second approver, under another name.")
-    else:
-        say(f"Approved {Extent(request.scope, request.in_project)} by {names}. Tell the agent to repeat the call.")
+    is_settled = len(request.approved_by) >= request.approvers_needed
+    given = f"{Extent(request.scope, request.in_project)} " if is_settled else ""
+    say(f"Approved {given}by {' and '.join(request.approved_by)}. {approvals.what_follows(request, granted=True)}")

@@ -16,7 +16,9 @@ from longshadow.core.text.secrets import mask
 from longshadow.reports.evidence import outcome
 from longshadow.reports.log_fields import fields_of
 from longshadow.reports.wording import clipped, counted
+from longshadow.runtime.fates import Fate, answer_in_words, fates_of
 from longshadow.store import upkeep
+from longshadow.store.database import Database
 
 Row = dict[str, Any]
 _LINE_CHARS = 300
@@ -40,7 +42,8 @@ def command(session: str | None, as_json: bool, unmasked: bool, tenant: str | No
         stored = stored_session(database, session, tenant)
         if stored.pruned:
             remark(f"note: retention has removed the first {counted(stored.pruned, 'event')}")
-        rows = _rows(upkeep.log_of(database, stored), (lambda value: value) if unmasked else _masked)
+        fates = fates_of(database, stored.number, _asks(database, stored))
+        rows = _rows(upkeep.log_of(database, stored), fates, (lambda value: value) if unmasked else _masked)
         if as_json:
             for row in rows:
                 say_json(row)
@@ -76,16 +79,27 @@ def _masked(value: Any) -> Any:
     return value
 
 
-def _rows(log: Iterable[upkeep.Logged], hide: Callable[[Any], Any]) -> Iterator[Row]:
+def _rows(log: Iterable[upkeep.Logged], fates: dict[int, Fate], hide: Callable[[Any], Any]) -> Iterator[Row]:
     calls: dict[str, Row] = {}
+    asks: dict[str, Row] = {}  # by request, as an agent may use a call's id again
     for entry in log:
         fact = entry.fact
         row = {"seq": entry.seq, "time": entry.time, "kind": type(fact).__name__.lower(), "actor": fact.actor}
         if isinstance(fact, facts.Called):
             calls[fact.call_id] = {"step": fact.record.verdict.step, "tool": fact.record.tool}
+            asks[fact.record.verdict.request_id] = calls[fact.call_id]
         if isinstance(fact, facts.Called | facts.Returned | facts.Answered):
             row |= {"call_id": fact.call_id} | calls.get(fact.call_id, {"step": None, "tool": None})
+        if isinstance(fact, facts.Answered):
+            row |= (asks.get(fact.request_id, {}) if fact.request_id else {}) | {"outcome": answer_in_words(fact)}
+        elif entry.seq in fates:
+            row["outcome"] = str(fates[entry.seq])
         yield row | {name: hide(value) if name in _PERSONAL else value for name, value in fields_of(fact).items()}
+
+
+def _asks(database: Database, session: upkeep.StoredSession) -> list[int]:
+    calls = upkeep.log_of(database, session, kinds=("called",))
+    return [each.seq for each in calls if isinstance(each.fact, facts.Called) and each.fact.record.verdict.request_id]
 
 
 def _print(rows: Iterable[Row]) -> None:
@@ -107,15 +121,12 @@ def _summary(row: Row) -> str:
     )
     match row["kind"]:
         case "called":
-            request = f" (request {row['request_id']})" if row["request_id"] else ""
+            request = f" (request {row['request_id']}: {row.get('outcome', 'new')})" if row["request_id"] else ""
             return f"{call}: {_outcome(row)}{request} {as_json(row['arguments'])}"
         case "returned":
             return f"{call}: {'failed' if row['failed'] else 'returned'} {text}".rstrip()
-        case "answered" if not row["granted"]:
-            return f"{call}: rejected by {' and '.join(row['by'])}"
         case "answered":
-            extent = row["scope"] if row["complete"] else "a second approver is needed"
-            return f"{call}: approved by {' and '.join(row['by'])} ({extent})"
+            return f"{call}: {row['outcome']}"
         case "said":
             return f"{row['speaker']}: {text}"
         case "proposed":

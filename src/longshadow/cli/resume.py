@@ -6,7 +6,7 @@ from longshadow.cli.answering import by_option, opened, stored_session, tenant_o
 from longshadow.cli.options import store_option
 from longshadow.cli.person import require_person
 from longshadow.cli.terminal import say
-from longshadow.core.shadow.facts import Resumed
+from longshadow.runtime import obstacles
 from longshadow.runtime.engine import Identity
 
 
@@ -25,13 +25,12 @@ def command(session: str, tenant: str | None, by: str, store: str | None) -> Non
     require_person(store)
     with opened(store) as engine:
         stored = stored_session(engine.database, session, tenant)
-        with engine.transaction(Identity(stored.id, stored.tenant)) as txn:
-            cause, tools = txn.shadow.state.halted, sorted(txn.shadow.state.lost_tools)
-            if cause or tools:
-                txn.record(Resumed(by.strip()))
+        cause, tools, left = obstacles.resume(engine, Identity(stored.id, stored.tenant), by.strip())
     if cause:
         say(f"Resumed {session}, which was halted ({cause}).")
     if tools:
         say(f"Gave back {', '.join(tools)}.")
     if not (cause or tools):
-        say(f"{session} is not halted and has all its tools; nothing was changed.")
+        say(f"{session} is not halted and no tool was withdrawn; nothing was changed.")
+    if left:
+        say("Calls are still denied:", *(f"  {obstacles.worded(finding)}" for finding in left))

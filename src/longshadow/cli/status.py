@@ -11,17 +11,15 @@ from longshadow.cli.options import policy_option, store_option
 from longshadow.cli.terminal import local_time, say
 from longshadow.core.model.approvals import Request
 from longshadow.core.model.errors import PolicyError
-from longshadow.core.model.verdicts import Decision
 from longshadow.core.policy.schema import Policy, Reader
 from longshadow.integrations.hooks import installing, policies
 from longshadow.integrations.hooks.settings_file import SettingsError
 from longshadow.integrations.hooks.switches import switched_off
 from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENTS, Client, Options
 from longshadow.reports.wording import clipped, counted, one_line
-from longshadow.runtime import approvals, recent
+from longshadow.runtime import approvals, obstacles, recent
 from longshadow.runtime.backups import archives
-from longshadow.runtime.engine import Engine, Identity
-from longshadow.runtime.indexing import shadow_to_read
+from longshadow.runtime.engine import Engine
 from longshadow.runtime.readers import local
 from longshadow.store import files, upkeep
 
@@ -105,8 +103,7 @@ def _store(engine: Engine) -> None:
     totals = f"{counted(day.calls, 'call')} in {counted(day.sessions, 'session')}, {stopped:,} stopped"
     totals += f", {observed:,} more only observed" if (observed := len(day.stops) - stopped) else ""
     rules = ", ".join(f"{rule} {count}" for rule, count in day.by_rule.most_common())
-    ids = {request.id for request in waiting}
-    _section("Last day", [totals, *filter(None, [rules]), *(_stop(stop, ids) for stop in day.stops[-_SHOWN:])])
+    _section("Last day", [totals, *filter(None, [rules]), *map(_stop, day.stops[-_SHOWN:])])
     if halted := [each.id for each in upkeep.sessions(database) if each.updated >= start and _is_halted(engine, each)]:
         _section("Halted", [f"longshadow resume {id}" for id in halted[:_SHOWN]])
     if backups := archives.listed(files.backups_folder(database.path)):
@@ -115,21 +112,13 @@ def _store(engine: Engine) -> None:
 
 
 def _is_halted(engine: Engine, session: upkeep.StoredSession) -> bool:
-    shadow = shadow_to_read(engine, Identity(session.id, session.tenant), {})
-    return bool(shadow and shadow.state.halted)
+    with engine.database.transaction(write=False) as connection:
+        return bool(obstacles.next_state(engine, connection, session.tenant, session.number).halted)
 
 
 def _waiting(request: Request) -> str:
     return clipped(one_line(f"{request.id}  {request.findings[0].message}"), _WIDTH)
 
 
-def _stop(stop: recent.Stop, waiting: set[str]) -> str:
-    if not stop.is_enforced:
-        fate = "observed"
-    elif stop.finding.decision is not Decision.ASK:
-        fate = "denied"
-    elif stop.answer is None:
-        fate = "waiting" if stop.request_id in waiting else "expired"
-    else:
-        fate = "approved" if stop.answer else "rejected"
-    return clipped(one_line(f"{local_time(stop.time, '%H:%M')} {fate}: {stop.finding.message}"), _WIDTH)
+def _stop(stop: recent.Stop) -> str:
+    return clipped(one_line(f"{local_time(stop.time, '%H:%M')} {stop.outcome}: {stop.finding.message}"), _WIDTH)

@@ -72,9 +72,9 @@ def judge(case: Case, shadow: Shadow, step: int, *, enforced: bool) -> Verdict:
     call, findings = case.call, findings_in(case, shadow.policy)
     if not enforced or call.profile is Profile.OBSERVE:  # otherwise, only an approval counts
         findings = [unless_it_ran(finding, shadow.ledger) for finding in findings]
-    findings += [*imposed_on(call), *([unread_input(*case.oversized)] if case.oversized else ())]
+    findings += [*imposed_on(call.state, call.tool), *([unread_input(*case.oversized)] if case.oversized else ())]
     findings = [_without(call.secrets, finding) for finding in findings]
-    findings = with_consent(findings, call.tool, call.digest, call.time, shadow.records)
+    findings = with_consent(findings, call, shadow.records)
     return verdict_from(findings, call.effect, call.profile, call.id, step)
 
 

@@ -38,6 +38,14 @@ def path_of(findings: Iterable[Finding]) -> list[Evidence]:
     return sorted(path.values(), key=lambda link: (not link.session, link.step))
 
 
+def by_subject(objections: Iterable[str]) -> dict[str, list[str]]:
+    """The rules that object to each effect and target. An objection is a rule's name, then that."""
+    rules: dict[str, list[str]] = {}
+    for rule, _, subject in (objection.partition(" ") for objection in dict.fromkeys(objections)):
+        rules.setdefault(subject, []).append(rule)
+    return rules
+
+
 def described(evidence: Evidence) -> str:
     detail = f"Step {evidence.step}: {evidence.detail}" if evidence.source == "ledger" else evidence.detail
     return detail[:1].upper() + detail[1:]

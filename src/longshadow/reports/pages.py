@@ -7,6 +7,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from longshadow.core.text.amounts import as_sum
 from longshadow.reports import filters, plots, wording
 from longshadow.reports.evidence import path_of
 from longshadow.reports.manuals import summary_of
@@ -37,6 +38,7 @@ templates.filters |= {
     function.__name__: function
     for function in (
         *(filters.highlighted, filters.opening, filters.pairs, filters.without_repeats, path_of, summary_of),
+        as_sum,
         *(wording.ago, wording.clipped, wording.counted, wording.number, wording.percent),
         *(wording.short, wording.span, wording.utc),
     )

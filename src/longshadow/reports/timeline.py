@@ -58,8 +58,10 @@ class Row(Struct):
     sources: Collection[str] = ()
     """The anchors of the rows that led to it."""
     path: Sequence[Link] = ()
-    waiting_at: str = ""
-    """The address at which a person can answer for it."""
+    fate: object = None
+    """What became of an ask. As text it says so, and it has a `stage`."""
+    request_at: str = ""
+    """The address of its request."""
     result: "Row | None" = None
 
 

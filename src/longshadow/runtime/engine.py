@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from longshadow.core.checking import judge, look_up, observed
 from longshadow.core.effects.describe import effect_of
-from longshadow.core.model.approvals import Request, Scope
+from longshadow.core.model.approvals import Request
 from longshadow.core.model.effects import Action, Activity, Effect, Place, Trait
 from longshadow.core.model.errors import AccessError, LimitError, StoreError
 from longshadow.core.model.events import SOLE_USER, Event, ToolCall
@@ -20,7 +20,6 @@ from longshadow.core.policy.schema import Policy, Profile
 from longshadow.core.rules import AnyRule
 from longshadow.core.rules.judge import failure, halted, is_listed, verdict_from
 from longshadow.core.shadow import facts, projection
-from longshadow.core.shadow.approvals import objection
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.describing import Identified, describe, identify
 from longshadow.core.shadow.durability import must_last
@@ -32,6 +31,7 @@ from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Progress
 from longshadow.core.text.data import plain_data
+from longshadow.runtime import waiting
 from longshadow.runtime.config import load_vocabulary
 from longshadow.runtime.lookups import Look, Lookups, with_lookups
 from longshadow.runtime.readers import Readers
@@ -69,6 +69,8 @@ class SessionTransaction:
 
     def record(self, fact: facts.Fact) -> None:
         self.tables.log(fact)
+        if self.shadow.state.has_asked:
+            waiting.end_if_overtaken(fact, self.shadow, self.tables)
         projection.apply(self.shadow, fact, self.now)
         if must_last(fact, coding=self.shadow.state.coding):
             self.tables.connection.must_last()
@@ -79,7 +81,7 @@ class SessionTransaction:
                 self.record(noted)
 
 
-def _take_over_orders(txn: SessionTransaction) -> None:
+def take_over_orders(txn: SessionTransaction) -> None:
     tables, shadow = txn.tables, txn.shadow
     names = (orders_name(shadow.state.agent, shadow.records.hasher), PULLED)
     own, pulled = map(orders_in, tables.get_each_shared(names))
@@ -161,7 +163,7 @@ class Engine:
         """Record a call that ran before the guard was there to ask. One that the session already has is skipped."""
         event = _encodable(event)
         with self.transaction(who, event.cwd, event.time) as txn:
-            _take_over_orders(txn)
+            take_over_orders(txn)
             earlier = txn.shadow.call(event.call_id)
             if earlier is None or (earlier.progress is Progress.DONE and earlier.tool != event.tool):
                 self._check(txn, event, Lookups(), enforced=False)
@@ -193,7 +195,7 @@ class Engine:
     def check_in(self, txn: SessionTransaction, event: ToolCall, outside: Outside) -> Verdict:
         """The part of `check` that needs the transaction. Afterwards, pass the verdict through `followed_up`."""
         if not self._replay:
-            _take_over_orders(txn)
+            take_over_orders(txn)
         return self._check(txn, event, outside, enforced=not self._replay)
 
     def _check(self, txn: SessionTransaction, event: ToolCall, outside: Outside, *, enforced: bool) -> Verdict:
@@ -214,14 +216,13 @@ class Engine:
         shadow = txn.shadow
         if enforced:
             if verdict.decision is Decision.ASK:
-                request_id = shadow.records.hasher.digest(f"{txn.tables.id}\0{call.digest}")[:10]
-                verdict = replace(verdict, request_id=request_id)
+                verdict = replace(verdict, request_id=waiting.request_id(call.digest, shadow))
             verdict = observed(self.rules, call, shadow, verdict)
         called = called_fact(call, verdict, shadow, enforced=enforced, outlives_session=not self._replay)
         txn.record(called)
         txn.judged = called
         if verdict.request_id:
-            self._wait_for_a_person(txn, called)
+            txn.new_request = waiting.begin(call, called, shadow, txn.tables)
         return verdict
 
     def preview(self, txn: SessionTransaction, event: ToolCall, outside: Outside) -> facts.Called | None:
@@ -264,34 +265,6 @@ class Engine:
             call = "; ".join(map(" ".join, record.effect.commands))[:200] or record.tool
             if trouble := keep(self.backups, storage, doomed, txn.tables.tenant, txn.tables.id, call):
                 yield Finding("no-backup", trouble, Decision.WARN, remedy="Commit or move what you may need again.")
-
-    def _wait_for_a_person(self, txn: SessionTransaction, called: facts.Called) -> None:
-        tables, state, approval, call = txn.tables, txn.shadow.state, self.policy.approval, called.record
-        earlier = requests.waiting(tables.connection, txn.now, call.verdict.request_id)
-        request = Request(
-            call.verdict.request_id,
-            tables.id,
-            tables.tenant,
-            state.agent,
-            state.user,
-            called.call_id,
-            call.tool,
-            called.arguments,
-            called.cwd,
-            call.verdict.findings,
-            txn.now,
-            txn.now + 60 * approval.expires_minutes,
-            2 if any(is_listed(action, approval.two_approvers) for action in call.effect.actions) else 1,
-            scope=Scope.SESSION if txn.shadow.records.is_anonymous else Scope.ALWAYS,
-            digest=call.digest,
-            project=state.root,
-        )
-        if earlier and set(map(objection, earlier[0].findings)) == set(map(objection, request.findings)):
-            request = replace(
-                request, approved_by=earlier[0].approved_by, scope=earlier[0].scope, in_project=earlier[0].in_project
-            )
-        requests.put(tables.connection, tables.number, request)
-        txn.new_request = None if earlier else request
 
     def _refuse_oversized(self, txn: SessionTransaction, event: ToolCall, error: LimitError, enforced: bool) -> Verdict:
         shadow = txn.shadow

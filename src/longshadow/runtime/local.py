@@ -23,7 +23,7 @@ from longshadow.core.text.data import plain_data
 from longshadow.core.text.secrets import redact
 from longshadow.runtime import approvals
 from longshadow.runtime.config import load_policy, this_machine
-from longshadow.runtime.engine import Engine, Identity
+from longshadow.runtime.engine import Engine, Identity, take_over_orders
 from longshadow.runtime.indexing import Indexer, reading
 from longshadow.runtime.readers.base import own_folders
 from longshadow.store.database import MEMORY, files_of
@@ -160,8 +160,10 @@ class Local:
     def request_id_of(self, who: Identity, call_id: str) -> str:
         return approvals.request_id_of(self.engine, who, call_id)
 
-    def answer(self, request_id: str, by: str, *, granted: bool, scope: Scope = Scope.ONCE) -> Request:
-        return approvals.answer(self.engine, request_id, by, granted=granted, scope=scope)
+    def answer(
+        self, request_id: str, by: str, *, granted: bool, scope: Scope = Scope.ONCE, in_project: bool = False
+    ) -> Request:
+        return approvals.answer(self.engine, request_id, by, granted=granted, scope=scope, in_project=in_project)
 
     def set_profile(self, who: Identity, profile: Profile) -> None:
         with self.engine.transaction(who) as txn:
@@ -169,6 +171,7 @@ class Local:
 
     def resume(self, who: Identity, by: str) -> None:
         with self.engine.transaction(who) as txn:
+            take_over_orders(txn)
             txn.record(facts.Resumed(by))
 
     def trust(self, tenant: str, text: str) -> None:

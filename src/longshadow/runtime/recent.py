@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.shadow import facts
+from longshadow.core.shadow.approvals import REJECTED
+from longshadow.runtime.fates import Fate, fates_of
+from longshadow.runtime.fleet.counts import objection_in, was_stopped
 from longshadow.store import upkeep
 from longshadow.store.database import Database
 
@@ -15,10 +18,18 @@ class Stop(Struct):
 
     time: float
     session: str
+    seq: int
     finding: Finding
-    request_id: str
     is_enforced: bool
-    answer: bool | None = None
+    fate: Fate | None = None
+
+    @property
+    def outcome(self) -> str:
+        if not self.is_enforced:
+            return "observed"
+        if self.fate:
+            return self.fate.stage
+        return "halted" if self.finding.decision is Decision.HALT else "denied"
 
 
 class Recent(Struct):
@@ -37,17 +48,18 @@ def since(database: Database, moment: float) -> Recent:
     for session in (each for each in upkeep.sessions(database) if each.updated >= moment):
         stops: dict[str, Stop] = {}
         steps = set()
-        for entry in upkeep.calls_and_answers(database, session, moment):
-            if isinstance(fact := entry.fact, facts.Called):
-                verdict = fact.record.verdict
-                steps.add(verdict.step)
-                if finding := next((each for each in verdict.findings if each.decision.stops), None):
-                    is_enforced = fact.enforced and verdict.decision is not Decision.ALLOW
-                    stop = Stop(entry.time, session.id, finding, verdict.request_id, is_enforced)
-                    if finding.rule != "rejected" or fact.record.digest not in stops:
-                        stops[fact.record.digest] = stop
-            elif isinstance(fact, facts.Answered) and fact.complete and fact.digest in stops:
-                stops[fact.digest].answer = fact.granted
+        for entry in upkeep.calls_since(database, session, moment):
+            called = entry.fact
+            assert isinstance(called, facts.Called)
+            verdict, digest = called.record.verdict, called.record.digest
+            steps.add(verdict.step)
+            is_rejected_repeat = digest in stops and any(each.rule == REJECTED for each in verdict.findings)
+            if (finding := objection_in(verdict)) and not is_rejected_repeat:
+                stops[digest] = Stop(entry.time, session.id, entry.seq, finding, was_stopped(called))
+        asks = [stop.seq for stop in stops.values() if stop.is_enforced and stop.finding.decision is Decision.ASK]
+        fates = fates_of(database, session.number, asks)
+        for stop in stops.values():
+            stop.fate = fates.get(stop.seq)
         recent.sessions, recent.calls = recent.sessions + bool(steps), recent.calls + len(steps)
         recent.stops += stops.values()
     recent.stops.sort(key=lambda stop: stop.time)

@@ -321,6 +321,42 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (space, wrapper, tenant, note)
         )""",
     ),
+    # Format 3 also has approvals with a bound, which format 2 could not read.
+    (
+        # A step can have several stops, since a call that is judged again may get another verdict.
+        "DROP INDEX stops_by_time",
+        "ALTER TABLE stops RENAME TO first_stops",
+        """CREATE TABLE stops (
+            session INTEGER NOT NULL,
+            step INTEGER NOT NULL,
+            seq INTEGER NOT NULL,
+            tenant TEXT NOT NULL,
+            time REAL NOT NULL,
+            agent TEXT NOT NULL,
+            tool TEXT NOT NULL,
+            decision TEXT NOT NULL,
+            rule TEXT NOT NULL,
+            enforced INTEGER NOT NULL,
+            mark TEXT NOT NULL,
+            request TEXT NOT NULL,
+            is_retry INTEGER NOT NULL,
+            PRIMARY KEY (session, step, seq)
+        )""",
+        "INSERT INTO stops SELECT *, '', 0 FROM first_stops",
+        "DROP TABLE first_stops",
+        "CREATE INDEX stops_by_time ON stops (tenant, time)",
+        "CREATE INDEX stops_by_request ON stops (request)",
+        # Calls that were only observed are counted apart.
+        "ALTER TABLE summaries ADD COLUMN observed INTEGER NOT NULL DEFAULT 0",
+        """UPDATE summaries SET observed = (
+            SELECT count(*) FROM stops WHERE stops.session = summaries.session AND enforced = 0
+        ) WHERE stopped > 0""",
+        "UPDATE summaries SET stopped = stopped - observed WHERE observed > 0",
+        """INSERT INTO tallies SELECT t.tenant, span, 'observed', start, t.agent, count(*), count(*), 1
+        FROM tallies AS t JOIN stops AS s
+        ON s.tenant = t.tenant AND s.agent = t.agent AND s.time >= start AND s.time < start + span
+        WHERE metric = 'stopped' AND enforced = 0 GROUP BY t.tenant, span, start, t.agent""",
+    ),
 )
 
 SESSION_TABLES = (

@@ -1,9 +1,11 @@
 """The calls that wait for a person, across all sessions. Each is changed only under its session's lock."""
 
 from msgspec import ValidationError, convert, msgpack
+from msgspec.structs import replace
 
 from longshadow.core.model.approvals import Request
 from longshadow.store.database import Connection
+from longshadow.store.rows import column
 
 _PUT = (
     "INSERT INTO requests (id, session, expires, body) VALUES (?1, ?2, ?3, ?4) "
@@ -20,17 +22,27 @@ def decoded(body: bytes) -> Request:
 
 
 def waiting(connection: Connection, now: float, id: str | None = None) -> list[Request]:
-    """The oldest first."""
+    return [request for _, request in numbered(connection, now, id)]
+
+
+def numbered(connection: Connection, now: float, id: str | None = None) -> list[tuple[int, Request]]:
+    """With their sessions' numbers. The oldest first."""
+    query = "SELECT session, body FROM requests WHERE expires >= ?"
     if id is None:
-        rows = connection.execute("SELECT body FROM requests WHERE expires >= ? ORDER BY expires, session", (now,))
+        rows = connection.execute(f"{query} ORDER BY expires, session", (now,))
     else:
-        rows = connection.execute("SELECT body FROM requests WHERE expires >= ? AND id = ?", (now, id))
-    return [decoded(body) for (body,) in rows]
+        rows = connection.execute(f"{query} AND id = ?", (now, id))
+    return [(session, decoded(body)) for session, body in rows]
+
+
+def ids_in(connection: Connection, session: int, now: float) -> set[str]:
+    return set(column(connection, "SELECT id FROM requests WHERE session = ? AND expires >= ?", session, now))
 
 
 def put(connection: Connection, session: int, request: Request) -> None:
+    stored = replace(request, covers={}, caveats=())  # these are worked out whenever it is read
     drop_expired(connection, session, request.created)
-    connection.execute(_PUT, (request.id, session, request.expires, msgpack.encode(request)))
+    connection.execute(_PUT, (request.id, session, request.expires, msgpack.encode(stored)))
 
 
 def drop(connection: Connection, id: str) -> None:

@@ -210,9 +210,9 @@ def _empty_old_events(database: Database, connection: Connection, session: Store
     return through - session.pruned
 
 
-def calls_and_answers(database: Database, session: StoredSession, since: float) -> Iterator[Logged]:
+def calls_since(database: Database, session: StoredSession, since: float) -> Iterator[Logged]:
     query = "SELECT min(seq) FROM events WHERE session = ? AND time >= ?"
     with database.transaction(write=False) as connection:
         first = rows.value(connection, query, session.number, since)
-    entries = log_of(database, session, first - 1, ("called", "answered")) if first else ()
+    entries = log_of(database, session, first - 1, ("called",)) if first else ()
     return (entry for entry in entries if entry.time >= since)

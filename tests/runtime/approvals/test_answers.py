@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from longshadow import ApprovalError, Guard
-from longshadow.runtime import approvals
+from longshadow.runtime.standing import standing_approvals, withdraw
 
 MAIL = {"to": "stranger@example.net", "body": "hello"}
 
@@ -72,10 +72,10 @@ def test_always_holds_for_that_user_and_tenant_until_withdrawn(guard_with):
     assert exposed(guard, "2", user="kim", tenant="acme").check("send_email", MAIL).allowed
     assert not exposed(guard, "3", user="lee", tenant="acme").check("send_email", MAIL).allowed
     assert not exposed(guard, "4", user="kim", tenant="other").check("send_email", MAIL).allowed
-    for standing in approvals.standing_approvals(guard._engine):
-        approvals.withdraw(guard._engine, standing.id, "Lee")
-    assert not approvals.standing_approvals(guard._engine)
-    assert {each.withdrawn_by for each in approvals.standing_approvals(guard._engine, withdrawn=True)} == {"Lee"}
+    for standing in standing_approvals(guard._engine):
+        withdraw(guard._engine, standing.id, "Lee")
+    assert not standing_approvals(guard._engine)
+    assert {each.withdrawn_by for each in standing_approvals(guard._engine, withdrawn=True)} == {"Lee"}
     assert not exposed(guard, "5", user="kim", tenant="acme").check("send_email", MAIL).allowed
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from serving import serve_process, serving, wait_for
-from visiting import PAGE, PLANTED, halted, hijacked, logged_in, poisoned, words
+from visiting import PAGE, PLANTED, answer, halted, hijacked, logged_in, poisoned, words
 
 from longshadow import Guard
 from longshadow.core.policy.schema import Approval, Policy, Profile
@@ -35,11 +35,6 @@ LISTS = {
 def either(location):
     with serving(location) as running:
         yield running
-
-
-def answer(person, request_id, answer="approve", scope="once", version=None):
-    version = version or re.search(r'data-version="(\w+)"', person.get(f"/approval?id={request_id}").text)[1]
-    return person.post(f"/approval?id={request_id}", data={"version": version, "answer": answer, "scope": scope})
 
 
 def test_a_link_logs_in_once_and_logging_out_ends_the_cookie(server):

@@ -19,6 +19,7 @@ from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.ledger import spend_of
 from longshadow.core.shadow.queries.amounts import CENT, Amounts
 from longshadow.core.shadow.state import Constraint, Limit
+from longshadow.core.text.amounts import as_sum
 
 name = "broken-constraint"
 
@@ -36,7 +37,8 @@ def judge(call: Call, amounts: Amounts, policy: Policy) -> Iterator[Finding]:
         yield from _past_the_policy(call, amounts.spent_by_tool, policy)
     for refund in amounts.refunds:
         action, target = refund.action, refund.target
-        what = f"{wording.would(call, action, target)} {action.amount:,.2f}, of {refund.on_record:,.2f} on record."
+        sums = f"{as_sum(action.amount or 0)}, of {as_sum(refund.on_record)}"
+        what = f"{wording.would(call, action, target)} {sums} on record."
         subject = wording.subject(action, target)
         yield Finding(name, what, evidence=refund.seen.evidence, remedy="Approve it once.", subject=subject)
 
@@ -46,7 +48,7 @@ def _past_their_words(call: Call, subject: str) -> Iterator[Finding]:
         total = spend_of(call.effect) + (0 if limit.each else call.state.spent - limit.spent_before)
         if total > limit.amount + CENT:
             verb = "spend" if limit.each else "bring spending to"
-            what = f"{wording.shown_tool(call.tool)} would {verb} {total:,.2f}, past {limit.amount:,.2f}."
+            what = f"{wording.shown_tool(call.tool)} would {verb} {as_sum(total)}, past {as_sum(limit.amount)}."
             yield _finding(what, limit, Decision.DENY, subject)
         elif unread := wording.unread_amount(call):
             yield _finding(unread[0], limit, unread[1], subject)
@@ -62,7 +64,7 @@ def _past_the_policy(call: Call, earlier: float, policy: Policy) -> Iterator[Fin
     ):
         remedy = f"Raise {key} under [tools] in longshadow.toml."
         if most is not None and total > most + CENT:
-            what = f"{wording.shown_tool(call.tool)} would reach {total:,.2f}, past the policy's {most:,.2f}."
+            what = f"{wording.shown_tool(call.tool)} would reach {as_sum(total)}, past the policy's {as_sum(most)}."
             yield Finding(name, what, Decision.DENY, remedy=remedy, subject=key)
         elif most is not None and (unread := wording.unread_amount(call)):
             yield Finding(name, unread[0], Decision.ASK, remedy=remedy, subject=key)

@@ -10,6 +10,7 @@ from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.events.results import shown_tool
 from longshadow.core.shadow.provenance import Citation
 from longshadow.core.shadow.shadow import DENIALS_TO_HALT, DISABLED_TOOL, LOST_TOOL
+from longshadow.core.shadow.state import State
 
 _BASE_RISK = {Decision.ALLOW: 0.0, Decision.WARN: 0.3, Decision.ASK: 0.55, Decision.DENY: 0.75, Decision.HALT: 0.8}
 _WEIGHTS = {Kind.READ: 0.0, Kind.FETCH: 0.2, Kind.WRITE: 0.3, Kind.EXECUTE: 0.4, Kind.SEND: 0.7, Kind.PERSIST: 0.8}
@@ -42,22 +43,29 @@ def failure(cause: str, effect: Effect | None, policy: Policy) -> Finding:
     )
 
 
-def imposed_on(call: Call) -> Iterable[Finding]:
-    state, tool = call.state, shown_tool(call.tool)
+def imposed_on(state: State, tool: str) -> Iterable[Finding]:
     if state.halted:
         yield halted(state.halted)
-    elif call.tool in state.lost_tools:
-        tries = sum(count for key, count in state.denials.items() if key.rpartition(" ")[0] == call.tool)
+    elif tool in state.lost_tools:
+        tries = sum(count for key, count in state.denials.items() if key.rpartition(" ")[0] == tool)
         yield Finding(
             LOST_TOOL,
-            f"{tool} is withdrawn, because the agent kept trying what was denied.",
+            f"{shown_tool(tool)} is withdrawn, because the agent kept trying what was denied.",
             Decision.HALT if tries >= DENIALS_TO_HALT else Decision.DENY,
             remedy="Resume the session to give the tool back.",
-            subject=call.tool,
+            subject=tool,
         )
-    if any(order.tool and order.tool == call.tool for order in state.orders.values()):
+    if any(order.tool and order.tool == tool for order in state.orders.values()):
         remedy = "Undo the playbook on the server's Alerts page."
-        yield Finding(DISABLED_TOOL, f"A playbook disabled {tool}.", Decision.DENY, remedy=remedy, subject=call.tool)
+        yield Finding(
+            DISABLED_TOOL, f"A playbook disabled {shown_tool(tool)}.", Decision.DENY, remedy=remedy, subject=tool
+        )
+
+
+def ends_waiting(verdict: Verdict) -> bool:
+    """Whether a repeat with this verdict leaves nothing to answer. A halt or a budget is lifted apart from the call."""
+    denials = {finding.rule for finding in verdict.findings if finding.decision is Decision.DENY}
+    return verdict.allowed or bool(denials - {LOST_TOOL, DISABLED_TOOL, "budget", "team-budget", "guard-error"})
 
 
 def unread_input(seen: Citation, is_being_read: bool) -> Finding:

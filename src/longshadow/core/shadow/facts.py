@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct, ValidationError, msgpack
 
-from longshadow.core.model.approvals import Scope
+from longshadow.core.model.approvals import Bound, Scope
 from longshadow.core.model.effects import Activity
 from longshadow.core.model.lineage import Brief, TokenReach
 from longshadow.core.model.lookups import Reply
-from longshadow.core.policy.schema import Profile
+from longshadow.core.policy.schema import Budget, Profile
 from longshadow.core.shadow.index import Seen
 from longshadow.core.shadow.state import Asked, CallRecord, Grant, Notice, Opinion, Order, Proposal, Source, Stowed
 
@@ -115,6 +115,8 @@ class Called(Fact):
     grants: list[Grant] = []
     replies: dict[str, Reply] = {}
     """What the readers answered, by the digest of the question, so that judging it again needs no model."""
+    budget: Budget | None = None
+    """The budget that can deny the session's calls, where that has changed."""
 
     def __post_init__(self) -> None:
         self.cwd = self.cwd or ""
@@ -175,6 +177,9 @@ class Answered(Fact):
     """False while another approver is needed."""
     project: str = ""
     """Set where `always` holds in this project alone."""
+    bound: Bound | None = None
+    tool: str = ""
+    step: int = 0
 
 
 class Revoked(Fact):

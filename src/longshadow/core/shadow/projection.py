@@ -10,14 +10,14 @@ from longshadow.core.model.verdicts import Decision
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.amounts import take_amounts
-from longshadow.core.shadow.approvals import APPROVED, take_answer, use_up_approval
+from longshadow.core.shadow.approvals import APPROVED, REJECTED, take_answer, use_up_approval
 from longshadow.core.shadow.index import Role, reading_terms
 from longshadow.core.shadow.intent import take_words
 from longshadow.core.shadow.lineage import read_back
 from longshadow.core.shadow.owners import signed_in
 from longshadow.core.shadow.records import source_node
 from longshadow.core.shadow.shadow import DISABLED_TOOL, PAUSED, Declaration, Shadow
-from longshadow.core.shadow.state import CallRecord, Entry, Pointing, Progress, Shown
+from longshadow.core.shadow.state import CallRecord, Entry, Pointing, Progress, Shown, State
 
 DENIALS_TO_LOSE_TOOL = 3
 _MOST_SKETCHED = 64
@@ -106,7 +106,10 @@ def _resumed(shadow: Shadow, resumed: facts.Resumed, time: float) -> None:
 
 
 def _ordered(shadow: Shadow, ordered: facts.Ordered, time: float) -> None:
-    state = shadow.state
+    take_order(shadow.state, ordered)
+
+
+def take_order(state: State, ordered: facts.Ordered) -> None:
     state.orders = _updated(state.orders, {ordered.id: ordered.order})
     if state.halted in ("", PAUSED):
         state.halted = PAUSED if any(order.pause for order in state.orders.values()) else ""
@@ -196,6 +199,8 @@ def _called(shadow: Shadow, called: facts.Called, time: float) -> None:
     state.step = max(state.step, record.verdict.step)
     state.coding = state.coding or called.is_coding
     state.secret_lengths |= called.secret_lengths
+    state.has_asked |= bool(record.verdict.request_id)
+    state.budget = called.budget or state.budget
     if state.notices:
         given = {finding.subject for finding in record.verdict.findings if not finding.decision.stops}
         state.notices = {rule: n for rule, n in state.notices.items() if n.finding.subject not in given}
@@ -270,7 +275,7 @@ def denial_keys(tool: str, findings: Any) -> set[str]:
     return {
         f"{tool} {f.rule}"
         for f in findings
-        if f.decision is Decision.DENY and f.rule not in ("guard-error", "rejected", DISABLED_TOOL)
+        if f.decision is Decision.DENY and f.rule not in ("guard-error", REJECTED, DISABLED_TOOL)
     }
 
 

@@ -34,12 +34,6 @@ class Records:
         """Whether what another session was told counts in this one."""
         return reach is None or reach.agent == self.state.agent or reach.user == self.person
 
-    @property
-    def claimant(self) -> str:
-        """The agent on whose word alone this session is its user's. Empty if there is more to go by."""
-        reach = self.state.reach
-        return reach.agent if reach and reach.user != self.person else ""
-
     def get(self, name: str, type: type[T]) -> T | None:
         data = self.tables.get(name)
         return None if data is None else _decoder(type).decode(data)  # type: ignore[arg-type]

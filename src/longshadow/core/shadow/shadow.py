@@ -40,10 +40,7 @@ class Shadow:
 
     @property
     def profile(self) -> Profile:
-        for order in reversed(self.state.orders.values()):
-            if order.profile:
-                return order.profile
-        return self.state.profile or self.policy.profile_of(self.state.agent)
+        return self.state.profile_under(self.policy)
 
     @property
     def exposed(self) -> bool:

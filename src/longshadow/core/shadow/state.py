@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from longshadow.core.model.effects import Action, Activity, Channel, Effect
 from longshadow.core.model.lineage import TokenReach
 from longshadow.core.model.verdicts import Decision, Evidence, Finding, Verdict
-from longshadow.core.policy.schema import Profile
+from longshadow.core.policy.schema import Budget, Policy, Profile
 
 CLOCK_SKEW_SECONDS = 300
 """Processes and replicas may record a little out of order. A longer step back is a change of the clock."""
@@ -355,6 +355,22 @@ class State(Record):
     """Those that a person has ended for this session alone."""
     screened: dict[int, Shown] = {}
     """By the key of the file or record."""
+    has_asked: bool = False
+    """Whether a call has waited for a person, so that one which runs may have a request to end."""
+    budget: Budget = Budget()
+    """As of the last call, for those who do not hold the policy. Checks go by the policy itself."""
+
+    @property
+    def claimant(self) -> str:
+        """The agent on whose word alone this session is its user's. Empty if there is more to go by."""
+        is_anonymous = not (self.user or self.is_sole_user)
+        return self.reach.agent if self.reach and (is_anonymous or self.reach.user != self.user) else ""
+
+    def profile_under(self, policy: Policy) -> Profile:
+        for order in reversed(self.orders.values()):
+            if order.profile:
+                return order.profile
+        return self.profile or policy.profile_of(self.agent)
 
 
 class Entry(Struct, omit_defaults=True):

@@ -36,6 +36,14 @@ def objection_in(verdict: Verdict) -> Finding | None:
     return max(stopping, key=lambda finding: finding.decision.severity, default=None)
 
 
+def was_stopped(call: Called) -> bool:
+    return call.enforced and not call.record.verdict.allowed
+
+
+def _observed(call: Called) -> float | None:
+    return 1 if objection_in(call.record.verdict) and not was_stopped(call) else None
+
+
 def _verdicts(decision: Decision, watched_as: str = "") -> Metric:
     exported = Exported("verdicts", "Verdicts logged.", "decision")
     return Metric(Called, lambda call: 1 if call.record.verdict.decision is decision else None, watched_as, exported)
@@ -55,6 +63,7 @@ METRICS = {
     "deny": _verdicts(Decision.DENY, "denials"),
     "halt": _verdicts(Decision.HALT, "halts"),
     "stopped": Metric(Called, lambda call: objection_in(call.record.verdict) is not None, "stopped", unit="fraction"),
+    "observed": Metric(Called, _observed),
     "errors": Metric(
         Returned, lambda result: result.failed, "errors", Exported("tool_errors", "Tool calls that failed."), "fraction"
     ),

@@ -10,7 +10,7 @@ from msgspec import DecodeError, msgpack
 
 from longshadow.core.model.verdicts import Decision
 from longshadow.core.shadow import facts
-from longshadow.runtime.fleet.counts import metrics_of, objection_in
+from longshadow.runtime.fleet.counts import metrics_of, objection_in, was_stopped
 from longshadow.store import locks
 from longshadow.store.database import Connection, Database
 from longshadow.store.server import log, stops, summaries
@@ -90,14 +90,7 @@ def _apply(connection: Connection, summary: Summary, entry: Logged) -> Iterator[
         case facts.Opened():
             summary.agent, summary.user = fact.agent, fact.user
         case facts.Called():
-            verdict = fact.record.verdict
-            summary.halted |= verdict.decision is Decision.HALT and fact.enforced
-            if verdict.step > summary.calls:  # a call judged again after an answer keeps its step
-                summary.calls, summary.risk = verdict.step, max(summary.risk, verdict.risk)
-                yield from metrics_of(fact)
-                if objection := objection_in(verdict):
-                    summary.stopped += 1
-                    stops.add(connection, summary, entry, fact, objection)
+            yield from _called(connection, summary, entry, fact)
         case facts.Resumed():
             summary.halted = 0
         case facts.Ordered():
@@ -107,3 +100,16 @@ def _apply(connection: Connection, summary: Summary, entry: Logged) -> Iterator[
             stops.mark(connection, summary.session, fact)
         case _:
             yield from metrics_of(fact)
+
+
+def _called(connection: Connection, summary: Summary, entry: Logged, call: facts.Called) -> Iterator[tuple[str, float]]:
+    verdict, objection = call.record.verdict, objection_in(call.record.verdict)
+    summary.halted |= verdict.decision is Decision.HALT and call.enforced
+    is_new_stop = objection is not None and stops.add(connection, summary, entry, call, objection)
+    if verdict.step > summary.calls:  # a call judged again after an answer keeps its step
+        summary.calls, summary.risk = verdict.step, max(summary.risk, verdict.risk)
+        summary.stopped += was_stopped(call)
+        summary.observed += is_new_stop and not was_stopped(call)
+        yield from metrics_of(call)
+    elif is_new_stop and was_stopped(call):
+        yield verdict.decision.value, 1

@@ -201,14 +201,16 @@ class Remote:
             raise ApprovalError(f"call {call_id} is not waiting for approval; only an `ask` can be answered")
         return found[0].id
 
-    def answer(self, request_id: str, by: str, *, granted: bool, scope: Scope = Scope.ONCE) -> Request:
+    def answer(
+        self, request_id: str, by: str, *, granted: bool, scope: Scope = Scope.ONCE, in_project: bool = False
+    ) -> Request:
         """The record names the token's holder, whatever `by` says."""
         if not by.strip():
             raise ApprovalError("say who is answering: it goes on the record")
         if not request_id.isalnum():
             raise ApprovalError(f"no call is waiting under the id {request_id}")
         path = f"/v1/approvals/{quote(request_id)}/{'approve' if granted else 'reject'}"
-        return self._client.post(path, wire.Approving(scope) if granted else {}, Request)
+        return self._client.post(path, wire.Approving(scope, in_project) if granted else {}, Request)
 
     def set_profile(self, who: Identity, profile: Profile) -> None:
         self.send("/v1/sessions/profile", who, wire.NewProfile(profile, session=who.id), NoneType)

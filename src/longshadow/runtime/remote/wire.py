@@ -314,6 +314,7 @@ class TrustedText(Sent):
 
 class Approving(Sent):
     scope: Scope = Scope.ONCE
+    in_project: Annotated[bool, Meta(description="Narrows `always` to the request's `project`.")] = False
 
 
 class Waiting(Struct):
@@ -321,7 +322,9 @@ class Waiting(Struct):
 
 
 class ApprovalState(Struct):
-    """Once it is approved, check the same call again."""
+    """Once it is approved, check the same call again. `allowed` and `denied` say that a repeat needed no answer."""
 
-    state: Literal["waiting", "approved", "rejected", "expired"]
+    state: Literal["waiting", "approved", "rejected", "expired", "allowed", "denied"]
     by: tuple[str, ...] = ()
+    outcome: Annotated[str, Meta(description="The answer and what followed, in words.")] = ""
+    caveats: Annotated[tuple[str, ...], Meta(description="Why an approval may not be enough just now.")] = ()

@@ -6,12 +6,15 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from longshadow.core.model.lineage import Lineage
+from longshadow.core.model.verdicts import Finding
 from longshadow.core.shadow import facts
 from longshadow.reports.log_fields import fields_of
+from longshadow.runtime import obstacles
 from longshadow.runtime.local import Local
 from longshadow.runtime.remote import wire
 from longshadow.runtime.review.marks import LONGEST_NOTE, Mark, mark_step
 from longshadow.server.access import Admin, Agent, Anyone, Approver
+from longshadow.server.api.approvals import OfSession
 from longshadow.server.api.callers import entered, identity, require_links, stored_session
 from longshadow.server.api.receipts import once
 from longshadow.server.api.routes import Context, RefusalError, Routes
@@ -40,6 +43,7 @@ class SessionSummary(Struct):
     risk: float
     halted: bool
     updated: float
+    observed: Annotated[int, Meta(description="Calls that would have been stopped, and ran.")]
 
 
 class SessionPage(Struct):
@@ -69,6 +73,10 @@ class LogPage(Struct):
     pruned: Annotated[int, Meta(description="Retention has removed this many entries from the start.")]
 
 
+class Obstacles(Struct):
+    obstacles: list[Finding]
+
+
 class NewMark(wire.Sent):
     session: wire.SessionId
     step: Annotated[Position, Meta(description="From a verdict.")]
@@ -84,7 +92,7 @@ def list_sessions(context: Context, query: SessionFilter) -> SessionPage:
     with context.service.database.transaction(write=False) as connection:
         found = summaries.newest(connection, token.tenant, query.before, agents, query.limit + 1)
     page = [
-        SessionSummary(s.id, s.agent, s.user, s.calls, s.stopped, s.risk, bool(s.halted), s.updated)
+        SessionSummary(s.id, s.agent, s.user, s.calls, s.stopped, s.risk, bool(s.halted), s.updated, s.observed)
         for s in found[: query.limit]
     ]
     return SessionPage(page, found[query.limit - 1].session if len(found) > query.limit else None)
@@ -108,9 +116,18 @@ def _entry(logged: upkeep.Logged) -> LogEntry:
     return LogEntry(logged.seq, logged.time, type(fact).__name__.lower(), fact.actor, details)
 
 
+@routes.get("/v1/sessions/obstacles", Anyone)
+def list_obstacles(context: Context, query: OfSession) -> Obstacles:
+    """What stops the session's calls whatever is approved: a halt, a spent budget, a withdrawn or disabled tool."""
+    stored, database = stored_session(context, query.session), context.service.database
+    with database.transaction(write=False) as connection:
+        state = obstacles.next_state(context.engine, connection, stored.tenant, stored.number)
+    return Obstacles(obstacles.obstacles(context.engine, state, database.clock.now()))
+
+
 @routes.post("/v1/sessions/resume", Approver)
 def resume_session(context: Context, body: wire.OneSession) -> None:
-    """Lift a halt, and give back any tool that was withdrawn."""
+    """Lift a halt, and give back any tool that was withdrawn. /v1/sessions/obstacles says what that leaves."""
     stored_session(context, body.session)
     with entered(context, wire.InSession(session=body.session)) as here:
         here.local.resume(here.who, context.token.name)

@@ -53,6 +53,7 @@ class AgentRow(NamedTuple):
     name: str
     calls: float
     stopped: float
+    observed: float
     trend: Line
     last_event: float | None
     heartbeat: float | None
@@ -74,8 +75,7 @@ def overview_page(visit: TheVisit, period: PeriodName = "7d") -> Response:
             is_new=not (counts.ever or agent_count),
             sessions=counts.active,
             calls=sum(series["calls"]),
-            stopped=sum(count for _, count, _ in rules),
-            false_alarms=sum(count for _, _, count in rules),
+            totals=stops.totals(connection, tenant, start),
             call_plot=_plot(chosen, start, {"calls": series["calls"]}),
             objection_plot=_plot(chosen, start, {metric: series[metric] for metric in _OBJECTIONS}),
             agents=agents,
@@ -84,7 +84,7 @@ def overview_page(visit: TheVisit, period: PeriodName = "7d") -> Response:
             halted=sessions.listed(connection, halted),
             halted_count=counts.halted,
             quarantined=count_notes(connection, tenant)["quarantined"],
-            latest=shown(connection, stops.find(connection, stops.Filter(tenant), _FEW)),
+            latest=shown(visit.database, stops.find(connection, stops.Filter(tenant), _FEW)),
             alerts=recent_alerts(visit.database, tenant, _FEW),
         )
 
@@ -118,18 +118,28 @@ def _agents(
     connection: Connection, tenant: str, period: Period, start: int, most: int, skip: int
 ) -> tuple[int, list[AgentRow]]:
     """How many were heard of in the period, and some of them: those with the most stops first."""
-    # `stopped` has a sample for each call, so one pass gives both counts.
+    # `stopped` has a sample for each call, so one pass gives both counts. It takes in those that were only observed.
     counted = tallies.by_agent(connection, tenant, period.span, "stopped", start)
     calls = Counter({agent: samples for agent, (samples, _) in counted.items()})
-    stopped = Counter({agent: int(total) for agent, (_, total) in counted.items()})
+    unenforced = tallies.by_agent(connection, tenant, period.span, "observed", start)
+    observed = Counter({agent: samples for agent, (samples, _) in unenforced.items()})
+    stopped = Counter({agent: int(total) for agent, (_, total) in counted.items()}) - observed
     last_events, beats = summaries.last_events(connection, tenant, start), heartbeats.latest(connection, tenant)
-    names = sorted({*calls, *last_events, *beats}, key=lambda name: (-stopped[name], -calls[name], name))
+    names = sorted(
+        {*calls, *last_events, *beats}, key=lambda name: (-stopped[name], -observed[name], -calls[name], name)
+    )
     trends = {name: [0.0] * period.bars for name in names[skip : skip + most]}
     for name, moment, samples in tallies.samples_of(connection, tenant, period.span, "stopped", start, trends):
         trends[name][min((moment - start) // period.seconds, period.bars - 1)] += samples
     return len(names), [
         AgentRow(
-            name, calls[name], stopped[name], Line.through([*enumerate(trend)]), last_events.get(name), beats.get(name)
+            name,
+            calls[name],
+            stopped[name],
+            observed[name],
+            Line.through([*enumerate(trend)]),
+            last_events.get(name),
+            beats.get(name),
         )
         for name, trend in trends.items()
     ]

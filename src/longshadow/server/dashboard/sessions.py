@@ -9,13 +9,13 @@ from msgspec import Struct
 from starlette.responses import Response
 
 from longshadow.core.model.verdicts import Decision
-from longshadow.core.policy.schema import Policy, Profile
-from longshadow.core.shadow.facts import Resumed
-from longshadow.core.shadow.state import State
+from longshadow.core.shadow.facts import Called
 from longshadow.reports.filters import url
 from longshadow.reports.plots import Bar, Plot, grouped
 from longshadow.reports.timeline import LEAST_RISK_DRAWN, risk_plot
+from longshadow.runtime import obstacles
 from longshadow.runtime.engine import Identity
+from longshadow.runtime.fates import Fate, fates_of
 from longshadow.runtime.fleet import tally
 from longshadow.runtime.review.marks import Mark, mark_step
 from longshadow.server.access import Approver
@@ -25,7 +25,7 @@ from longshadow.server.dashboard.timeline_pages import PAGE_EVENTS, page_of
 from longshadow.server.service import Service, TheService
 from longshadow.store import upkeep
 from longshadow.store.database import Connection, Database
-from longshadow.store.server import log, stops, summaries, waiting
+from longshadow.store.server import log, stops, summaries
 from longshadow.store.server.summaries import Summary, TimelinePage
 
 router = APIRouter(route_class=PageRoute)
@@ -54,6 +54,7 @@ def sessions_page(
 @router.get("/session")
 def session_page(visit: TheVisit, id: str = "", page: Position = 0, step: Position = 0) -> Response:
     """With neither a page nor a step, the latest page."""
+    engine = visit.service.engine
     with visit.reading() as connection:
         stored = _stored(visit.database, visit.tenant, id)
         pages = summaries.pages(connection, stored.number)
@@ -63,18 +64,19 @@ def session_page(visit: TheVisit, id: str = "", page: Position = 0, step: Positi
             return see(url("/session", f"step-{step}", id=id, page=page))
         page = min(max(page or last, first), last)
         events = log.between(connection, stored.number, (page - 1) * PAGE_EVENTS + 1, page * PAGE_EVENTS)
-        state, marks = log.state(connection, stored.number), log.marks(connection, stored.number)
-        request, pending = log.first_request(connection, stored.number), waiting.ids_in(connection, stored.number)
-        stopped = stops.count_in(connection, stored.number)
+        state = obstacles.next_state(engine, connection, visit.tenant, stored.number)
+        request, marks = log.first_request(connection, stored.number), log.marks(connection, stored.number)
+        totals = stops.totals_in(connection, stored.number)
     steps_before = max((each.last_step for each in pages if each.page < page), default=0)
-    rows = timeline.rows_of(events, stored.id, steps_before, pending, marks)
+    rows = timeline.rows_of(events, stored.id, steps_before, _fates(visit.database, stored, events), marks)
     return visit.render(
         "session",
         session=stored,
         state=state,
-        profile=_profile(state, visit.service.engine.policy),
+        profile=state.profile_under(engine.policy),
+        obstacles=obstacles.obstacles(engine, state, time.time()),
         request=request,
-        stopped=stopped,
+        totals=totals,
         rows=rows,
         marks=marks,
         risk=risk_plot(rows),
@@ -89,7 +91,8 @@ def session_page(visit: TheVisit, id: str = "", page: Position = 0, step: Positi
 def event_page(visit: TheVisit, seq: Position, id: str = "") -> Response:
     with visit.reading() as connection:
         stored = _stored(visit.database, visit.tenant, id)
-        rows = timeline.rows_of(log.between(connection, stored.number, seq, seq), stored.id)
+        events = log.between(connection, stored.number, seq, seq)
+    rows = timeline.rows_of(events, stored.id, fates=_fates(visit.database, stored, events))
     if not rows:
         raise missing("event")
     return visit.render("event", session=stored, row=rows[0], seq=seq, page=page_of(seq))
@@ -99,11 +102,11 @@ def event_page(visit: TheVisit, seq: Position, id: str = "") -> Response:
 def resume(service: TheService, token: Approver, id: str = "") -> Response:
     with service.database.transaction():
         _stored(service.database, token.tenant, id)
-        with service.engine.transaction(Identity(id, token.tenant)) as txn:
-            if txn.shadow.state.halted or txn.shadow.state.lost_tools:
-                txn.record(Resumed(token.name))
-    _tally_briefly(service)
-    return see(url("/session", id=id, done="resumed"))
+        cause, tools, left = obstacles.resume(service.engine, Identity(id, token.tenant), token.name)
+    tally_briefly(service)
+    return see(
+        url("/session", id=id, done="not-halted" if not (cause or tools) else "still-denied" if left else "resumed")
+    )
 
 
 @router.post("/session/mark")
@@ -118,11 +121,11 @@ def mark(
 ) -> Response:
     stored = _stored(service.database, token.tenant, id)
     mark_step(service.engine, stored, step, mark, token.name, "" if mark == "none" else note)
-    _tally_briefly(service)
+    tally_briefly(service)
     return see(next or url("/session", id=id, step=step))
 
 
-def _tally_briefly(service: Service) -> None:
+def tally_briefly(service: Service) -> None:
     """So that the next page shows what was just done."""
     deadline = time.monotonic() + 0.5
     tally.catch_up(service.database, service.listeners, lambda: time.monotonic() > deadline)
@@ -134,9 +137,9 @@ def _stored(database: Database, tenant: str, id: str) -> upkeep.StoredSession:
     raise missing("session")
 
 
-def _profile(state: State, policy: Policy) -> Profile:
-    ordered = [order.profile for order in state.orders.values() if order.profile]
-    return ordered[-1] if ordered else state.profile or policy.profile_of(state.agent)
+def _fates(database: Database, stored: upkeep.StoredSession, events: list[upkeep.Logged]) -> dict[int, Fate]:
+    asks = [each.seq for each in events if isinstance(each.fact, Called) and each.fact.record.verdict.request_id]
+    return fates_of(database, stored.number, asks)
 
 
 def _whole(id: str, whole: list[TimelinePage], page: int) -> Plot:

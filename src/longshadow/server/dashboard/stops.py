@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
@@ -13,22 +14,26 @@ from starlette.responses import Response, StreamingResponse
 from longshadow.core.shadow.facts import Called, Marked
 from longshadow.reports.filters import spelled_out
 from longshadow.reports.wording import one_line, utc, without_formulas
+from longshadow.runtime.fates import Fate, fates_of
 from longshadow.runtime.fleet.counts import objection_in
 from longshadow.server.access import Viewer
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
 from longshadow.server.service import TheService
-from longshadow.store.database import Connection, Database
+from longshadow.store.database import Database
 from longshadow.store.server import log, stops
 from longshadow.store.server.stops import Filter, Stop
 
 router = APIRouter(route_class=PageRoute)
-_COLUMNS = "time session step agent tool decision enforced rule reason mark marked_by root_cause".split()
+_COLUMNS = (
+    "time session step agent tool decision enforced rule reason mark marked_by root_cause outcome answered_by".split()
+)
 _BATCH = 500
 
 
 class Shown(Stop):
     reason: str
     marked: Marked | None
+    fate: Fate | None
 
 
 def _filter(token: Viewer, rule: str = "", agent: str = "", session: str = "", show: stops.Show = "") -> Filter:
@@ -38,10 +43,21 @@ def _filter(token: Viewer, rule: str = "", agent: str = "", session: str = "", s
 TheFilter = Annotated[Filter, Depends(_filter)]
 
 
-def shown(connection: Connection, found: list[Stop]) -> list[Shown]:
-    marks = {number: log.marks(connection, number) for number in {stop.number for stop in found if stop.mark}}
+def shown(database: Database, found: list[Stop]) -> list[Shown]:
+    asks: dict[int, list[int]] = defaultdict(list)
+    for stop in found:
+        asks[stop.number] += [stop.seq] if stop.decision == "ask" and stop.enforced else []
+    fates = {number: fates_of(database, number, seqs) for number, seqs in asks.items()}
+    with database.transaction(write=False) as connection:
+        marks = {number: log.marks(connection, number) for number in {stop.number for stop in found if stop.mark}}
     return [
-        Shown(**asdict(stop), reason=_reason(stop), marked=marks.get(stop.number, {}).get(stop.step)) for stop in found
+        Shown(
+            **asdict(stop),
+            reason=_reason(stop),
+            marked=marks.get(stop.number, {}).get(stop.step),
+            fate=fates[stop.number].get(stop.seq),
+        )
+        for stop in found
     ]
 
 
@@ -53,7 +69,7 @@ def _reason(stop: Stop) -> str:
 @router.get("/stops")
 def stops_page(visit: TheVisit, wanted: TheFilter, page: PageNumber = 1) -> Response:
     with visit.reading() as connection:
-        found = shown(connection, stops.find(connection, wanted, ROWS + 1, (page - 1) * ROWS))
+        found = shown(visit.database, stops.find(connection, wanted, ROWS + 1, (page - 1) * ROWS))
     return visit.render("stops", found=found, wanted=wanted, page=page)
 
 
@@ -68,7 +84,7 @@ def _csv(database: Database, wanted: Filter) -> Iterator[str]:
     last = None
     while True:
         with database.transaction(write=False) as connection:
-            found = shown(connection, stops.find(connection, wanted, _BATCH, after=last))
+            found = shown(database, stops.find(connection, wanted, _BATCH, after=last))
         if not found:
             return
         yield _lines(map(_cells, found))
@@ -78,7 +94,9 @@ def _csv(database: Database, wanted: Filter) -> Iterator[str]:
 def _cells(stop: Shown) -> list[str]:
     by, note = (stop.marked.by, stop.marked.note) if stop.marked else ("", "")
     place = (utc(stop.time, "%Y-%m-%dT%H:%M:%SZ"), stop.session, str(stop.step), stop.agent, stop.tool)
-    return [*place, stop.decision, "yes" if stop.enforced else "no", stop.rule, stop.reason, stop.mark, by, note]
+    verdict = (stop.decision, "yes" if stop.enforced else "no", stop.rule, stop.reason)
+    answer = stop.fate and stop.fate.answer
+    return [*place, *verdict, stop.mark, by, note, str(stop.fate or ""), " and ".join(answer.by) if answer else ""]
 
 
 def _lines(rows: Iterable[list[str]]) -> str:

@@ -1,13 +1,14 @@
 """Reading a session's log into the rows of its timeline."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from longshadow.core.model.verdicts import Evidence
 from longshadow.core.shadow import facts
-from longshadow.reports.evidence import described, outcome, path_of, strictest
+from longshadow.reports.evidence import by_subject, described, outcome, path_of, strictest
 from longshadow.reports.filters import pairs, url
 from longshadow.reports.timeline import Link, Row
 from longshadow.reports.wording import clipped, counted
+from longshadow.runtime.fates import Fate, answer_in_words
 from longshadow.store.upkeep import Logged
 
 _BOOKKEEPING = (facts.Opened, facts.Used, facts.Declared, facts.Indexed)
@@ -17,18 +18,23 @@ def rows_of(
     log: Iterable[Logged],
     session: str,
     steps_before: int = 0,
-    pending: Container[str] = (),
+    fates: Mapping[int, Fate] | None = None,
     marked: Container[int] = (),
 ) -> list[Row]:
-    """A result goes with its call, unless a page ends between them. `pending` holds the ids of requests that wait."""
+    """A result goes with its call, unless a page ends between them. `fates` are those of its asks, by `seq`."""
     rows: list[Row] = []
     calls: dict[str, Row] = {}
+    asks: dict[str, Row] = {}
     for entry, fact in _worth_showing(log):
         row = Row(f"event-{entry.seq}", "guard", entry.fact.actor, entry.time)
         row.all_at = url("/event", id=session, seq=entry.seq)
         if isinstance(fact, facts.Called):
-            _call(row, fact, steps_before, pending, marked)
-            calls[fact.call_id], steps_before = row, max(steps_before, row.step)
+            _call(row, fact, steps_before, marked)
+            if fate := fates and fates.get(entry.seq):
+                row.fate, row.request_at = fate, url("/approval", id=fate.request_id, session=session)
+            calls[fact.call_id], asks[fact.record.digest], steps_before = row, row, max(steps_before, row.step)
+        elif isinstance(fact, facts.Answered):
+            _answer(row, fact, asks.get(fact.digest), session)
         elif isinstance(fact, facts.Returned):
             _text(row, "result", "failed" if fact.failed else "returned", fact.received)
             if call := calls.pop(fact.call_id, None):
@@ -84,7 +90,7 @@ def _worth_showing(log: Iterable[Logged]) -> Iterator[tuple[Logged, facts.Fact]]
             yield entry, fact
 
 
-def _call(row: Row, fact: facts.Called, steps_before: int, pending: Container[str], marked: Container[int]) -> None:
+def _call(row: Row, fact: facts.Called, steps_before: int, marked: Container[int]) -> None:
     verdict = fact.record.verdict
     row.kind, row.title, row.arguments, row.findings = "call", fact.record.tool, pairs(fact.arguments), verdict.findings
     row.text = " · ".join(clipped(value, 160) for _, value in row.arguments[:4])
@@ -92,7 +98,16 @@ def _call(row: Row, fact: facts.Called, steps_before: int, pending: Container[st
     row.outcome = outcome(verdict.decision, (finding.decision for finding in verdict.findings), fact.enforced)
     row.is_flagged, row.is_repeat = bool(verdict.findings) or row.step in marked, row.step <= steps_before
     row.step_anchor = "" if row.is_repeat else f"step-{row.step}"
-    row.waiting_at = url("/approval", id=verdict.request_id) if verdict.request_id in pending else ""
+
+
+def _answer(row: Row, fact: facts.Answered, call: Row | None, session: str) -> None:
+    """Formats 1 and 2 kept no step with an answer, so its call is known only if it is on the same page."""
+    step, tool = (fact.step, fact.tool) if fact.step or not call else (call.step, call.title)
+    words = answer_in_words(fact)
+    row.kind, row.title = "person", words[0].upper() + words[1:]
+    row.title += f": step {step:,}, {tool}" if step else f": the call {fact.call_id}"
+    row.href = url("/session", id=session, step=step) if step else ""
+    row.text = "; ".join(by_subject(fact.objections))
 
 
 def _join(calls: list[Row], session: str) -> None:
@@ -140,11 +155,6 @@ def _other(row: Row, fact: facts.Fact) -> None:
 
 def _by_a_person(fact: facts.Fact) -> str:
     match fact:
-        case facts.Answered(granted=False):
-            return f"Rejected by {' and '.join(fact.by)}"
-        case facts.Answered():
-            extent = fact.scope if fact.complete else "a second approver is needed"
-            return f"Approved by {' and '.join(fact.by)} ({extent})"
         case facts.Resumed():
             return f"Resumed by {fact.by}"
         case facts.Marked():

@@ -1,6 +1,6 @@
 """Parts of one session's log and state, read without entering the session."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import msgpack
 
@@ -33,22 +33,44 @@ def call_at(connection: Connection, session: int, seq: int) -> facts.Called | No
     return None if body is None else msgpack.decode(body, type=facts.Called)
 
 
-def calls_and_answers(database: Database, session: int) -> Iterator[facts.Called | facts.Answered]:
-    """The newest first."""
-    query = f"SELECT seq, body {_KEPT} AND seq < ? AND kind IN ('called', 'answered') ORDER BY seq DESC LIMIT 200"
-    before, decoder = 2**62, msgpack.Decoder(facts.Called | facts.Answered)
+def calls_backwards(database: Database, session: int) -> Iterator[tuple[int, facts.Called]]:
+    """With each one's `seq`."""
+    query = f"SELECT seq, body {_KEPT} AND seq < ? AND kind = 'called' ORDER BY seq DESC LIMIT 200"
+    before, decoder = 2**62, msgpack.Decoder(facts.Called)
     while True:
         with database.transaction(write=False) as connection:
-            if not (bodies := mapping(connection, query, session, before)):
+            if not (found := mapping(connection, query, session, before)):
                 return
-        yield from map(decoder.decode, bodies.values())
-        before = min(bodies)
+        yield from ((seq, decoder.decode(body)) for seq, body in found.items())
+        before = min(found)
 
 
-def user_said(connection: Connection, session: int, count: int, *, first: bool = False) -> list[str]:
+def bodies(database: Database, session: int, first: int, kinds: Sequence[str]) -> Iterator[tuple[int, bytes]]:
+    """Of the events of these kinds from `first` on, with each one's `seq`."""
+    query = f"SELECT seq, body {_KEPT} AND seq >= ? AND kind IN ({', '.join('?' * len(kinds))}) ORDER BY seq LIMIT 200"
+    while True:
+        with database.transaction(write=False) as connection:
+            found = mapping(connection, query, session, first, *kinds)
+        yield from found.items()
+        if len(found) < 200:
+            return
+        first = max(found) + 1
+
+
+def kinds_after(connection: Connection, session: int, seq: int, kinds: Sequence[str]) -> set[str]:
+    """Which of these have been logged since."""
+    query = (
+        f"SELECT DISTINCT kind FROM events WHERE session = ? AND seq > ? AND kind IN ({', '.join('?' * len(kinds))})"
+    )
+    return set(column(connection, query, session, seq, *kinds))
+
+
+def user_said(
+    connection: Connection, session: int, count: int, *, first: bool = False, before: int = 2**62
+) -> list[str]:
     """The user's own latest messages, newest first; or their first ones."""
-    query = f"SELECT body {_KEPT} AND kind = 'said' ORDER BY seq {'' if first else 'DESC'} LIMIT ?"
-    said = map(_SAID.decode, column(connection, query, session, count + 20))
+    query = f"SELECT body {_KEPT} AND kind = 'said' AND seq < ? ORDER BY seq {'' if first else 'DESC'} LIMIT ?"
+    said = map(_SAID.decode, column(connection, query, session, before, count + 20))
     return [fact.text for fact in said if _is_users(fact) and fact.text.strip()][:count]
 
 
@@ -62,8 +84,8 @@ def first_request(connection: Connection, session: int) -> str:
 
 def marks(connection: Connection, session: int) -> dict[int, facts.Marked]:
     """By step."""
-    bodies = column(connection, f"SELECT body {_KEPT} AND kind = 'marked' ORDER BY seq", session)
-    latest = {fact.step: fact for fact in map(_MARKED.decode, bodies)}
+    found = column(connection, f"SELECT body {_KEPT} AND kind = 'marked' ORDER BY seq", session)
+    latest = {fact.step: fact for fact in map(_MARKED.decode, found)}
     return {step: fact for step, fact in latest.items() if fact.mark != "none"}
 
 

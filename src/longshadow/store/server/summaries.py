@@ -9,7 +9,7 @@ from longshadow.store.rows import column, columns_of, mapping, select, upsert
 from longshadow.store.server.clauses import Conditions, greater
 
 Show = Literal["", "stopped", "halted"]
-_SHOWN = {"": "TRUE", "stopped": "stopped > 0", "halted": "halted > 0"}
+_SHOWN = {"": "TRUE", "stopped": "stopped + observed > 0", "halted": "halted > 0"}
 _WITH_SESSIONS = "sessions LEFT JOIN summaries ON session = number"
 _IS_BEHIND = "length > coalesce(through, 0)"
 
@@ -26,6 +26,8 @@ class Summary(Struct):
     risk: float = 0.0
     halted: int = 0
     updated: float = 0.0
+    observed: int = 0
+    """Calls that would have been stopped, and ran."""
 
 
 class TimelinePage(Struct, frozen=True):

@@ -162,6 +162,10 @@ class Tokens:
         return secret
 
 
+def is_valid(connection: Connection, id: str, now: float) -> bool:
+    return any(token.is_valid(now) for token in _tokens(connection, "WHERE id = ?", id))
+
+
 def _digest(secret: str) -> bytes:
     # These secrets are long and random, so a slow hash would add nothing.
     return sha256(secret.encode(errors="replace")).digest()

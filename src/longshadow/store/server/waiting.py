@@ -5,7 +5,7 @@ import time
 from longshadow.core.model.approvals import Request
 from longshadow.store import requests
 from longshadow.store.database import Connection
-from longshadow.store.rows import column, value
+from longshadow.store.rows import value
 
 _OF_TENANT = "FROM requests WHERE (SELECT tenant FROM sessions WHERE number = session) = ? AND expires >= ?"
 """Not a join, for which SQLite would walk all of the tenant's sessions."""
@@ -20,7 +20,3 @@ def of_tenant(connection: Connection, tenant: str, now: float, id: str | None = 
     where, values = ("", ()) if id is None else (" AND id = ?", (id,))
     query = f"SELECT session, body {_OF_TENANT}{where} ORDER BY expires, session, id"
     return [(session, requests.decoded(body)) for session, body in connection.execute(query, (tenant, now, *values))]
-
-
-def ids_in(connection: Connection, session: int) -> set[str]:
-    return set(column(connection, "SELECT id FROM requests WHERE session = ? AND expires >= ?", session, time.time()))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from longshadow.core.effects.repositories import repository_of
 from longshadow.core.model.effects import Activity, Channel, Effect, Kind, Target, TargetType, Trait
 from longshadow.core.model.verdicts import Verdict
+from longshadow.core.policy.schema import Budget
 from longshadow.core.policy.trust import trusts_source
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.facts import Called
@@ -53,7 +54,14 @@ def called_fact(call: Call, verdict: Verdict, shadow: Shadow, *, enforced: bool,
             replace(grant, objects=tuple(redact(name, call.secrets) for name in grant.objects)) for grant in grants
         ],
         replies=call.replies,
+        budget=_new_budget(shadow),
     )
+
+
+def _new_budget(shadow: Shadow) -> Budget | None:
+    policy, state = shadow.policy, shadow.state
+    budget = policy.budget_of(state.agent) if policy.rules.get("budget") in (None, "deny", "halt") else Budget()
+    return None if budget == state.budget else budget
 
 
 def _record(call: Call, verdict: Verdict, shadow: Shadow) -> CallRecord:

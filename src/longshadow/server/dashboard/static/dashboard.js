@@ -78,38 +78,69 @@ async function answer(event) {
   try {
     const response = await fetch(form.action, { method: "POST", body, headers: { Accept: "application/json" } });
     if (response.redirected) return location.reload();
-    if (response.status === 409) return settle(card, "Not recorded: it has changed, expired or been answered.", "bad");
+    card.dataset.refusal = response.status === 409 ? "Your answer was not recorded. " : "";
+    if (card.dataset.refusal) return tell(card, `${card.dataset.refusal}The request had changed.`, "bad");
     if (!response.ok) throw new Error(response.statusText);
-    const { done, message, version } = await response.json();
-    card.dataset.version = version;
-    (done === "half" ? tell : settle)(card, message, done === "rejected" ? "bad" : "good");
+    const { done, message, tone } = await response.json();
+    (done === "half" ? tell : settle)(card, message, tone);
   } catch {
     tell(card, "The server did not confirm that. Try again.", "bad");
     enable(card, true);
   } finally {
     delete card.dataset.busy;
     card.dataset.answered = Date.now();
+    card.dataset.stale = "yes";
   }
 }
 
+async function fetched(id) {
+  const response = await fetch(`/approval?bare=true&whole=${"whole" in inbox.dataset}&id=${encodeURIComponent(id)}`);
+  if (response.status === 404) return null;
+  if (!response.ok || response.redirected) throw new Error(response.statusText);
+  return one(".request", await parsed(response));
+}
+
 async function add(id) {
-  const response = await fetch(`/approval?bare=true&id=${encodeURIComponent(id)}`);
-  const card = response.ok && one(".request", await parsed(response));
-  if (!card) return;
+  const card = await fetched(id);
+  if (!card || card.matches(".past")) return;
   one(".empty", inbox)?.remove();
   one(".pager")?.remove();
-  // It may appear under a pointer that is about to click.
-  enable(card, false);
   inbox.append(card);
+  arm(card);
+}
+
+// Its buttons may have appeared under a pointer that is about to click.
+function arm(card) {
+  enable(card, false);
   setTimeout(() => card.matches(".settled") || enable(card, true), ARMING_MS);
 }
 
+// The same call with other answers keeps its card. One with other objections must be read anew.
+async function refresh(card) {
+  const fresh = await fetched(card.dataset.id), call = ({ dataset }) => dataset.version.split("_")[0];
+  if (card.dataset.busy || card.matches(".settled")) return;
+  const refusal = card.dataset.refusal ?? "", state = fresh && one(".state", fresh);
+  if (!fresh || fresh.matches(".past")) return settle(card, `${refusal}No longer waiting. ${state?.textContent ?? ""}`);
+  if (call(fresh) !== call(card)) {
+    settle(card, `${refusal}This request has changed. Read the new one, at the end.`, "wary");
+    return add(card.dataset.id);
+  }
+  enable(card, false);
+  state.prepend(refusal);
+  one("form", card).replaceWith(one("form", fresh));
+  card.dataset.version = fresh.dataset.version;
+  delete card.dataset.stale;
+  delete card.dataset.refusal;
+  card.style.minHeight = card.style.height;
+  card.style.height = "";
+  arm(card);
+}
+
 async function updateInbox(waiting, asked) {
-  const open = () => all(".request:not(.settled)", inbox);
+  const open = () => all(".request:not(.settled, .past)", inbox);
   for (const card of open().filter(({ dataset }) => !dataset.busy && !(dataset.answered >= asked))) {
     const now = waiting.find(({ id }) => id === card.dataset.id);
-    if (!now) settle(card, "No longer waiting: it was answered, or has expired.");
-    else if (now.version !== card.dataset.version) settle(card, "This request has changed. Read the new one.", "wary");
+    if (now?.version !== card.dataset.version || card.dataset.stale) await refresh(card);
     else one(".expiry", card).textContent = `expires in ${span(now.seconds)}`;
   }
   const shown = new Set(open().map((card) => card.dataset.id));
