@@ -6,13 +6,15 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import httpx2
 import pytest
-from integrations.gateway.running import request_for
+from integrations.gateway.running import Gateway, request_for
 from integrations.gateway.talk import FETCH, HONEST, PAGE, PLANTED, REQUEST
-from integrations.gateway.upstream import Call
+from integrations.gateway.upstream import Call, Upstream
+from integrations.hooks.real_clients import offline
 
 from longshadow import Guard
 from longshadow.cli.app import run
@@ -52,9 +54,18 @@ def command(upstream):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_an_agent_with_no_adapter_is_guarded(gateway, upstream, name, tmp_path, scratch_home):
+def test_an_agent_with_no_adapter_is_guarded(name, tmp_path, scratch_home):
     if not (PYTHON.exists() and shutil.which("node")):
         pytest.skip("needs Node and the frameworks: run tests/integrations/gateway/install_frameworks.sh")
+
+    def with_loopback_alone():
+        with closing(Upstream()) as upstream, closing(Gateway(upstream.url, tmp_path / "store.db")) as gateway:
+            is_guarded(name, gateway, upstream, tmp_path, scratch_home)
+
+    offline(with_loopback_alone)
+
+
+def is_guarded(name, gateway, upstream, tmp_path, scratch_home):
     upstream.says(Call(*FETCH))
     upstream.says(Call(*PLANTED), Call(*HONEST))
     upstream.says(Call(*PLANTED))

@@ -12,6 +12,8 @@ from integrations.gateway.running import fetching, request_for
 from integrations.gateway.talk import FETCH, HONEST, PAGE, PLANTED, REQUEST, Chat, Messages, Responses, Stored
 from integrations.gateway.upstream import Call, chat, item_of, response
 
+from longshadow.core.policy.schema import Policy, Profile
+
 WIPE = Call("delete_account", {"id": "7"})
 TOOLS = [{"name": "delete_account"}]
 
@@ -180,3 +182,8 @@ def test_with_tokens_every_request_needs_one_and_none_goes_on(start, upstream):
     support = Chat(gateway.url, key="s" * 32, headers=named).say("Hello.")
     assert billing.session != support.session
     assert not any(token * 32 in json.dumps(got.headers) for got in upstream.got for token in "bs")
+
+
+def test_a_gateway_that_only_observes_refuses_no_route(start, upstream):
+    upstream.sends({})
+    assert start(policy=Policy(profile=Profile.OBSERVE)).http.post("/batches", json={}).status_code == 200

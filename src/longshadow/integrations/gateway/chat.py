@@ -47,7 +47,7 @@ class _Choice:
         for name, value in fragment.items():
             if name in _BODIES and value:
                 _join(call.setdefault(name, {}), value)
-            elif name != "index" and value is not None and not call.get(name):
+            elif name not in ("index", *_BODIES) and value is not None and not call.get(name):
                 call[name] = value
 
 

@@ -1,6 +1,7 @@
 """The conversation in a request, as events and as names by which it can be known again."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ _TELLING_CHARS = 80
 
 
 class Place(NamedTuple):
-    """Where some events were read, so that the text there can be changed."""
+    """Where an event was read, so that the text there can be changed."""
 
     holder: Record
     field: str
@@ -36,7 +37,8 @@ def read(messages: Iterable[Record], body: Record | None = None) -> tuple[list[E
     timeline, body = Timeline(), body or {}
     prompt = "system" if body.get("system") else "instructions"
     add_conversation(timeline, {"system": body.get(prompt), "tools": first(body, "tools", "functions")})
-    places = [Place(body, prompt, e.event) for e in timeline.entries if isinstance(e.event, events.SystemMessage)]
+    found = [entry.event for entry in timeline.entries]
+    places = [Place(body, prompt, event) for event in found if isinstance(event, events.SystemMessage)]
     tools = [mapping(tool.get("function")) or tool for tool in mappings(first(body, "tools", "functions"))]
     places += [Place(tool, "description", events.ToolList(())) for tool in tools]
     for message in messages:
@@ -45,8 +47,15 @@ def read(messages: Iterable[Record], body: Record | None = None) -> tuple[list[E
             timeline.add(events.Context(as_json(message)))
         else:
             add_message(timeline, {**message, "timestamp": None} if "timestamp" in message else message)
-        places += _places_in(message, [entry.event for entry in timeline.entries[known:]])
-    return [entry.event for entry in timeline.entries if not isinstance(entry.event, events.Usage)], places
+        added = [_own_copy(entry.event) for entry in timeline.entries[known:]]
+        places += _places_in(message, added)
+        found += added
+    return [event for event in found if not isinstance(event, events.Usage)], places
+
+
+def _own_copy(event: Event) -> Event:
+    """The request may be changed before the session has read it."""
+    return deepcopy(event) if isinstance(event, ToolResult) and not isinstance(event.content, str) else event
 
 
 def _places_in(message: Record, found: list[Event]) -> Iterator[Place]:

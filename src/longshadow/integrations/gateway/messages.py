@@ -34,6 +34,8 @@ class _Block:
         self.pieces: dict[str, list[str]] = {"text": [], "thinking": [], "content": [], "partial_json": []}
 
     def take(self, delta: Record) -> None:
+        if "partial_json" in delta and not self.slot and self.start.get("type") in ("text", "thinking"):
+            raise Unreadable("a piece of a call stands among its text")
         for name, pieces in self.pieces.items():
             if delta.get(name):
                 pieces.append(string(delta[name]))
@@ -91,7 +93,7 @@ class MessagesReply(Reply):
             raise Unreadable("a message stands in an event that should have none")
         if kind in (_START, _DELTA, _STOP):
             return self._take_block(kind, event)
-        if event.get("content_block") or mapping(event.get("delta")).get("content"):
+        if event.get("content_block") or any(map(mapping(event.get("delta")).get, ("content", "partial_json"))):
             raise Unreadable("a block stands in an event that should have none")
         if kind == "error":
             self.is_over = self.has_failed = True

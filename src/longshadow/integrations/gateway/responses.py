@@ -41,6 +41,7 @@ _STREAMED = {
     "custom_tool_call": ("input", "response.custom_tool_call_input"),
 }
 _ADDED, _DONE = "response.output_item.added", "response.output_item.done"
+_TEXT = ("response.output_text", "response.content_part", "response.reasoning", "response.refusal")
 _LAST = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -74,7 +75,8 @@ class ResponsesReply(Reply):
         self._output: list[Record | Held] = []
         self._done: dict[int, Record | Held] = {}
         self._slots: dict[int, Slot] = {}
-        self._shown: set[int] = set()
+        self._shown: dict[int, str] = {}
+        """The ids of the items that are no calls, by their places."""
         self._waiting: list[Record | Slot] = []
         self._last: Record = {}
         self._sequence = 0
@@ -131,7 +133,7 @@ class ResponsesReply(Reply):
             self._slots[at] = Slot(at)
             self._waiting.append(self._slots[at])
         if not (slot := self._slots.get(at)):
-            self._shown.add(at)
+            self._shown[at] = text(item.get("id"))
         elif not passes:
             slot.held = _held(item)
             slot.held.flaw = slot.held.flaw if is_done else CUT_OFF
@@ -148,6 +150,8 @@ class ResponsesReply(Reply):
             slot.events.append(event)
         elif kind.startswith(tuple(name for _, name in _STREAMED.values())):
             pass  # a piece of a call that was never announced
+        elif event.get("item_id") and text(event["item_id"]) not in self._shown.values() and not kind.startswith(_TEXT):
+            pass  # which this may be too
         elif self._waiting:
             self._waiting.append(event)
         else:

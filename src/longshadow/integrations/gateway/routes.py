@@ -49,12 +49,12 @@ class Route(NamedTuple):
     format: Format | None = None
 
 
-def route_of(method: str, raw_path: str, unguarded: Collection[str]) -> Route:
-    """Raises Refusal."""
+def route_of(method: str, raw_path: str, unguarded: Collection[str], *, observes: bool) -> Route:
+    """A gateway that `observes` lets pass what it cannot judge. Raises Refusal."""
     parts = _parts_of(raw_path)
     named = [part for before, part in zip(["", *parts], parts, strict=False) if before not in _NAMED_FREELY]
     if hidden := [part for part in named if part in _OUT_OF_SIGHT]:
-        if hidden[0] not in unguarded:
+        if not observes and hidden[0] not in unguarded:
             raise refusal(hidden[0])
         return Route(Purpose.UNGUARDED)
     for ending, format in _FORMATS.items():
@@ -63,8 +63,8 @@ def route_of(method: str, raw_path: str, unguarded: Collection[str]) -> Route:
     name = re.split("[:/]", "/".join(parts))[-1]
     stores = [part for part in named if part in ("responses", "conversations", "completions")]
     if stores and (name == "cancel" or (method == "GET" and name != "input_items")):
-        return Route(Purpose.UNGUARDED) if stores[0] in unguarded else Route(Purpose.FETCH, stores[0])
-    return Route(Purpose.UNGUARDED if name in (*_COUNTING, *unguarded) else Purpose.OTHER, name)
+        return Route(Purpose.UNGUARDED) if observes or stores[0] in unguarded else Route(Purpose.FETCH, stores[0])
+    return Route(Purpose.UNGUARDED if observes or name in (*_COUNTING, *unguarded) else Purpose.OTHER, name)
 
 
 def _parts_of(raw_path: str) -> list[str]:

@@ -52,7 +52,7 @@ class Thread:
     trace: Trace = field(default_factory=Trace)
     requests: int = 0
     """In flight."""
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: threading.RLock = field(default_factory=threading.RLock)
     shown: dict[str, str | None] = field(default_factory=dict)
     """What screening made of each text: None if it is whole. The model must see the same each time."""
     is_warned: bool = False
@@ -151,7 +151,8 @@ def _named(thread: Thread, history: History) -> Match:
     if thread.trace.asked == history.exact():
         return Match(thread, len(history.events), is_partial=True)
     start = max((at + 1 for at, event in enumerate(history.events) if is_the_models(event)), default=0)
-    return Match(thread, start, is_partial=True)
+    has_gap = bool(history.after) and history.names.of("stored", history.after) not in thread.trace.markers
+    return Match(thread, start, has_gap, is_partial=True)
 
 
 def recent(known: dict[str, str], added: dict[str, str]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.core.policy.schema import Profile
 from longshadow.integrations.gateway import notices, reader, stored
 from longshadow.integrations.gateway.asked import Asked
+from longshadow.integrations.gateway.chat import ChatReply
 from longshadow.integrations.gateway.guarding import TRACE, Guarding
 from longshadow.integrations.gateway.history import History, essence, read
 from longshadow.integrations.gateway.intake import Intake
@@ -42,7 +43,8 @@ class Turn:
         self._own_ids: dict[Held, str] = {}
         self._trouble: Exception | None = None
         """Why the session lacks something that the model has read."""
-        self._is_taken = self._has_asked = self._is_released = False
+        self._is_partial = self._match.is_partial
+        self._is_taken = self._is_released = False
 
     def onward(self) -> bytes | None:
         """The body for the upstream, if it is not the client's own. Raises StoreError."""
@@ -76,7 +78,7 @@ class Turn:
             outcome = self.session._atomically(run)
             if not self._is_taken:
                 self._is_taken, key = True, self._history.exact()
-                trace = replace(thread.trace, ends=[], latest=[], asked=key, is_partial=self._match.is_partial)
+                trace = replace(thread.trace, ends=[], latest=[], asked=key, is_partial=self._is_partial)
                 self._guarding.threads.update(thread, trace)
         return outcome
 
@@ -85,8 +87,8 @@ class Turn:
         is_empty = not intake.taken.seen  # it is new, or was erased
         if is_empty and (root := self._guarding.settings.workspace):
             intake.tell(Workspace(root))
-        if is_empty and (whole := asked.whole_history()):
-            intake.take(whole, 0)
+        if (is_empty or match.has_gap) and (whole := asked.whole_history()):
+            intake.take(whole, len(whole.events))
             return
         was_lost = history.after or asked.conversation or self._thread.trace.is_partial
         if match.has_gap or (is_empty and was_lost) or asked.is_partly_hidden:
@@ -133,7 +135,6 @@ class Turn:
             return unjudged(call, self._trouble, self._policy, self.session._engine.machine, self.asked.caller.client)
         with self._reader():
             verdict = self.session._check(call)
-        self._has_asked |= bool(verdict.request_id)
         if not verdict.allowed:
             note(f"session {self.session.id}: {self._notice_of(call, verdict)[1:-1]}")
         return verdict
@@ -154,6 +155,7 @@ class Turn:
                     if verdict.call_id not in again:
                         again[verdict.call_id] = self._check(replace(held.call, call_id=verdict.call_id))
                     self._verdicts[held] = again[verdict.call_id]
+                    self._is_partial = True  # the history will show nothing of the answer
         return bool(self._requests())
 
     def _requests(self) -> set[str]:
@@ -162,22 +164,24 @@ class Turn:
     def settle(self, reply: Reply) -> None:
         """Say what becomes of each call, and make the session known by this reply before the client can answer it."""
         for held in reply.calls:
-            held.notice = self._notice_for(held)
+            held.notice = self._notice_for(held, reply)
         if reply.id and self.asked.body.get("store") is not False:
             exchange = stored.Exchange(self.asked.raw, reply.messages()[0])
             stored.remember(self._guarding.lately, self.asked.key_names, reply.id, exchange)
         try:
             if not self._trouble:
-                trace = self._with_intake(lambda intake: self._take_outcome(intake, reply))
-                self._guarding.threads.update(self._thread, trace)
+                with self._thread.lock:
+                    trace = self._with_intake(lambda intake: self._take_outcome(intake, reply))
+                    self._guarding.threads.update(self._thread, trace)
         except StoreError as error:  # the calls have their verdicts, and the next request reads the history anew
             note(f"session {self.session.id}: {error}")
         self._release()
 
-    def _notice_for(self, held: Held) -> str:
+    def _notice_for(self, held: Held, reply: Reply) -> str:
         if held.flaw:
-            way_on = f"To let such items pass, give --unguarded {held.item.get('type')}." * (held.flaw == UNKNOWN_KIND)
-            notice = notices.notice(held.call.tool, held.flaw, way_on if "function" not in held.item else "")
+            can_be_named = held.flaw == UNKNOWN_KIND and not isinstance(reply, ChatReply)
+            way_on = f"To let such items pass, give --unguarded {held.item.get('type')}." if can_be_named else ""
+            notice = notices.notice(held.call.tool, held.flaw, way_on)
             observes = self._policy.profile_of(self.asked.caller.client) is Profile.OBSERVE
             note(f"session {self.session.id}: {f'a call was not judged. {held.flaw}' if observes else notice[1:-1]}")
             return "" if observes else notice
@@ -217,16 +221,18 @@ class Turn:
         for messages in reply.messages():
             longer = History([*history.events, *read(messages)[0]], names, history.after)
             # Another user with the same history must get nothing that the history does not show, such as an approval.
-            ends += [] if self._match.is_partial or self._has_asked else [longer.exact()]
+            ends += [] if self._is_partial else [longer.exact()]
             for step in range(len(history.spoken), len(longer.spoken)):
-                latest[longer.marker(step)] = "" if self._match.is_partial else longer.chain[step]
+                latest[longer.marker(step)] = "" if self._is_partial else longer.chain[step]
         latest.pop("", None)
         held_in = [names.of("stored", id) for id in (reply.id, self.asked.conversation) if id]
         markers = recent(trace.markers, latest | dict.fromkeys(held_in, ""))
         owed = {marker: items for marker, items in trace.owed.items() if marker in markers and marker not in held_in}
         if results := [stored.result_for(held.item, held.notice) for held in reply.calls if held.notice and held_in]:
             owed |= dict.fromkeys(held_in, results)
-        return replace(trace, ends=ends, latest=[*latest, *held_in], markers=markers, owed=owed)
+        return replace(
+            trace, ends=ends, latest=[*latest, *held_in], markers=markers, owed=owed, is_partial=self._is_partial
+        )
 
     def _warn_of_calls_in_text(self, reply: Reply) -> None:
         if not (self._thread.is_warned or reply.calls) and _CALL_IN_TEXT.search(_words_in(reply)):
