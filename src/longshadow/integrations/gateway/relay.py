@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qs, quote
 
@@ -71,10 +70,13 @@ class _Steps:
         return await asyncio.wrap_future(future)
 
     def afterwards(self, work: Callable[[], None]) -> None:
-        if self._last and not self._last.done():
-            self._last.add_done_callback(lambda _: work())
-        else:
+        """At once if there has been no step, and so nothing that `work` could have to put right in the store."""
+        if self._last is None:
+            work()
+        elif self._last.done():
             self._pool.submit(work)
+        else:
+            self._last.add_done_callback(lambda _: work())
 
 
 class Relay:
@@ -109,6 +111,7 @@ class Relay:
             headers = [*_plain(request.headers), ("content-type", "application/json")]
             async with self._server.request(request.method, request.url, headers, body) as response:
                 if not response.is_success:
+                    turn.release()  # before the client can try again
                     return await _pass_on(response, answer)
                 fields = [*passed_on(response.headers.raw), (SESSION_HEADER, quote(turn.session.id))]
                 if is_stream := upstream.is_stream(response, was_asked_for=asked.body.get("stream") is True):
@@ -126,7 +129,7 @@ class Relay:
             return await answer.json(response.status_code, reply.whole(), fields)
         finally:
             if not reply.is_pending:
-                steps.afterwards(partial(turn.close, was_delivered=was_delivered))
+                steps.afterwards(turn.release if was_delivered else turn.abandon)
 
     def _asked(self, format: Format, request: Incoming) -> Asked:
         try:
@@ -163,7 +166,7 @@ class Relay:
         reply.take_whole(body)
         async with background.lock:
             if reply.has_failed:
-                background.turn.close(was_delivered=True)
+                background.turn.release()
             elif not reply.is_pending and self._guarding.lately.get(name) is background:
                 await self._judge(background.turn, reply, _Steps(self._judges))
         return reply.whole()

@@ -34,7 +34,7 @@ _MOST_REMINDERS = 100
 
 class Turn:
     def __init__(self, guarding: Guarding, asked: Asked) -> None:
-        """Call `close` at the end."""
+        """Call `release` or `abandon` at the end."""
         self._guarding, self.asked, self._history = guarding, asked, asked.history
         self._match = guarding.threads.claim(asked.history, asked.session)
         self._thread, self._policy = self._match.thread, guarding.guard._backend.policy
@@ -175,7 +175,7 @@ class Turn:
                     self._guarding.threads.update(self._thread, trace)
         except StoreError as error:  # the calls have their verdicts, and the next request reads the history anew
             note(f"session {self.session.id}: {error}")
-        self._release()
+        self.release()
 
     def _notice_for(self, held: Held, reply: Reply) -> str:
         if held.flaw:
@@ -239,15 +239,16 @@ class Turn:
             self._thread.is_warned = True
             note(f"session {self.session.id}: a reply's text seems to hold a call. Only native tool calls are judged")
 
-    def close(self, *, was_delivered: bool) -> None:
+    def abandon(self) -> None:
         """A call that never reached the client never ran."""
         released = {verdict.call_id for verdict in self._verdicts.values() if verdict.allowed}
-        if released and not (was_delivered or self._trouble):
+        if released and not self._trouble:
             with suppress(StoreError):
                 self._with_intake(lambda intake: intake.close(released))
-        self._release()
+        self.release()
 
-    def _release(self) -> None:
+    def release(self) -> None:
+        """Another request may now go on with the session. This never waits."""
         if not self._is_released:
             self._is_released = True
             self._guarding.threads.release(self._thread)
