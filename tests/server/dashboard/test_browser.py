@@ -1,7 +1,6 @@
 """The dashboard in Chromium. Every test also fails on a script error, a CSP violation or a request to elsewhere."""
 
 import csv
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -14,9 +13,7 @@ from longshadow.memory import Operator
 
 sync_api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 expect = sync_api.expect
-expect.set_options(timeout=30_000)
 
-FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 HOSTILE = "=1+1\"'><script>canary=1</script><img src=/canary onerror=canary=1>{{7*7}}\u202e"
 LOW_CONTRAST = """() => {
   const canvas = document.createElement("canvas").getContext("2d", {willReadFrequently: true});
@@ -33,34 +30,6 @@ LOW_CONTRAST = """() => {
     return Math.max(ratio, 1 / ratio) < 4.5;
   }).map((node) => node.outerHTML);
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*FLAGS.split(), "--disable-sync"])
-
-
-@pytest.fixture
-def open_page(browser, server):
-    contexts, trouble = [], []
-
-    def opened(**settings):
-        contexts.append(browser.new_context(base_url=server.url, **settings))
-        page = contexts[-1].new_page()
-        page.on("request", lambda sent: sent.url.startswith(f"{server.url}/") or trouble.append(sent.url))
-        page.on("console", lambda line: "Content Security Policy" in line.text and trouble.append(line.text))
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.goto(server.login_link("approver", "ada"))
-        page.trouble = trouble
-        return page
-
-    yield opened
-    for context in contexts:
-        context.close()
-    assert not trouble
 
 
 def test_the_watch_for_violations_works(open_page):
