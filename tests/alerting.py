@@ -5,6 +5,7 @@ import email.policy
 import json
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -28,10 +29,11 @@ class Receiver:
 
 
 class Webhook(Receiver):
-    def __init__(self):
+    def __init__(self, tls=None):
         self.port, self.status, self.requests, self.refused, self._server = free_port(), 200, [], 0, None
+        self.seconds, self._tls = 0.0, tls
         self.address = f"127.0.0.1:{self.port}"
-        self.url = f"json://{self.address}/hook"
+        self.url = f"json{'s' if tls else ''}://{self.address}/hook"
 
     def start(self):
         hook = self
@@ -43,6 +45,7 @@ class Webhook(Receiver):
                     hook.requests.append((self.path, body))
                 else:
                     hook.refused += 1
+                time.sleep(hook.seconds)
                 self.answer(status)
 
             def do_GET(self):
@@ -59,6 +62,8 @@ class Webhook(Receiver):
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def stop(self):
@@ -79,8 +84,8 @@ class Webhook(Receiver):
 
 
 class Mailbox(Receiver):
-    def __init__(self):
-        self.port, self.mail, self._controller = free_port(), [], None
+    def __init__(self, **settings):
+        self.port, self.mail, self._controller, self._settings = free_port(), [], None, settings
         self.url = f"mailto://127.0.0.1:{self.port}?from=guard@example.com&to=oncall@example.com"
 
     async def handle_DATA(self, server, session, envelope):
@@ -89,7 +94,9 @@ class Mailbox(Receiver):
 
     def start(self):
         controller = pytest.importorskip("aiosmtpd.controller", reason="needs aiosmtpd")
-        self._controller = controller.Controller(self, "127.0.0.1", self.port, server_hostname="mail.example")
+        self._controller = controller.Controller(
+            self, "127.0.0.1", self.port, server_hostname="mail.example", **self._settings
+        )
         self._controller.start()
 
     def stop(self):

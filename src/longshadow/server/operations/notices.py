@@ -1,6 +1,7 @@
 """One message to one destination, through apprise, with agents' text unable to act there."""
 
 import re
+import time
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
@@ -13,6 +14,7 @@ from longshadow.store.server.alerts import Severity
 if TYPE_CHECKING:
     from apprise import NotifyBase
 
+ANSWER_SECONDS = 60.0
 # Apprise escapes for the formats it knows, but leaves @channel, bare links and =?encoded?= subjects as they are.
 _LOOK_ALIKES = str.maketrans('<>@[]*`~|="', "‹›＠［］∗ʼ∼∣＝ʺ")
 _EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
@@ -37,6 +39,7 @@ def inert(text: str, limit: int = 200) -> str:
 
 def destination(url: str) -> "NotifyBase | None":
     from apprise import Apprise, AppriseAsset
+    from apprise.plugins.email import NotifyEmail
 
     # With a service timeout, apprise sends from one small pool, which a few dead routes would fill. Its sockets time
     # out by themselves. A redirect would turn the POST into a GET, whose success would pass for delivery.
@@ -48,7 +51,16 @@ def destination(url: str) -> "NotifyBase | None":
     if service is None or not service.enabled:
         return None
     service.optional = False  # or a failure would count as sent
+    # A receiver that answers after we gave up has the notice, and would get it again. Apprise waits for 4 seconds.
+    # It keeps the URL's own `rto` and `cto` on the instance, and times every step of SMTP by the latter.
+    for limit in ("socket_read_timeout", *(["socket_connect_timeout"] if isinstance(service, NotifyEmail) else [])):
+        vars(service).setdefault(limit, ANSWER_SECONDS)
     return service
+
+
+def patience(url: str) -> float:
+    """How long one try may wait for the receiver."""
+    return sum(service.request_timeout) if (service := destination(url)) else 0.0
 
 
 def send(url: str, notice: Notice) -> str:
@@ -62,10 +74,13 @@ def send(url: str, notice: Notice) -> str:
         service.payload_extras["alert"] = notice.fields
     kind = NotifyType.FAILURE if notice.severity is Severity.RED else NotifyType.WARNING
     kind = NotifyType.SUCCESS if notice.is_recovery else kind
+    began = time.monotonic()
     with Apprise(service).notify(notice.body, notice.title, kind, body_format=NotifyFormat.TEXT) as result:
         if result:
             return ""
         reason = " ".join(entry.message for entry in result.logs()) or "no reason given"
+    if time.monotonic() - began >= (seconds := service.socket_read_timeout):
+        return f"it did not answer in {seconds:g} s, and may get the notice twice. Its URL's rto=SECONDS sets that"
     # Any part of the URL but its scheme may be the secret.
     parts = [part for part in re.split(r"[:/@?&=]", url)[1:] if len(part) > 5]
     return clipped(redact(reason, [*parts, *map(unquote, parts)]), 300)

@@ -15,14 +15,14 @@ from msgspec import msgpack
 from longshadow.core.model.errors import StoreError
 from longshadow.server.operations.alerts import Alerts
 from longshadow.server.operations.config import Event, Route
-from longshadow.server.operations.notices import Notice, send
+from longshadow.server.operations.notices import Notice, patience, send
 from longshadow.store.database import Database
 from longshadow.store.server import outbox
 from longshadow.store.server.alerts import Details, StoredAlert
 from longshadow.store.server.tallies import HOUR
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1.0, 300.0
-CLAIM_SECONDS = 120.0
+CLAIM_SECONDS = 60.0
 GIVE_UP_SECONDS = 72 * HOUR
 STORE_DOWN_SECONDS = 30.0
 _CLOSE_SECONDS = 5.0
@@ -82,8 +82,9 @@ class Outbox:
                     return
 
     def _deliver_next(self, name: str, route: Route) -> bool:
+        seconds = CLAIM_SECONDS + patience(route.url)  # or another replica would send it while this one waits
         with self._database.transaction() as connection:
-            queued = outbox.claim_next(connection, name, route.tenant, now := time.time(), now + CLAIM_SECONDS)
+            queued = outbox.claim_next(connection, name, route.tenant, now := time.time(), now + seconds)
         if queued is None:
             return False
         is_sent = _sent(name, route, msgpack.decode(queued.body, type=Notice))
