@@ -20,6 +20,8 @@ def alerts_page(visit: TheVisit, page: PageNumber = 1) -> Response:
 
 @router.post("/alerts/undo")
 def undo(service: TheService, token: Approver, id: str) -> Response:
-    if undo_playbooks(service, token.tenant, id, token.name) is None:
+    if (alert := undo_playbooks(service, token.tenant, id, token.name)) is None:
         raise missing("alert")
-    return see(url("/alerts", done="undone"))
+    # One that began while it was being cancelled is in force, and the page shows that.
+    is_whole = not any(run.is_outlasted or run.can_undo or run.state == "running" for run in alert.runs)
+    return see(url("/alerts", done="undone" if is_whole else "outlasted"))

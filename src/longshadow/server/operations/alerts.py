@@ -6,28 +6,19 @@ from urllib.parse import urlencode
 
 from msgspec import Struct, msgpack
 
-from longshadow.server.operations.config import Action, Config, Event
+from longshadow.server.operations.aftermath import Aftermath, PlaybookRun
+from longshadow.server.operations.config import Config, Event, Playbook
 from longshadow.server.operations.notices import Notice, inert
 from longshadow.store.database import Connection, Database
 from longshadow.store.server import alerts, outbox, playbook_runs
 from longshadow.store.server.alerts import Details, Severity, StoredAlert
-from longshadow.store.server.playbook_runs import Run, State
 
 FLOOD_OF_AGENT, FLOOD_OF_TENANT, FLOOD_SECONDS = 20, 100, 600
-IN_FORCE = (State.WAITING, State.DONE, State.FAILED)
-"""A run that failed may have done part of its work."""
+NOW = " Now: "
+"""In a watch's detail, what comes before its figures."""
 _LONGEST_LINKED_ID = 200
 _LEFT_BY_URLENCODE = str.maketrans({"_": "%5F", "~": "%7E", ".": "%2E"})
 """A chat may take these for markup, or for a link within ours."""
-
-
-class PlaybookRun(Struct, frozen=True):
-    playbook: str
-    action: Action
-    state: State
-    outcome: str
-    undone_by: str
-    can_undo: bool
 
 
 class Alert(Struct, frozen=True):
@@ -57,6 +48,8 @@ class NewAlert(Struct):
     details: Details
     agent: str = ""
     session: int = 0
+    is_worse: bool = False
+    """Than the open alert with this cause last was."""
 
 
 class Alerts:
@@ -67,14 +60,32 @@ class Alerts:
         """`counts` is false where the cause goes on, rather than happening again."""
         for alert in alerts.held(connection, tenant=new.tenant, cause=new.cause):
             alert.seen, alert.repeats = max(alert.seen, now), alert.repeats + counts
-            if new.severity.rank > alert.severity.rank:
-                alert.severity, alert.details.detail = new.severity, new.details.detail
-                self._announce(connection, alert, now)
+            self._worsen(connection, alert, new, now)
             return alerts.save(connection, alert)
         where = (os.urandom(8).hex(), new.tenant, new.session, new.cause, new.source, new.agent)
         alert = StoredAlert(*where, new.severity, now, now, None, 1, new.details)
         self._announce(connection, alert, now)
         return alerts.add(connection, alert)
+
+    def _worsen(self, connection: Connection, alert: StoredAlert, new: NewAlert, now: float) -> None:
+        """An undo answers the breach as it then was. One that grows, or comes back, sets its playbooks off again."""
+        is_news = new.severity.rank > alert.severity.rank
+        for name in self._due(alert, new.severity) if new.is_worse else ():
+            is_news |= playbook_runs.renew(connection, alert.id, name, now)
+        alert.details.breach = new.details.breach
+        if is_news:
+            alert.severity = max(alert.severity, new.severity, key=lambda severity: severity.rank)
+            alert.details.detail, alert.details.undone_at = new.details.detail, {}
+            self._announce(connection, alert, now)
+
+    def _due(self, alert: StoredAlert, severity: Severity) -> dict[str, Playbook]:
+        return {
+            name: each
+            for name, each in self.config.playbooks.items()
+            if each.when == alert.source
+            and severity.rank >= each.severity.rank
+            and each.covers(alert.tenant, alert.agent)
+        }
 
     def end(self, connection: Connection, held: list[StoredAlert], ending: str, now: float) -> None:
         """With no `ending`, nobody is told."""
@@ -85,10 +96,8 @@ class Alerts:
             alerts.save(connection, alert)
 
     def _announce(self, connection: Connection, alert: StoredAlert, now: float) -> None:
-        for name, playbook in self.config.playbooks.items():
-            is_due = playbook.when == alert.source and alert.severity.rank >= playbook.severity.rank
-            if is_due and playbook.covers(alert.tenant, alert.agent):
-                playbook_runs.add(connection, alert, name, str(playbook.do), now)
+        for name, playbook in self._due(alert, alert.severity).items():
+            playbook_runs.add(connection, alert, name, str(playbook.do), now)
         room = _room(connection, alert, now)
         if room <= 0 and not alert.details.told:
             return
@@ -135,17 +144,19 @@ def _queue(connection: Connection, alert: StoredAlert, notice: Notice, now: floa
     outbox.add(connection, alert, alert.details.told, msgpack.encode(notice), now)
 
 
-def shown(connection: Connection, alert: StoredAlert) -> Alert:
-    runs = list(map(_run, playbook_runs.of_alert(connection, alert.id)))
+def shown(connection: Connection, aftermath: Aftermath, alert: StoredAlert) -> Alert:
+    runs = [aftermath.of(alert, run) for run in playbook_runs.of_alert(connection, alert.id)]
     details, undelivered = alert.details, outbox.count_of(connection, alert.id)
-    what = (alert.id, alert.source, alert.severity, details.title, details.detail, alert.agent, details.session)
+    what = (alert.id, alert.source, alert.severity, details.title, _detail(alert), alert.agent, details.session)
     return Alert(*what, alert.opened, alert.seen, alert.ended, details.ending, alert.repeats, undelivered, runs)
 
 
-def _run(run: Run) -> PlaybookRun:
-    action, state = Action(run.action), State(run.state)
-    can_undo = state is State.PENDING or (action is not Action.RESTART and state in IN_FORCE)
-    return PlaybookRun(run.playbook, action, state, run.outcome, run.undone_by, can_undo)
+def _detail(alert: StoredAlert) -> str:
+    """A watch's is written when it trips, and its figures do not stay those of now."""
+    detail, latest = alert.details.detail, alert.details.breach.figures
+    if not latest or (detail.endswith(f"{NOW}{latest}.") and not alert.ended):
+        return detail
+    return detail.replace(NOW, " When it tripped: ") + ("" if alert.ended else f"{NOW}{latest}.")
 
 
 def recent_alerts(database: Database, tenant: str, limit: int = 100, *, only_open: bool = False) -> list[Alert]:
@@ -154,4 +165,5 @@ def recent_alerts(database: Database, tenant: str, limit: int = 100, *, only_ope
         found = alerts.newest(connection, tenant, limit, ended=False)
         if not only_open:
             found += alerts.newest(connection, tenant, limit - len(found), ended=True)
-        return [shown(connection, alert) for alert in found]
+        aftermath = Aftermath(database, connection, tenant)
+        return [shown(connection, aftermath, alert) for alert in found]

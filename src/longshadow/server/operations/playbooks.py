@@ -18,7 +18,8 @@ from longshadow.runtime import notify
 from longshadow.runtime.engine import Engine, Identity
 from longshadow.runtime.review.follow import existing
 from longshadow.server.operations import orders
-from longshadow.server.operations.alerts import IN_FORCE, Alert, Alerts, NewAlert, shown
+from longshadow.server.operations.aftermath import Aftermath
+from longshadow.server.operations.alerts import Alert, Alerts, NewAlert, shown
 from longshadow.server.operations.config import Action, Event, Playbook
 from longshadow.server.operations.events import LONGEST_TOOL
 from longshadow.server.operations.outbox import Threads
@@ -29,6 +30,7 @@ from longshadow.store.server.playbook_runs import Run, State
 
 CLAIM_SECONDS = 120.0
 _MOST_HOOKS = 8
+_HAS_RUN = (State.WAITING, State.DONE, State.FAILED)
 _log = logging.getLogger("longshadow.alerts")
 
 
@@ -182,7 +184,9 @@ def undo_playbooks(service: Service, tenant: str, alert_id: str, by: str) -> Ale
         alert = alerts.named(connection, alert_id) if alert_id.isprintable() else None
         if alert is None or alert.tenant != tenant:
             return None
-        runs = [run for run in shown(connection, alert).runs if run.can_undo]
+        # One that was lifted after the page was drawn is as good as undone, so that is no error.
+        found = shown(connection, Aftermath(database, connection, tenant), alert)
+        runs = [run for run in found.runs if run.can_undo or run.state is State.LIFTED]
     if not runs:
         raise ApprovalError("there is nothing to undo: no playbook of this alert is in force, or one is still running")
     for run in runs:
@@ -195,8 +199,11 @@ def undo_playbooks(service: Service, tenant: str, alert_id: str, by: str) -> Ale
             orders.lift(service.engine, alert, run.playbook, by)
         with database.transaction() as connection:
             # One that waited may have finished meanwhile. One that had not begun may have, and is then in force.
-            was = (State.PENDING,) if run.state is State.PENDING else IN_FORCE
+            was = (State.PENDING,) if run.state is State.PENDING else _HAS_RUN
             undone = {"state": State.UNDONE, "undone_by": by, "outcome": orders.once_undone(run.outcome)}
             playbook_runs.change(connection, alert.id, run.playbook, was, **undone)
-    with database.transaction(write=False) as connection:
-        return shown(connection, alert)
+    with database.transaction() as connection:
+        for still_open in alerts.held(connection, id=alert.id):
+            still_open.details.undone_at = still_open.details.breach.values
+            alerts.save(connection, still_open)
+        return shown(connection, Aftermath(database, connection, tenant), alert)

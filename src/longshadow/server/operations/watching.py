@@ -6,16 +6,28 @@ from collections.abc import Mapping
 
 from longshadow.assess.thresholds import Measure, Threshold
 from longshadow.server.operations import measures
-from longshadow.server.operations.alerts import Alerts, NewAlert
+from longshadow.server.operations.alerts import NOW, Alerts, NewAlert
 from longshadow.server.operations.config import EVERY_TENANT, Event, Watch
 from longshadow.store.database import Connection, Database
 from longshadow.store.server import heartbeats, jobs
-from longshadow.store.server.alerts import Details, Severity, held, held_answered, held_unseen, mark_seen, open_of
+from longshadow.store.server.alerts import (
+    Breach,
+    Details,
+    Severity,
+    StoredAlert,
+    held,
+    held_answered,
+    held_unseen,
+    mark_seen,
+    open_of,
+    save,
+)
 from longshadow.store.server.tallies import HOUR, MINUTE
 
 ROUND_SECONDS = 10
 _OUTAGE_SECONDS = 4 * ROUND_SECONDS
 _BAD_FILE_SECONDS = 60
+_WORSE_BY = 0.5
 
 
 def watch(database: Database, alerts: Alerts, now: float | None = None) -> None:
@@ -42,19 +54,28 @@ def _judge(database: Database, alerts: Alerts, name: str, watch: Watch, tenant: 
         windows.read(connection, tenant)
         opened = {alert.agent: alert for alert in open_of(connection, tenant, name)}
     tripped, endings, lasting = [], {}, []
+    changed: dict[str, Breach] = {}
     for agent in sorted({*windows.agents, *opened, *((watch.agents or ()) if watch.tenant == tenant else ())}):
-        found = windows.of(agent)
-        if watch.covers(tenant, agent) and (severity := _severity(threshold, found)):
-            if agent in opened and severity.rank <= opened[agent].severity.rank:
-                lasting.append(opened[agent].id)
-                continue
-            details = Details(f"The watch {name} was tripped", f"{threshold.text}. Now: {_latest(found)}.")
-            tripped.append(NewAlert(tenant, name, f"watch:{name}:{agent}", severity, details, agent))
-        elif agent in opened and now - opened[agent].seen >= alerts.config.calm_minutes * MINUTE:
-            is_measured = watch.covers(tenant, agent) and not any(math.isnan(_last(m)) for m in found.values())
-            endings[opened[agent].id] = f"Recovered: {_latest(found)}." if is_measured else "It is no longer measured."
-    if lasting:
+        found, alert = windows.of(agent), opened.get(agent)
+        severity = _severity(threshold, found) if watch.covers(tenant, agent) else None
+        if not (severity or alert):
+            continue
+        values = {metric: last for metric, measure in found.items() if not math.isnan(last := _last(measure))}
+        breach = Breach(severity, _latest(found), values)
+        if severity and (alert is None or _is_worse(alert, breach, threshold, found)):
+            details = Details(
+                f"The watch {name} was tripped", f"{threshold.text}.{NOW}{breach.figures}.", breach=breach
+            )
+            tripped.append(NewAlert(tenant, name, f"watch:{name}:{agent}", severity, details, agent, is_worse=True))
+        elif alert and not severity and now - alert.seen >= alerts.config.calm_minutes * MINUTE:
+            is_measured = watch.covers(tenant, agent) and len(values) == len(found)
+            endings[alert.id] = f"Recovered: {breach.figures}." if is_measured else "It is no longer measured."
+        elif alert:
+            lasting += [alert.id] if severity else []
+            changed |= {alert.id: breach} if breach != alert.details.breach else {}
+    if lasting or changed:
         with database.transaction() as connection:
+            _keep_breaches(connection, tenant, name, changed)
             mark_seen(connection, lasting, now)
     # A transaction each, as checks wait for them on SQLite.
     for new in tripped:
@@ -63,6 +84,28 @@ def _judge(database: Database, alerts: Alerts, name: str, watch: Watch, tenant: 
     for id, ending in endings.items():
         with database.transaction() as connection:
             alerts.end(connection, held(connection, id=id), ending, now)
+
+
+def _is_worse(alert: StoredAlert, breach: Breach, threshold: Threshold, found: Mapping[str, Measure]) -> bool:
+    """It has come back, has turned red, or is worse by half than when its playbooks were undone."""
+    last, undone_at = alert.details.breach, alert.details.undone_at
+    before = last.severity if last.figures else alert.severity
+    if before is None or (breach.severity and breach.severity.rank > before.rank):
+        return True
+    for each in (each for condition, _ in threshold.steps for each in condition.comparisons()):
+        # Silence grows by merely going on.
+        if each.metric in undone_at and each.metric != measures.SILENCE and each.holds(found, 0):
+            then, sign = undone_at[each.metric], 1 if each.relation in ("over", "at least") else -1
+            if sign * (breach.values[each.metric] - then) > abs(then) * _WORSE_BY:
+                return True
+    return False
+
+
+def _keep_breaches(connection: Connection, tenant: str, name: str, changed: dict[str, Breach]) -> None:
+    for alert in held(connection, tenant=tenant, source=name) if changed else ():
+        if alert.id in changed:
+            alert.details.breach = changed[alert.id]
+            save(connection, alert)
 
 
 def _severity(threshold: Threshold, found: Mapping[str, Measure]) -> Severity | None:

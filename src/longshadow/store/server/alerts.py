@@ -20,6 +20,15 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
 
+class Breach(Struct, frozen=True, omit_defaults=True):
+    """How a watch found things at its last round. An alert's own severity only rises."""
+
+    severity: Severity | None = None
+    figures: str = ""
+    """In words. Empty if no round has said."""
+    values: dict[str, float] = {}
+
+
 class Details(Struct, omit_defaults=True):
     title: str
     """Our words or the operator's, never an agent's."""
@@ -33,6 +42,9 @@ class Details(Struct, omit_defaults=True):
     told: list[str] = []
     """The routes that have heard of it, and so will hear of its end."""
     notices: int = 0
+    breach: Breach = Breach()
+    undone_at: dict[str, float] = {}
+    """The breach's values when its playbooks were undone."""
 
 
 class StoredAlert(Struct):

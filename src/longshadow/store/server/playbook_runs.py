@@ -17,6 +17,8 @@ class State(StrEnum):
     DONE = "done"
     FAILED = "failed"
     UNDONE = "undone"
+    LIFTED = "lifted"
+    """By a resume or a restore. It is never stored, but read from the session or the revocation."""
 
 
 class Run(Struct, frozen=True):
@@ -38,6 +40,12 @@ def add(connection: Connection, alert: StoredAlert, playbook: str, action: str, 
         "VALUES (?, ?, ?, ?, ?, ?, 'pending', '', '', '') ON CONFLICT (alert, playbook) DO NOTHING",
         (alert.id, playbook, alert.tenant, alert.session, action, now),
     )
+
+
+def renew(connection: Connection, alert: str, playbook: str, now: float) -> bool:
+    """Have one that was undone run again. Returns whether it was."""
+    blank = {"outcome": "", "incident": "", "undone_by": ""}
+    return change(connection, alert, playbook, (State.UNDONE,), state=State.PENDING, due=now, **blank)
 
 
 def of_alert(connection: Connection, alert: str) -> list[Run]:
