@@ -70,7 +70,7 @@ def sync(
         finally:
             if (held := _holds(engine, tenant)) != holds:
                 client.post("/v1/sync", syncing.Upload(_origin(engine, tenant), holds=held), syncing.Download)
-        if peers := [peer for peer in links.recorded_in(state_folder()) if peer.link == me.name]:
+        if peers := links.to_upload(state_folder(), me.name):
             client.post("/v1/links", links.LinkReport(peers), NoneType)
     unshared = [] if download.may_revoke else sorted(own - set(download.revoked))
     return Synced(revoked, restored, policy, list(map(_in_words, orders)), unshared)

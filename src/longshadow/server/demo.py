@@ -168,10 +168,11 @@ def _exchange_messages(service: Service) -> None:
         team = {name: link(name) for name in {*faults, *(name for senders in faults.values() for name in senders)}}
         for receiver, senders in faults.items():
             for sender, faulty in senders.items():
-                for east in [0.5] * 8 * len(sender) + [0.9] * faulty:
+                session = service.guard.session(f"{receiver}-inbox", agent=receiver)
+                for number, east in enumerate([0.5] * 8 * len(sender) + [0.9] * faulty):
                     data = team[sender].seal({"east": east, "west": 0.5}, to=receiver, channel="load")
                     with suppress(LinkError):
-                        team[receiver].open(data, channel="load")
+                        team[receiver].open(data, channel="load", session=None if number else session)
             links.report(service.database, "", team[receiver].health().values())
 
 

@@ -1,15 +1,20 @@
 """Events, kept in rings of fixed size, and the reading side of the store."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from longshadow.core.model.peer_health import Health
 from longshadow.store.database import Connection
+from longshadow.store.rows import column
 
 SLOTS = 1000
 MESSAGES_BEFORE = 10
+LATELY = 100
+_MOST_STRANGERS = 20
 _DETAIL_CHARS = 500
 _COUNT = "INSERT INTO counts (link, shelf, kind, count) VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
 
@@ -60,6 +65,14 @@ class PeerHealth(Struct, frozen=True):
     arrived: int
     failed: int
     last_heard: float
+    refused: int = 0
+    """Of the link's last `SLOTS` refusals that anyone could have caused, those of messages in this peer's name."""
+    refused_share: float = 0.0
+    """Of the last `LATELY` messages in its name."""
+    failure: str = ""
+    """Why its latest message failed."""
+    refusal: str = ""
+    """Why the latest of the `refused` was."""
 
 
 def clipped(detail: str) -> str:
@@ -96,13 +109,46 @@ def unproven_counts(connection: Connection, link: str | None) -> dict[str, dict[
     return counts
 
 
-def peers(connection: Connection, link: str | None, now: float) -> Iterator[PeerHealth]:
-    query = "SELECT link, name, arrived, failed, health FROM peers WHERE ?1 IS NULL OR link = ?1 ORDER BY 1, 2"
-    for own, name, arrived, failed, packed in connection.execute(query, (link,)).fetchall():
-        health = msgpack.decode(packed, type=Health)
-        yield PeerHealth(
-            own, name, health.trust_at(now), health.breaker(now), health.pressure, arrived, failed, health.updated
-        )
+def peers(connection: Connection, link: str | None, now: float, *, strangers: bool = False) -> Iterator[PeerHealth]:
+    """With `strangers`, also the names most often claimed by refused messages, from which none has arrived."""
+    failures: dict[tuple[str, str], str] = {}
+    refusals: dict[tuple[str, str], list[Event]] = defaultdict(list)
+    for event in events(connection, link):
+        if event.shelf is Shelf.UNPROVEN and event.sender:
+            refusals[event.link, event.sender].append(event)
+        elif event.shelf is Shelf.PEER and not event.kind.startswith("breaker-"):
+            failures[event.link, event.sender] = _cause(event)
+    query = "SELECT number, link, name, arrived, failed, health FROM peers WHERE ?1 IS NULL OR link = ?1 ORDER BY 2, 3"
+    for number, own, name, arrived, failed, packed in connection.execute(query, (link,)).fetchall():
+        health, refused = msgpack.decode(packed, type=Health), refusals.pop((own, name), [])
+        figures = (health.trust_at(now), health.breaker(now), health.pressure, arrived, failed, health.updated)
+        share, refusal = (_share(connection, number, refused), _cause(refused[-1])) if refused else (0.0, "")
+        yield PeerHealth(own, name, *figures, len(refused), share, failures.get((own, name), ""), refusal)
+    unheard = sorted(refusals.items(), key=lambda pair: -len(pair[1])) if strangers else []
+    for names, refused in unheard[:_MOST_STRANGERS]:
+        yield PeerHealth(*names, 1.0, "closed", "normal", 0, 0, 0.0, len(refused), 1.0, refusal=_cause(refused[-1]))
+
+
+def _cause(event: Event) -> str:
+    return f"{event.detail} ({event.kind})"
+
+
+def without_payloads(health: PeerHealth) -> PeerHealth:
+    """To leave the machine. What follows a colon in a cause is an exception's text, which may quote the payload."""
+
+    def cut(cause: str) -> str:
+        start, colon, _ = cause.partition(": ")
+        return f"{start} ({cause.rpartition('(')[2]}" if colon else cause
+
+    return replace(health, failure=cut(health.failure), refusal=cut(health.refusal))
+
+
+def _share(connection: Connection, peer: int, refused: list[Event]) -> float:
+    arrivals = column(
+        connection, "SELECT received FROM messages WHERE peer = ? ORDER BY time DESC LIMIT ?", peer, LATELY
+    )
+    latest = sorted([*((time, False) for time in arrivals), *((event.time, True) for event in refused)])[-LATELY:]
+    return sum(is_refused for _, is_refused in latest) / len(latest)
 
 
 def messages_before(connection: Connection, link: str, time: float, count: int) -> list[Arrival]:

@@ -14,7 +14,7 @@ from longshadow.store.links.journal import PeerHealth
 from longshadow.store.links.schema import open_store
 
 MOST_PEERS = 1000
-_LONGEST_NAME, _LATEST_TIME = 200, 2**35
+_LONGEST_NAME, _LONGEST_CAUSE, _LATEST_TIME = 200, 600, 2**35
 
 
 class LinkReport(Struct, forbid_unknown_fields=True):
@@ -26,8 +26,11 @@ class LinkReport(Struct, forbid_unknown_fields=True):
                 raise ValueError(f"a name has 1 to {_LONGEST_NAME} characters")
             if peer.breaker not in ("closed", "open", "probing"):
                 raise ValueError("a breaker is closed, open or probing")
-            counts_hold = all(0 <= count < 2**53 for count in (peer.arrived, peer.failed))
-            if not (counts_hold and 0 <= peer.trust <= 1 and 0 <= peer.last_heard < _LATEST_TIME):
+            counts_hold = all(0 <= count < 2**53 for count in (peer.arrived, peer.failed, peer.refused))
+            shares_hold = 0 <= peer.trust <= 1 and 0 <= peer.refused_share <= 1
+            if max(len(peer.failure), len(peer.refusal)) > _LONGEST_CAUSE:
+                raise ValueError(f"a cause has at most {_LONGEST_CAUSE} characters")
+            if not (counts_hold and shares_hold and 0 <= peer.last_heard < _LATEST_TIME):
                 raise ValueError("a trust, a count or a time is out of range")
 
 
@@ -60,11 +63,18 @@ def reported(database: Database, tenant: str) -> list[ReportedLink]:
     return [latest[names] for names in sorted(latest)]
 
 
-def recorded_in(folder: str) -> list[PeerHealth]:
+def to_upload(folder: str, link: str) -> list[PeerHealth]:
+    """Anyone can claim a name, so none may make the report too long to be taken."""
+    own = [peer for peer in recorded_in(folder, link) if len(peer.peer) <= _LONGEST_NAME]
+    strangers = [peer for peer in own if not peer.arrived][: max(0, MOST_PEERS - sum(bool(p.arrived) for p in own))]
+    return [journal.without_payloads(peer) for peer in own if peer.arrived or peer in strangers]
+
+
+def recorded_in(folder: str, link: str | None = None) -> list[PeerHealth]:
     if not os.path.isfile(path := os.path.join(folder, "links.db")):
         return []
     with closing(open_store(path)) as store, store.transaction(write=False) as connection:
-        return list(journal.peers(connection, None, time.time()))
+        return list(journal.peers(connection, link, time.time(), strangers=True))
 
 
 def forget(database: Database, before: float) -> None:
