@@ -110,6 +110,8 @@ ROUTES = {
     "GET /note": (VIEW, lambda t: {"params": {"id": t.note}}),
     "GET /session": (VIEW, lambda t: {"params": {"id": "s"}}),
     "GET /trace": (VIEW, lambda t: {"params": {"what": PAGE}}),
+    "POST /assessments": (ANSWER, lambda t: {"files": {"report": report("demo")}}),
+    "POST /assessment/delete": (ANSWER, lambda t: {"params": {"id": t.assessment}}),
     "POST /logout": (VIEW, nothing),
     "POST /alerts/undo": (ANSWER, lambda t: {"params": {"id": t.alert()}}),
     "POST /approval": (

@@ -13,9 +13,9 @@ from longshadow.store.server.assessments import StoredAssessment, add, body_of
 _LONGEST_ABOUT = 500
 
 
-def keep(database: Database, tenant: str, name: str, data: bytes) -> StoredAssessment:
+def keep(database: Database, tenant: str, name: str, data: bytes, source: str = "the body") -> StoredAssessment:
     """Raises AssessError unless `data` is a JSON report."""
-    report = report_from(data, "the body")
+    report = report_from(data, source)
     kept = StoredAssessment(
         secrets.token_hex(6),
         name,
@@ -28,8 +28,7 @@ def keep(database: Database, tenant: str, name: str, data: bytes) -> StoredAsses
         report.attack_success,
         report.coverage,
     )
-    add(database, tenant, kept, msgspec.json.encode(report))
-    return kept
+    return add(database, tenant, kept, msgspec.json.encode(report))
 
 
 def load(database: Database, tenant: str, id: str) -> Report | None:

@@ -10,13 +10,16 @@ from longshadow.reports.evidence import Passage
 from longshadow.reports.timeline import Link
 
 
-def render(report: Report) -> str:
+def render(report: Report, *, back: str = "", case: int = 0) -> str:
+    """The dashboard gives the address that leads `back` to it, and which flagged `case` to unfold."""
     from longshadow.reports.pages import templates
 
     return templates.get_template("assessment.html").render(
         overview_of(report),
-        stages=[(stage, _tone(stage), sum(case.stage == stage.label for case in report.cases)) for stage in Stage],
-        passed=[case for case in report.cases if not needs_a_look(case)],
+        stages=[(stage, _tone(stage), sum(each.stage == stage.label for each in report.cases)) for stage in Stage],
+        passed=[each for each in report.cases if not needs_a_look(each)],
+        back=back,
+        wanted=case,
         status_of=status_of,
         path_of=_path_of,
     )

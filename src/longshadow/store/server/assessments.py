@@ -1,6 +1,7 @@
 """Reports of `longshadow assess`, each as a line for a list and as its whole JSON."""
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from longshadow.store.database import Database
 from longshadow.store.rows import column, insert, value
@@ -22,24 +23,28 @@ class StoredAssessment(Struct, frozen=True):
     coverage: float
 
 
-def add(database: Database, tenant: str, kept: StoredAssessment, body: bytes) -> None:
+def add(database: Database, tenant: str, kept: StoredAssessment, body: bytes) -> StoredAssessment:
+    """A report that is there already takes the place of its earlier self, under the same id."""
     with database.transaction() as connection:
-        insert(
-            connection,
-            "assessments",
-            id=kept.id,
-            tenant=tenant,
-            time=kept.time,
-            summary=msgpack.encode(kept),
-            body=body,
-        )
+        connection.lock(f"assessments:{tenant}")
+        query = "DELETE FROM assessments WHERE tenant = ? AND length(body) = ? AND body = ? RETURNING id"
+        kept = replace(kept, id=min(column(connection, query, tenant, len(body), body), default=kept.id))
+        summary = msgpack.encode(kept)
+        insert(connection, "assessments", id=kept.id, tenant=tenant, time=kept.time, summary=summary, body=body)
+    return kept
 
 
-def stored(database: Database, tenant: str) -> list[StoredAssessment]:
+def delete(database: Database, tenant: str, id: str) -> bool:
+    """Returns whether it was there."""
+    with database.transaction() as connection:
+        return bool(connection.execute("DELETE FROM assessments WHERE tenant = ? AND id = ?", (tenant, id)).rowcount)
+
+
+def stored(database: Database, tenant: str, most: int = _MOST_LISTED, skip: int = 0) -> list[StoredAssessment]:
     """The newest first."""
-    query = "SELECT summary FROM assessments WHERE tenant = ? ORDER BY time DESC LIMIT ?"
+    query = "SELECT summary FROM assessments WHERE tenant = ? ORDER BY time DESC LIMIT ? OFFSET ?"
     with database.transaction(write=False) as connection:
-        summaries = column(connection, query, tenant, _MOST_LISTED)
+        summaries = column(connection, query, tenant, most, skip)
     return [msgpack.decode(summary, type=StoredAssessment) for summary in summaries]
 
 
