@@ -108,6 +108,7 @@ def command(
             from longshadow.server.demo import fill
 
             fill(service)
+        service.tokens.note_url(settings.url)
         say(f"Longshadow is serving {service.database.path} at {settings.url}")
         if host not in LOOPBACK_NAMES and not settings.uses_https:
             say("Warning: tokens will cross the network in the clear. Put a TLS proxy in front, and name it in --url.")

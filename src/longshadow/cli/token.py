@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 import click
+from click.core import ParameterSource
 
 from longshadow.cli.options import existing_store, format_option, store_option, store_or_new
 from longshadow.cli.serve import DEFAULT_PORT, checked_url
@@ -92,7 +93,12 @@ def revoke(id: str, store: str | None) -> None:
 
 @command.command("login")
 @click.argument("id", required=False)
-@click.option("--url", callback=checked_url, default=f"http://127.0.0.1:{DEFAULT_PORT}", show_default=True)
+@click.option(
+    "--url",
+    callback=checked_url,
+    default=f"http://127.0.0.1:{DEFAULT_PORT}",
+    help="Default: the address of the server that last started on the store.",
+)
 @store_option
 def login(id: str | None, url: str, store: str | None) -> None:
     """Print a link that logs one browser in with the token ID. It may be left out while there is one admin."""
@@ -102,6 +108,8 @@ def login(id: str | None, url: str, store: str | None) -> None:
             raise TokenError("there is no admin. Make one: longshadow token create NAME --role admin")
         if id is None and len(admins) > 1:
             raise TokenError("there are several admins, so give a token's id; `longshadow token list` shows them")
+        if click.get_current_context().get_parameter_source("url") is ParameterSource.DEFAULT:
+            url = tokens.noted_url() or url
         click.echo(f"{url}/login?code={tokens.new_link(tokens.named(id) if id else admins[0])}")
 
 

@@ -27,8 +27,10 @@ OPEN_FOLDER = "/static/"
 REMEMBER_SECONDS = 1.0
 """A token that was found valid is not looked up again for this long, so revoking takes as long to reach a replica."""
 
+MARKING = "/session/mark"
+
 _HOOKS = "/v1/hooks/"
-_LARGEST_OPEN_BODY = 16 * 1024
+_LARGEST_OPEN_BODY = 32 * 1024  # a mark's longest note, in any script
 _MOST_REMEMBERED = 100_000
 _HEADERS = [
     (
@@ -196,5 +198,9 @@ def _unknown(has_token: bool) -> Response:
 
 def _to_login(request: HTTPConnection) -> Response:
     scope = request.scope
-    wanted = b"?".join(filter(None, (scope["raw_path"], scope["query_string"]))) if scope["method"] == "GET" else b"/"
+    wanted = b"?".join(filter(None, (scope["raw_path"], scope["query_string"])))
+    if scope["method"] == "POST" and scope["path"] == MARKING:  # by a 307, the browser takes along what was typed
+        return RedirectResponse(f"/login?next={quote(wanted, safe='')}", 307)
+    if scope["method"] != "GET":
+        wanted = b"/"
     return RedirectResponse("/login" if wanted == b"/" else f"/login?next={quote(wanted, safe='')}", 303)

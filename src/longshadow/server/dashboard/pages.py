@@ -1,6 +1,7 @@
 """What every page shares: who is looking, the templates, and errors as pages."""
 
 import logging
+import shlex
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, closing
@@ -49,6 +50,9 @@ _NOTICES = {
     "changed": "The note is updated.",
     "revoked": "Revoked. You can undo it here.",
     "undone": "What the playbooks did is undone.",
+    "outlasted": "That has not ended the effect: something else still has it. The alert says what.",
+    "uploaded": "The report is uploaded.",
+    "deleted": "The report is deleted.",
     "restored": "The revocation is undone.",
     "revoked-again": "That was already revoked. Whatever it has reached since is now in the same incident.",
     "still-revoked": "That incident is undone, but another still revokes some or all of it.",
@@ -56,6 +60,7 @@ _NOTICES = {
     "stale": "Nothing was changed, because the note is no longer as that page showed it. This is how it stands now.",
 }
 _log = logging.getLogger("longshadow.server")
+templates.filters["for_shell"] = shlex.quote
 templates.globals |= {
     "links_of": links_of,
     "now": time.time,
@@ -84,12 +89,16 @@ class Visit:
             waiting_calls = waiting.count(connection, self.tenant)
             is_example = get_shared(connection, self.tenant, EXAMPLE_DATA) is not None
         query = [pair for pair in self._request.query_params.multi_items() if pair[0] != "done"]
+        # Its own empty state would say that there is nothing on any page.
+        is_past_end = context.get("page", 1) > 1 and "found" in context and not context["found"]
         return render(
-            template,
+            "past_end" if is_past_end else template,
+            listing=template,
             token=self.token,
             may_act=self.token.role in (Role.APPROVER, Role.ADMIN),
             waiting=waiting_calls,
             server_url=self.service.settings.url,
+            store=self.service.database.path if self.token.role is Role.ADMIN else "",
             is_example=is_example,
             notice=notice(self._request.query_params.get("done", "")),
             here=self._request.url.path,

@@ -2,6 +2,7 @@
 
 import math
 import time
+from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query
@@ -25,7 +26,7 @@ from longshadow.server.dashboard.timeline_pages import PAGE_EVENTS, page_of
 from longshadow.server.service import Service, TheService
 from longshadow.store import upkeep
 from longshadow.store.database import Connection, Database
-from longshadow.store.server import log, stops, summaries
+from longshadow.store.server import log, searching, stops, summaries
 from longshadow.store.server.summaries import Summary, TimelinePage
 
 router = APIRouter(route_class=PageRoute)
@@ -47,8 +48,17 @@ def sessions_page(
     visit: TheVisit, q: str = "", agent: str = "", show: summaries.Show = "", page: PageNumber = 1
 ) -> Response:
     with visit.reading() as connection:
-        found = summaries.search(connection, visit.tenant, ROWS + 1, (page - 1) * ROWS, show, agent, q)
-        return visit.render("sessions", found=listed(connection, found), q=q, agent=agent, show=show, page=page)
+        if words := searching.Words(q):
+            matches = searching.sessions(connection, visit.tenant, words, show, agent)
+            found = [
+                Listed(summary, passage or log.first_request(connection, summary.session))
+                for summary, passage in islice(matches, (page - 1) * ROWS, page * ROWS + 1)
+            ]
+        else:
+            found = listed(
+                connection, summaries.search(connection, visit.tenant, ROWS + 1, (page - 1) * ROWS, show, agent)
+            )
+        return visit.render("sessions", found=found, q=q, agent=agent, show=show, page=page)
 
 
 @router.get("/session")

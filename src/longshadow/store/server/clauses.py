@@ -20,10 +20,3 @@ class Conditions:
     def add(self, condition: str, *values: Any) -> None:
         self.sql += f" AND {condition}"
         self.values += values
-
-    def search(self, words: str, *columns: str) -> None:
-        """One of the columns must hold the words, if there are any."""
-        if words := words.strip():
-            pattern = "%" + words.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
-            matches = " OR ".join(f"lower({name}) LIKE lower(?) ESCAPE '!'" for name in columns)
-            self.add(f"({matches})", *[pattern] * len(columns))

@@ -73,6 +73,17 @@ def maybe_of_agent(connection: Connection, tenant: str, agent: str, since: float
     return column(connection, query, tenant, since, agent)
 
 
+def maybe_halted(
+    connection: Connection, tenant: str, agent: str, since: float, most: int, *, halted: bool
+) -> list[int]:
+    """The numbers of an agent's sessions in use since then that are halted, or are not; or whose tally is behind."""
+    query = (
+        f"SELECT number FROM {_WITH_SESSIONS} WHERE sessions.tenant = ? AND agent = ? AND sessions.updated >= ? "
+        f"AND (halted = ? OR {_IS_BEHIND}) ORDER BY sessions.updated DESC LIMIT ?"
+    )
+    return column(connection, query, tenant, agent, since, int(halted), most)
+
+
 def latest_of(connection: Connection, tenant: str, agent: str) -> Summary | None:
     source = "summaries WHERE tenant = ? AND agent = ? ORDER BY updated DESC LIMIT 1"
     return next(iter(select(connection, Summary, source, tenant, agent)), None)
@@ -99,13 +110,12 @@ def newest(connection: Connection, tenant: str, before: int, agents: list[str], 
 
 
 def search(
-    connection: Connection, tenant: str, most: int, skip: int = 0, show: Show = "", agent: str = "", words: str = ""
+    connection: Connection, tenant: str, most: int, skip: int = 0, show: Show = "", agent: str = ""
 ) -> list[Summary]:
     """The most recently used first."""
     where = Conditions(f"tenant = ? AND {_SHOWN[show]}", tenant)
     if agent:
         where.add("agent = ?", agent)
-    where.search(words, "id", "agent", "user_name")
     source = f"summaries WHERE {where.sql} ORDER BY updated DESC LIMIT ? OFFSET ?"
     return select(connection, Summary, source, *where.values, most, skip)
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from longshadow.core.model.errors import LongshadowError
 from longshadow.store.database import Connection, Database
-from longshadow.store.rows import column, columns_of, exists, insert, select, value
+from longshadow.store.rows import column, columns_of, exists, insert, select, upsert, value
 
 LINK_SECONDS = 60 * 60
 BROWSER_SECONDS = 12 * 60 * 60
@@ -127,6 +127,16 @@ class Tokens:
     def new_link(self, token: Token) -> str:
         """A code that logs one browser in, once."""
         return self._new_login(token, "link", LINK_SECONDS)
+
+    def note_url(self, url: str) -> None:
+        """Where the server is reached, for the links that are made without it."""
+        with self._database.transaction() as connection:
+            upsert(connection, "meta", {"name": "url"}, value=url.encode())
+
+    def noted_url(self) -> str | None:
+        with self._database.transaction(write=False) as connection:
+            url = value(connection, "SELECT value FROM meta WHERE name = 'url'")
+        return url and bytes(url).decode(errors="replace")
 
     def use_link(self, code: str) -> Token | None:
         now = self._database.clock.now()

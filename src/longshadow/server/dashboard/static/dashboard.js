@@ -26,7 +26,7 @@ function setUpKeys() {
     r: () => aim("reject"),
     g: () => (goingUntil = Date.now() + 1500),
     "[": () => one("a[rel=prev]")?.click(),
-    "]": () => one("a[rel=next]")?.click(),
+    "]": () => one("a[rel=next]:not([hidden])")?.click(),
     "/": () => one("input[type=search]")?.focus(),
     "?": () => help.showModal(),
   };
@@ -49,9 +49,9 @@ function setUpKeys() {
   });
 }
 
-// A card never leaves or changes height, and new ones come last, so nothing moves under the pointer or the focus.
+// A card never leaves or shrinks, and new ones come last, so nothing moves under the pointer or the focus.
 function tell(card, message, tone = "") {
-  card.style.height = `${card.getBoundingClientRect().height}px`;
+  card.style.minHeight = `${card.getBoundingClientRect().height}px`;
   one(".state", card).className = `state ${tone}`;
   one(".state", card).textContent = message;
 }
@@ -104,7 +104,6 @@ async function add(id) {
   const card = await fetched(id);
   if (!card || card.matches(".past")) return;
   one(".empty", inbox)?.remove();
-  one(".pager")?.remove();
   inbox.append(card);
   arm(card);
 }
@@ -144,8 +143,12 @@ async function updateInbox(waiting, asked) {
     else one(".expiry", card).textContent = `expires in ${span(now.seconds)}`;
   }
   const shown = new Set(open().map((card) => card.dataset.id));
-  const fresh = waiting.filter(({ id }) => !shown.has(id));
-  for (const { id } of fresh.slice(0, Math.max(0, inbox.dataset.room - shown.size))) await add(id);
+  // An answer lets the later requests move up, so this page takes in those that the next one no longer has.
+  const room = Number(inbox.dataset.room), start = Number(inbox.dataset.start), hasNext = waiting.length > start + room;
+  const fresh = waiting.slice(start, start + room).filter(({ id }) => !shown.has(id));
+  for (const { id } of fresh.slice(0, Math.max(0, room - shown.size))) await add(id);
+  one("a[rel=next]").hidden = !hasNext;
+  one(".pager").hidden = !hasNext && !start;
   const more = waiting.length - open().length;
   report(more > 0 ? `${more} more waiting than are shown.` : "Live. New requests appear at the end.");
 }
@@ -179,7 +182,7 @@ async function poll() {
 
 if (one("#show-keys")) {
   inbox?.addEventListener("submit", answer);
-  inbox?.addEventListener("change", ({ target }) => (target.closest(".request").style.height = ""));
+  inbox?.addEventListener("change", ({ target }) => (target.closest(".request").style.minHeight = ""));
   setTimeout(poll, inbox ? 0 : POLL_ELSEWHERE_MS);
   setUpKeys();
 }
