@@ -41,7 +41,8 @@ def command(agent: str | None, before: str | None, last: int, as_json: bool, sto
     if not os.path.isfile(path) or not os.path.getsize(path):
         raise StoreError(f"there is no store of links at {path}; a link makes it when it first opens a message")
     with closing(open_store(path)) as database, database.transaction(write=False) as connection:
-        peers, events = list(journal.peers(connection, agent, time.time())), journal.events(connection, agent)
+        peers = [peer for peer in journal.with_causes(connection, agent, time.time()) if peer.arrived]
+        events = journal.events(connection, agent)
         unproven = journal.unproven_counts(connection, agent)
         arrivals = journal.messages_before(connection, agent, _moment(before), last) if agent and before else None
     if agent is not None and not peers and not events:

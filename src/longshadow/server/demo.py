@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec.structs import replace
@@ -159,10 +160,13 @@ def _exchange_messages(service: Service) -> None:
     }
     secret, channels = secrets.token_bytes(32), {"load": Channel(check=_is_sane)}
     with ExitStack() as stack:
+        folder = stack.enter_context(TemporaryDirectory(prefix="longshadow-"))
 
         def link(name: str) -> Link:
             pressure = "elevated" if name == "scheduler" else "normal"
-            made = Link(name, secret=secret, channels=channels, store=":memory:", pressure=lambda: pressure)
+            made = Link(
+                name, secret=secret, channels=channels, store=Path(folder, "links.db"), pressure=lambda: pressure
+            )
             return stack.enter_context(made)
 
         team = {name: link(name) for name in {*faults, *(name for senders in faults.values() for name in senders)}}
@@ -173,7 +177,7 @@ def _exchange_messages(service: Service) -> None:
                     data = team[sender].seal({"east": east, "west": 0.5}, to=receiver, channel="load")
                     with suppress(LinkError):
                         team[receiver].open(data, channel="load", session=None if number else session)
-            links.report(service.database, "", team[receiver].health().values())
+            links.report(service.database, "", links.recorded_in(folder, receiver))
 
 
 def _assess(service: Service) -> None:

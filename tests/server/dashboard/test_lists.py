@@ -51,6 +51,8 @@ def test_search_ignores_case_and_accents_and_finds_requests_and_stopped_calls(lo
             assert "inbox" in found(q) and "trip" not in found(q) and "elsewhere" not in found(q), q
         assert f"send_email: {PLANTED}" in found(PLANTED)
         assert "No session matches" in found("krakow overnight")
+        assert "inbox, step 2" in found(PLANTED.upper(), "/stops") and "No stop matches" in found("kraków", "/stops")
+        assert [len(person.get("/stops.csv", params={"q": q}).text.splitlines()) for q in (PLANTED, "kraków")] == [2, 1]
         assert "by the window" in found("window émilie", "/memory") and "No note matches" in found("door", "/memory")
         upkeep.erase(server.service.database, "", "inbox")
         assert "No session matches" in found(PLANTED)

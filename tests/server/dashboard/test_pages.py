@@ -96,7 +96,10 @@ def test_a_viewer_gets_no_buttons_and_may_not_post(server):
     server.tally()
     viewer, approver = logged_in(server, "viewer"), logged_in(server)
     for path in ("/approvals", "/session?id=pushy", "/stops", f"/note?id={note.id}", f"/trace?what={PAGE}"):
-        buttons = [re.findall("<button(?!>Trace<)", who.get(path).text.split("main")[-2]) for who in (viewer, approver)]
+        buttons = [
+            re.findall("<button(?!>Trace<|>Search<)", who.get(path).text.split("main")[-2])
+            for who in (viewer, approver)
+        ]
         assert not buttons[0] and buttons[1], path
     refused = answer(viewer, send().request_id)
     assert (refused.status_code, send().decision) == (403, "ask")

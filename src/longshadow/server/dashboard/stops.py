@@ -4,6 +4,7 @@ import csv
 import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Depends
@@ -19,8 +20,8 @@ from longshadow.runtime.fleet.counts import objection_in
 from longshadow.server.access import Viewer
 from longshadow.server.dashboard.pages import ROWS, PageNumber, PageRoute, TheVisit
 from longshadow.server.service import TheService
-from longshadow.store.database import Database
-from longshadow.store.server import log, stops
+from longshadow.store.database import Connection, Database
+from longshadow.store.server import log, searching, stops
 from longshadow.store.server.stops import Filter, Stop
 
 router = APIRouter(route_class=PageRoute)
@@ -36,8 +37,10 @@ class Shown(Stop):
     fate: Fate | None
 
 
-def _filter(token: Viewer, rule: str = "", agent: str = "", session: str = "", show: stops.Show = "") -> Filter:
-    return Filter(token.tenant, rule, agent, session, show)
+def _filter(
+    token: Viewer, rule: str = "", agent: str = "", session: str = "", show: stops.Show = "", q: str = ""
+) -> Filter:
+    return Filter(token.tenant, rule, agent, session, show, q.strip())
 
 
 TheFilter = Annotated[Filter, Depends(_filter)]
@@ -66,10 +69,16 @@ def _reason(stop: Stop) -> str:
     return objection.message if objection else ""
 
 
+def _find(connection: Connection, wanted: Filter, most: int, skip: int = 0, after: Stop | None = None) -> list[Stop]:
+    if wanted.words:
+        return list(islice(searching.stopped(connection, wanted, after), skip, skip + most))
+    return stops.find(connection, wanted, most, skip, after)
+
+
 @router.get("/stops")
 def stops_page(visit: TheVisit, wanted: TheFilter, page: PageNumber = 1) -> Response:
     with visit.reading() as connection:
-        found = shown(visit.database, stops.find(connection, wanted, ROWS + 1, (page - 1) * ROWS))
+        found = shown(visit.database, _find(connection, wanted, ROWS + 1, (page - 1) * ROWS))
     return visit.render("stops", found=found, wanted=wanted, page=page)
 
 
@@ -84,7 +93,7 @@ def _csv(database: Database, wanted: Filter) -> Iterator[str]:
     last = None
     while True:
         with database.transaction(write=False) as connection:
-            found = shown(database, stops.find(connection, wanted, _BATCH, after=last))
+            found = shown(database, _find(connection, wanted, _BATCH, after=last))
         if not found:
             return
         yield _lines(map(_cells, found))

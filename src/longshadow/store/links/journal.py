@@ -65,8 +65,11 @@ class PeerHealth(Struct, frozen=True):
     arrived: int
     failed: int
     last_heard: float
-    refused: int = 0
-    """Of the link's last `SLOTS` refusals that anyone could have caused, those of messages in this peer's name."""
+    refused: int | None = None
+    """Of the link's last `SLOTS` refusals that anyone could have caused, those of messages in this peer's name.
+
+    A stranger can move this, so it and the fields below are filled in only for people, by `with_causes`.
+    """
     refused_share: float = 0.0
     """Of the last `LATELY` messages in its name."""
     failure: str = ""
@@ -109,8 +112,17 @@ def unproven_counts(connection: Connection, link: str | None) -> dict[str, dict[
     return counts
 
 
-def peers(connection: Connection, link: str | None, now: float, *, strangers: bool = False) -> Iterator[PeerHealth]:
-    """With `strangers`, also the names most often claimed by refused messages, from which none has arrived."""
+def peers(connection: Connection, link: str | None, now: float) -> Iterator[PeerHealth]:
+    query = "SELECT link, name, arrived, failed, health FROM peers WHERE ?1 IS NULL OR link = ?1 ORDER BY 1, 2"
+    for own, name, arrived, failed, packed in connection.execute(query, (link,)).fetchall():
+        health = msgpack.decode(packed, type=Health)
+        yield PeerHealth(
+            own, name, health.trust_at(now), health.breaker(now), health.pressure, arrived, failed, health.updated
+        )
+
+
+def with_causes(connection: Connection, link: str | None, now: float) -> Iterator[PeerHealth]:
+    """The peers; then the names most often claimed by refused messages, from which none has arrived."""
     failures: dict[tuple[str, str], str] = {}
     refusals: dict[tuple[str, str], list[Event]] = defaultdict(list)
     for event in events(connection, link):
@@ -118,15 +130,21 @@ def peers(connection: Connection, link: str | None, now: float, *, strangers: bo
             refusals[event.link, event.sender].append(event)
         elif event.shelf is Shelf.PEER and not event.kind.startswith("breaker-"):
             failures[event.link, event.sender] = _cause(event)
-    query = "SELECT number, link, name, arrived, failed, health FROM peers WHERE ?1 IS NULL OR link = ?1 ORDER BY 2, 3"
-    for number, own, name, arrived, failed, packed in connection.execute(query, (link,)).fetchall():
-        health, refused = msgpack.decode(packed, type=Health), refusals.pop((own, name), [])
-        figures = (health.trust_at(now), health.breaker(now), health.pressure, arrived, failed, health.updated)
-        share, refusal = (_share(connection, number, refused), _cause(refused[-1])) if refused else (0.0, "")
-        yield PeerHealth(own, name, *figures, len(refused), share, failures.get((own, name), ""), refusal)
-    unheard = sorted(refusals.items(), key=lambda pair: -len(pair[1])) if strangers else []
-    for names, refused in unheard[:_MOST_STRANGERS]:
-        yield PeerHealth(*names, 1.0, "closed", "normal", 0, 0, 0.0, len(refused), 1.0, refusal=_cause(refused[-1]))
+    for peer in peers(connection, link, now):
+        peer = replace(peer, refused=0, failure=failures.get((peer.link, peer.peer), ""))
+        yield _with_refusals(connection, peer, refusals.pop((peer.link, peer.peer), []))
+    for names, refused in sorted(refusals.items(), key=lambda pair: -len(pair[1]))[:_MOST_STRANGERS]:
+        yield _with_refusals(connection, PeerHealth(*names, 1.0, "closed", "normal", 0, 0, 0.0), refused)
+
+
+def _with_refusals(connection: Connection, peer: PeerHealth, refused: list[Event]) -> PeerHealth:
+    if not refused:
+        return peer
+    source = "messages WHERE peer = (SELECT number FROM peers WHERE link = ? AND name = ?) ORDER BY time DESC LIMIT ?"
+    arrivals = column(connection, f"SELECT received FROM {source}", peer.link, peer.peer, LATELY)
+    latest = sorted([*((time, False) for time in arrivals), *((event.time, True) for event in refused)])[-LATELY:]
+    share = sum(is_refused for _, is_refused in latest) / len(latest)
+    return replace(peer, refused=len(refused), refused_share=share, refusal=_cause(refused[-1]))
 
 
 def _cause(event: Event) -> str:
@@ -141,14 +159,6 @@ def without_payloads(health: PeerHealth) -> PeerHealth:
         return f"{start} ({cause.rpartition('(')[2]}" if colon else cause
 
     return replace(health, failure=cut(health.failure), refusal=cut(health.refusal))
-
-
-def _share(connection: Connection, peer: int, refused: list[Event]) -> float:
-    arrivals = column(
-        connection, "SELECT received FROM messages WHERE peer = ? ORDER BY time DESC LIMIT ?", peer, LATELY
-    )
-    latest = sorted([*((time, False) for time in arrivals), *((event.time, True) for event in refused)])[-LATELY:]
-    return sum(is_refused for _, is_refused in latest) / len(latest)
 
 
 def messages_before(connection: Connection, link: str, time: float, count: int) -> list[Arrival]:

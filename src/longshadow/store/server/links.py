@@ -26,7 +26,7 @@ class LinkReport(Struct, forbid_unknown_fields=True):
                 raise ValueError(f"a name has 1 to {_LONGEST_NAME} characters")
             if peer.breaker not in ("closed", "open", "probing"):
                 raise ValueError("a breaker is closed, open or probing")
-            counts_hold = all(0 <= count < 2**53 for count in (peer.arrived, peer.failed, peer.refused))
+            counts_hold = all(0 <= count < 2**53 for count in (peer.arrived, peer.failed, peer.refused or 0))
             shares_hold = 0 <= peer.trust <= 1 and 0 <= peer.refused_share <= 1
             if max(len(peer.failure), len(peer.refusal)) > _LONGEST_CAUSE:
                 raise ValueError(f"a cause has at most {_LONGEST_CAUSE} characters")
@@ -74,7 +74,7 @@ def recorded_in(folder: str, link: str | None = None) -> list[PeerHealth]:
     if not os.path.isfile(path := os.path.join(folder, "links.db")):
         return []
     with closing(open_store(path)) as store, store.transaction(write=False) as connection:
-        return list(journal.peers(connection, link, time.time(), strangers=True))
+        return list(journal.with_causes(connection, link, time.time()))
 
 
 def forget(database: Database, before: float) -> None:

@@ -14,7 +14,8 @@ from typing import Any
 from msgspec import DecodeError, Struct, msgpack
 
 from longshadow.store.database import Connection
-from longshadow.store.server import summaries
+from longshadow.store.server import stops, summaries
+from longshadow.store.server.stops import Stop
 from longshadow.store.server.summaries import Summary
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -66,6 +67,16 @@ def sessions(
                 yield summary, _passage(texts[summary.session], missing[0]) if missing else ""
 
 
+def stopped(connection: Connection, wanted: stops.Filter, after: Stop | None = None) -> Iterator[Stop]:
+    """The newest first."""
+    words = Words(wanted.words)
+    while batch := stops.find(connection, wanted, _BATCH, after=after):
+        for stop in batch:
+            if not words.missing_from(stop.session, stop.agent, stop.rule, _call_in_words(stop.tool, stop.body)):
+                yield stop
+        after = batch[-1]
+
+
 def _texts(connection: Connection, numbers: list[int]) -> dict[int, list[str]]:
     """By session: what the user said, and what was in the calls that were stopped."""
     texts: dict[int, list[str]] = defaultdict(list)
@@ -80,9 +91,14 @@ def _texts(connection: Connection, numbers: list[int]) -> dict[int, list[str]]:
     source = "stops JOIN events ON events.session = stops.session AND events.seq = stops.seq"
     query = f"SELECT stops.session, tool, body FROM {source} WHERE stops.session {among}"
     for session, tool, body in connection.execute(query, numbers).fetchall():
-        with suppress(DecodeError):
-            texts[session].append(" ".join([f"{tool}:", *_values(_CALLED.decode(body).arguments)]))
+        texts[session].append(_call_in_words(tool, body))
     return texts
+
+
+def _call_in_words(tool: str, body: bytes | None) -> str:
+    with suppress(DecodeError):
+        return " ".join([f"{tool}:", *_values(body and _CALLED.decode(body).arguments)])
+    return tool
 
 
 def _values(arguments: Any) -> Iterator[str]:

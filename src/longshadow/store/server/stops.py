@@ -61,6 +61,8 @@ class Filter(Struct, frozen=True):
     agent: str = ""
     session: str = ""
     show: Show = ""
+    words: str = ""
+    """Of a search, which `searching.stopped` applies."""
 
 
 def add(connection: Connection, summary: Summary, entry: Logged, call: Called, objection: Finding) -> bool:

@@ -130,8 +130,6 @@ async function refresh(card) {
   card.dataset.version = fresh.dataset.version;
   delete card.dataset.stale;
   delete card.dataset.refusal;
-  card.style.minHeight = card.style.height;
-  card.style.height = "";
   arm(card);
 }
 
@@ -144,11 +142,13 @@ async function updateInbox(waiting, asked) {
   }
   const shown = new Set(open().map((card) => card.dataset.id));
   // An answer lets the later requests move up, so this page takes in those that the next one no longer has.
-  const room = Number(inbox.dataset.room), start = Number(inbox.dataset.start), hasNext = waiting.length > start + room;
+  const room = Number(inbox.dataset.room), start = Number(inbox.dataset.start ?? 0), pager = one(".pager");
   const fresh = waiting.slice(start, start + room).filter(({ id }) => !shown.has(id));
   for (const { id } of fresh.slice(0, Math.max(0, room - shown.size))) await add(id);
-  one("a[rel=next]").hidden = !hasNext;
-  one(".pager").hidden = !hasNext && !start;
+  if (pager) {
+    one("a[rel=next]", pager).hidden = waiting.length <= start + room;
+    pager.hidden = !start && waiting.length <= room;
+  }
   const more = waiting.length - open().length;
   report(more > 0 ? `${more} more waiting than are shown.` : "Live. New requests appear at the end.");
 }
