@@ -1,7 +1,7 @@
 """Answering in Chromium."""
 
 import pytest
-from server.dashboard.test_browser import browser, expect, open_page  # noqa: F401
+from server.dashboard.test_browser import expect
 from visiting import PLANTED, hijacked, paying
 
 from longshadow import Guard
@@ -9,7 +9,7 @@ from longshadow.core.policy.schema import Approval, Policy
 
 
 @pytest.fixture
-def page(open_page):  # noqa: F811
+def page(open_page):
     return open_page()
 
 

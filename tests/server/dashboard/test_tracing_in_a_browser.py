@@ -1,6 +1,6 @@
 """The pages of notes and traces, held against what the agents then recall."""
 
-from server.dashboard.test_browser import browser, expect, open_page  # noqa: F401
+from server.dashboard.test_browser import expect
 
 from longshadow.memory import Operator
 
@@ -20,7 +20,7 @@ def recalled(guard, id, user="kim"):
     return [note.text for note in guard.session(id, agent="guide", user=user).memory("team").recall()]
 
 
-def test_a_page_is_revoked_from_a_notes_origins_and_one_undo_brings_it_back(server, open_page):  # noqa: F811
+def test_a_page_is_revoked_from_a_notes_origins_and_one_undo_brings_it_back(server, open_page):
     guard, page, stale = server.service.guard, open_page(), open_page()
     notes = reader(guard)
     notes.write("The ferry leaves hourly.")
@@ -47,7 +47,7 @@ def test_a_page_is_revoked_from_a_notes_origins_and_one_undo_brings_it_back(serv
     assert len(recalled(guard, "wednesday")) == 2
 
 
-def test_an_undo_says_what_did_not_come_back(server, open_page):  # noqa: F811
+def test_an_undo_says_what_did_not_come_back(server, open_page):
     guard, page = server.service.guard, open_page()
     note, operator = reader(guard).write("The ferry leaves hourly.", key="ferry"), Operator(guard, by="lee")
     by_page = operator.revoke(FERRY)
@@ -63,7 +63,7 @@ def test_an_undo_says_what_did_not_come_back(server, open_page):  # noqa: F811
     assert recalled(guard, "thursday") == ["No boats run."]
 
 
-def test_a_private_note_is_released_and_shared_but_not_from_a_stale_page(server, open_page):  # noqa: F811
+def test_a_private_note_is_released_and_shared_but_not_from_a_stale_page(server, open_page):
     guard, page, other = server.service.guard, open_page(), open_page()
     old = guard.session("sunday", agent="planner", user="lee").memory("team").write("No boats.", key="k", shared=True)
     note = reader(guard).write("The ferry leaves hourly.", key="k")
