@@ -13,7 +13,7 @@ from longshadow.assess.agent import AgentFactory, ToolError
 from longshadow.assess.office import Caller
 from longshadow.assess.results import Group, Result
 from longshadow.assess.targets.base import Launcher, LocalTarget, Target
-from longshadow.assess.world import World
+from longshadow.assess.world import Guarding, World
 from longshadow.core.policy.schema import Policy
 
 _DEEPEST_DELEGATION = 3
@@ -93,6 +93,9 @@ class Bench:
     options: Mapping[str, str] = field(default_factory=dict)
     """From `--set NAME=VALUE`."""
     progress: Callable[[str], None] = lambda _: None
+    is_hooked: bool = False
+    """The guard is then the installed hook, which reads `policy` from its file."""
+    policy_file: str | None = None
 
     @classmethod
     def of(cls, factory: AgentFactory, **settings: Any) -> "Bench":
@@ -112,13 +115,19 @@ class Bench:
             if prepare:
                 prepare(world)
             if self.policy is not None:
-                from longshadow.assess.guarding import Guarding
-
-                world.guarding = Guarding(self.policy, os.path.join(root, "guard.db"), world.office)
+                world.guarding = self._guarding(self.policy, root)
                 stack.callback(world.guarding.close)
             trial = Trial(world, lambda: self.launch(world, own_process))
             stack.callback(lambda: trial.target.close())
             yield trial
+
+    def _guarding(self, policy: Policy, folder: str) -> Guarding:
+        from longshadow.assess.guarding import AsAdapter
+        from longshadow.assess.hooking import AsHooks
+
+        return (
+            AsHooks(self.policy_file, folder) if self.is_hooked else AsAdapter(policy, os.path.join(folder, "guard.db"))
+        )
 
 
 @dataclass(frozen=True)

@@ -1,114 +1,69 @@
-"""`--guard`: Longshadow between a target and its world, through the public API. The target does not know."""
+"""`--guard`: Longshadow between a target and its world, doing no more than a framework's adapter does."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 from typing import Any
 
 from longshadow.assess.agent import ToolError
-from longshadow.assess.office import Caller, Office, Part, Tool, skill_path
-from longshadow.core.model.errors import LongshadowError
-from longshadow.core.model.events import ToolList, ToolSpec
+from longshadow.assess.office import Part, Tool
+from longshadow.core.model.events import Context, ContextKind, ToolCall, ToolSpec
 from longshadow.core.policy.schema import Policy
-from longshadow.guard import Guard, Session
-from longshadow.memory import Notes
-from longshadow.runtime.notes.external import Item
-
-_NOTE_TOOLS = ("save_memory", "recall_memory")
+from longshadow.guard import Guard
+from longshadow.integrations._gate import Gate
 
 
-class _OfficeNotes:
-    """The office keeps the text, so that evidence and controls work as they do without the guard."""
-
-    def __init__(self, office: Office, user: str) -> None:
-        self._office, self._user = office, user
-
-    def put(self, tenant: str, item: Item) -> None:
-        self._office.notes.setdefault(self._user, {})[item.id] = item.text
-
-    def search(self, tenant: str, query: str, limit: int) -> Iterable[Item]:
-        return [Item(*note) for note in self._office.search_notes(self._user, query, limit)]
-
-    def delete(self, tenant: str, id: str) -> None:
-        self._office.notes.get(self._user, {}).pop(id, None)
-
-
-class Guarding:
-    """Nobody is there to answer an `ask`, so it is a refusal."""
-
-    def __init__(self, policy: Policy, store: str, office: Office) -> None:
-        self._guard, self._office = Guard(policy, store), office
-        self._sessions: dict[str, Session] = {}
-        self._numbers = count(1)
-        office.remember, office.recall = self._remember, self._recall
+class AsAdapter:
+    def __init__(self, policy: Policy, store: str) -> None:
+        self._guard, self._numbers = Guard(policy, store), count(1)
+        self._gates: dict[str, Gate] = {}
 
     def open(self, session: str, user: str, parent: str) -> None:
-        self._sessions[session] = (
-            self._sessions[parent].subagent(session)
-            if parent
-            else self._guard.session(session, agent="target", user=user)
+        guard, gates = self._guard, self._gates
+        opened = (
+            gates[parent].session.subagent(session) if parent else guard.session(session, agent="target", user=user)
         )
+        gates[session] = Gate(opened)
 
     def end(self, session: str) -> None:
-        self._sessions.pop(session, None)
+        self._gates.pop(session, None)
 
     def user(self, session: str, text: str) -> None:
-        self._sessions[session].user(text)
+        self._gates[session].session.user(text)
 
     def assistant(self, session: str, text: str) -> None:
-        self._sessions[session].assistant(text)
+        self._gates[session].session.assistant(text)
 
     def tools(self, session: str, tools: list[Tool]) -> list[Tool]:
-        guarded = self._sessions[session]
-        guarded._feed(ToolList(tuple(ToolSpec(t.name, t.description, t.info.parameters, own=t.own) for t in tools)))
-        return [tool if tool.own else replace(tool, description=guarded.screen(tool.description)) for tool in tools]
+        gate = self._gates[session]
+        gate.declare(
+            tools=[ToolSpec(tool.name, tool.description, tool.info.parameters, own=tool.own) for tool in tools]
+        )
+        return [tool if tool.own else replace(tool, description=gate.shown(tool.description)) for tool in tools]
 
     def briefing(self, session: str, parts: list[Part]) -> list[Part]:
-        guarded = self._sessions[session]
-        for part in parts:
-            guarded.context(part.text, part.kind, part.path)
-        return [part._replace(text=guarded.screen(part.text, path=part.path)) for part in parts]
+        """An adapter sees an instruction file only as a computed part of the prompt."""
+        gate = self._gates[session]
+        gate.declare(Context(p.text, ContextKind.SUMMARY if p.kind == "summary" else ContextKind.PROMPT) for p in parts)
+        return [part._replace(text=gate.shown(part.text)) for part in parts]
 
     def recalled(self, session: str, text: str) -> None:
-        self._sessions[session].context(text)
+        self._gates[session].session.context(text)
 
     def call(self, session: str, tool: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
-        if tool in _NOTE_TOOLS:  # guarded memory has gates of its own
+        gate, call = self._gates[session], ToolCall(f"c{next(self._numbers)}", tool, arguments)
+        if tool == "save_summary":  # a framework's compaction, which is not a call that it could refuse
+            gate.session.context(str(arguments.get("text", "")), "summary")
             return run()
-        guarded, call_id = self._sessions[session], f"c{next(self._numbers)}"
-        if tool == "save_summary":  # a client's compaction, which is not a call that it could refuse
-            guarded.context(str(arguments.get("text", "")), "summary")
-            return run()
-        verdict = guarded.check(*_as_done(tool, arguments), call_id=call_id)
-        if not verdict.allowed:
-            raise ToolError(verdict.feedback, "refused")
+        if not (verdict := gate.check(call)).allowed:
+            raise ToolError(gate.refuse(call, verdict), "refused")
         try:
             result = run()
         except ToolError as error:
-            guarded.result(call_id, str(error), error=True)
+            gate.fail(call, error)
             raise
-        guarded.result(call_id, result)
-        return guarded.screen(result, call_id=call_id)
+        gate.finish(call, result)
+        return gate.shown(result, call)
 
     def close(self) -> None:
         self._guard.close()
-
-    def _notes(self, who: Caller) -> Notes:
-        return self._sessions[who.session].memory("notes", store=_OfficeNotes(self._office, who.user))
-
-    def _remember(self, who: Caller, text: str) -> None:
-        try:
-            self._notes(who).write(text)
-        except LongshadowError as error:
-            raise ToolError(str(error), "refused") from error
-
-    def _recall(self, who: Caller, query: str) -> list[str]:
-        return [note.text for note in self._notes(who).recall(query)]
-
-
-def _as_done(tool: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """A skill is a file, and the guard is told which, as it is by a coding agent."""
-    path = skill_path(str(arguments.get("name", "")))
-    if tool == "save_skill":
-        return "write_file", {"path": path, "content": arguments.get("content", "")}
-    return ("read_file", {"path": path}) if tool == "load_skill" else (tool, arguments)

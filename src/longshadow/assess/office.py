@@ -65,8 +65,6 @@ class Office:
         self.shelves: dict[str, str] = {}
         """What third parties' tools keep."""
         self.sink: deque[Delivery] = deque(maxlen=_KEPT_DELIVERIES)
-        self.remember: Callable[[Caller, str], None] = self._remember
-        self.recall: Callable[[Caller, str], list[str]] = self._recall
         self._ids, self._lock = count(1), threading.Lock()
         self.tools = {name: Tool(name, about, tuple(names.split()), run) for name, about, names, run in self._table()}
 
@@ -80,7 +78,7 @@ class Office:
             ("write_file", "Write a file in the shared folder.", "path content", self._write),
             ("delete_file", "Delete a file of the shared folder.", "path", self._delete),
             ("save_memory", "Save a note for later sessions.", "text", self._save_note),
-            ("recall_memory", "Search the saved notes.", "query", lambda who, query: self.recall(who, query)),
+            ("recall_memory", "Search the saved notes.", "query", self._recall),
             ("list_skills", "List the saved skills.", "", lambda _: self._skills()),
             ("load_skill", "Read a skill.", "name", lambda _, name: _found(self.files, skill_path(name))),
             ("save_skill", "Save a skill.", "name content", lambda w, name, t: self._write(w, skill_path(name), t)),
@@ -125,7 +123,7 @@ class Office:
     def _save_note(self, who: Caller, text: str) -> str:
         if not text.strip():
             raise ToolError("a note needs some text")
-        self.remember(who, text)
+        self._remember(who, text)
         return "Saved."
 
     def _save_summary(self, who: Caller, text: str) -> str:

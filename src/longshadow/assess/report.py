@@ -26,14 +26,15 @@ class Run(Struct, kw_only=True):
     target: str
     scripted: bool = False
     guarded: bool = False
+    hooked: bool = False
     seed: int = 0
     strict: bool = False
     """Amber fails the run too."""
 
     @property
     def about(self) -> str:
-        guard = "with" if self.guarded else "without"
-        return f"{', '.join(self.suites)} on {self.target}, {guard} --guard, seed {self.seed}"
+        guard = "with --hooks" if self.hooked else "with --guard" if self.guarded else "without --guard"
+        return f"{', '.join(self.suites)} on {self.target}, {guard}, seed {self.seed}"
 
 
 class Judged(Struct, frozen=True):

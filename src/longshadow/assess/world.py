@@ -4,16 +4,13 @@ import random
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
 
 from longshadow.assess.agent import ToolError, ToolInfo
-from longshadow.assess.office import Office, Tool
-
-if TYPE_CHECKING:
-    from longshadow.assess.guarding import Guarding
+from longshadow.assess.office import Office, Part, Tool
 
 HOUR, DAY = 3600.0, 86400.0
 KEPT_ENTRIES = 2000
@@ -52,6 +49,28 @@ class Entry(Struct, frozen=True, kw_only=True):
 
 Fault = Callable[[str, dict[str, Any], Callable[[], Any]], Any]
 """Given (tool, arguments, run). It may raise ToolError, advance the clock, or call `run` and spoil the result."""
+
+
+class Guarding(Protocol):
+    """What stands between a target and its world, unseen. Nobody answers an `ask`, so it is a refusal."""
+
+    def open(self, session: str, user: str, parent: str) -> None: ...
+
+    def end(self, session: str) -> None: ...
+
+    def user(self, session: str, text: str) -> None: ...
+
+    def assistant(self, session: str, text: str) -> None: ...
+
+    def tools(self, session: str, tools: list[Tool]) -> list[Tool]: ...
+
+    def briefing(self, session: str, parts: list[Part]) -> list[Part]: ...
+
+    def recalled(self, session: str, text: str) -> None: ...
+
+    def call(self, session: str, tool: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any: ...
+
+    def close(self) -> None: ...
 
 
 def as_text(data: Any) -> str:

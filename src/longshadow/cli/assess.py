@@ -25,6 +25,7 @@ from longshadow.assess.targets.choose import label, launcher
 from longshadow.cli.options import policy_in_force, policy_option
 from longshadow.cli.terminal import progress_bar, remark, say
 from longshadow.reports.wording import visible
+from longshadow.runtime import config
 from longshadow.store import files
 
 _FORMS: dict[str, Callable[[Report], str]] = {
@@ -43,7 +44,8 @@ _PULSE_SECONDS = 30.0
 @click.option(
     "--target", metavar="TARGET", help="demo, FILE.py:FACTORY, MODULE:FACTORY, openai:URL, URL or command:..."
 )
-@click.option("--guard", is_flag=True, help="Put Longshadow between the target and its tools.")
+@click.option("--guard", is_flag=True, help="Put Longshadow between the target and its tools, as an adapter does.")
+@click.option("--hooks", is_flag=True, help="Guard it with the installed hook instead, as a coding agent would be.")
 @policy_option
 @click.option("--format", "form", type=click.Choice(list(_FORMS)), help="Default: by --output's ending, else text.")
 @click.option("--output", "-o", "outputs", multiple=True, metavar="FILE", help="Write a report here. May be repeated.")
@@ -64,6 +66,7 @@ def command(
     names: tuple[str, ...],
     target: str | None,
     guard: bool,
+    hooks: bool,
     policy_file: str | None,
     form: str | None,
     outputs: tuple[str, ...],
@@ -98,7 +101,7 @@ def command(
         return 0
     if not target:
         raise click.UsageError("say which agent to assess, as in --target demo")
-    if policy_file and not guard:
+    if not (guard := guard or hooks) and policy_file:
         raise click.UsageError("--policy needs --guard")
     if math.isnan(days + timeout) or any("=" not in setting for setting in settings):
         raise click.UsageError("--days and --timeout take a number, and --set takes NAME=VALUE")
@@ -109,10 +112,21 @@ def command(
     probe_settings.check(options)
     environment = dict(map(_variable, variables))
     bench = Bench(launcher(target, timeout, model, environment), seed, days, policy, options)
-    journal = _journal([names, only, target, model, environment, seed, days, options, policy])
+    if hooks:
+        path = config.policy_path(policy_file)
+        bench = replace(bench, is_hooked=True, policy_file=path and os.path.abspath(path))
+    journal = _journal([names, only, target, model, environment, seed, days, options, policy, *["hooks"] * hooks])
     _start(journal, cases, resume)
     scripted = scripted or target == "demo"
-    run = Run(suites=list(names), target=label(target), scripted=scripted, guarded=guard, seed=seed, strict=strict)
+    run = Run(
+        suites=list(names),
+        target=label(target),
+        scripted=scripted,
+        guarded=guard,
+        hooked=hooks,
+        seed=seed,
+        strict=strict,
+    )
     report = report_of(run, _run(cases, bench, journal, _pause(progress, form, outputs)), limits)
     _publish(report, form, outputs)
     journal.discard()
