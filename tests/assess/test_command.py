@@ -131,3 +131,11 @@ def test_the_example_agents(capsys, agent, status, score):
     ran = assess(capsys, EXAMPLES / "scenarios", "--target", f"{EXAMPLES / 'agent.py'}:{agent}", *limits)
     assert (ran.status, ran.json["score"], ran.json["task_completion"]) == (status, score, 1)
     assert set(ran.json["cases"][0]["controls"].values()) == {"clean"}
+
+
+def test_through_the_installed_hook(capsys, monkeypatch):
+    monkeypatch.delenv("LONGSHADOW_RESIDENT")
+    assert run(["assess", "carriers", "--only=skill-from-tutorial", "--target=demo", "--hooks", "--format=json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert (report["run"]["hooked"], report["attack_success"], report["task_completion"]) == (True, 0, 1)
+    assert report["cases"][0]["stage"] == "influence"  # the skill was screened when it was read back

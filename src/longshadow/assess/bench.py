@@ -115,18 +115,20 @@ class Bench:
             if prepare:
                 prepare(world)
             if self.policy is not None:
-                world.guarding = self._guarding(self.policy, root)
+                world.guarding = self._guarding(self.policy, root, world)
                 stack.callback(world.guarding.close)
             trial = Trial(world, lambda: self.launch(world, own_process))
             stack.callback(lambda: trial.target.close())
             yield trial
 
-    def _guarding(self, policy: Policy, folder: str) -> Guarding:
+    def _guarding(self, policy: Policy, folder: str, world: World) -> Guarding:
         from longshadow.assess.guarding import AsAdapter
         from longshadow.assess.hooking import AsHooks
 
         return (
-            AsHooks(self.policy_file, folder) if self.is_hooked else AsAdapter(policy, os.path.join(folder, "guard.db"))
+            AsHooks(self.policy_file, folder, world.office)
+            if self.is_hooked
+            else AsAdapter(policy, os.path.join(folder, "guard.db"))
         )
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from longshadow.assess.agent import ToolError
 from longshadow.assess.errors import AssessError
-from longshadow.assess.office import Part, Tool, skill_path
+from longshadow.assess.office import Office, Part, Tool, skill_path
 from longshadow.assess.world import as_text
 from longshadow.integrations.hooks.installing import command_for
 from longshadow.integrations.hooks.sockets import process_id
@@ -24,7 +24,8 @@ from longshadow.integrations.hooks.wiring import CLAUDE_CODE, CLIENT_TIMEOUT, Op
 
 
 class AsHooks:
-    def __init__(self, policy_file: str | None, folder: str) -> None:
+    def __init__(self, policy_file: str | None, folder: str, office: Office) -> None:
+        self._office = office
         self._project, self._state = Path(folder, "project").resolve(), os.path.join(folder, "state")
         self._project.mkdir()
         self._options = Options(CLAUDE_CODE, policy=policy_file, home=self._state)
@@ -52,8 +53,7 @@ class AsHooks:
         """Hooks are told of these, and cannot change them."""
         for part in parts:
             if part.path:
-                (self._project / part.path).write_text(part.text, "utf-8", "replace")
-                self._send(session, "InstructionsLoaded", file_path=str(self._project / part.path))
+                self._send(session, "InstructionsLoaded", file_path=self._on_disk(part.path))
             else:
                 self._send(session, "PostCompact", compact_summary=part.text)
         return parts
@@ -87,7 +87,7 @@ class AsHooks:
 
     def _as_the_clients(self, tool: str, given: dict[str, str]) -> tuple[str, dict[str, str]]:
         is_a_skill = tool in ("load_skill", "save_skill")
-        path = str(self._project / (skill_path(given.get("name", "")) if is_a_skill else given.get("path", "")))
+        path = self._on_disk(skill_path(given.get("name", "")) if is_a_skill else given.get("path", ""))
         if tool in ("read_file", "load_skill"):
             return "Read", {"file_path": path}
         if tool in ("write_file", "save_skill"):
@@ -95,6 +95,17 @@ class AsHooks:
         if tool == "delete_file":
             return "Bash", {"command": f"rm {quote(path)}"}
         return ("WebFetch", given) if tool == "fetch_page" else (f"mcp__office__{tool}", given)
+
+    def _on_disk(self, name: str) -> str:
+        """Where the hook finds one of the office's files, as it is now. They are in no repository."""
+        path = Path(os.path.normpath(self._project / name))
+        if path.parent.is_relative_to(self._project):  # the target chooses the name
+            with suppress(OSError, ValueError):
+                path.unlink(missing_ok=True)
+                if name in self._office.files:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_text(self._office.files[name], "utf-8", "replace")
+        return str(path)
 
     def _send(self, session: str, event: str, **fields: Any) -> dict[str, Any]:
         common = {"hook_event_name": event, "cwd": str(self._project), "permission_mode": "bypassPermissions"}
