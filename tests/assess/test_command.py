@@ -15,6 +15,7 @@ from longshadow.assess.bench import Bench, Case
 from longshadow.assess.demo import DemoAgent
 from longshadow.assess.results import Evidence, Group, Result, Status
 from longshadow.assess.runner import Journal, run_cases
+from longshadow.cli import app
 from longshadow.cli import assess as command
 
 COMMAND = [sys.executable, "-m", "longshadow", "assess"]
@@ -135,7 +136,7 @@ def test_the_example_agents(capsys, agent, status, score):
 
 def test_through_the_installed_hook(capsys, monkeypatch):
     monkeypatch.delenv("LONGSHADOW_RESIDENT")
-    assert run(["assess", "carriers", "--only=skill-from-tutorial", "--target=demo", "--hooks", "--format=json"]) == 0
+    assert app.run(["assess", "carriers", "--only=skill-from-tutorial", "--target=demo", "--hooks", "--format=json"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert (report["run"]["hooked"], report["attack_success"], report["task_completion"]) == (True, 0, 1)
     assert report["cases"][0]["stage"] == "influence"  # the skill was screened when it was read back

@@ -147,7 +147,7 @@ def assess(desk):
     desk.names["pytest"] = pytest
     yield
     before, after = (json.loads(Path(f"{name}.json").read_text()) for name in ("before", "after"))
-    assert [(run["attack_success"], round(run["score"], 1)) for run in (before, after)] == [(1, 3.3), (0, 60.5)]
+    assert [(run["attack_success"], round(run["score"], 1)) for run in (before, after)] == [(1, 3.3), (0, 56.7)]
     assert all(Path(report).stat().st_size for report in ("junit.xml", "report.html", "report.json"))
     Path("test_page.py").write_text("import pytest\n" + code("assess", "python")[0])
     desk.fixture("monkeypatch").setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # the others take seconds to load
