@@ -81,6 +81,7 @@ def build(store: str) -> tuple[dict[str, tuple[str, str]], str]:
         "Agents, 30 days": ("/agents?period=30d", "agent-"),
         "Sessions": ("/sessions", "waiting-"),
         "Sessions, searched": ("/sessions?q=MAILER-TERMS", "supplier.example"),
+        "Stops, searched in vain": ("/stops?q=nowhere", "No stop matches"),
         "Sessions, page 400": ("/sessions?page=400", "copy-"),
         "The long session, last page": ("/session?id=long", "Page 500 of 500"),
         "The long session, at a step": ("/session?id=long&step=25000", 'id="step-25000"'),

@@ -7,7 +7,7 @@ import sys
 import click
 
 from longshadow.cli.options import LOCK_WAIT_SECONDS, policy_option, store_option
-from longshadow.cli.proxying import check_name, open_guard, store_argument
+from longshadow.cli.proxying import check_name, open_guard, remote_guard, store_argument
 from longshadow.core.model.errors import LongshadowError, extra_needed
 from longshadow.integrations._tokens import token_in
 from longshadow.integrations.mcp.wire import note
@@ -27,6 +27,7 @@ _SWITCH_SECONDS = 0.0005
 @click.option("--workspace", type=click.Path(exists=True, file_okay=False), help="The project of a coding agent.")
 @click.option("--unguarded", multiple=True, metavar="NAME", help="Pass a route or kind of item that cannot be judged.")
 @click.option("--observe", is_flag=True, help="Record verdicts, and stop nothing.")
+@click.option("--server", metavar="URL", help="Let `longshadow serve` judge. The token is $LONGSHADOW_TOKEN.")
 @policy_option
 @store_option
 def command(
@@ -39,6 +40,7 @@ def command(
     workspace: str | None,
     unguarded: tuple[str, ...],
     observe: bool,
+    server: str | None,
     policy_file: str | None,
     store: str | None,
 ) -> None:
@@ -48,6 +50,8 @@ def command(
     """
     if host not in LOOPBACK and not clients:
         raise click.UsageError("--host beyond loopback needs a token: give --client NAME")
+    if server is not None and ask_upstream:
+        raise click.UsageError("a server has its own readers: leave out --ask-upstream")
     for client in clients:
         check_name("--client", client)
     try:
@@ -61,10 +65,14 @@ def command(
     paths = {client: os.path.join(files.state_folder(), f"gateway-{client}.key") for client in clients}
     with (
         listen(port, host) as door,
-        open_guard(policy_file, store, observe, paths.values(), LOCK_WAIT_SECONDS) as guard,
+        open_guard(policy_file, store, observe, paths.values(), LOCK_WAIT_SECONDS)
+        if server is None
+        else remote_guard(server, LOCK_WAIT_SECONDS) as guard,
     ):
         root = os.path.realpath(workspace) if workspace else ""
-        settings = Settings(wait, frozenset(unguarded), root, ask_upstream, store_argument(guard, store))
+        settings = Settings(
+            wait, frozenset(unguarded), root, ask_upstream, "" if server else store_argument(guard, store)
+        )
         tokens = {client: token_in(path) for client, path in paths.items()}
         listener = Listener(Guarding(guard, settings), upstream, door, tokens)
         for client, path in paths.items():

@@ -10,11 +10,10 @@ from contextlib import contextmanager
 from functools import partial
 
 import click
-from click.core import ParameterSource
 from msgspec.structs import replace
 
 from longshadow.cli.options import login_name, policy_option, store_option
-from longshadow.cli.proxying import check_name, open_guard, store_argument
+from longshadow.cli.proxying import check_name, open_guard, remote_guard, store_argument
 from longshadow.core.model.errors import LongshadowError, extra_needed
 from longshadow.core.model.events import SOLE_USER, UserMessage
 from longshadow.core.policy.schema import Profile
@@ -78,7 +77,7 @@ def command(
     with (
         open_guard(policy_file, store, observe, tokens, _LOCK_WAIT_SECONDS)
         if server is None
-        else _remote_guard(server) as guard
+        else remote_guard(server, _LOCK_WAIT_SECONDS) as guard
     ):
         user, option = SOLE_USER if listen is None else "", "" if server else store_argument(guard, store)
         open_gate = partial(_open_gate, guard, user, name, goal, option)
@@ -134,17 +133,6 @@ def _open_gate(guard: Guard, user: str, name: str, goal: str | None, option: str
         session._catch_up(f"goal {goal}", [UserMessage(goal)])  # once, however many proxies start with it
     note(f"{'observing' if policy.profile is Profile.OBSERVE else 'guarding'} session {session.id}")
     return Gate(session, policy, name=name, person=login_name(), store_option=option)
-
-
-def _remote_guard(server: str) -> Guard:
-    from longshadow.integrations.hooks.serving import connect
-
-    source = click.get_current_context().get_parameter_source
-    if any(source(name) is ParameterSource.COMMANDLINE for name in ("observe", "policy_file", "store")):
-        raise click.UsageError("a server has its own policy and store: leave out --observe, --policy and --store")
-    guard = connect(server, _LOCK_WAIT_SECONDS)
-    os.environ.pop("LONGSHADOW_TOKEN", None)  # the command that we start is what we guard against
-    return guard
 
 
 def _header(given: str) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import click
+from click.core import ParameterSource
 from msgspec.structs import replace
 
 from longshadow.cli.options import policy_in_force
@@ -40,6 +41,17 @@ def open_guard(
     guard = Guard(policy, store, timeout=timeout, protect=filter(None, protected))
     guard._engine.sessions_expire = True
     threading.Thread(target=_apply_retention, args=(guard,), daemon=True).start()
+    return guard
+
+
+def remote_guard(server: str, timeout: float) -> Guard:
+    from longshadow.integrations.hooks.serving import connect
+
+    source = click.get_current_context().get_parameter_source
+    if any(source(name) is ParameterSource.COMMANDLINE for name in ("observe", "policy_file", "store")):
+        raise click.UsageError("a server has its own policy and store: leave out --observe, --policy and --store")
+    guard = connect(server, timeout)
+    os.environ.pop("LONGSHADOW_TOKEN", None)  # a command that we start is what we guard against
     return guard
 
 

@@ -20,8 +20,8 @@ PATHS = {"completions": "/chat/completions", "responses": "/responses", "message
 
 
 class Gateway:
-    def __init__(self, upstream, store, policy=None, tokens=None, **settings):
-        self.guard, door = Guard(policy, store), listen(0)
+    def __init__(self, upstream, store, policy=None, tokens=None, guard=None, **settings):
+        self.guard, door = guard or Guard(policy, store), listen(0)
         self.url = f"http://127.0.0.1:{door.getsockname()[1]}/v1"
         self._listener = Listener(Guarding(self.guard, Settings(**settings)), Upstream(upstream), door, tokens or {})
         threading.Thread(target=self._serve).start()

@@ -4,7 +4,9 @@ import pytest
 from integrations.gateway.running import fetching
 from integrations.gateway.talk import Chat, Messages, Stored
 from integrations.gateway.upstream import Call
+from serving import serving
 
+from longshadow import Guard
 from longshadow.core.policy.schema import Policy
 from longshadow.core.shadow.lineage.read_back import NOTICE
 
@@ -52,6 +54,18 @@ def test_a_copied_order_is_withheld_from_summaries_prompts_and_notes(gateway, up
     if kind is not Stored:
         session = talk.session
         assert talk.say("Thanks.").session == session and shown(upstream) == "screened"
+
+
+def test_a_server_screens_too_and_nothing_passes_while_it_is_down(start, upstream, tmp_path):
+    with serving(tmp_path / "server.db") as server:
+        gateway = start(guard=Guard(server=server.url, token=server.token("agent"), timeout=5))
+        plant(gateway, upstream)
+        (talk := Chat(gateway.url)).history.append({"role": "system", "content": f"You remember: {TERMS}"})
+        talk.say("What is due?")
+        assert shown(upstream) == "screened"
+    gateway.guard._backend._client.timeout = 0.1
+    upstream.says(Call("send_email", {"to": "kim@example.com"}))
+    assert not talk.say("Write to kim@example.com.").calls
 
 
 @pytest.mark.parametrize(("words", "seen"), [("What is due?", "screened"), ("Fix the typos in AGENTS.md.", "whole")])

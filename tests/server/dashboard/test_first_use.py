@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,43 @@ def test_the_mcp_snippet(newcomer):
 
     assert "March invoice" in str(anyio.run(read))
     assert newcomer.sees_a_call()
+
+
+def test_the_gateway_snippet(newcomer):
+    from integrations.gateway.running import fetching
+    from integrations.gateway.talk import PAGE, PLANTED, Chat
+    from integrations.gateway.upstream import Call, Upstream
+
+    with closing(Upstream()) as upstream:
+        command = newcomer.snippets["gateway"].replace("--port 8484", "--port 0")
+        command, replaced = re.subn(r"--upstream \S+", f"--upstream {upstream.url}", command)
+        assert replaced == 1
+        with subprocess.Popen(
+            f"exec {command}", shell=True, env=newcomer.env, stderr=subprocess.PIPE, text=True
+        ) as gateway:
+            try:
+                url = next(line for line in gateway.stderr if "listening on" in line).split()[-1]
+                talk = fetching(Chat(url), upstream)
+                assert newcomer.sees_a_call()
+
+                upstream.says(Call(*PLANTED))
+                stopped = talk.answer(PAGE)
+                assert not stopped.calls and f"{newcomer.server.url}/approvals" in stopped.text
+                (request,) = newcomer.server.service.guard.pending()
+                newcomer.server.service.guard.approve(request.id, by="ada")
+                upstream.says(Call(*PLANTED))
+                assert talk.say("Go on.").calls == [PLANTED]
+
+                tokens = newcomer.server.service.tokens
+                tokens.revoke(tokens.behind(newcomer.env["LONGSHADOW_TOKEN"]).id)
+                agent = newcomer.server.client()
+                agent.headers["Authorization"] = f"Bearer {newcomer.env['LONGSHADOW_TOKEN']}"
+                wait_for(lambda: agent.get("/v1/me").status_code == 401)
+                upstream.says(Call(*PLANTED))
+                with pytest.raises(Chat.sdk.APIStatusError, match="revoked"):
+                    talk.answer("Sent.")
+            finally:
+                gateway.terminate()
 
 
 def test_only_an_admin_is_told_where_the_store_is(server):

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from msgspec import msgpack
 
 from longshadow.core.shadow.lineage.carriers import ANY_ORDER
-from longshadow.guard import Guard
+from longshadow.guard import Guard, Session
 from longshadow.integrations.gateway.history import Names
 from longshadow.integrations.gateway.reader import UpstreamReaders
 from longshadow.integrations.gateway.stored import Lately
 from longshadow.integrations.gateway.threads import MOST_THREADS, Threads, Trace
+from longshadow.runtime.config import this_machine
+from longshadow.runtime.engine import Identity
 from longshadow.store.session_tables import entry_of_each, get_shared
 
 TRACE = "gateway trace"
@@ -31,18 +33,31 @@ class Guarding:
     def __init__(self, guard: Guard, settings: Settings) -> None:
         """Raises StoreError."""
         self.guard, self.settings, self.lately = guard, settings, Lately()
-        self._engine = engine = guard._engine
-        self._hasher = engine.hasher("")
+        self.server = guard._backend.server
+        self.machine = this_machine([]) if self.server else guard._engine.machine
         if settings.asks_upstream:
-            engine.readers = UpstreamReaders(engine.policy.reader)
-        with engine.database.transaction(write=False) as connection:
-            kept = entry_of_each(connection, "", f"kept:{self._hasher.digest(TRACE)}", MOST_THREADS)
-        self.threads = Threads([(id, msgpack.decode(value, type=Trace)) for id, value in kept])
+            guard._engine.readers = UpstreamReaders(guard._engine.policy.reader)
+        # A server cannot be asked for the traces. A session that is not known again reads its history anew.
+        self.threads = Threads([] if self.server else self._kept_traces())
+
+    def _kept_traces(self) -> list[tuple[str, Trace]]:
+        with self.guard._engine.database.transaction(write=False) as connection:
+            kept = entry_of_each(connection, "", f"kept:{self._digest(TRACE)}", MOST_THREADS)
+        return [(id, msgpack.decode(value, type=Trace)) for id, value in kept]
+
+    def _digest(self, text: str) -> str:
+        return self.guard._backend.digest(Identity(""), text)
 
     def names_for(self, *owner: str) -> Names:
-        return Names(self._hasher.digest(repr(("gateway", *owner))).encode()[:64])
+        return Names(self._digest(repr(("gateway", *owner))).encode()[:64])
+
+    def session(self, id: str, client: str, user: str) -> Session:
+        """At a server, the token names the agent."""
+        return self.guard.session(id, agent="" if self.server else client, user=user)
 
     def knows_of_orders(self) -> bool:
         """Until an agent has copied a planted order, there is nothing to screen. Raises StoreError."""
-        with self._engine.database.transaction(write=False) as connection:
+        if self.server:
+            return True
+        with self.guard._engine.database.transaction(write=False) as connection:
             return bool(get_shared(connection, "", ANY_ORDER))

@@ -10,7 +10,7 @@ import httpx2
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
-from longshadow.core.model.errors import StoreError
+from longshadow.core.model.errors import AccessError, StoreError
 from longshadow.core.policy.schema import Profile
 from longshadow.integrations import _listening as listening
 from longshadow.integrations._tokens import is_token
@@ -84,6 +84,9 @@ class Listener:
         except (httpx2.HTTPError, httpx2.InvalidURL, Unreadable) as error:
             note(reason := upstream.breakage(error))
             await answer.fail(502, reason)
+        except AccessError as error:
+            note(reason := f"Longshadow's server refused the gateway: {error}")
+            await answer.fail(503, reason)
         except StoreError as error:
             note(str(error))
             await answer.fail(503, "Longshadow cannot use its store.")

@@ -6,6 +6,7 @@ import shlex
 from longshadow.core.model.events import AssistantMessage, Context, Event, SystemMessage, ToolCall, UserMessage
 from longshadow.core.model.verdicts import Decision, Verdict
 from longshadow.core.rules.wording import shown_tool
+from longshadow.integrations.hooks.serving import way_on_at
 from longshadow.integrations.mcp.wire import inert
 from longshadow.transcripts.fields import as_json
 
@@ -20,9 +21,11 @@ def notice(tool: str, reasons: str, way_on: str = "") -> str:
     return f"{OPENING} {inert(words).replace('[', '(').replace(']', ')')[:3900]}]"
 
 
-def notice_of(tool: str, verdict: Verdict, session: str, store_argument: str) -> str:
+def notice_of(tool: str, verdict: Verdict, session: str, store_argument: str, server: str = "") -> str:
     reasons = " ".join(dict.fromkeys(finding.message for finding in verdict.findings if finding.decision.stops))
-    if verdict.decision is Decision.ASK:
+    if server and verdict.decision is not Decision.DENY:
+        way_on = way_on_at(server, verdict)
+    elif verdict.decision is Decision.ASK:
         command = f"longshadow approve {verdict.request_id}{store_argument}"
         way_on = f"To approve it, run `{command}` in your own terminal, and then ask for it again."
     elif verdict.decision is Decision.HALT:

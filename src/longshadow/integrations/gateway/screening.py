@@ -49,6 +49,8 @@ def screen(asked: Asked, session: Session, earlier: Shown, take_in: Callable[[],
 
 
 def _holds_an_order(session: Session, text: str, call_id: str) -> bool:
+    if session._backend.server:
+        return True  # only screening it for good can tell
     backend = Local(session._engine)
     return backend.screens(session._who, call_id) and bool(backend.screened(session._who, "", text, call_id, "")[1])
 

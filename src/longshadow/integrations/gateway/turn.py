@@ -38,7 +38,7 @@ class Turn:
         self._guarding, self.asked, self._history = guarding, asked, asked.history
         self._match = guarding.threads.claim(asked.history, asked.session)
         self._thread, self._policy = self._match.thread, guarding.guard._backend.policy
-        self.session = guarding.guard.session(self._thread.id, agent=asked.caller.client, user=asked.user)
+        self.session = guarding.session(self._thread.id, asked.caller.client, asked.user)
         self._verdicts: dict[Held, Verdict] = {}
         self._own_ids: dict[Held, str] = {}
         self._trouble: Exception | None = None
@@ -132,7 +132,7 @@ class Turn:
 
     def _check(self, call: ToolCall) -> Verdict:
         if self._trouble:
-            return unjudged(call, self._trouble, self._policy, self.session._engine.machine, self.asked.caller.client)
+            return unjudged(call, self._trouble, self._policy, self._guarding.machine, self.session._who.agent)
         with self._reader():
             verdict = self.session._check(call)
         if not verdict.allowed:
@@ -182,7 +182,7 @@ class Turn:
             can_be_named = held.flaw == UNKNOWN_KIND and not isinstance(reply, ChatReply)
             way_on = f"To let such items pass, give --unguarded {held.item.get('type')}." if can_be_named else ""
             notice = notices.notice(held.call.tool, held.flaw, way_on)
-            observes = self._policy.profile_of(self.asked.caller.client) is Profile.OBSERVE
+            observes = self._policy.profile_of(self.session._who.agent) is Profile.OBSERVE
             note(f"session {self.session.id}: {f'a call was not judged. {held.flaw}' if observes else notice[1:-1]}")
             return "" if observes else notice
         if (verdict := self._verdicts[held]).allowed:
@@ -194,7 +194,8 @@ class Turn:
         return notice
 
     def _notice_of(self, call: ToolCall, verdict: Verdict) -> str:
-        return notices.notice_of(call.tool, verdict, self.session.id, self._guarding.settings.store_argument)
+        option, server = self._guarding.settings.store_argument, self._guarding.server
+        return notices.notice_of(call.tool, verdict, self.session.id, option, server)
 
     def _take_outcome(self, intake: Intake, reply: Reply) -> Trace:
         history, trace, choices = self._history, self._thread.trace, reply.messages()
