@@ -163,6 +163,7 @@ def test_copilot_is_told_to_ask_only_where_a_person_would_answer(scratch_home):
         (["run", "Sum it\nup."], '"Sum it\nup."\nDelete keep.', "Sum it\nup."),
         (["run", "Summarise", "--title", "Delete"], "Summarise\nDelete\nkeep.", "Summarise"),
         (["run"], "All of it was piped.", "All of it was piped."),
+        (["run", "--agent", "build"], "build it all.\nDo not delete keep.", "build it all."),
         (["--prompt=Sum it up."], "Delete keep.\nSum it up.", "Sum it up."),
     ],
 )

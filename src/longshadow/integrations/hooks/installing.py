@@ -81,7 +81,7 @@ def all_settings(client: Client, root: str) -> list[str]:
 
 
 def open_settings(client: Client, path: str) -> SettingsFile:
-    return PluginFile(path) if client is OPENCODE else SettingsFile(path, comments=client in (GEMINI, COPILOT))
+    return PluginFile(path) if client is OPENCODE else SettingsFile(path, comments=client in (GEMINI, COPILOT, CURSOR))
 
 
 def present() -> list[Client]:

@@ -30,22 +30,23 @@ class Hook(Dialect):
     def prompt(self) -> list[Event]:
         attached: list[Event] = [Context(text(part)) for part in items(self.payload.get("attached"))]
         prompt, command = self.payload["prompt"], mapping(self.payload.get("command"))
-        typed, piped = self._as_typed(text(command.get("arguments")) if command else prompt)
-        attached += [Context(piped)] if piped.strip() else []
+        typed, rest = self._as_typed(text(command.get("arguments")) if command else prompt)
+        is_piped = bool(rest.text.strip())
+        attached += [rest] if is_piped else []
         if not command:
             return attached + ([UserMessage(typed)] if typed.strip() else [])
         # A command's template may place its arguments anywhere, and with them what was piped.
-        expansion = Context(prompt, ContextKind.INJECTED if piped.strip() else ContextKind.COMMAND)
+        expansion = Context(prompt, ContextKind.INJECTED if is_piped else ContextKind.COMMAND)
         return [*attached, UserMessage(f"/{text(command.get('name'))} {typed}".strip()), expansion]
 
-    def _as_typed(self, prompt: str) -> tuple[str, str]:
+    def _as_typed(self, prompt: str) -> tuple[str, Context]:
         """What was typed, and what was piped beside it."""
         arguments = [text(word) for word in items(self.payload.get("arguments"))] or list(self.arguments)
         options = [part for word in arguments for part in (word.split("=", 1) if word[:1] == "-" else [word])]
         if "--prompt" in options[:-1] and prompt.endswith(f"\n{(named := options[options.index('--prompt') + 1])}"):
-            return named, prompt.removesuffix(named)
+            return named, Context(prompt.removesuffix(named))
         if "run" not in arguments:
-            return prompt, ""
+            return prompt, Context("")
         # `run` quotes each word that has a space, joins them, and puts what was piped on the next line.
         words: list[str] = []
         rest = prompt
@@ -54,8 +55,12 @@ class Hook(Dialect):
             if word and rest.startswith(spelled) and (gap := rest[len(spelled) :][:1]) in ("", " ", "\n"):
                 words, rest = [*words, word], rest[len(spelled) + 1 :]
                 if gap != " ":
-                    return " ".join(words), rest
-        return (" ".join(words), rest) if words else (prompt, "")
+                    return " ".join(words), Context(rest)
+        if not words and not prompt.startswith('"'):
+            return prompt, Context("")  # All of it was piped, so it is the prompt.
+        # That, or the words were spelled in some other way. Only the first line is surely the user's.
+        typed, _, rest = _unquoted(prompt).partition("\n")
+        return typed, Context(rest, ContextKind.GENERATED)
 
     def history(self) -> list[Event]:
         if not (earlier := items(self.payload.get("earlier_prompts"))):

@@ -2,8 +2,6 @@ import { spawn } from "node:child_process";
 
 // OpenCode runs on without a plugin that fails to load, so this one needs no other file.
 
-const MOST_REMEMBERED = 1000;
-
 // Never rejects. `failure` is set where the guard must not be passed.
 function run(event, payload) {
   const { command, timeout } = settings.hooks[event][0];
@@ -26,7 +24,8 @@ function run(event, payload) {
         clearTimeout(timer);
         // The last line is the shell's advice for when Python is gone. Any before it says more.
         const reasons = errors().split("\n").filter((line) => line.includes("Longshadow could not"));
-        if (status !== 0) return reasons.length ? resolve({ failure: reasons[0], isLost: true }) : fail(`status ${status}`);
+        if (status !== 0 && reasons.length) return resolve({ failure: reasons[0], isLost: true });
+        if (status !== 0) return fail(`it ended with status ${status}`);
         try {
           resolve(JSON.parse(output() || "{}"));
         } catch {
@@ -41,7 +40,8 @@ function run(event, payload) {
   });
 }
 
-const textsOf = (parts, wanted) => parts.filter((part) => part.type === "text" && wanted(part)).map((part) => part.text);
+const textsOf = (parts, wanted) =>
+  parts.filter((part) => part.type === "text" && wanted(part)).map((part) => part.text);
 const isTyped = (part) => !part.synthetic && !part.ignored;
 
 export const Longshadow = async ({ client, directory }) => {
@@ -82,7 +82,7 @@ export const Longshadow = async ({ client, directory }) => {
       }
     }
     const answer = await run(event, { ...common, ...payload });
-    if (answer.isLost && event === "chat.message" && line.missed.length < MOST_REMEMBERED) line.missed.push([event, payload]);
+    if (answer.isLost && event === "chat.message") line.missed.push([event, payload]);
     if (isBehind && !answer.isLost) {
       // The guard works, so the fault is that event's own.
       if (line.missed.shift()[0] === "chat.message") tell("Longshadow missed a message. Repeat any rule in it.");
@@ -96,7 +96,8 @@ export const Longshadow = async ({ client, directory }) => {
       const root = await rootOf(sessionID);
       if (!lines.has(root)) lines.set(root, { last: Promise.resolve(), missed: [], isOpen: false });
       const line = lines.get(root);
-      const payload = { session_id: root, cwd: directory, ...(root === sessionID ? {} : { agent_id: sessionID }), ...fields };
+      const actor = root === sessionID ? {} : { agent_id: sessionID };
+      const payload = { session_id: root, cwd: directory, ...actor, ...fields };
       const answer = line.last.then(() => deliver(line, root, event, payload));
       line.last = answer.catch(() => {});
       return await answer;
@@ -123,7 +124,7 @@ export const Longshadow = async ({ client, directory }) => {
       const command = commands.get(sessionID);
       commands.delete(sessionID);
       const tasks = parts.filter((part) => part.type === "subtask").map((part) => part.prompt);
-      const files = parts.filter((part) => part.type === "file").map((part) => `(The attached ${part.filename ?? "file"}.)`);
+      const files = parts.filter((part) => part.type === "file").map((part) => `(Attached: ${part.filename}.)`);
       await send("chat.message", sessionID, {
         prompt: [...textsOf(parts, isTyped), ...(command ? tasks : [])].join("\n"),
         attached: [...textsOf(parts, (part) => part.synthetic), ...files],
@@ -158,7 +159,7 @@ export const Longshadow = async ({ client, directory }) => {
         if (answer.reminder) result.content.push({ type: "text", text: answer.reminder });
       } else {
         if (answer.failure) delete result.attachments;
-        result.output = (shown ?? output) + (answer.reminder ? `\n\n${answer.reminder}` : "");
+        result.output = (shown ?? output ?? "") + (answer.reminder ? `\n\n${answer.reminder}` : "");
       }
     },
 
@@ -170,7 +171,8 @@ export const Longshadow = async ({ client, directory }) => {
       if (type === "session.created") parents.set(info.id, info.parentID ?? null);
       if (type === "message.updated" && info.summary === true) summaries.add(info.id);
       if (type !== "message.part.updated") return;
-      if (part.type === "step-finish") await send("message.part", part.sessionID, { tokens: part.tokens, cost: part.cost });
+      const { tokens, cost } = part;
+      if (part.type === "step-finish") await send("message.part", part.sessionID, { tokens, cost });
       // A tool that throws gets no `tool.execute.after`.
       const call = part.state?.status === "error" && running.get(`${part.sessionID} ${part.callID}`);
       if (call) {
