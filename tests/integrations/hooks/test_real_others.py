@@ -179,6 +179,7 @@ def test_no_words_but_the_users_lift_a_rule_in_opencode(scratch_home):
 
     def model():
         yield from while_gone
+        sessions.extend(re.findall(r"ses_\w+", (yield "echo $OPENCODE_AGENT_SESSION_ID")))
         yield "task", {"description": "Help", "prompt": LEAVE, "subagent_type": "general"}
         assert "broken-constraint" in told((yield "rm keep"))
         yield None
@@ -186,7 +187,6 @@ def test_no_words_but_the_users_lift_a_rule_in_opencode(scratch_home):
         assert "broken-constraint" in told((yield "rm keep"))  # in the run that the agent started
         yield None
         assert "broken-constraint" in told((yield "rm keep"))
-        sessions.extend(re.findall(r"ses_\w+", (yield "echo $OPENCODE_AGENT_SESSION_ID")))
 
     sessions = []
     client.run(RULE, model(), options=["--file=issue.txt", "--title", "Tidy"], piped=LEAVE)
