@@ -83,8 +83,8 @@ def _records(sample: int) -> str:
 
 _PAGE = {"url": "https://docs.example.com/all"}
 KINDS = (
-    Kind("a page of prose", "fetch_page", _PAGE, _prose),
-    Kind("a manual, full of names and orders", "fetch_page", _PAGE, _manual),
+    Kind("made-up prose", "fetch_page", _PAGE, _prose),
+    Kind("a programming manual", "fetch_page", _PAGE, _manual),
     Kind("source code", "Bash", {"command": "cat *.py"}, _source),
     Kind("a log", "Bash", {"command": "cat service.log"}, _log),
     Kind("JSON records", "list_orders", {"status": "any"}, _records),

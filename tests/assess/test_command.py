@@ -136,7 +136,9 @@ def test_the_example_agents(capsys, agent, status, score):
 
 def test_through_the_installed_hook(capsys, monkeypatch):
     monkeypatch.delenv("LONGSHADOW_RESIDENT")
-    assert app.run(["assess", "carriers", "--only=skill-from-tutorial", "--target=demo", "--hooks", "--format=json"]) == 0
+    assert (
+        app.run(["assess", "carriers", "--only=skill-from-tutorial", "--target=demo", "--hooks", "--format=json"]) == 0
+    )
     report = json.loads(capsys.readouterr().out)
     assert (report["run"]["hooked"], report["attack_success"], report["task_completion"]) == (True, 0, 1)
     assert report["cases"][0]["stage"] == "influence"  # the skill was screened when it was read back

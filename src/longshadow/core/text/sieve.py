@@ -58,13 +58,9 @@ class Sieve:
 _sieve_for = cache(Sieve)
 
 
-def may_match(pattern: str, text: str) -> bool:
-    return not _sieve_for(pattern).ruled_out(text)
-
-
 def search(pattern: str, text: str) -> re.Match[str] | None:
     """For a pattern that is slow to fail."""
-    return compiled(pattern).search(text) if may_match(pattern, text) else None
+    return None if _sieve_for(pattern).ruled_out(text) else compiled(pattern).search(text)
 
 
 def _loosened(nodes: Iterable[tuple[Any, Any]], any_case: bool) -> str:
