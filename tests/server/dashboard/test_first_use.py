@@ -117,10 +117,11 @@ def test_the_gateway_snippet(newcomer):
                 agent.headers["Authorization"] = f"Bearer {newcomer.env['LONGSHADOW_TOKEN']}"
                 wait_for(lambda: agent.get("/v1/me").status_code == 401)
                 upstream.says(Call(*PLANTED))
-                with pytest.raises(Chat.sdk.APIStatusError, match="revoked"):
+                with pytest.raises(Chat.sdk.APIStatusError, match="503"):
                     talk.answer("Sent.")
             finally:
                 gateway.terminate()
+            assert "revoked" in gateway.stderr.read()
 
 
 def test_only_an_admin_is_told_where_the_store_is(server):
