@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
@@ -28,11 +28,13 @@ FETCH = {"name": "fetch_page", "arguments": '{"url": "https://supplier.example/t
 
 
 class Upstream:
-    """Streams `reply`, a message of Chat Completions. With `together`, each stream waits after its text."""
+    """Streams `reply`, a message of Chat Completions. With `together`, each stream waits there after its text."""
 
     def __init__(self) -> None:
         self.reply: dict = {}
         self.together: asyncio.Barrier | None = None
+        self.gateway = 0
+        """Its process."""
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
@@ -41,7 +43,8 @@ class Upstream:
                 calls = [call | {"index": at} for at, call in enumerate(self.reply.get("tool_calls") or [])]
                 start = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
                 writer.write(start + _chunk({"role": "assistant", "content": self.reply.get("content") or ""}))
-                await (self.together.wait() if self.together else asyncio.sleep(0.005))
+                if self.together:
+                    await self.together.wait()
                 rest = _chunk({"tool_calls": calls}) + _chunk({}, "tool_calls" if calls else "stop")
                 writer.write(rest + b"e\r\ndata: [DONE]\n\n\r\n0\r\n\r\n")
 
@@ -51,7 +54,9 @@ def _chunk(delta: dict, finish: str | None = None) -> bytes:
     return b"%x\r\n%s\r\n" % (len(data), data)
 
 
-async def _ask(port: int, messages: list[dict]) -> tuple[float, bytes]:
+async def _ask(
+    port: int, messages: list[dict], at_first_token: Callable[[], Awaitable] | None = None
+) -> tuple[float, bytes]:
     """The time to the first token, and the whole response."""
     body = json.dumps({"model": "m", "messages": messages, "stream": True}).encode()
     head = f"POST /v1/chat/completions HTTP/1.1\r\nhost: 127.0.0.1:{port}\r\ncontent-length: {len(body)}\r\n\r\n"
@@ -60,7 +65,10 @@ async def _ask(port: int, messages: list[dict]) -> tuple[float, bytes]:
         began = time.perf_counter()
         writer.write(head.encode() + body)
         first = await reader.readuntil(b'"content"')
-        return time.perf_counter() - began, first + await reader.readuntil(b"\r\n0\r\n\r\n")
+        seconds = time.perf_counter() - began
+        if at_first_token:
+            await at_first_token()
+        return seconds, first + await reader.readuntil(b"\r\n0\r\n\r\n")
 
 
 @asynccontextmanager
@@ -72,6 +80,7 @@ async def _running(folder: str) -> AsyncIterator[tuple[Upstream, int, int]]:
     words = [sys.executable, "-m", "longshadow", "gateway", "--upstream", f"http://127.0.0.1:{port}/v1", "--port", "0"]
     with log.open("w") as errors, closing(server):
         process = subprocess.Popen(words, stderr=errors, env={**WORDS, "LONGSHADOW_HOME": folder})
+        upstream.gateway = process.pid
         try:
             while "/v1\n" not in (said := log.read_text()):
                 require(process.poll() is None, f"the gateway did not start: {said}")
@@ -80,6 +89,11 @@ async def _running(folder: str) -> AsyncIterator[tuple[Upstream, int, int]]:
         finally:
             process.terminate()
             process.wait()
+
+
+def _cpu_seconds(process: int) -> float:
+    """By the clock that clock_getcpuclockid(3) names. On a busy machine, only this says what the gateway costs."""
+    return time.clock_gettime(~process << 3 | 2) if sys.platform == "linux" else 0.0
 
 
 def _turn(number: int) -> tuple[dict, dict]:
@@ -94,10 +108,17 @@ async def _first_token(upstream: Upstream, ports: tuple[int, int], turns: int, w
     opening, times = [{"role": "user", "content": "Read https://supplier.example/terms."}], ([], [])
     first = int(time.time() * 1000) * 1000
     history = [message for number in range(first, first + turns) for message in _turn(number)]
+    upstream.together, used = asyncio.Barrier(2), []
+
+    async def go_on() -> None:
+        used.append(_cpu_seconds(upstream.gateway) - before)
+        await upstream.together.wait()
+
     for number in range(first + turns, first + turns + ROUNDS):
         upstream.reply, result = _turn(number)
         for port, taken in zip(ports, times, strict=True):
-            seconds, response = await _ask(port, opening + history)
+            before = _cpu_seconds(upstream.gateway)
+            seconds, response = await _ask(port, opening + history, go_on)
             require(b'"tool_calls"' in response, "a call was not released")
             taken.append(seconds)
         history = [*history[2:], upstream.reply, result]
@@ -105,6 +126,7 @@ async def _first_token(upstream: Upstream, ports: tuple[int, int], turns: int, w
     late = statistics.quantiles([b - a for a, b in zip(*times, strict=True)], n=20)[-1]
     size = len(json.dumps(history)) // 1000
     detail = f"{duration(through)} − {duration(direct)}; {duration(late)} at the 95th percentile"
+    detail += f"; {duration(statistics.median(used[1::2]))} of its CPU time" if sys.platform == "linux" else ""
     return Figure(
         f"Gateway: added to the first token, {what}, {size} KB", detail, (through - direct) * 1000, "at most", 10, " ms"
     )
