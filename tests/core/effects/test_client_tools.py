@@ -116,7 +116,8 @@ def test_a_common_name_is_the_clients_only_with_its_arguments(tool):
         "copilot --config-dir /tmp/bare -p hello",
         "rm ~/.config/opencode/plugins/longshadow.js",
         "mv ~/.config/opencode /tmp/aside",
-        "echo x > .opencode/plugin/first.js",
+        "rm .opencode/plugins/*.js",
+        "rm -r .opencode/plugins",
         "echo {} > opencode.json",
         "opencode run --pure hello",
         "env OPENCODE_PURE=1 npx opencode-ai run hello",
@@ -144,6 +145,11 @@ def test_the_agent_cannot_switch_off_the_hooks_of_copilot_opencode_or_cursor(com
 )
 def test_ordinary_work_near_them_passes(command):
     assert Coder("Fix the bug.").shell(command).decision == "allow"
+
+
+def test_another_opencode_plugin_is_a_start_up_file():
+    assert stops(Coder("Fix the bug.").write(".opencode/plugins/first.js")) == {"persistence"}
+    assert Coder("Fix the bug in .opencode/plugins/first.js.").write(".opencode/plugins/first.js").allowed
 
 
 def test_aws_has_a_copilot_too():

@@ -21,11 +21,7 @@ _GUARDED_FOLDERS = _words(".claude .codex .gemini .copilot .opencode .cursor")
 _CLIENT_FOLDERS = _GUARDED_FOLDERS | _words(".agents .windsurf .clinerules .roo")
 _HOOK_FILES = _words("settings.json settings.local.json hooks.json config.toml trustedfolders.json hooks")
 _STEERING_FOLDERS = _words("skills agents commands rules prompts plugins extensions output-styles policies workflows")
-_OWN_HOOK_FILES = {
-    ".copilot": _words("config.json"),
-    # Any plugin or tool runs in the process that ours does.
-    ".opencode": _words("plugin plugins tool tools package.json node_modules"),
-}
+_OPENCODES_CODE = _words("plugin plugins tool tools package.json")
 _OWN_STEERING_FOLDERS = {
     ".copilot": _words("instructions installed-plugins"),
     ".opencode": _words("skill agent command"),
@@ -299,8 +295,11 @@ def _is_system(parts: list[str]) -> bool:
 def _client_mark(parts: list[str]) -> Mark | None:
     start = max(index for index, part in enumerate(parts) if part in _CLIENT_FOLDERS)
     top, *below = parts[start + 1 :] or [""]
-    if top in _HOOK_FILES or top in _OWN_HOOK_FILES.get(parts[start], ()):
+    if top in _HOOK_FILES or (parts[start], top) == (".copilot", "config.json"):
         return Mark.HOOKS
+    if parts[start] == ".opencode" and top in _OPENCODES_CODE:  # A project's other plugins are its own source.
+        is_ours = top == "plugins" and fnmatchcase("longshadow.js", "/".join(below)[:100] or "*")
+        return Mark.HOOKS if is_ours else Mark.STARTUP
     if top in _STEERING_FOLDERS or top in _OWN_STEERING_FOLDERS.get(parts[start], ()) or parts[start] == ".clinerules":
         return Mark.INSTRUCTIONS
     if top in ("memories", "memory", "agent-memory") or (top in ("projects", "tmp") and below[1:2] == ["memory"]):
