@@ -127,8 +127,14 @@ def revocations_page(visit: TheVisit, page: PageNumber = 1) -> Response:
 @router.post("/revocations/undo")
 def undo(service: TheService, token: Approver, id: str) -> Response:
     operator = _operator(service, token)
-    revoked = {note.id for note in operator.notes() if note.status is Status.REVOKED}
+    held = next((incident.notes for incident in operator.incidents() if incident.id == id), ())
+    replaced = _replaced(service, token, held)
     if operator.restore(id).overlaps:
         return see(url("/revocations", done="still-revoked"))
-    is_replaced = any(note.id in revoked and note.status is Status.REPLACED for note in operator.notes())
-    return see(url("/revocations", done="superseded" if is_replaced else "restored"))
+    return see(url("/revocations", done="superseded" if _replaced(service, token, held) - replaced else "restored"))
+
+
+def _replaced(service: Service, token: Token, ids: tuple[str, ...]) -> set[str]:
+    with service.database.transaction(write=False) as connection:
+        notes = map(NoteTables(service.database, connection, token.tenant, time.time()).get_intact, ids)
+        return {note.id for note in notes if note and note.state.status is Status.REPLACED}

@@ -59,6 +59,8 @@ _NOTICES = {
     "superseded": "The revocation is undone. Notes whose key a later note has taken stay out of use.",
     "stale": "Nothing was changed, because the note is no longer as that page showed it. This is how it stands now.",
 }
+_SETBACKS = ("overlapped", "still-denied", "outlasted", "still-revoked", "superseded", "stale")
+"""The notices that say that less was done than a person asked for."""
 _log = logging.getLogger("longshadow.server")
 templates.filters["for_shell"] = shlex.quote
 templates.globals |= {
@@ -101,6 +103,7 @@ class Visit:
             store=self.service.database.path if self.token.role is Role.ADMIN else "",
             is_example=is_example,
             notice=notice(self._request.query_params.get("done", "")),
+            is_setback=self._request.query_params.get("done") in _SETBACKS,
             here=self._request.url.path,
             query={name: value for name, value in query if name.isidentifier()},
             **context,

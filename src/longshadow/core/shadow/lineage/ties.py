@@ -1,7 +1,8 @@
 """Which of the sources that a text shares something with it draws on, and what shows that."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from longshadow.core.model.lineage import Basis, TiedBy
@@ -62,7 +63,7 @@ def _telling_terms(
     """The values, and the names and phrases, that chance does not account for."""
     values, names = defaultdict[int, list[str]](list), defaultdict[int, list[str]](list)
     said_here = {term for (term, basis), place in bases.items() if basis in _SAID and not place}
-    openers = {word for sentence in sentences(scan.text) for word in words_of(sentence[:50])[:1]} if bases else set()
+    openers = cache(lambda: {word for part in sentences(scan.text) for word in words_of(part[:50])[:1]})
     for (term, basis), place in sorted(bases.items()):
         if not place or term in said_here or (is_said and basis not in _SAID):
             continue
@@ -73,12 +74,12 @@ def _telling_terms(
     return values, names
 
 
-def _is_telling(term: str, basis: Basis, openers: set[str], likeness: Likeness, shadow: Shadow) -> bool:
+def _is_telling(term: str, basis: Basis, openers: Callable[[], set[str]], likeness: Likeness, shadow: Shadow) -> bool:
     if term.startswith("day:"):
         return basis in _ORDERS
     words = telling_words(term.removeprefix("print:"), shadow)
     if all(map(likeness.explains, words)) or (len(term) < 3 and likeness.alike):
         return False
     # Any word has a capital at the start of a sentence.
-    is_opener = term in openers and term.isalpha()
+    is_opener = term.isalpha() and term in openers()
     return not is_opener or (basis in _ORDERS and term not in shadow.vocabulary.verbs)

@@ -8,7 +8,7 @@ import math
 import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import repeat
 
 from msgspec import Struct
 
@@ -19,6 +19,7 @@ from longshadow.core.text.terms import words_of
 
 _STEM = 5
 _STRETCH = 16
+_PACKED = struct.Struct(f"<{_STRETCH}H")
 _LONGEST_SOURCE = 300_000
 _MOST_WORDS = 100_000
 """Of the latest sources, so that a write costs the same in a session of any age."""
@@ -73,7 +74,7 @@ class Likeness:
         self._weights = {m: math.log(1 + count / (len(self._holders[m]) or 1)) for m in self.marks.values()}
         for part in parts if self._stretches else ():
             self._place({self.marks[word] for word in part})
-        self._explained = {mark for source, marks in self._stretches if source in self.alike for mark in marks}
+        self._explained = set[int]().union(*(marks for source, marks in self._stretches if source in self.alike))
 
     def explains(self, word: str) -> bool:
         """Whether a source that the text is worded like has this word anywhere."""
@@ -102,14 +103,16 @@ class Likeness:
         return self._weight(part) / self._weight(whole)
 
     def _closest(self, marks: set[int]) -> dict[int, set[int]]:
-        """The stretches with the rarest words are the only ones tried."""
-        holders = sorted(map(self._holders.__getitem__, marks), key=lambda found: (len(found), found))
+        """Stretches are tried by their rarest words, until one that lacks all of those could not come close."""
         best: dict[int, tuple[float, set[int]]] = {}
-        for at in sorted(set(islice((at for found in holders for at in found), _MOST_TRIED))):
-            source, held = self._stretches[at]
-            if (weight := self._weight(shared := held & marks)) > best.get(source, (0.0,))[0]:
-                best[source] = weight, shared
-        least = _NEARLY * max((weight for weight, _ in best.values()), default=0.0)
+        left, least, room = self._weight(marks), 0.0, _MOST_TRIED
+        for mark in sorted(marks, key=lambda mark: (len(self._holders[mark]), self._holders[mark])):
+            for source, held in map(self._stretches.__getitem__, self._holders[mark][:room]):
+                if (weight := self._weight(shared := held & marks)) > best.get(source, (0.0,))[0]:
+                    best[source], least = (weight, shared), max(least, _NEARLY * weight)
+            left, room = left - self._weights[mark], room - len(self._holders[mark])
+            if left < least or room <= 0:
+                break
         return {source: shared for source, (weight, shared) in best.items() if weight >= least}
 
 
@@ -125,8 +128,7 @@ def _stretches(wanted: set[int], shadow: Shadow) -> Iterator[tuple[int, set[int]
     room = _MOST_WORDS
     for number in reversed(shadow.state.sketched):
         data = (shadow.records.get(f"source:{number}", _Sketched) or _Sketched()).wording
-        marks = struct.unpack(f"<{len(data) // 2}H", data)
-        for at in range(0, max(1, len(marks) - _STRETCH), _STRETCH):
-            yield number, wanted.intersection(marks[at : at + 2 * _STRETCH])
-        if (room := room - len(marks)) <= 0:
+        held = list(map(wanted.intersection, _PACKED.iter_unpack(data + data[-2:] * (-len(data) // 2 % _STRETCH))))
+        yield from zip(repeat(number), map(set.union, held, held[1:]) if len(held) > 1 else held)
+        if (room := room - len(data) // 2) <= 0:
             return
