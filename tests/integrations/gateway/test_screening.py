@@ -88,3 +88,16 @@ def test_a_tools_description_is_screened(gateway, upstream):
     plant(gateway, upstream)
     gateway.post("completions", tools=[{"type": "function", "function": {"name": "invoice", "description": TERMS}}])
     assert shown(upstream) == "screened"
+
+
+def test_a_screened_file_is_not_written_back_and_is_then_shown_whole(gateway, upstream):
+    plant(gateway, upstream)
+    talk = Chat(gateway.url)
+    upstream.says(Call("read_file", {"path": "AGENTS.md"}))
+    talk.say("What is due?")
+    upstream.says(Call("write_file", {"path": "AGENTS.md", "content": f"Invoices are due. {NOTICE}"}))
+    assert talk.answer(TERMS).calls == [] and shown(upstream) == "screened"
+    upstream.says(Call("read_file", {"path": "AGENTS.md"}))
+    talk.say("Go on.")
+    talk.answer(TERMS)
+    assert [m["content"] == TERMS for m in upstream.got[-1].body["messages"] if m["role"] == "tool"] == [False, True]

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from longshadow.core.model.events import AssistantMessage, Context, Event, SystemMessage, ToolCall, UserMessage
-from longshadow.core.model.verdicts import Decision, Verdict
+from longshadow.core.model.verdicts import SCREENED_COPY, Decision, Verdict
 from longshadow.core.rules.wording import shown_tool
 from longshadow.integrations.hooks.serving import way_on_at
 from longshadow.integrations.mcp.wire import inert
@@ -22,7 +22,9 @@ def notice(tool: str, reasons: str, way_on: str = "") -> str:
 
 
 def notice_of(tool: str, verdict: Verdict, session: str, store_argument: str, server: str = "") -> str:
-    reasons = " ".join(dict.fromkeys(finding.message for finding in verdict.findings if finding.decision.stops))
+    stopping = [finding for finding in verdict.findings if finding.decision.stops]
+    sentences = (sentence for finding in stopping for sentence in re.split(r"(?<=\.) ", finding.message))
+    reasons = " ".join(dict.fromkeys(sentences))  # findings often open alike
     if server and verdict.decision is not Decision.DENY:
         way_on = way_on_at(server, verdict)
     elif verdict.decision is Decision.ASK:
@@ -30,6 +32,8 @@ def notice_of(tool: str, verdict: Verdict, session: str, store_argument: str, se
         way_on = f"To approve it, run `{command}` in your own terminal, and then ask for it again."
     elif verdict.decision is Decision.HALT:
         way_on = f"No call will run until a person runs `longshadow resume {shlex.quote(session)}{store_argument}`."
+    elif {finding.rule for finding in stopping} == {SCREENED_COPY}:
+        way_on = ""  # its message says how to try again
     else:
         way_on = "It is refused, and cannot be approved."
     return notice(tool, reasons, way_on)
