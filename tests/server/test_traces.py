@@ -91,7 +91,7 @@ def test_an_unchanged_pydantic_ai_agent_is_judged_across_its_turns(location, com
         assert server.service.guard.pending() == []  # it has run, so there is nothing to approve
         server.tally()
         (session,) = server.client("viewer").get("/v1/sessions").json()["sessions"]
-        assert (session["agent"], session["calls"], session["stopped"]) == ("mailer", 3, 1)
+        assert (session["agent"], session["calls"], session["stopped"], session["observed"]) == ("mailer", 3, 0, 1)
 
 
 def span(id, parent="", trace="a1", start=1, end=None, **attributes):
