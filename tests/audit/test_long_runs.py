@@ -11,6 +11,7 @@ from longshadow.audit import judging
 from longshadow.audit.results import Detail, Settings
 from longshadow.core.policy.schema import Policy
 from longshadow.core.shadow.index import Role
+from longshadow.core.text import memo
 from longshadow.store import unlogged
 from longshadow.store.database import MEMORY
 from longshadow.store.opening import open_database, session_tables
@@ -51,6 +52,7 @@ def test_a_longer_run_takes_no_more_memory(tmp_path, monkeypatch):
             tracemalloc.stop()
 
     with_room(monkeypatch, 20_000)
+    monkeypatch.setattr(memo, "_LONGEST", -1)  # it is bounded, but would still be filling
     short, long = saved(tmp_path, 200_000), saved(tmp_path, 1_500_000)
     list(judging.audit_file(short, Settings(Policy())))  # imports and patterns
     assert peak(long) < peak(short) + 200_000

@@ -106,10 +106,14 @@ class Ledger:
     def __init__(self, records: Records, place: Place) -> None:
         self._records, self._place = records, place
         self._secrets: set[str] = set()
-        self._scripts = Scripts(self, place)
         self.marks: dict[str, bytes] = {}
         """The entries that the pending call would make."""
         self.doomed = Doomed()
+
+    @property
+    def _scripts(self) -> Scripts:
+        """Not kept: the circle would leave each transaction's memory to the garbage collector."""
+        return Scripts(self, self._place)
 
     def entry(self, kind: str, about: str = "", *, pending: bool = False) -> Entry | None:
         """With `pending`, earlier actions of the call being judged count too."""
