@@ -8,6 +8,8 @@ from memory.test_carriers import write
 from memory.test_incidents import command  # noqa: F401
 from runtime.engine.scripted import PROJECT, STRANGER
 
+from benchmarks import revocation
+
 each = pytest.mark.parametrize
 WATCHES, FERRY, TIDES = (f"https://{name}.example/info" for name in ("watches", "ferry", "tides"))
 PAGES = {
@@ -163,3 +165,9 @@ def test_a_rollback_is_traced_by_its_name(days):
     incident = days.operator().roll_back_session("polluted", 1)
     reach = days.operator().trace(incident.what)
     assert (reach.notes, reach.revoked_in) == ([id], [incident.id])
+
+
+def test_a_sample_of_the_benchmark():
+    withheld, total = revocation.tally(revocation.distinct(revocation.topics), 12)
+    assert withheld["copied"] == total["copied"] == 60
+    assert withheld["reworded"] >= 0.9 * total["reworded"] and withheld["beside"] <= 0.04 * total["beside"]
