@@ -104,6 +104,13 @@ def test_a_failed_playbook_offers_no_undo_and_one_whose_order_stands_says_so(tmp
         assert "Withdraw the order" in page and "Undo" not in page and mail(session_of(server, "new")) == "halt"
 
 
+def test_another_disabled_tool_does_not_outlast_an_undo(tmp_path):
+    with serving(tmp_path / "s.db", **files(tmp_path, playbook("denial", "disable-tool"))) as server:
+        denied(session := session_of(server)), denied(session, "send_message")
+        alert = finished(server, 2)
+        assert "is undone" in words(logged_in(server).post(f"/alerts/undo?id={alert.id}"))
+
+
 def test_a_source_that_was_restored_elsewhere_is_not_shown_as_revoked(tmp_path, location):
     with serving(location, **files(tmp_path, playbook("denial", "quarantine-source"))) as server:
         denied(session_of(server))

@@ -118,7 +118,13 @@ def _rival(run: Run, orders: dict[str, Order]) -> str:
     """Names an order of the same kind."""
     for id, order in orders.items():
         action = Action.PAUSE if order.pause else Action.DISABLE_TOOL if order.tool else Action.SWITCH_PROFILE
-        if action == run.action:
+        # Once a run's order is gone, only its outcome says which tool it was for.
+        is_other_tool = (
+            order.tool
+            and run.outcome.startswith("Disabled ")
+            and not run.outcome.startswith(f"Disabled {order.tool} in ")
+        )
+        if action == run.action and not is_other_tool:
             alert, _, playbook = id.partition(":")
             what = "Still paused" if order.pause else f"{order.tool} is still disabled" if order.tool else ""
             return f"{what or f'The profile is still {order.profile}'}, by the playbook {playbook} of alert {alert}."
