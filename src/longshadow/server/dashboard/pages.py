@@ -59,7 +59,7 @@ _NOTICES = {
     "superseded": "The revocation is undone. Notes whose key a later note has taken stay out of use.",
     "stale": "Nothing was changed, because the note is no longer as that page showed it. This is how it stands now.",
 }
-_SETBACKS = ("outlasted", "overlapped", "still-denied", "outlasted", "still-revoked", "superseded", "stale")
+_SETBACKS = ("overlapped", "still-denied", "outlasted", "still-revoked", "superseded", "stale")
 """The notices that say that less was done than a person asked for."""
 _log = logging.getLogger("longshadow.server")
 templates.filters["for_shell"] = shlex.quote
