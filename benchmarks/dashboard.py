@@ -36,7 +36,8 @@ _COPIED = {
     "events": "seq, time + shift, kind, digest, hash, body",
     "entries": "name, time + shift, value, checksum",
     "sightings": "key, role, source, passage, last_source, last_passage",
-    "summaries": "tenant, copy_id, copy_agent, user_name, through, calls, stopped, risk, halted, updated + shift, observed",
+    "summaries": "tenant, copy_id, copy_agent, user_name, through, calls, stopped, risk, halted, "
+    "updated + shift, observed",
     "stops": "step, seq, tenant, time + shift, copy_agent, tool, decision, rule, enforced, mark, request, is_retry",
     "stretches": "page, last_step, risk, severity",
 }
