@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
@@ -26,6 +27,11 @@ from longshadow.integrations.mcp.gate import Gate
 from longshadow.integrations.mcp.headers import is_field_name
 from longshadow.integrations.mcp.wire import note
 
+if TYPE_CHECKING:
+    from httpx2 import Auth
+
+    from longshadow.integrations.mcp.endpoint import Endpoint
+
 _LOCK_WAIT_SECONDS = 5.0
 
 
@@ -35,6 +41,10 @@ _LOCK_WAIT_SECONDS = 5.0
 @click.option("--listen", type=click.IntRange(0, 65535), metavar="PORT", help="Serve on loopback HTTP, not on stdio.")
 @click.option("--client", "clients", multiple=True, metavar="NAME", help="One who may use --listen, by a token.")
 @click.option("--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send to --url; fills in ${VAR}.")
+@click.option("--oauth", is_flag=True, help="Sign in to --url, in your browser, when it asks for that.")
+@click.option("--sign-in", is_flag=True, help="Sign in to --url now, for later runs with --oauth, and exit.")
+@click.option("--oauth-client", metavar="ID", help="One that you registered. A secret is $LONGSHADOW_OAUTH_SECRET.")
+@click.option("--oauth-port", type=click.IntRange(1, 65535), metavar="PORT", help="Of its loopback callback.")
 @click.option("--goal", metavar="TEXT", help="What the agent is for, taken as the user's own words.")
 @click.option("--session", "session_id", metavar="ID", help="Share or resume this session. Default: a new one.")
 @click.option("--name", default="", metavar="NAME", help="Judge this server's tools as NAME__tool.")
@@ -48,6 +58,10 @@ def command(
     listen: int | None,
     clients: tuple[str, ...],
     headers: tuple[str, ...],
+    oauth: bool,
+    sign_in: bool,
+    oauth_client: str | None,
+    oauth_port: int | None,
     goal: str | None,
     session_id: str | None,
     name: str,
@@ -72,8 +86,13 @@ def command(
     fields = dict(map(_header, headers))
     if listen is None:
         os.environ.update(withheld_variables())
+    auth, kept = _signing_in(url, fields, oauth or sign_in, oauth_client, oauth_port)
+    if url and sign_in:
+        asyncio.run(_endpoint(url, fields, auth, is_shared=False).greet())
+        note(f"signed in; the tokens are in {kept[0]}")
+        return 0
     first_id = session_id or f"{name or 'mcp'}-{time.strftime('%Y%m%d-%H%M')}-{secrets.token_hex(3)}"
-    tokens = map(token_file, clients or ["default"])
+    tokens = [*kept, *map(token_file, clients or ["default"])]
     with (
         open_guard(policy_file, store, observe, tokens, _LOCK_WAIT_SECONDS)
         if server is None
@@ -83,9 +102,10 @@ def command(
         open_gate = partial(_open_gate, guard, user, name, goal, option)
         if url is None:
             return asyncio.run(stdio.serve(open_gate(first_id), lambda: Command(words)))
+        target = _endpoint(url, fields, auth, is_shared=listen is not None)
         if listen is None:
-            return _relay_to(url, fields, partial(open_gate, first_id))
-        return _listen(listen, url, fields, _holders(open_gate, first_id, clients, is_one_session=bool(session_id)))
+            return _relay_to(target, partial(open_gate, first_id))
+        return _listen(listen, target, _holders(open_gate, first_id, clients, is_one_session=bool(session_id)))
 
 
 def _check_names(name: str, clients: tuple[str, ...], session_id: str | None) -> None:
@@ -103,17 +123,38 @@ def _from_the_extra() -> Iterator[None]:
         raise LongshadowError(extra_needed("mcp", "--url", error.name or "")) from None
 
 
-def _relay_to(url: str, fields: dict[str, str], open_gate: Callable[[], Gate]) -> int:
+def _signing_in(
+    url: str | None, fields: dict[str, str], is_wanted: bool, client: str | None, port: int | None
+) -> tuple["Auth | None", list[str]]:
+    """With the file that holds the tokens."""
+    if not is_wanted:
+        if client or port:
+            raise click.UsageError("--oauth-client and --oauth-port go with --oauth or --sign-in")
+        return None, []
+    if url is None or "authorization" in map(str.lower, fields):
+        raise click.UsageError("--oauth and --sign-in go with --url, and without an Authorization header")
     with _from_the_extra():
-        from longshadow.integrations.mcp import endpoint, remote
-    target, gate = endpoint.Endpoint(url, fields, is_shared=False), open_gate()
+        from longshadow.integrations.mcp import oauth
+    registered = oauth.Client(client or "", os.environ.get(oauth.SECRET_VARIABLE, ""), port or 0)
+    return oauth.SignIn(url, registered), [oauth.token_file(url)]
+
+
+def _endpoint(url: str, fields: dict[str, str], auth: "Auth | None", *, is_shared: bool) -> "Endpoint":
+    with _from_the_extra():
+        from longshadow.integrations.mcp.endpoint import Endpoint
+    return Endpoint(url, fields, auth, is_shared=is_shared)
+
+
+def _relay_to(target: "Endpoint", open_gate: Callable[[], Gate]) -> int:
+    from longshadow.integrations.mcp import remote
+
+    gate = open_gate()
     return asyncio.run(stdio.serve(gate, lambda: remote.Remote(target, gate)))
 
 
-def _listen(port: int, url: str, fields: dict[str, str], holders: Iterator[Client]) -> int:
+def _listen(port: int, target: "Endpoint", holders: Iterator[Client]) -> int:
     with _from_the_extra():
-        from longshadow.integrations.mcp import endpoint, listener
-    target = endpoint.Endpoint(url, fields, is_shared=True)
+        from longshadow.integrations.mcp import listener
     return asyncio.run(listener.serve(list(holders), target, port))
 
 

@@ -17,8 +17,13 @@ from longshadow.runtime.http_client import LOOPBACK
 _CONNECT_SECONDS = 30.0
 
 
+class SignInError(httpx2.HTTPError):
+    def __init__(self) -> None:
+        super().__init__("signing in to the server failed, and the proxy's standard error says why")
+
+
 class Endpoint:
-    def __init__(self, url: str, headers: dict[str, str], *, is_shared: bool) -> None:
+    def __init__(self, url: str, headers: dict[str, str], auth: httpx2.Auth | None = None, *, is_shared: bool) -> None:
         """`headers` go with every request. Several clients may use one that `is_shared`. Raises LongshadowError."""
         try:
             self._url = httpx2.URL(url)
@@ -29,6 +34,7 @@ class Endpoint:
         self._headers, self._is_shared = headers, is_shared
         # Tools may take any time, and streams stay open for good.
         self._client = httpx2.AsyncClient(
+            auth=auth,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=None),
             trust_env=self._url.host not in LOOPBACK,
@@ -44,6 +50,18 @@ class Endpoint:
         if self._is_shared:
             self._client.cookies.clear()  # or one client's would go with another's requests
         return self._client.stream(method, self._url, headers=sent, content=wire.encode(message) if message else None)
+
+    async def greet(self) -> None:
+        """Send one request that does nothing, so that the server asks for a sign-in. Raises LongshadowError."""
+        accept, ping = {"accept": "application/json, text/event-stream"}, {"jsonrpc": "2.0", "id": 0, "method": "ping"}
+        try:
+            async with self._client, self.request("POST", accept.items(), ping) as response:
+                if response.status_code in (401, 403) or response.is_redirect or response.is_server_error:
+                    raise LongshadowError(refusal_of(response))
+                if "authorization" not in response.request.headers:
+                    raise LongshadowError(f"the server asked for no sign-in: it answered HTTP {response.status_code}")
+        except httpx2.HTTPError as error:
+            raise LongshadowError(breakage(error)[0]) from None
 
     async def close(self) -> None:
         await self._client.aclose()
@@ -85,13 +103,19 @@ def refusal_of(response: httpx2.Response) -> str:
     if 300 <= response.status_code < 400:
         wire.note(f"the server redirects to {response.headers.get('location')}; if that is right, give it as --url")
         return f"{status}, and redirects are not followed"
-    return f"{status}; give it credentials with --header" if response.status_code in (401, 403) else status
+    return (
+        f"{status}; sign in with --oauth, or give it credentials with --header"
+        if response.status_code in (401, 403)
+        else status
+    )
 
 
 def breakage(error: Exception) -> tuple[str, bool]:
     """Why there is no answer, and whether the server may have acted. The URL is left out: it may hold a key."""
     if isinstance(error, Unreadable):
         return f"the server's reply was refused, since {error}", True
+    if isinstance(error, SignInError):
+        return str(error), False
     if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
         return f"the server cannot be reached ({str(error) or 'timed out'})", False
     return f"the connection to the server broke ({type(error).__name__})", True
