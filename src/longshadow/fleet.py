@@ -18,7 +18,7 @@ from longshadow.guard import Guard
 from longshadow.runtime.engine import Engine
 from longshadow.runtime.fleet import syncing, tally
 from longshadow.runtime.fleet.machines import HeldOrder, SentOrder
-from longshadow.runtime.notes.operator import Operator
+from longshadow.runtime.notes.operator import StoreOperator
 from longshadow.runtime.remote import wire
 from longshadow.runtime.remote.client import Client
 from longshadow.store.database import Database
@@ -50,7 +50,7 @@ def sync(
     Raises StoreError if the server cannot be reached, AccessError for a bad token, and PolicyError if this version
     cannot read the server's policy. The guard then keeps its policy.
     """
-    engine, operator = guard._engine, Operator(guard, by=_BY, tenant=tenant)
+    engine, operator = guard._engine, StoreOperator(guard, by=_BY, tenant=tenant)
     own = {name for each in operator.incidents() if each.by != _BY and not each.restored_by for name in each.outside}
     with closing(Client(server, token, timeout=60.0)) as client:
         me = client.get("/v1/me", wire.Me)
@@ -147,7 +147,7 @@ def _exchange(
     return download
 
 
-def _follow(operator: Operator, wanted: set[str]) -> tuple[list[str], list[str]]:
+def _follow(operator: StoreOperator, wanted: set[str]) -> tuple[list[str], list[str]]:
     """What a person revoked on this machine stays, whatever the server says."""
     restored, held = [], set[str]()
     for incident in operator.incidents():

@@ -97,7 +97,7 @@ def test_tidy_does_all_that_one_use_would_not(days, yours, monkeypatch):
     for number in range(5):
         yours.write(agent, f"Fact {number}.", key=str(number))
     upkeep.erase(days.guard._engine.database, "acme")
-    for module in ("runtime.notes.chores", "integrations._langgraph_chores")[: 1 + isinstance(yours, Graph)]:
+    for module in ("runtime.notes.chores", "runtime.notes.keyed")[: 1 + isinstance(yours, Graph)]:
         monkeypatch.setattr(f"longshadow.{module}.AT_A_TIME", 2)
     yours.read(days.next())
     assert len(yours.holds()) == 3

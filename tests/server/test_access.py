@@ -12,7 +12,7 @@ need_server()
 from fastapi.routing import iter_route_contexts  # noqa: E402
 
 from longshadow.assess.report import Run, report_of  # noqa: E402
-from longshadow.memory import Operator  # noqa: E402
+from longshadow.memory import Item, Operator  # noqa: E402
 from longshadow.runtime import approvals  # noqa: E402
 from longshadow.runtime.standing import standing_approvals  # noqa: E402
 from longshadow.server import assessments  # noqa: E402
@@ -73,8 +73,21 @@ ROUTES = {
     "POST /v1/memory/outcome": (ACT, lambda t: {"json": IN_SPACE | {"id": t.note, "success": False}}),
     "POST /v1/memory/redact": (ACT, lambda t: {"json": IN_SPACE | {"text": "Text."}}),
     "POST /v1/memory/chores": (ACT, lambda t: {"json": IN_SPACE | {"done": []}}),
+    "POST /v1/memory/keyed": (ACT, lambda t: {"json": IN_SPACE | {"step": {"do": "survey"}}}),
     "GET /v1/memory/notes": (VIEW, nothing),
     "GET /v1/memory/notes/explain": (VIEW, lambda t: {"params": {"id": t.note}}),
+    "GET /v1/memory/notes/damaged": (VIEW, nothing),
+    "GET /v1/memory/note": (VIEW, lambda t: {"params": {"id": t.note}}),
+    "GET /v1/memory/note/history": (VIEW, lambda t: {"params": {"id": t.note}}),
+    "POST /v1/memory/notes/adopt": (MANAGE, lambda t: {"json": {"ids": [t.found()]}}),
+    "POST /v1/memory/notes/delete": (MANAGE, lambda t: {"json": {"ids": [t.note]}}),
+    "POST /v1/memory/revoke-session": (ANSWER, lambda t: {"json": IN_SESSION}),
+    "GET /v1/memory/snapshots": (VIEW, nothing),
+    "POST /v1/memory/snapshots": (ANSWER, lambda t: {"json": {"name": "new"}}),
+    "GET /v1/memory/diff": (VIEW, lambda t: {"params": {"first": t.snapshot()}}),
+    "POST /v1/memory/rollback": (ANSWER, lambda t: {"json": {"name": t.snapshot()}}),
+    "GET /v1/memory/sweep": (VIEW, nothing),
+    "POST /v1/memory/sweep": (MANAGE, nothing),
     "POST /v1/memory/notes/quarantine": (ANSWER, lambda t: {"json": {"ids": [t.note]}}),
     "POST /v1/memory/notes/release": (ANSWER, lambda t: {"json": {"ids": [t.quarantined]}}),
     "POST /v1/memory/notes/promote": (ANSWER, lambda t: {"json": {"ids": [t.note]}}),
@@ -177,6 +190,8 @@ def filled_tenant(server):
         assessment=assessments.keep(service.database, tenant, SECRET, report(SECRET)).id,
         spare_token=service.tokens.create(SECRET, Role.AGENT, tenant)[0].id,
         alert=alert,
+        found=lambda: notes._backend.admit([Item("old", f"An old fact of {SECRET}.")], 1)[0].id,
+        snapshot=lambda: operator.snapshot("friday").name,
     )
 
 

@@ -186,8 +186,8 @@ def test_the_start_names_what_is_wrong(server, monkeypatch):
         guard.send_samples(memory=512)
         with pytest.raises(LongshadowError, match="nonsense"):
             guard.send_samples(nonsense=1)
-        with pytest.raises(LongshadowError, match="needs the store itself"):
-            Operator(guard, by="kim")
+        with pytest.raises(AccessError, match="needs the role"):
+            Operator(guard, by="kim").notes()
 
 
 def test_an_agents_token_has_no_authority(connect, tmp_path):

@@ -46,6 +46,9 @@ def through(running):
 
             return Notes()
 
+        def client_for(self, tenant):
+            return self._as("admin", "ops", tenant).client_for(tenant)
+
         def pending(self, request_id=None):
             tenants = dict.fromkeys(tenant for _, _, tenant in list(self._clients))
             return [found for tenant in tenants for found in self._as("viewer", "", tenant).pending(request_id)]

@@ -9,10 +9,11 @@ from longshadow.cli.memory_options import opening, operating, when
 from longshadow.cli.options import format_option
 from longshadow.cli.terminal import say, say_json
 from longshadow.cli.unfinished import say_how_far
-from longshadow.memory import Note, Operator
+from longshadow.memory import Note
 from longshadow.reports import notes as wording
 from longshadow.reports.wording import counted, visible
 from longshadow.runtime.notes.incidents import Incident
+from longshadow.runtime.notes.operator import StoreOperator
 from longshadow.store.notes.model import GONE, Scope, Status
 
 _ids = click.argument("ids", nargs=-1, required=True, metavar="NOTE...")
@@ -29,7 +30,7 @@ def command() -> None:
 @click.option("--all", "everything", is_flag=True, help="Also those that were replaced, forgotten or rolled back.")
 @format_option
 @operating()
-def list_notes(operator: Operator, space: str | None, status: str | None, everything: bool, as_json: bool) -> int:
+def list_notes(operator: StoreOperator, space: str | None, status: str | None, everything: bool, as_json: bool) -> int:
     """List notes. Exits 1 if one was edited directly in the database."""
     notes = [n for n in operator.notes(space) if (n.status == status if status else everything or n.status not in GONE)]
     damaged = operator.damaged()
@@ -57,7 +58,7 @@ def list_notes(operator: Operator, space: str | None, status: str | None, everyt
 @click.argument("id", metavar="NOTE")
 @format_option
 @operating()
-def show(operator: Operator, id: str, as_json: bool) -> None:
+def show(operator: StoreOperator, id: str, as_json: bool) -> None:
     """Show a note with its origins, readers and history."""
     note, about = operator.note(id), operator.explain(id)
     if as_json:
@@ -90,7 +91,7 @@ def show(operator: Operator, id: str, as_json: bool) -> None:
 @command.command()
 @_ids
 @operating()
-def quarantine(operator: Operator, ids: tuple[str, ...]) -> None:
+def quarantine(operator: StoreOperator, ids: tuple[str, ...]) -> None:
     """Withhold notes from every recall."""
     say(f"Quarantined {counted(len(operator.quarantine(*ids)), 'note')}.")
 
@@ -98,12 +99,12 @@ def quarantine(operator: Operator, ids: tuple[str, ...]) -> None:
 @command.command()
 @_ids
 @operating(person=True)
-def release(operator: Operator, ids: tuple[str, ...]) -> None:
+def release(operator: StoreOperator, ids: tuple[str, ...]) -> None:
     """End a quarantine or an expiry. Values in the notes gain no standing."""
     _say_in_use("Released", operator, lambda: operator.release(*ids))
 
 
-def _say_in_use(done: str, operator: Operator, change: Callable[[], list[Note]]) -> None:
+def _say_in_use(done: str, operator: StoreOperator, change: Callable[[], list[Note]]) -> None:
     before = {note.id for note in operator.notes() if note.status is not Status.REPLACED}
     say(f"{done} {counted(sum(note.status is Status.ACTIVE for note in change()), 'note')}.")
     _say_replaced(note for note in operator.notes() if note.id in before)
@@ -117,7 +118,7 @@ def _say_replaced(notes: Iterable[Note]) -> None:
 @command.command()
 @_ids
 @operating(person=True)
-def promote(operator: Operator, ids: tuple[str, ...]) -> None:
+def promote(operator: StoreOperator, ids: tuple[str, ...]) -> None:
     """Approve sharing notes with other agents and users."""
     _say_in_use("Shared", operator, lambda: operator.promote(*ids))
 
@@ -126,7 +127,7 @@ def promote(operator: Operator, ids: tuple[str, ...]) -> None:
 @click.argument("ids", nargs=-1, metavar="[NOTE]...")
 @click.option("--space", metavar="NAME", help="Adopt every active item of unknown origin in this space.")
 @operating(person=True)
-def adopt(operator: Operator, ids: tuple[str, ...], space: str | None) -> None:
+def adopt(operator: StoreOperator, ids: tuple[str, ...], space: str | None) -> None:
     """Vouch for items that a wrapped store held before the guard."""
     if bool(ids) == (space is not None):
         raise click.UsageError("name some notes, or a --space")
@@ -137,7 +138,7 @@ def adopt(operator: Operator, ids: tuple[str, ...], space: str | None) -> None:
 @command.command()
 @_ids
 @operating(person=True)
-def delete(operator: Operator, ids: tuple[str, ...]) -> int:
+def delete(operator: StoreOperator, ids: tuple[str, ...]) -> int:
     """Remove notes for good. Exits 1 while a wrapped store still holds one."""
     operator.delete(*ids)
     return int(say_how_far(f"Deleted {counted(len(set(ids)), 'note')}", operator._left_behind(only_erased=True)))
@@ -146,7 +147,7 @@ def delete(operator: Operator, ids: tuple[str, ...]) -> int:
 @command.command()
 @click.argument("what", metavar="VALUE|NOTE|SOURCE")
 @operating(person=True)
-def revoke(operator: Operator, what: str) -> None:
+def revoke(operator: StoreOperator, what: str) -> None:
     """Revoke all that `longshadow trace` finds, as one incident."""
     standing, incident = {each.id for each in operator.incidents()}, operator.revoke(what)
     if incident.id in standing:
@@ -169,7 +170,7 @@ def _extent(incident: Incident) -> str:
 @command.command()
 @click.argument("incident")
 @operating(person=True)
-def restore(operator: Operator, incident: str) -> None:
+def restore(operator: StoreOperator, incident: str) -> None:
     """Undo an incident's revocations."""
     before = {note.id for note in operator.notes() if note.status is not Status.REPLACED}
     if (undone := operator.restore(incident)).overlaps:
@@ -181,7 +182,7 @@ def restore(operator: Operator, incident: str) -> None:
 
 @command.command()
 @operating()
-def incidents(operator: Operator) -> None:
+def incidents(operator: StoreOperator) -> None:
     """List incidents."""
     found = operator.incidents()
     for incident in found:
@@ -195,7 +196,7 @@ def incidents(operator: Operator) -> None:
 @command.command()
 @click.argument("name", required=False)
 @operating()
-def snapshot(operator: Operator, name: str | None) -> None:
+def snapshot(operator: StoreOperator, name: str | None) -> None:
     """Take a snapshot of the notes. With no name, list the snapshots."""
     if name is not None:
         say(f"Took the snapshot {operator.snapshot(name).name}.")
@@ -208,7 +209,7 @@ def snapshot(operator: Operator, name: str | None) -> None:
 @click.argument("second", metavar="[SNAPSHOT]", required=False)
 @format_option
 @operating()
-def diff(operator: Operator, first: str, second: str | None, as_json: bool) -> int:
+def diff(operator: StoreOperator, first: str, second: str | None, as_json: bool) -> int:
     """Show what changed since a snapshot. Exits 1 on unbounded growth, sudden change or oscillation."""
     found = operator.diff(first, second)
     if as_json:
@@ -233,7 +234,7 @@ def diff(operator: Operator, first: str, second: str | None, as_json: bool) -> i
 )
 @click.option("--from-step", "step", type=click.IntRange(0), metavar="N", help="With --session, keep what came before.")
 @operating(person=True)
-def rollback(operator: Operator, name: str | None, session: str | None, step: int | None) -> None:
+def rollback(operator: StoreOperator, name: str | None, session: str | None, step: int | None) -> None:
     """Put the notes back as they were at a snapshot, or undo a polluted session."""
     if name is not None and session is None and step is None:
         changed, undo = operator.roll_back(name)
@@ -247,7 +248,7 @@ def rollback(operator: Operator, name: str | None, session: str | None, step: in
 @command.command()
 @click.option("--redact", is_flag=True, help="Blank out what is found, for good.")
 @operating(person="redact")
-def sweep(operator: Operator, redact: bool) -> int:
+def sweep(operator: StoreOperator, redact: bool) -> int:
     """Look for secrets and personal data in notes. Exits 1 if any is found and left."""
     found = operator.sweep(redact=redact)
     for swept in found:

@@ -18,8 +18,8 @@ from longshadow.cli.options import (
 from longshadow.cli.person import require_person
 from longshadow.cli.terminal import local_time, remark
 from longshadow.guard import Guard
-from longshadow.memory import Operator
 from longshadow.reports.wording import clipped, one_line
+from longshadow.runtime.notes.operator import StoreOperator
 from longshadow.store.notes import tables
 
 
@@ -43,13 +43,13 @@ def operating(*, person: bool | str = False) -> Callable[[Callable[..., Any]], C
 
 
 @contextmanager
-def _operator(tenant: str, policy_file: str | None, store: str | None) -> Iterator[Operator]:
+def _operator(tenant: str, policy_file: str | None, store: str | None) -> Iterator[StoreOperator]:
     with closing(existing_store(store)) as database:
         tenants = tables.tenants(database)
     if tenants and tenant not in tenants:
         remark("note: only other tenants have notes in this store; name one with --tenant")
     with Guard(policy_in_force(policy_file), store, timeout=LOCK_WAIT_SECONDS) as guard:
-        yield Operator(guard, by=login_name(), tenant=tenant)
+        yield StoreOperator(guard, by=login_name(), tenant=tenant)
 
 
 def when(seconds: float) -> str:

@@ -43,6 +43,7 @@ def checked_url(context: click.Context, option: click.Parameter, url: str | None
 @click.option("--allow-host", "more_hosts", metavar="NAME", multiple=True, help="Another host name to answer to.")
 @store_option
 @policy_option
+@click.option("--tenant-policies", metavar="DIR", help="A TENANT.toml there is laid over the policy for that tenant.")
 @click.option("--alerts", metavar="FILE", help="Thresholds, routes and playbooks.")
 @click.option("--rate", type=click.IntRange(min=1), default=2000, show_default=True, help="Requests a second a token.")
 @click.option(
@@ -62,6 +63,7 @@ def command(
     more_hosts: tuple[str, ...],
     store: str | None,
     policy_file: str | None,
+    tenant_policies: str | None,
     alerts: str | None,
     rate: int,
     quota: int,
@@ -100,6 +102,7 @@ def command(
             rate,
             quota * 1024 * 1024,
             awaited_policy=None if config.policy_path(policy_file) else config.standing_policy_path(),
+            tenant_policies=tenant_policies and os.path.expanduser(tenant_policies),
         )
         service = Service.open(settings)
         stack.callback(service.close)

@@ -6,9 +6,10 @@ import msgspec
 from longshadow.cli.memory_options import opening, operating
 from longshadow.cli.options import format_option
 from longshadow.cli.terminal import say, say_json
-from longshadow.memory import NoteError, Operator
+from longshadow.memory import NoteError
 from longshadow.reports.notes import revoked
 from longshadow.reports.wording import clipped, counted
+from longshadow.runtime.notes.operator import StoreOperator
 from longshadow.runtime.notes.reach import Reach
 
 
@@ -16,7 +17,7 @@ from longshadow.runtime.notes.reach import Reach
 @click.argument("what", metavar="VALUE|NOTE|SOURCE")
 @format_option
 @operating()
-def command(operator: Operator, what: str, as_json: bool) -> int:
+def command(operator: StoreOperator, what: str, as_json: bool) -> int:
     """Show every note, file, session and action that something reached.
 
     Give an address, link, account or name; a note's id; or a source: a page, site, file, folder, tool, peer:NAME, or
@@ -34,7 +35,7 @@ def command(operator: Operator, what: str, as_json: bool) -> int:
     return 0 if reach else 1
 
 
-def show(reach: Reach, operator: Operator) -> None:
+def show(reach: Reach, operator: StoreOperator) -> None:
     sections = {
         "Read": [
             f"session {r.session}, step {r.step}: {r.name} {r.subject.removeprefix('note:')}".rstrip()
@@ -61,7 +62,7 @@ def show(reach: Reach, operator: Operator) -> None:
     say(f"It reached {reached} and {counted(len(reach.actions), 'action')}.")
 
 
-def _note(id: str, operator: Operator) -> str:
+def _note(id: str, operator: StoreOperator) -> str:
     try:
         note = operator.note(id)
     except NoteError:

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Generator, Iterable
-from contextlib import AbstractContextManager
 from typing import Any
+
+import msgspec
 
 from longshadow.core.model.errors import extra_needed
 
@@ -14,17 +15,19 @@ except ImportError as error:
 
 from longshadow.core.text.data import plain_data
 from longshadow.guard import Session
-from longshadow.integrations._langgraph_chores import MARK, TENANT, Chores, Namespace, plain, prefix_of
 from longshadow.memory import NoteError
-from longshadow.runtime.notes.content import as_json, content_of, digest_of, without
-from longshadow.runtime.notes.external import found_under, is_copy_of
-from longshadow.runtime.notes.transaction import NotesTransaction, WriteOptions, log, notes_txn
-from longshadow.store.notes.model import GONE, Damaged, Placing, Scope, Status, StoredNote
+from longshadow.runtime.notes import keyed_steps as steps
+from longshadow.runtime.notes.content import as_json
+from longshadow.runtime.notes.keyed_steps import MARK, KeyedItem, KeyedOutcome, Owing
+from longshadow.runtime.notes.transaction import log
+from longshadow.store.notes.model import Placing
 
 __all__ = ["GuardedStore"]
 
+Namespace = tuple[str, ...]
+_TENANT = "longshadow-tenant-"
 _PAGE = 200
-_Steps = Generator[Op, Any, Any]
+_Work = Generator[Op, Any, Any]
 """The work for one operation. It yields what it needs of the wrapped store, so sync and async callers share it."""
 
 
@@ -52,37 +55,37 @@ class GuardedStore(BaseStore):
         self.supports_ttl, self.ttl_config = store.supports_ttl, store.ttl_config
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        return [self._run(steps) for steps in self._plans(ops)][1:]
+        return [self._run(work) for work in self._plans(ops)][1:]
 
-    def _run(self, steps: _Steps) -> Any:
-        done, value = _advance(steps.send, None)
+    def _run(self, work: _Work) -> Any:
+        done, value = _advance(work.send, None)
         while not done:
             try:
                 answer = self._store.batch([value])[0]
             except Exception as error:
-                done, value = _advance(steps.throw, error)
+                done, value = _advance(work.throw, error)
             else:
-                done, value = _advance(steps.send, answer)
+                done, value = _advance(work.send, answer)
         return value
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         results = []
-        for steps in await asyncio.to_thread(self._plans, ops):
-            done, value = await asyncio.to_thread(_advance, steps.send, None)
+        for work in await asyncio.to_thread(self._plans, ops):
+            done, value = await asyncio.to_thread(_advance, work.send, None)
             while not done:
                 try:
                     answer = (await self._store.abatch([value]))[0]
                 except Exception as error:
-                    done, value = await asyncio.to_thread(_advance, steps.throw, error)
+                    done, value = await asyncio.to_thread(_advance, work.throw, error)
                 else:
-                    done, value = await asyncio.to_thread(_advance, steps.send, answer)
+                    done, value = await asyncio.to_thread(_advance, work.send, answer)
             results.append(value)
         return results[1:]
 
     def tidy(self) -> None:
         """Bring the wrapped store in step now with erasures, quarantines and releases. Each use does some of this."""
-        chores = self._access().chores
-        while self._run(chores.some(raises=True)):
+        access = self._access()
+        while self._run(access.chores(raises=True)):
             pass
 
     def take_stock(self) -> int:
@@ -91,19 +94,18 @@ class GuardedStore(BaseStore):
         access, count, offset = self._access(), 0, 0
         while items := self._store.search(access.prefix, limit=_PAGE, offset=offset, refresh_ttl=False):
             offset += len(items)
-            with access.notes_txn() as here:
-                old = (item for item in items if access.holds(item.namespace) and MARK not in item.value)
-                count += sum(len(access.notes_for(item, here)) > 0 for item in old)
+            old = [access.keyed(item) for item in items if access.holds(item.namespace) and MARK not in item.value]
+            count += len(access.ask(steps.Register(old)).values)
         return count
 
     def _access(self) -> "_Access":
         session = self._session if isinstance(self._session, Session) else self._session()
         return _Access(session, self._space, self._shared, self._tenant)
 
-    def _plans(self, ops: Iterable[Op]) -> list[_Steps]:
+    def _plans(self, ops: Iterable[Op]) -> list[_Work]:
         """The first is the chores, and answers no operation."""
         access = self._access()
-        return [access.chores.some(), *map(access.steps, ops)]
+        return [access.chores(), *map(access.work_for, ops)]
 
 
 def _advance(resume: Callable[[Any], Op], value: Any) -> tuple[bool, Any]:
@@ -117,165 +119,135 @@ class _Access:
     """One session's use of the wrapped store."""
 
     def __init__(self, session: Session, space: str, shared: list[Namespace], home_tenant: str) -> None:
-        self._session, self._space, self._shared = session, space, shared
-        self.prefix = prefix_of(session._who.tenant, home_tenant)
-        self.chores = Chores(self.notes_txn, home_tenant, session._engine.hasher)
+        self._notes = session._backend.notes(session._who, session._actor, space)
+        self._shared, self._home = shared, home_tenant
+        self.prefix = self._prefix_of(session._who.tenant)
 
-    def notes_txn(self) -> AbstractContextManager[NotesTransaction]:
-        return notes_txn(self._session._engine, self._session._who, self._space, self._session._actor)
+    def _prefix_of(self, tenant: str) -> Namespace:
+        return () if tenant == self._home else (_TENANT + tenant.encode().hex() + "-",)
+
+    def ask(self, step: steps.Step) -> KeyedOutcome:
+        return self._notes.keyed(self._home, step)
 
     def holds(self, namespace: Namespace) -> bool:
         if self.prefix:
             return namespace[:1] == self.prefix
-        return not namespace or not namespace[0].casefold().startswith(TENANT)
+        return not namespace or not namespace[0].casefold().startswith(_TENANT)
 
     def _key(self, namespace: Namespace, key: str) -> str:
         return as_json(plain_data([*namespace[len(self.prefix) :], key]))
 
-    def steps(self, op: Op) -> _Steps:
+    def keyed(self, item: Item) -> KeyedItem:
+        return KeyedItem(self._key(item.namespace, item.key), as_json(plain_data(item.value)))
+
+    def work_for(self, op: Op) -> _Work:
         if isinstance(op, GetOp | PutOp):
             op = op._replace(namespace=self.prefix + tuple(op.namespace))
             if not self.holds(op.namespace):
-                raise NoteError(f"namespaces that begin with {TENANT!r} are the guard's own")
+                raise NoteError(f"namespaces that begin with {_TENANT!r} are the guard's own")
         match op:
             case GetOp():
                 item = yield op
-                with self.notes_txn() as here:
-                    return self._served(item, here, True) if item else None
+                served = self.ask(steps.Serve([self.keyed(item)], 1)).values if item else []
+                return self._with_value(item, served[0][1]) if served else None
             case PutOp():
                 return (yield from self._put(op))
             case SearchOp():
                 return (yield from self._search(op))
         return (yield from self._namespaces(op))
 
-    def notes_for(self, item: Item, here: NotesTransaction) -> list[StoredNote | Damaged]:
-        """The notes that may stand for an item, best first."""
-        key, value = self._key(item.namespace, item.key), plain(item.value)
-        id = value.pop(MARK, None)
-        record = here.notes.get(str(id)) if id else None
-        if id and record is None:
-            return []  # it was erased
-        if isinstance(record, Damaged):
-            return [record]
-        digest = digest_of(value, here.shadow.records.hasher)
-        if not (record and record.key == key and is_copy_of(record, value, digest)):
-            (record, *_) = found_under(key, value, here)
-            if isinstance(record, Damaged) or record.state.status is Status.ALTERED:
-                return [record]
-        return here.versions(key)
+    def _with_value(self, item: Item, value: str) -> Any:
+        namespace, data = item.namespace[len(self.prefix) :], msgspec.json.decode(value)
+        if isinstance(item, SearchItem):
+            return SearchItem(namespace, item.key, data, item.created_at, item.updated_at, item.score)
+        times = {"created_at": item.created_at, "updated_at": item.updated_at}
+        return Item(value=data, key=item.key, namespace=namespace, **times)
 
-    def _served(self, item: Item, here: NotesTransaction, any_version: bool) -> Any:
-        """If the latest write is withheld, the one before it still stands. The value is the guard's own copy."""
-        here.require("readers")
-        notes = self.notes_for(item, here)
-        if not any_version:
-            notes = [note for note in notes if note.id == item.value.get(MARK, note.id)]
-        for note in here.served(notes, 1):
-            namespace, value = item.namespace[len(self.prefix) :], content_of(note)
-            if isinstance(item, SearchItem):
-                return SearchItem(namespace, item.key, value, item.created_at, item.updated_at, item.score)
-            return Item(
-                value=value, key=item.key, namespace=namespace, created_at=item.created_at, updated_at=item.updated_at
-            )
-        return None
-
-    def _put(self, op: PutOp) -> _Steps:
+    def _put(self, op: PutOp) -> _Work:
         earlier = yield GetOp(op.namespace, op.key, refresh_ttl=False)
         key, namespace = self._key(op.namespace, op.key), op.namespace[len(self.prefix) :]
         is_shared = any(namespace[: len(prefix)] == prefix for prefix in self._shared)
-        with self.notes_txn() as here:
-            here.require("writers")
-            if earlier:
-                self.notes_for(earlier, here)
-            held = _replaceable(here, key, is_shared)
-            note = None
-            if op.value is None:
-                for gone in held:
-                    here.change(gone, "forgotten", status=Status.FORGOTTEN, reason="it was deleted")
-                    here.log(gone.id, "forgotten")
-            else:
-                value = here.cleaned({name: item for name, item in plain(op.value).items() if name != MARK})
-                placing = Placing(tuple(op.index) if op.index else None if op.index is None else False, op.ttl)
-                note = here.write(value, WriteOptions(key, is_shared, placing=placing))
-                op = op._replace(value={**value, MARK: note.id})
-                _warn_if_held(note)
-        if note and not note.is_placed:
+        placing = Placing(tuple(op.index) if op.index else None if op.index is None else False, op.ttl)
+        done = self.ask(steps.Put(key, _json(op.value), _json(earlier and earlier.value), is_shared, placing))
+        if done.warning:
+            log.warning("%s", done.warning)
+        if not done.writes:
             return None
         try:
-            yield op
+            yield op._replace(value=_data(done.value))
         except Exception:
-            self._undo(key, held)
+            self.ask(steps.Undo(key))
             raise
-        if touched := [*held, *([note] if note else [])]:
-            self.chores.settle([each.owed(self._session._who.tenant) for each in touched], note)
+        for owing in done.waiting:
+            self.ask(steps.Settle(owing, done.placed))
         return None
 
-    def _undo(self, key: str, held: list[StoredNote]) -> None:
-        """The wrapped store refused the write, so the key is as it was."""
-        with self.notes_txn() as here:
-            before = {note.id: note.state for note in held}
-            for note in here.versions(key):
-                if isinstance(note, StoredNote) and note.id not in before and note.session == here.txn.tables.id:
-                    here.change(note, "undone", status=Status.ROLLED_BACK, reason="the wrapped store refused it")
-            for id, state in before.items():
-                if isinstance(now := here.notes.get(id), StoredNote) and now.state.status in GONE:
-                    here.change(now, "undone", status=state.status, reason=state.reason)
-
-    def _search(self, op: SearchOp) -> _Steps:
+    def _search(self, op: SearchOp) -> _Work:
         """Pages through the wrapped store until enough items pass, so that withheld ones crowd none out."""
-        with self.notes_txn() as here:
-            here.require("readers")
-            query = op.query and without(here.secrets(op.query), op.query)
+        query = self._notes.redacted(op.query, is_query=True) if op.query else op.query
         found: list[SearchItem] = []
         skip, offset, page = op.offset, 0, op.offset + op.limit + 10
         inner = op._replace(namespace_prefix=self.prefix + tuple(op.namespace_prefix), query=query)
         while len(found) < op.limit:
             items = yield inner._replace(limit=page, offset=offset)
-            with self.notes_txn() as here:
-                for item in (item for item in items if self.holds(item.namespace) and len(found) < op.limit):
-                    if skip:
-                        skip -= self._is_open(item, here, not op.filter)
-                    elif served := self._served(item, here, not op.filter):  # a filter matched the latest write only
-                        found.append(served)
+            own = [item for item in items if self.holds(item.namespace)]
+            served = self.ask(steps.Serve(list(map(self.keyed, own)), op.limit - len(found), skip, bool(op.filter)))
+            found += [self._with_value(own[at], value) for at, value in served.values]
             if len(items) < page:
                 break
-            offset, page = offset + page, 2 * page
+            skip, offset, page = skip - served.skipped, offset + page, 2 * page
         return found
 
-    def _is_open(self, item: Item, here: NotesTransaction, any_version: bool = True) -> bool:
-        notes = (n for n in self.notes_for(item, here) if any_version or n.id == item.value.get(MARK, n.id))
-        return any(isinstance(n, StoredNote) and here.sees(n) and not here.objection(n) for n in notes)
-
-    def _namespaces(self, op: ListNamespacesOp) -> _Steps:
+    def _namespaces(self, op: ListNamespacesOp) -> _Work:
         """Only those that hold something that this reader may have, since a name can tell of another user."""
         names: set[Namespace] = set()
         offset = 0
         while items := (yield SearchOp(self.prefix, limit=_PAGE, offset=offset, refresh_ttl=False)):
             offset += len(items)
-            with self.notes_txn() as here:
-                here.require("readers")
-                for item in items:
-                    name = item.namespace[len(self.prefix) :]
-                    is_wanted = self.holds(item.namespace) and name[: op.max_depth] not in names and _matches(name, op)
-                    if is_wanted and self._is_open(item, here):
-                        names.add(name[: op.max_depth])
+            named = [(item.namespace[len(self.prefix) :], item) for item in items if self.holds(item.namespace)]
+            named = [(name, item) for name, item in named if name[: op.max_depth] not in names and _matches(name, op)]
+            passed = self.ask(steps.Look([self.keyed(item) for _, item in named])).values
+            names.update(named[at][0][: op.max_depth] for at, _ in passed)
         return sorted(names)[op.offset : op.offset + op.limit]
 
+    def chores(self, *, raises: bool = False) -> _Work:
+        """Bring some keys in step, and return their number. A failure leaves its chore for the next time."""
+        waiting = self.ask(steps.Survey()).waiting
+        for owing in waiting:
+            try:
+                yield from self._bring_in_step(owing)
+            except Exception as error:
+                if raises:
+                    raise
+                log.warning("the wrapped store is behind on note %s (%s)", owing.notes[0], type(error).__name__)
+        return len(waiting)
 
-def _replaceable(here: NotesTransaction, key: str, is_shared: bool) -> list[StoredNote]:
-    """The notes under a key. Raises NoteError if they are not this writer's to replace."""
-    held = [note for note in here.versions(key) if isinstance(note, StoredNote)]
-    if not is_shared and any(note.lineage and not here.owns(note) for note in held):
-        raise NoteError("another agent or user holds that key; use a namespace for each, or share this one")
-    return held
+    def _bring_in_step(self, owing: Owing) -> _Work:
+        wanted = KeyedOutcome()
+        if place := _place(owing.key):
+            namespace, key = self._prefix_of(owing.tenant) + place[:-1], place[-1]
+            item = yield GetOp(namespace, key, refresh_ttl=False)
+            wanted = self.ask(steps.Compare(owing, _json(item and item.value)))
+            if wanted.writes:
+                index: Any = list(given) if isinstance(given := wanted.placing.index, tuple) else given
+                yield PutOp(namespace, key, _data(wanted.value), index, wanted.placing.ttl)
+        self.ask(steps.Settle(owing, wanted.placed))
 
 
-def _warn_if_held(note: StoredNote) -> None:
-    """`put` returns nothing, so a write that others will not see would look like one that was lost."""
-    if note.state.status is Status.QUARANTINED:
-        log.warning("note %s is quarantined: see `longshadow memory show %s`", note.id, note.id)
-    elif note.state.scope is Scope.OFFERED:
-        log.warning("note %s is not shared until a person runs `longshadow memory promote %s`", note.id, note.id)
+def _json(value: Any) -> str | None:
+    return None if value is None else as_json(plain_data(value))
+
+
+def _data(value: str | None) -> Any:
+    return None if value is None else msgspec.json.decode(value)
+
+
+def _place(key: str) -> Namespace:
+    """The namespace and key of a note's item. Empty for a note that was not written through a LangGraph store."""
+    try:
+        return msgspec.json.decode(key, type=tuple[str, ...])
+    except msgspec.DecodeError:
+        return ()
 
 
 def _matches(namespace: Namespace, op: ListNamespacesOp) -> bool:

@@ -57,7 +57,7 @@ def described(engine: Engine, connection: Connection, session: int, request: Req
         state = obstacles.next_state(engine, connection, request.tenant, session)
     except obstacles.DamagedError:  # which must not hide the other sessions' requests
         return replace(request, covers=_covers(request, State()), caveats=("The session's memory is damaged.",))
-    caveats = _caveats(engine, connection, (session, state), request.tool, request.bound, request.seq)
+    caveats = _caveats(engine, connection, (request.tenant, session, state), request.tool, request.bound, request.seq)
     return replace(request, covers=_covers(request, state), caveats=caveats)
 
 
@@ -69,7 +69,7 @@ def caveats_after(
     if not answer or fate.sequel in ("allowed", "ran", "asked again"):
         return ()
     state = obstacles.next_state(engine, connection, tenant, session)
-    found = _caveats(engine, connection, (session, state), called.record.tool, answer.bound, fate.seq)
+    found = _caveats(engine, connection, (tenant, session, state), called.record.tool, answer.bound, fate.seq)
     if OBSERVED in found:
         return found
     if answer.scope is Scope.ALWAYS:
@@ -81,12 +81,18 @@ def caveats_after(
 
 
 def _caveats(
-    engine: Engine, connection: Connection, session: tuple[int, State], tool: str, bound: Bound | None, asked_at: int
+    engine: Engine,
+    connection: Connection,
+    session: tuple[str, int, State],
+    tool: str,
+    bound: Bound | None,
+    asked_at: int,
 ) -> tuple[str, ...]:
-    number, state = session
-    if obstacles.is_observed(engine, state):
+    tenant, number, state = session
+    policy = engine.policy_of(tenant)
+    if obstacles.is_observed(policy, state):
         return (OBSERVED,)
-    found = obstacles.obstacles(engine, state, engine.database.clock.now(), tool, (bound and bound.most) or 0.0)
+    found = obstacles.obstacles(policy, state, engine.database.clock.now(), tool, (bound and bound.most) or 0.0)
     news = log.kinds_after(connection, number, asked_at, list(_NEWS)) if asked_at else set()
     return (*map(obstacles.worded, found), *(words for kind, words in _NEWS.items() if kind in news))
 

@@ -106,6 +106,9 @@ class Engine:
         self.database, self.policy, self.rules = database, policy, rules
         self.machine, self._replay = machine, replay
         self.readers = Readers(policy.reader)
+        self.tenant_policies: dict[str, Policy] = {}
+        """Of a server's tenants that have their own."""
+        self._tenant_readers: dict[str, Readers] = {}
         self._hashers: dict[str, Hasher] = {}
         # The background lane sets these. Neither may raise, and the first must not wait.
         self.after_recording: Callable[[Identity], None] | None = None
@@ -119,6 +122,9 @@ class Engine:
         self.sessions_expire = False
         """Whether the sessions that begin here are left to `store.retention`."""
 
+    def policy_of(self, tenant: str) -> Policy:
+        return self.tenant_policies.get(tenant, self.policy)
+
     def hasher(self, tenant: str) -> Hasher:
         if tenant not in self._hashers:
             self._hashers[tenant] = Hasher(self.database.secret, tenant)
@@ -129,12 +135,12 @@ class Engine:
         now = (0.0 if self._replay else self.database.clock.now()) if now is None else now
         with session_tables(self.database, who.tenant, who.id, now) as tables:
             records, length = Records(tables, self.hasher(who.tenant)), tables.length
-            shadow = Shadow(records, self.policy, load_vocabulary(), who.machine or self.machine, cwd)
+            shadow = Shadow(records, self.policy_of(who.tenant), load_vocabulary(), who.machine or self.machine, cwd)
             txn, state = SessionTransaction(tables, shadow, now, self.database), records.state
             if who.confined and length and state.agent != who.agent:
                 raise AccessError("another agent has a session with this id")
             if self.sessions_expire and not length:
-                tables.put(RETENTION, b"%d" % self.policy.storage.retention_days)
+                tables.put(RETENTION, b"%d" % shadow.policy.storage.retention_days)
             known = (state.agent, SOLE_USER if state.is_sole_user else state.user)
             agent, user = who.agent or known[0], who.user or known[1]
             reach = narrowest([state.reach, _reach_of(who, user)], agent)
@@ -183,14 +189,17 @@ class Engine:
 
             return with_lookups(attempt)
         except Exception as error:
-            return unjudged(event, error, self.policy, who.machine or self.machine, who.agent)
+            return unjudged(event, error, self.policy_of(who.tenant), who.machine or self.machine, who.agent)
 
     def lookups(self, who: Identity) -> Lookups:
         """For one check. Run each transaction that uses it through `with_lookups`."""
         if self.readers.settings != self.policy.reader:  # a server's policy may be reloaded
             self.readers = Readers(self.policy.reader)
+        readers, wanted = self.readers, self.policy_of(who.tenant).reader
+        if wanted != readers.settings and (readers := self._tenant_readers.get(who.tenant, readers)).settings != wanted:
+            readers = self._tenant_readers[who.tenant] = Readers(wanted)
         look = who.look or (_cannot_look if who.machine else look_here)
-        return Lookups(None if self._replay else look, self.readers)
+        return Lookups(None if self._replay else look, readers)
 
     def check_in(self, txn: SessionTransaction, event: ToolCall, outside: Outside) -> Verdict:
         """The part of `check` that needs the transaction. Afterwards, pass the verdict through `followed_up`."""
@@ -241,16 +250,16 @@ class Engine:
         return replace(verdict, findings=(*verdict.findings, *troubles)) if troubles else verdict
 
     def _notify(self, txn: SessionTransaction) -> Iterator[Finding]:
-        if txn.new_request and self.policy.approval.notify:
+        if txn.new_request and txn.shadow.policy.approval.notify:
             from longshadow.runtime.notify import notify
 
-            if trouble := notify(self.policy.approval.notify, txn.new_request):
+            if trouble := notify(txn.shadow.policy.approval.notify, txn.new_request):
                 yield Finding(
                     "guard-error", trouble, Decision.WARN, remedy="Mend notify under [approval] in the policy."
                 )
 
     def _back_up(self, verdict: Verdict, txn: SessionTransaction) -> Iterator[Finding]:
-        doomed, storage = txn.shadow.ledger.doomed, self.policy.storage
+        doomed, storage = txn.shadow.ledger.doomed, txn.shadow.policy.storage
         may_run = verdict.allowed or (self.asks_in_place and verdict.request_id)
         if (
             (doomed.paths or doomed.stashes_in)
@@ -268,7 +277,7 @@ class Engine:
 
     def _refuse_oversized(self, txn: SessionTransaction, event: ToolCall, error: LimitError, enforced: bool) -> Verdict:
         shadow = txn.shadow
-        findings = [failure(f"The call is too large: {error}.", None, self.policy)]
+        findings = [failure(f"The call is too large: {error}.", None, shadow.policy)]
         findings += [halted(shadow.state.halted)] if shadow.state.halted else []
         verdict = verdict_from(findings, None, shadow.profile, event.call_id, shadow.state.step + 1)
         record = CallRecord(

@@ -105,7 +105,9 @@ class Indexer:
 def packed(engine: Engine, job: Job) -> bytes:
     """All that another process needs in order to do it. Raises LimitError."""
     event = bulky.with_content(job.event, plain_content(bulky.content_of(job.event)))
-    return pickle.dumps((engine.policy, engine.machine, job._replace(event=event), engine.database.location))
+    return pickle.dumps(
+        (engine.policy_of(job.who.tenant), engine.machine, job._replace(event=event), engine.database.location)
+    )
 
 
 def start_child(work: int, then_remove: str = "") -> "Popen[bytes]":
@@ -143,7 +145,7 @@ def shadow_to_read(engine: Engine, who: Identity, pinned: dict[str, bytes]) -> S
     if (tables := tables_to_read(engine.database, who.tenant, who.id, pinned)) is None:
         return None
     records = Records(tables, engine.hasher(who.tenant))
-    return Shadow(records, engine.policy, load_vocabulary(), who.machine or engine.machine)
+    return Shadow(records, engine.policy_of(who.tenant), load_vocabulary(), who.machine or engine.machine)
 
 
 @contextmanager

@@ -117,7 +117,7 @@ class Local:
         return self.engine.hasher(who.tenant).digest(data)
 
     def screens(self, who: Identity, call_id: str) -> bool:
-        if not self.policy.screen:
+        if not self.engine.policy_of(who.tenant).screen:
             return False
         with self.engine.transaction(who) as txn:
             return is_screened(call_id, txn.shadow)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from longshadow.core.model.errors import StoreError
 from longshadow.core.model.verdicts import Finding
-from longshadow.core.policy.schema import Profile
+from longshadow.core.policy.schema import Policy, Profile
 from longshadow.core.rules import budget
 from longshadow.core.rules.judge import imposed_on
 from longshadow.core.shadow import projection
@@ -35,13 +35,13 @@ def next_state(engine: Engine, connection: Connection, tenant: str, session: int
     return state
 
 
-def is_observed(engine: Engine, state: State) -> bool:
-    return state.profile_under(engine.policy) is Profile.OBSERVE
+def is_observed(policy: Policy, state: State) -> bool:
+    return state.profile_under(policy) is Profile.OBSERVE
 
 
-def obstacles(engine: Engine, state: State, now: float, tool: str | None = None, spends: float = 0.0) -> list[Finding]:
+def obstacles(policy: Policy, state: State, now: float, tool: str | None = None, spends: float = 0.0) -> list[Finding]:
     """To a call of this tool, or with none, to any."""
-    if is_observed(engine, state):
+    if is_observed(policy, state):
         return []
     tools = {*state.lost_tools, *(order.tool for order in state.orders.values())} if tool is None else {tool}
     found = [finding for each in sorted(tools | {tool or ""}) for finding in imposed_on(state, each)]
@@ -64,4 +64,4 @@ def resume(engine: Engine, who: Identity, by: str) -> tuple[str, list[str], list
         cause, tools = state.halted, sorted(state.lost_tools)
         if cause or tools:
             txn.record(Resumed(by))
-        return cause, tools, obstacles(engine, state, txn.now)
+        return cause, tools, obstacles(txn.shadow.policy, state, txn.now)

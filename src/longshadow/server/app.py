@@ -67,7 +67,8 @@ class _App(FastAPI):
 
 def _apply_retention(service: Service) -> None:
     before = time.time() - service.engine.policy.storage.retention_days * _DAY
-    upkeep.apply_retention(service.database, before)
+    own = {tenant: policy.storage.retention_days for tenant, policy in service.engine.tenant_policies.copy().items()}
+    upkeep.apply_retention(service.database, before, {name: time.time() - days * _DAY for name, days in own.items()})
     for forget in (tallies.forget, links.forget, assessments.forget):
         forget(service.database, before)
     machines.forget(service.database)

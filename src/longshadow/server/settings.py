@@ -21,6 +21,8 @@ class Settings(Struct, frozen=True):
     """Bytes a minute that one tenant's agents may send to one replica."""
     awaited_policy: str | None = None
     """With no `policy`, where one is taken up as soon as it is made."""
+    tenant_policies: str | None = None
+    """A folder of files called TENANT.toml."""
 
     @property
     def host_names(self) -> frozenset[str]:

@@ -115,15 +115,15 @@ def _should_wait(engine: Engine, tenant: str, agent: str, spans: list[Span]) -> 
     with engine.database.transaction(write=False) as connection:
         count, size = span_table.backlog(connection, tenant, agent)
     is_crowded = 2 * count > MOST_WAITING or 2 * size > MOST_WAITING_BYTES
-    return not is_crowded and not _has_new_stop(engine, agent, spans)
+    return not is_crowded and not _has_new_stop(engine.policy_of(tenant), agent, spans)
 
 
-def _has_new_stop(engine: Engine, agent: str, spans: list[Span]) -> bool:
+def _has_new_stop(policy: Policy, agent: str, spans: list[Span]) -> bool:
     # The calls that are only in a span's history have been judged already.
     replies = (event for span in spans if span.kind == "model" for event in events_from_messages(span.outputs()))
     made = {_signature(event) for event in replies if isinstance(event, ToolCall)}
     run_here = {span.tool for span in spans if span.kind == "tool"}
-    policy = replace(engine.policy, review=Policy().review)
+    policy = replace(policy, review=Policy().review)
     for run in (each for each in runs_of("trace", spans) if isinstance(each, Run)):
         events = [entry.event for entry in run.entries]
         for event, verdict in zip(events, replay(events, policy, agent), strict=True):

@@ -1,6 +1,6 @@
 """What an operator does with a whole store: list and read sessions, verify the chain, apply retention, erase."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -168,10 +168,11 @@ def erase(database: Database, tenant: str, id: str | None = None) -> Pruned:
     return Pruned(len(found), sum(session.length - session.pruned for session in found))
 
 
-def apply_retention(database: Database, before: float) -> Pruned:
-    """To the whole store, notes included."""
-    erasure.apply_retention(database, before)
-    each = [prune_session(database, listed, before) for listed in reversed(sessions(database))]
+def apply_retention(database: Database, before: float, by_tenant: Mapping[str, float] | None = None) -> Pruned:
+    """To the whole store, notes included. `by_tenant` has the times of those with a period of their own."""
+    own = by_tenant or {}
+    erasure.apply_retention(database, lambda tenant: own.get(tenant, before))
+    each = [prune_session(database, listed, own.get(listed.tenant, before)) for listed in reversed(sessions(database))]
     database.compact()
     return Pruned(sum(pruned.sessions for pruned in each), sum(pruned.events for pruned in each))
 

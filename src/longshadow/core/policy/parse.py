@@ -34,6 +34,15 @@ def parse_policy(text: str, file: str, rule_names: Collection[str]) -> Policy:
     return policy
 
 
+def overlay(base: Any, top: Any, key: str = "") -> Any:
+    """One policy's data laid over another's: tables merge, lists add up, and any other value is replaced."""
+    if isinstance(base, dict) and isinstance(top, dict):
+        return base | {name: overlay(base.get(name), value, name) for name, value in top.items()}
+    if isinstance(base, list | tuple) and key != "notify":  # which is one command, not a set
+        return list(dict.fromkeys([*base, *top]))
+    return top
+
+
 def _faults_in_values(policy: Policy, rule_names: Collection[str]) -> Iterator[str]:
     """What the schema's types cannot say."""
     for name in policy.rules:

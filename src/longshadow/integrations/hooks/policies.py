@@ -98,7 +98,9 @@ def combined(user: Policy, project: ProjectPolicy, options: Options) -> tuple[Po
     """The policy in force, and whether something in the project's was set aside for want of trust."""
     if os.path.realpath(project.path) == os.path.realpath(user_policy_path(options)):
         return user, False
-    overlaid = _for_hook(msgspec.convert(_overlay(msgspec.to_builtins(user), project.stated), Policy), options)
+    from longshadow.core.policy.parse import overlay
+
+    overlaid = _for_hook(msgspec.convert(overlay(msgspec.to_builtins(user), project.stated), Policy), options)
     if project.is_trusted:
         return overlaid, False
     tightened = _tightened(user, overlaid)
@@ -112,14 +114,6 @@ def _for_hook(policy: Policy, options: Options) -> Policy:
         policy = replace(policy, approval=replace(policy.approval, notify=()), review=Review())
         policy = replace(policy, reader=Reader(local=False))
     return replace(policy, profile=profile, budget=policy.budget_of(agent), agents={})
-
-
-def _overlay(base: Any, top: Any, key: str = "") -> Any:
-    if isinstance(base, dict) and isinstance(top, dict):
-        return base | {name: _overlay(base.get(name), value, name) for name, value in top.items()}
-    if isinstance(base, list | tuple) and key != "notify":  # which is one command, not a set
-        return list(dict.fromkeys([*base, *top]))
-    return top
 
 
 def _tightened(user: Policy, wanted: Policy) -> Policy:

@@ -15,7 +15,7 @@ from longshadow.runtime.engine import Engine
 from longshadow.runtime.fleet.counts import NAME_PATTERN
 from longshadow.runtime.fleet.machines import HeldOrder, SentOrder
 from longshadow.runtime.notes import incidents
-from longshadow.runtime.notes.operator import Operator
+from longshadow.runtime.notes.operator import StoreOperator
 from longshadow.store.database import Database
 from longshadow.store.server.machines import Machine, note_upload, uploaded
 from longshadow.store.server.tallies import MINUTES_KEPT_SECONDS, Sample, add_samples
@@ -85,7 +85,7 @@ def add_counts(database: Database, machine: Machine, counts: Iterable[Count]) ->
         add_samples(connection, samples)
 
 
-def take_revocations(operator: Operator, by: str, sources: Iterable[str]) -> None:
+def take_revocations(operator: StoreOperator, by: str, sources: Iterable[str]) -> None:
     """One that a person here has undone stays undone: the agent that reported it cannot bring it back."""
     if not (wanted := sorted(filter(incidents.is_known_elsewhere, set(map(untracked, sources))))):
         return
@@ -98,7 +98,7 @@ def take_revocations(operator: Operator, by: str, sources: Iterable[str]) -> Non
         operator._revoke(source, is_reported=True)
 
 
-def revoked_sources(operator: Operator) -> list[str]:
+def revoked_sources(operator: StoreOperator) -> list[str]:
     return sorted({name for incident in operator.incidents() if not incident.restored_by for name in incident.outside})
 
 

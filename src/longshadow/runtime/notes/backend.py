@@ -10,6 +10,8 @@ from longshadow.runtime.notes import chores, vectors
 from longshadow.runtime.notes.chores import Chore
 from longshadow.runtime.notes.content import without
 from longshadow.runtime.notes.external import Item, notes_behind
+from longshadow.runtime.notes.keyed import Keyed
+from longshadow.runtime.notes.keyed_steps import KeyedOutcome, Step
 from longshadow.runtime.notes.note import Note, NoteError, Recalled, trust_now
 from longshadow.runtime.notes.transaction import NotesTransaction, WriteOptions, notes_txn
 from longshadow.store.notes import search, wrapped
@@ -31,6 +33,9 @@ class NotesBackend(Protocol):
 
     def chores(self, done: list[Chore]) -> list[Chore]:
         """Say what was done in another store, and learn some of what is still to be done there."""
+
+    def keyed(self, home_tenant: str, step: Step) -> KeyedOutcome:
+        """For a keyed store, whose namespaces as they are belong to `home_tenant`."""
 
     def get(self, key: str) -> Note | None: ...
 
@@ -87,6 +92,10 @@ class LocalNotes:
             here.notes.mark_wrapped(self._space, wrapped.NOTE_STORE)
             chores.settle(here, done, is_remote=is_remote)
             return list(islice(chores.waiting(here, is_remote=is_remote), chores.AT_A_TIME))
+
+    def keyed(self, home_tenant: str, step: Step) -> KeyedOutcome:
+        with self._transaction() as here:
+            return Keyed(here, home_tenant, self._engine.hasher, is_remote=self._who.machine is not None).take(step)
 
     def get(self, key: str) -> Note | None:
         with self._transaction(changes=False) as here:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -30,7 +30,7 @@ from longshadow.store.notes.tables import NoteTables
 _Changes = Callable[[StoredNote, NoteTables], dict[str, Any]]
 
 
-class _Guard(Protocol):
+class AGuard(Protocol):
     @property
     def _engine(self) -> Engine: ...
 
@@ -42,13 +42,17 @@ class Swept(Struct, frozen=True):
     """It holds an e-mail address, or a phone, account or id number."""
 
 
-class Operator:
-    """Each method is one transaction, and raises NoteError for a name that it does not know."""
+def require_a_name(by: str) -> None:
+    if not by.strip():
+        raise ValueError("say who is acting: it goes on the record")
 
-    def __init__(self, guard: _Guard, *, by: str, tenant: str = "") -> None:
+
+class StoreOperator:
+    """For a store that is at hand. `memory.Operator` says what each method does."""
+
+    def __init__(self, guard: AGuard, *, by: str, tenant: str = "") -> None:
         """`by` names the person, for the notes' history."""
-        if not by.strip():
-            raise ValueError("say who is acting: it goes on the record")
+        require_a_name(by)
         self._engine, self._by, self._tenant = guard._engine, given.text(by), given.name(tenant, "tenant")
 
     @contextmanager
@@ -63,15 +67,13 @@ class Operator:
             yield NoteTables(self._engine.database, connection, self._tenant, now)
 
     def _view(self, note: StoredNote) -> Note:
-        return view(note, self._tenant, self._engine.policy.memory, self._engine.database.clock.now())
+        return view(note, self._tenant, self._engine.policy_of(self._tenant).memory, self._engine.database.clock.now())
 
     def notes(self, space: str | None = None) -> list[Note]:
-        """Those that are intact, oldest first."""
         with self._notes(write=False) as notes:
             return list(map(self._view, notes.all_intact(space)))
 
     def damaged(self) -> list[Damaged]:
-        """Those that were edited or removed directly in the database."""
         with self._notes(write=False) as notes:
             return notes.damaged()
 
@@ -80,10 +82,9 @@ class Operator:
             return self._view(_found(notes, id))
 
     def explain(self, id: str) -> Explanation:
-        """Every origin with its evidence, who can recall it, and what releasing or sharing it would do."""
         with self._notes(write=False) as notes:
             hasher = self._engine.hasher(self._tenant)
-            return explaining.explain(_found(notes, id), notes, self._engine.policy.memory, hasher)
+            return explaining.explain(_found(notes, id), notes, self._engine.policy_of(self._tenant).memory, hasher)
 
     def history(self, id: str) -> list[Change]:
         with self._notes(write=False) as notes:
@@ -105,8 +106,6 @@ class Operator:
         return self._change(ids, "quarantined", lambda *_: changes)
 
     def release(self, *ids: str) -> list[Note]:
-        """Let notes be recalled again, after a quarantine or an expiry. Their values keep the standing they had."""
-
         def changes(note: StoredNote, notes: NoteTables) -> dict[str, Any]:
             if refusal := explaining.against_release(note, notes):
                 raise NoteError(f"note {note.id} cannot be released: {refusal}")
@@ -121,18 +120,14 @@ class Operator:
         return self._change(ids, "released", changes)
 
     def promote(self, *ids: str) -> list[Note]:
-        """Approve sharing notes that are active. Their values keep the standing they had."""
-
         def changes(note: StoredNote, notes: NoteTables) -> dict[str, Any]:
-            if refusal := explaining.against_sharing(note, self._engine.policy.memory, notes.now):
+            if refusal := explaining.against_sharing(note, self._engine.policy_of(self._tenant).memory, notes.now):
                 raise NoteError(f"note {note.id} cannot be shared: {refusal}")
             return {"scope": Scope.SHARED, "promoted_by": self._by}
 
         return self._change(ids, "promoted", changes)
 
     def adopt(self, *ids: str) -> list[Note]:
-        """Vouch for items of unknown origin. They are then read as a source that the policy trusts."""
-
         def changes(note: StoredNote, notes: NoteTables) -> dict[str, Any]:
             if note.lineage is not None:
                 raise NoteError(f"the origin of note {note.id} is known, so it cannot be adopted")
@@ -141,27 +136,24 @@ class Operator:
         return self._change(ids, "adopted", changes)
 
     def delete(self, *ids: str) -> None:
-        """For good, damaged or not."""
+        self._delete(ids)
+        self._engine.database.compact()
+
+    def _delete(self, ids: Sequence[str]) -> None:
         with self._notes() as notes:
             for id in ids:
                 if notes.get(id) is None and not any(True for _ in notes.history(id)):
                     raise NoteError(f"there is no note {id!r}")
             erasure.delete_notes(self._engine.database, notes.connection, self._tenant, ids)
-        self._engine.database.compact()
 
     def _left_behind(self, *, only_erased: bool) -> list[wrapped.LeftBehind]:
         return wrapped.left_behind(self._engine.database, self._tenant, only_erased=only_erased)
 
     def trace(self, what: str, *, most_events: float = math.inf) -> Reach:
-        """From a value, a note's id, or a source: a page, site, file, folder, tool or `peer:NAME`.
-
-        Actions are looked for in at most `most_events` of the log, in the latest sessions first.
-        """
         with self._notes(write=False) as notes:
             return Tracer(self._engine, notes, most_events).trace(what)
 
     def revoke(self, what: str) -> Incident:
-        """Revoke all that `trace` finds, together. Revoking it again adds to the same incident."""
         return self._revoke(what, is_reported=False, joins=True)
 
     def _revoke(self, what: str, *, is_reported: bool, joins: bool = False) -> Incident:
@@ -177,7 +169,6 @@ class Operator:
             return incidents.revoke(self._engine, notes, reach, self._by, joins=joins)
 
     def roll_back_session(self, session: str, step: int = 0) -> Incident:
-        """Revoke what a session read and wrote from a step on, and bring back the notes that it removed."""
         with self._notes(with_sessions=True) as notes:
             if not (tracer := Tracer(self._engine, notes)).knows(session):
                 raise NoteError(f"there is no session {session!r}")
@@ -185,7 +176,6 @@ class Operator:
             return incidents.revoke(self._engine, notes, tracer.trace_session(session, step), self._by, removed)
 
     def restore(self, incident: str) -> Incident:
-        """What the returned incident `overlaps` stays revoked."""
         with self._notes(with_sessions=True) as notes:
             return incidents.restore(self._engine, notes, incident, self._by)
 
@@ -202,13 +192,11 @@ class Operator:
             return snapshots.snapshots(notes)
 
     def diff(self, first: str, second: str | None = None) -> Diff:
-        """From one snapshot to another, or to now."""
         with self._notes(write=False) as notes:
             end = None if second is None else snapshots.named(notes, second)
             return snapshots.diff(notes, snapshots.named(notes, first), end)
 
     def roll_back(self, name: str) -> tuple[list[str], Snapshot]:
-        """Returns the notes that changed, and a snapshot from just before, with which to undo this."""
         with self._notes() as notes:
             snapshot = snapshots.named(notes, name)
             undo = snapshots.take(notes, f"before-rollback-{os.urandom(3).hex()}")
@@ -216,7 +204,12 @@ class Operator:
             return changed, undo
 
     def sweep(self, *, redact: bool = False) -> list[Swept]:
-        """Find secrets and personal data in notes of any status. With `redact`, blank them out for good."""
+        found = self._sweep(redact=redact)
+        if redact:
+            self._engine.database.compact()
+        return found
+
+    def _sweep(self, *, redact: bool) -> list[Swept]:
         found = []
         with self._notes(write=redact) as notes:
             for note in list(notes.all_intact()):
@@ -229,8 +222,6 @@ class Operator:
                         notes.rewrite(note, as_json(masked) if note.details.is_json else masked, self._by)
             if redact and found:
                 erasure.merge_index(notes.connection)
-        if redact:
-            self._engine.database.compact()
         return found
 
 

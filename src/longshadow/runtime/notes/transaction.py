@@ -62,7 +62,7 @@ def notes_txn(
 class NotesTransaction:
     def __init__(self, engine: Engine, txn: SessionTransaction, space: str, actor: str) -> None:
         self.txn, self.shadow, self.space, self._actor = txn, txn.shadow, space, actor
-        self.policy = engine.policy.memory
+        self.policy = txn.shadow.policy.memory
         self.notes = NoteTables(engine.database, txn.tables.connection, txn.tables.tenant, txn.now)
         self.owner = (txn.shadow.state.agent, txn.shadow.records.person)
         self.withheld: list[Withheld] = []

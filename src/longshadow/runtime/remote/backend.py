@@ -77,6 +77,11 @@ class Remote:
         if tenant not in ("", self._me.tenant):
             raise AccessError(f"this token belongs to the tenant {self._me.tenant!r}, not to {tenant!r}")
 
+    def client_for(self, tenant: str) -> Client:
+        """For requests that name no session. Raises AccessError if the token is another tenant's."""
+        self._require_tenant(tenant)
+        return self._client
+
     def send(self, path: str, who: Identity, body: wire.InSession, reply: type[Outcome]) -> Outcome:
         """A request that went unanswered keeps its key, in case the session's next of its kind repeats it."""
         body.agent, body.user, body.machine = who.agent, who.user, self._machine

@@ -7,6 +7,7 @@ from typing import Any
 from longshadow.runtime.engine import Identity
 from longshadow.runtime.notes.chores import Chore
 from longshadow.runtime.notes.external import Item
+from longshadow.runtime.notes.keyed_steps import KeyedOutcome, Step
 from longshadow.runtime.notes.note import Note, Recalled
 from longshadow.runtime.notes.transaction import WriteOptions
 from longshadow.runtime.remote import wire_notes as wire
@@ -46,6 +47,12 @@ class RemoteNotes:
     def chores(self, done: list[Chore]) -> list[Chore]:
         body = wire.ChoresDone(done, **self._where)
         return list(self._send("/v1/memory/chores", self._who, body, wire.ChoreList).chores)
+
+    def keyed(self, home_tenant: str, step: Step) -> KeyedOutcome:
+        outcome: KeyedOutcome = self._send(
+            "/v1/memory/keyed", self._who, wire.KeyedStep(step, home_tenant, **self._where), KeyedOutcome
+        )
+        return outcome
 
     def get(self, key: str) -> Note | None:
         return next(iter(self._notes("get", wire.NoteKey(key, **self._where))), None)

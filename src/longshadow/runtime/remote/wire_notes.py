@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from longshadow.runtime.notes.chores import AT_A_TIME, Chore
+from longshadow.runtime.notes.keyed_steps import Step
 from longshadow.runtime.notes.note import Note, Withheld
 from longshadow.runtime.remote.wire import Actor, InSession
 
@@ -66,6 +67,11 @@ class ChoreList(Struct):
     """What to put into the client's store or, where `text` is null, to delete from it."""
 
     chores: list[Chore]
+
+
+class KeyedStep(InSpace):
+    step: Step
+    home_tenant: Annotated[str, Meta(max_length=200, description="Whose items have no prefix in that store.")] = ""
 
 
 class NoteKey(InSpace):

@@ -47,7 +47,7 @@ def check_call(context: Context, body: wire.PendingCall) -> wire.Judgement:
     except Exception as error:
         _log.error("a check failed (%s)", type(error).__name__)
         screen = True
-        verdict = unjudged(call, error, context.engine.policy, who.machine or context.engine.machine, who.agent)
+        verdict = unjudged(call, error, context.policy, who.machine or context.engine.machine, who.agent)
     context.request.state.decision = verdict.decision.value
     return wire.Judgement(verdict.allowed, feedback=verdict.feedback, screen=screen, **asdict(verdict))
 
@@ -71,7 +71,7 @@ def _attempt(context: Context, who: Identity, call: events.ToolCall, receipt: Re
             return msgpack.decode(earlier, type=Verdict), is_screened(call.call_id, txn.shadow)
         verdict = engine.check_in(txn, call, outside)
         require_links(who)
-        if txn.new_request and engine.policy.approval.notify:
+        if txn.new_request and txn.shadow.policy.approval.notify:
             leave_event_loop()
         receipt.keep(tables.connection, tables.number, msgpack.encode(verdict))
         screen = verdict.allowed and is_screened(call.call_id, txn.shadow)
@@ -107,7 +107,7 @@ def _event(entry: wire.Entry) -> events.Event:
 @routes.get("/v1/me", Anyone)
 def describe_token(context: Context) -> wire.Me:
     """Who holds this token, and the part of the policy that says what may go on while no server answers."""
-    token, policy = context.token, context.engine.policy
+    token, policy = context.token, context.policy
     agents = [token.name] if token.role is Role.AGENT else policy.agents
     return wire.Me(
         token.tenant,

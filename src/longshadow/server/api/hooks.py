@@ -40,7 +40,7 @@ class HookAnswer(Struct, rename="camel", omit_defaults=True):
 @routes.post("/v1/hooks/claude-code", Agent, is_keyed=False)
 def claude_code_hook(context: Context, body: bytes) -> HookAnswer:
     """The body is the hook's payload. The header Longshadow-Home may name the user's home folder."""
-    policy, token = context.engine.policy, context.token
+    policy, token = context.policy, context.token
     agent = token.name if token.role is Role.AGENT else CLAUDE_CODE.name
     try:
         answer = _answer(context, body, agent)

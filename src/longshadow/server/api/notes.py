@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from longshadow.memory import Item, Note, Recalled
 from longshadow.runtime.notes import vectors
 from longshadow.runtime.notes.backend import NotesBackend
+from longshadow.runtime.notes.keyed_steps import KeyedOutcome
 from longshadow.runtime.notes.transaction import WriteOptions
 from longshadow.runtime.remote import wire_notes as wire
 from longshadow.server.access import Agent
@@ -60,6 +61,13 @@ def chores_of_store(context: Context, body: wire.ChoresDone) -> wire.ChoreList:
     """For a client with a store of its own: report what was done there, and get some of what is still to be done."""
     with _notes(context, body) as backend:
         return wire.ChoreList(backend.chores(body.done))
+
+
+@routes.post("/v1/memory/keyed", Agent)
+def keyed_step(context: Context, body: wire.KeyedStep) -> KeyedOutcome:
+    """One step of `GuardedStore`, for a client with a LangGraph store."""
+    with _notes(context, body) as backend:
+        return backend.keyed(body.home_tenant, body.step)
 
 
 @routes.post("/v1/memory/get", Agent)

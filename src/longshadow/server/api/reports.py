@@ -34,8 +34,8 @@ def sync(context: Context, body: syncing.Upload) -> syncing.Download:
     syncing.add_counts(service.database, machine, body.counts)
     if may_revoke := token.role is Role.ADMIN or token.grants.may_revoke:
         syncing.take_revocations(context.operator, token.name, body.revoked)
-    has_policy = service.settings.policy or context.engine.policy != Policy()
-    policy = tomli_w.dumps(syncing.portable(context.engine.policy)) if has_policy else None
+    has_policy = service.settings.policy or context.policy != Policy()
+    policy = tomli_w.dumps(syncing.portable(context.policy)) if has_policy else None
     orders = machines.exchange(context.engine, machine, body.holds)
     return syncing.Download(policy, syncing.revoked_sources(context.operator), orders, may_revoke)
 

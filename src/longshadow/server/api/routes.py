@@ -11,9 +11,10 @@ from fastapi import FastAPI, Request, Response
 from msgspec import Struct
 from starlette.requests import ClientDisconnect
 
+from longshadow.core.policy.schema import Policy
 from longshadow.core.text.data import plain_data
-from longshadow.memory import Operator
 from longshadow.runtime.engine import Engine
+from longshadow.runtime.notes.operator import StoreOperator
 from longshadow.runtime.remote import wire
 from longshadow.server.api import openapi
 from longshadow.server.api.workers import Workers
@@ -36,8 +37,12 @@ class Context(Struct):
         return self.service.engine
 
     @property
-    def operator(self) -> Operator:
-        return Operator(self.service.guard, by=self.token.name, tenant=self.token.tenant)
+    def policy(self) -> Policy:
+        return self.engine.policy_of(self.token.tenant)
+
+    @property
+    def operator(self) -> StoreOperator:
+        return StoreOperator(self.service.guard, by=self.token.name, tenant=self.token.tenant)
 
     @property
     def key(self) -> str:

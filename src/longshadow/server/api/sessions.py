@@ -122,7 +122,7 @@ def list_obstacles(context: Context, query: OfSession) -> Obstacles:
     stored, database = stored_session(context, query.session), context.service.database
     with database.transaction(write=False) as connection:
         state = obstacles.next_state(context.engine, connection, stored.tenant, stored.number)
-    return Obstacles(obstacles.obstacles(context.engine, state, database.clock.now()))
+    return Obstacles(obstacles.obstacles(context.policy, state, database.clock.now()))
 
 
 @routes.post("/v1/sessions/resume", Approver)

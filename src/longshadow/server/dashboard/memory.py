@@ -38,9 +38,8 @@ def _tables(visit: Visit, connection: Connection) -> NoteTables:
 
 
 def _viewed(visit: Visit, note: StoredNote | Damaged) -> Note | Damaged:
-    return (
-        note if isinstance(note, Damaged) else view(note, visit.tenant, visit.service.engine.policy.memory, time.time())
-    )
+    policy = visit.service.engine.policy_of(visit.tenant)
+    return note if isinstance(note, Damaged) else view(note, visit.tenant, policy.memory, time.time())
 
 
 def _notes(visit: Visit, tables: NoteTables, ids: list[str]) -> list[Note | Damaged]:
@@ -48,7 +47,7 @@ def _notes(visit: Visit, tables: NoteTables, ids: list[str]) -> list[Note | Dama
 
 
 def _reader(visit: Visit) -> Operator:
-    engine = Engine(visit.database, visit.service.engine.policy, (), Place())
+    engine = Engine(visit.database, visit.service.engine.policy_of(visit.tenant), (), Place())
     return Operator(SimpleNamespace(_engine=engine), by=visit.token.name, tenant=visit.tenant)
 
 
@@ -73,10 +72,10 @@ def note_page(visit: TheVisit, id: str) -> Response:
         if isinstance(stored, Damaged):
             return visit.render("damaged", note=stored)
         engine = visit.service.engine
-        note = view(stored, visit.tenant, engine.policy.memory, tables.now)
+        note = view(stored, visit.tenant, engine.policy_of(visit.tenant).memory, tables.now)
         history = [change for _, change in tables.history(id) if isinstance(change, Change)]
         parents = _notes(visit, tables, list(note.parents))
-        about = explain(stored, tables, engine.policy.memory, engine.hasher(visit.tenant))
+        about = explain(stored, tables, engine.policy_of(visit.tenant).memory, engine.hasher(visit.tenant))
     return visit.render("note", note=note, about=about, seen=_seen(note, about), history=history[::-1], parents=parents)
 
 

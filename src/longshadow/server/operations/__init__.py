@@ -26,13 +26,17 @@ __all__ = ["Alert", "Report", "mount", "recent_alerts", "take_report", "undo_pla
 
 
 def mount(app: FastAPI, service: Service) -> None:
-    """Raises AlertsError for a bad alerts file."""
+    """Raises AlertsError for a bad alerts file, and PolicyError for a tenant's bad policy."""
     settings, database, jobs = service.settings, service.database, service.jobs
     alerts = Alerts(load_config(settings.alerts) if settings.alerts else Config(), settings.url)
     files, policy = reloading.Files(service, alerts), reloading.PolicyInForce(service)
 
     def load_alerts(path: str) -> Callable[[], None]:
         return partial(setattr, alerts, "config", load_config(path))
+
+    def poll_files() -> None:
+        policy.follow_tenants(files)
+        files.poll()
 
     def tidy() -> None:
         outbox.give_up()
@@ -58,5 +62,5 @@ def mount(app: FastAPI, service: Service) -> None:
     # Every replica runs these. Notices and playbooks are claimed row by row.
     jobs.every(0.5, "outbox", outbox.dispatch, shared=False)
     jobs.every(0.5, "playbooks", playbooks.dispatch, shared=False)
-    jobs.every(reloading.POLL_SECONDS, "files", files.poll, shared=False)
+    jobs.every(reloading.POLL_SECONDS, "files", poll_files, shared=False)
     jobs.every(2, "store alarm", StoreAlarm(health_check.store_is_up, alerts, outbox.threads).check, shared=False)

@@ -85,5 +85,5 @@ class HealthCheck:
         )
 
     def _file(self, key: str) -> FileState:
-        file = self._files.followed.get(key)
-        return "none" if file is None else "refused" if file.fault else "ok"
+        is_refused = self._files.refused().get(key)
+        return "none" if is_refused is None else "refused" if is_refused else "ok"

@@ -13,9 +13,10 @@ from msgspec import json
 from longshadow.core.model.errors import ApprovalError, LongshadowError, StoreError
 from longshadow.core.shadow.records import source_node
 from longshadow.core.shadow.state import Order, Source
-from longshadow.memory import NoteError, Operator
+from longshadow.memory import NoteError
 from longshadow.runtime import notify
 from longshadow.runtime.engine import Engine, Identity
+from longshadow.runtime.notes.operator import StoreOperator
 from longshadow.runtime.review.follow import existing
 from longshadow.server.operations import orders
 from longshadow.server.operations.aftermath import Aftermath
@@ -115,8 +116,8 @@ class Playbooks:
         level = logging.ERROR if state is State.FAILED else logging.INFO
         _log.log(level, "The playbook %s for alert %s: %s.", name, alert.id, state)
 
-    def _operator(self, alert: StoredAlert, name: str) -> Operator:
-        return Operator(self._service.guard, by=f"playbook {name}", tenant=alert.tenant)
+    def _operator(self, alert: StoredAlert, name: str) -> StoreOperator:
+        return StoreOperator(self._service.guard, by=f"playbook {name}", tenant=alert.tenant)
 
     def _quarantine(self, alert: StoredAlert, name: str, playbook: Playbook) -> str:
         source = playbook.source or _source_behind(self._service.engine, alert)
@@ -194,7 +195,7 @@ def undo_playbooks(service: Service, tenant: str, alert_id: str, by: str) -> Ale
             with database.transaction() as connection:
                 incident = playbook_runs.incident_of(connection, alert.id, run.playbook)
                 with suppress(NoteError):  # it revoked nothing, or a person has restored that already
-                    Operator(service.guard, by=by, tenant=tenant).restore(incident)
+                    StoreOperator(service.guard, by=by, tenant=tenant).restore(incident)
         elif run.state is not State.PENDING:
             orders.lift(service.engine, alert, run.playbook, by)
         with database.transaction() as connection:

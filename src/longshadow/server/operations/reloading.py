@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from hashlib import sha256
 from typing import NamedTuple, cast
 
@@ -17,6 +18,7 @@ from longshadow.runtime.review import background
 from longshadow.runtime.review.follow import unread
 from longshadow.server.operations.alerts import Alerts, NewAlert
 from longshadow.server.operations.config import LARGEST_FILE, Event
+from longshadow.server.operations.tenant_policies import TenantPolicies
 from longshadow.server.service import Service
 from longshadow.store.server.alerts import Details, held
 from longshadow.store.server.tallies import HOUR
@@ -55,6 +57,11 @@ class FollowedFile:
         self._due: float | None = 0.0
         self._is_first = True
         self.fault = ""
+
+    def unsettled(self) -> "FollowedFile":
+        """For one that has just appeared, and may still be being written."""
+        self._due = time.monotonic() + SETTLE_SECONDS
+        return self
 
     def poll(self) -> bool:
         """Whether it was judged just now."""
@@ -117,6 +124,14 @@ class Files:
             self._report(key, self.followed[key])
             self._unreported.discard(key)
 
+    def refused(self) -> dict[str, bool]:
+        """By kind of file. A tenant's counts as the policy, since its name is not for others to see."""
+        found: dict[str, bool] = {}
+        for key, file in self.followed.items():
+            kind = key.partition(":")[0]
+            found[kind] = found.get(kind, False) or bool(file.fault)
+        return found
+
     def _report(self, key: str, file: FollowedFile) -> None:
         """Replicas with the same fault share one alert."""
         now, severity = time.time(), self._alerts.config.severity_of(Event.BAD_FILE)
@@ -140,10 +155,27 @@ class PolicyInForce:
     def __init__(self, service: Service) -> None:
         self._local, self._engine = cast(Local, service.guard._backend), service.engine
         self._reviewing = self._engine
+        self._tenants = TenantPolicies(self._engine, service.settings.tenant_policies)
+
+    def follow_tenants(self, files: Files) -> None:
+        """Each file that is new in their folder."""
+        for tenant in self._tenants.listed():
+            if (key := f"policy:{tenant}") not in files.followed:
+                file = FollowedFile("tenant's policy", self._tenants.path_of(tenant), partial(self._load_for, tenant))
+                files.followed = files.followed | {key: file.unsettled()}  # others may be going through it
+
+    def _load_for(self, tenant: str, path: str) -> Callable[[], None]:
+        return partial(self._tenants.put_in_force, tenant, self._tenants.read(tenant))
 
     def load(self, path: str) -> Callable[[], None]:
         policy = load_policy(path, [rule.name for rule in self._engine.rules])
-        return lambda: self._put_in_force(policy)
+        tenants = self._tenants.over(policy)
+
+        def put_in_force() -> None:
+            self._put_in_force(policy)
+            self._engine.tenant_policies.update(tenants)
+
+        return put_in_force
 
     def _put_in_force(self, policy: Policy) -> None:
         engine = self._engine

@@ -43,8 +43,7 @@ def router_for(
     @router.get("/metrics", response_class=PlainTextResponse)
     def read_metrics(token: Viewer) -> Response:
         """For Prometheus, and of the token's tenant only."""
-        refused = {key: bool(file.fault) for key, file in files.followed.items()}
-        return Response(metrics.text(token.tenant, alerts.config, refused), media_type=CONTENT_TYPE)
+        return Response(metrics.text(token.tenant, alerts.config, files.refused()), media_type=CONTENT_TYPE)
 
     @router.post("/v1/samples", status_code=204)
     def add_samples(samples: Samples, token: Agent) -> None:

@@ -1,6 +1,6 @@
 """Removing notes and carriers' lineage for good, for erasure and retention."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import json, msgpack
 
@@ -97,9 +97,10 @@ def erase_written(database: Database, connection: Connection, tenant: str, sessi
             drop_shared(connection, tenant, name)
 
 
-def apply_retention(database: Database, before: float) -> None:
+def apply_retention(database: Database, cutoff: Callable[[str], float]) -> None:
     """Notes outlive their sessions. Those go that had expired, or were replaced or forgotten, by then."""
     for tenant in tenants(database):
+        before = cutoff(tenant)
         with database.transaction() as connection:
             connection.take_time()
             notes = NoteTables(database, connection, tenant, before)
