@@ -22,7 +22,7 @@ def project(scratch_home):
 
 
 def folder():
-    return os.path.join(os.environ["LONGSHADOW_HOME"], "backups")
+    return os.path.join(os.environ["LONGSHADOW_HOME"], "longshadow.db.backups")
 
 
 def backups():
@@ -31,6 +31,10 @@ def backups():
 
 def kept(project):
     return {os.path.relpath(file.path, project) for backup in backups() for file in backup.files}
+
+
+def warns(verdict):
+    return "no-backup" in {finding.rule for finding in verdict.findings}
 
 
 def run(project, command, toml=None, session="s", answer=True):
@@ -169,3 +173,16 @@ def test_an_unknown_or_damaged_backup_is_named(project, longshadow):
     for name, cause in ((id, "damaged"), ("../x", "no backup")):
         done = longshadow("restore", name)
         assert done.status == 2 and cause in done.err
+
+
+def test_nothing_but_its_own_copies_is_ever_cleared_away(project, longshadow, tmp_path):
+    write(tmp_path, {"backups/20200101.zip": "the user's own", "guard.db.backups/unzipped/notes.md": "theirs too"})
+    for path in (theirs := [tmp_path / "backups/20200101.zip", tmp_path / "guard.db.backups/unzipped"]):
+        os.utime(path, (0, 0))
+    with Guard(store=tmp_path / "guard.db", approver=lambda _: True) as guard:
+        (agent := guard.session("s")).workspace(project)
+        verdict = agent.check("Bash", {"command": "rm notes.md"}, cwd=project)
+    assert verdict.allowed and not warns(verdict)
+    assert longshadow("prune", "--store", str(tmp_path / "guard.db")).status == 0
+    assert all(path.exists() for path in theirs)
+    assert "notes.md" in longshadow("restore", "--store", str(tmp_path / "guard.db")).out

@@ -151,4 +151,4 @@ def test_the_server_copies_none_of_its_own_files_for_a_caller(server, tmp_path):
         session.workspace(project)
         session.user("Delete notes.txt.")
         assert session.check("Bash", {"command": "rm notes.txt"}).allowed
-    assert not list((tmp_path / "backups").rglob("*"))
+    assert not list(tmp_path.rglob("*.zip"))

@@ -67,5 +67,5 @@ def write_whole(path: str, data: bytes, *, private: bool) -> None:
 
 
 def backups_folder(store: str) -> str:
-    """Beside a SQLite store, and otherwise in the state folder."""
-    return os.path.join(os.path.dirname(store) if os.path.isfile(store) else state_folder(), "backups")
+    """Named after the store: a plain `backups` beside it may be the user's own, and old files here are removed."""
+    return f"{store if os.path.isfile(store) else default_store()}.backups"

@@ -11,7 +11,7 @@ from msgspec import Struct
 from longshadow.core.model.errors import LongshadowError
 
 MANIFEST = "manifest.json"
-SUFFIX = ".zip"
+SUFFIX, DRAFT = ".zip", ".zip.part"
 
 
 class Kept(Struct, frozen=True, omit_defaults=True):
@@ -63,8 +63,8 @@ def listed(folder: str) -> list[Backup]:
 
 
 def entries(folder: str) -> list[os.DirEntry[str]]:
-    with suppress(FileNotFoundError):
-        return list(os.scandir(folder))
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return [entry for entry in os.scandir(folder) if entry.name.endswith((SUFFIX, DRAFT)) and entry.is_file()]
     return []
 
 

@@ -83,7 +83,7 @@ def _within(room: int, found: list[Kept]) -> list[Kept]:
 def _write(folder: str, backup: Backup, patches: dict[str, bytes]) -> None:
     """On the disk, whole or not at all, before the call may run."""
     os.makedirs(folder, mode=0o700, exist_ok=True)
-    draft = f"{(path := archives.path_of(folder, backup.id))}.part"
+    path, draft = archives.path_of(folder, backup.id), os.path.join(folder, backup.id + archives.DRAFT)
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
             with zipfile.ZipFile(stream, "w", strict_timestamps=False) as archive:
