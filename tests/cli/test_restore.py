@@ -11,7 +11,8 @@ from integrations.hooks.agent import Agent
 from repositories import git, repository, write
 
 from longshadow import Guard
-from longshadow.runtime.backups import archives
+from longshadow.core.effects import paths
+from longshadow.runtime.backups import archives, keeping
 
 SOURCE = {"src/a.py": "x = 1\n", "src/b.py": "y = 1\n", ".gitignore": ".env\nbuild/\n"}
 
@@ -128,6 +129,7 @@ def test_modes_links_and_odd_names_come_back_and_no_link_is_followed(project, lo
 
 def test_a_dropped_stash_comes_back_as_a_patch(project, longshadow):
     git(project, "stash", "-u")
+    git(project, "config", "diff.noprefix", "true")
     run(project, "git stash clear")
     longshadow("restore", backups()[0].id)
     git(project, "apply", *project.glob("stash-*.patch"))
@@ -186,3 +188,57 @@ def test_nothing_but_its_own_copies_is_ever_cleared_away(project, longshadow, tm
     assert longshadow("prune", "--store", str(tmp_path / "guard.db")).status == 0
     assert all(path.exists() for path in theirs)
     assert "notes.md" in longshadow("restore", "--store", str(tmp_path / "guard.db")).out
+
+
+def test_more_files_than_a_look_lists_are_not_left_out_in_silence(project, longshadow):
+    write(project, {f"drafts/{number}.md": "mine" for number in range(1001)})
+    assert warns(run(project, "git clean -fd")) and "not all" in longshadow("restore").out
+
+
+def test_a_look_that_fails_is_said(project):
+    (project / ".git/index").write_text("damaged")
+    assert not run(project, "git clean -fd", answer=None).allowed
+    assert warns(run(project, "rm notes.md"))
+
+
+def test_stashes_beyond_the_limit_are_said(project, monkeypatch):
+    monkeypatch.setattr(keeping, "_MOST_STASHES", 1)
+    git(project, "stash")
+    git(project, "stash", "-u")
+    assert warns(run(project, "git stash clear"))
+
+
+def test_a_path_that_is_unknown_costs_the_others_nothing(project):
+    assert run(project, 'rm -f notes.md "$(echo gone)"').allowed and kept(project) == {"notes.md"}
+
+
+def test_work_that_was_moved_aside_is_kept_when_it_goes(project):
+    for command in ("mkdir aside", "mv notes.md aside/notes.md", "rm -rf aside"):
+        assert run(project, command).allowed
+    assert kept(project) == {"aside/notes.md"}
+
+
+@pytest.mark.parametrize("command", ["rm -rf ../build/thesis", "find ../build/thesis -type f -delete"])
+def test_work_outside_the_project_is_kept_wherever_it_lies(project, command, monkeypatch):
+    monkeypatch.setattr(paths, "_TEMPORARY", ())  # where this test's home is
+    write(project.parent, {"build/thesis/one.tex": "mine"})
+    assert run(project, command).allowed and kept(project) == {"../build/thesis/one.tex"}
+
+
+def test_any_name_in_utf_8_comes_back_and_another_is_said(project, longshadow):
+    names = ["shots/at 9.41\u202fAM.png", "shots/two\nlines\x1b[2J"]
+    write(project, dict.fromkeys([*names, "shots/caf\udce9"], "mine"))
+    assert warns(run(project, "rm -rf shots")) and kept(project) == set(names)
+    assert "\x1b" not in longshadow("restore").out + longshadow("restore", backups()[0].id).out
+    assert all((project / name).read_text() == "mine" for name in names)
+
+
+def test_a_hook_tells_the_user_that_there_is_no_copy(project):
+    claude = Agent("claude-code", project)
+    claude.prompt("Tidy up.")
+    Path(folder()).write_text("in the way")
+    assert "No copy was kept" in claude.check("git reset --hard").reason
+    claude.run("echo x > new.md")
+    write(project, {"new.md": "x"})
+    answer = claude.check("rm new.md")
+    assert answer.decision is None and "No copy was kept" in answer.body["systemMessage"]

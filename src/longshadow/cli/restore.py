@@ -44,15 +44,15 @@ def command(id: str | None, to: str | None, store: str | None) -> int:
             status = 1
         else:
             say(_SAID[fate].format(path=path))
-    if backup.left_out:
-        say("Other files were too large or too many, and were not copied.")
+    if backup.gaps:
+        say(f"Other files were not copied: {'; '.join(backup.gaps)}.")
     return status
 
 
 def _list(folder: str) -> None:
     backups = archives.listed(folder)
     for backup in reversed(backups):
-        count = counted(len(backup.files), "file") + (", not all" if backup.left_out else "")
+        count = counted(len(backup.files), "file") + (", not all" if backup.gaps else "")
         say(
             f"{backup.id}  {local_time(backup.time)}  {count}, session {backup.session}",
             f"    | {clipped(backup.call, 100)}",

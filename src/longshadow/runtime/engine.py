@@ -40,6 +40,7 @@ from longshadow.store.database import Database
 from longshadow.store.opening import session_tables
 from longshadow.store.session_tables import RETENTION, SessionTables
 
+NO_BACKUP = "no-backup"
 _AnEvent = TypeVar("_AnEvent", bound=Event)
 _UNKNOWN = Effect((Action(Activity.EDIT, traits=frozenset({Trait.GUESSED})),))
 
@@ -262,7 +263,7 @@ class Engine:
         doomed, storage = txn.shadow.ledger.doomed, txn.shadow.policy.storage
         may_run = verdict.allowed or (self.asks_in_place and verdict.request_id)
         if (
-            (doomed.paths or doomed.stashes_in)
+            (doomed.paths or doomed.stashes_in or doomed.gaps)
             and may_run
             and txn.judged
             and self.backups
@@ -273,7 +274,7 @@ class Engine:
             record = txn.judged.record
             call = "; ".join(map(" ".join, record.effect.commands))[:200] or record.tool
             if trouble := keep(self.backups, storage, doomed, txn.tables.tenant, txn.tables.id, call):
-                yield Finding("no-backup", trouble, Decision.WARN, remedy="Commit or move what you may need again.")
+                yield Finding(NO_BACKUP, trouble, Decision.WARN, remedy="Commit or move what you may need again.")
 
     def _refuse_oversized(self, txn: SessionTransaction, event: ToolCall, error: LimitError, enforced: bool) -> Verdict:
         shadow = txn.shadow

@@ -299,3 +299,5 @@ class Doomed(Struct, frozen=True):
     paths: set[str] = set()
     """Files, folders and shell patterns."""
     stashes_in: set[str] = set()
+    gaps: set[str] = set()
+    """Why there may be more than `paths` holds."""

@@ -26,6 +26,7 @@ from longshadow.integrations.hooks.launch import Launch
 from longshadow.integrations.hooks.sockets import resident_paths
 from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR, UNNEEDED_EVENTS, Client, Moment, Options
 from longshadow.runtime.backlog import Backlog
+from longshadow.runtime.engine import NO_BACKUP
 from longshadow.runtime.readers import local as local_reader
 from longshadow.store.files import state_folder, token_files
 from longshadow.transcripts.fields import Record, mapping, parse, text
@@ -315,13 +316,16 @@ class Hook:
         verdict = self._session._feed(replace(call, call_id=call_id, tool=dialect.tool_name()))
         assert verdict is not None
         awaited: Awaited | None = None
+        # The agent may hear of it only after the call, and the work is the user's.
+        uncopied = "".join(f" {finding.message}" for finding in verdict.findings if finding.rule == NO_BACKUP)
+        self.notices += [f"Longshadow:{uncopied}"] if uncopied and verdict.allowed else []
         if verdict.allowed:
             # Never `allow`, which would skip the client's own permission check.
             is_early = dialect.reminds_before_a_call
             answer = dialect.remind(verdict.feedback) if verdict.feedback and is_early else {}
             awaited = Awaited(call_id, reminder="" if is_early else verdict.feedback)
         elif verdict.request_id and not self._server and dialect.can_ask() and self._one_approver_is_enough(verdict):
-            answer = dialect.stop("ask", f"Longshadow: {_reasons(verdict)} (No prompt? {self._way_on(verdict)})")
+            answer = dialect.stop("ask", f"Longshadow: {_reasons(verdict)}{uncopied} (No prompt? {self._way_on(verdict)})")
             awaited = Awaited(call_id, asked=journal.digest_of(call))
         else:
             answer = dialect.stop("deny", f"{verdict.feedback} {self._way_on(verdict)}".strip())

@@ -35,7 +35,8 @@ class Backup(Struct, frozen=True):
     call: str
     """The command or the tool, less secrets."""
     files: list[Kept]
-    left_out: int = 0
+    gaps: list[str] = []
+    """Why other files were not copied."""
 
 
 def path_of(folder: str, id: str) -> str:

@@ -146,8 +146,11 @@ class Losses:
         destroys: bool = True,
     ) -> Situation:
         sight = self._look(Topic.UNSAVED, *(file.value for file in files), folder=folder)
+        is_dispensable = bool(files) and (not sight or sight.more > 0) and all(map(self._can_be_made_again, files))
+        if destroys and (sight is None or sight.more) and not is_dispensable:
+            self._ledger.doomed.gaps.add("there are too many" if sight else "git could not list them")
         if sight is None:
-            return _RESTORABLE if files and all(map(self._can_be_made_again, files)) else _UNSETTLED
+            return _RESTORABLE if is_dispensable else _UNSETTLED
         states = states - self._stashed - self._committed
         hit = [f for f in _files_in(sight) if f.state in states and not self._is_remade(f)]
         hit = [f for f in hit if is_deep or any(_reaches(file.value, f.path) for file in files)]
@@ -157,6 +160,8 @@ class Losses:
         return self._losing(lost, is_all=not sight.more)
 
     def _can_be_made_again(self, file: Target) -> bool:
+        if self._is_all_of_the_project(file) and not self._outside.is_past:
+            return self._has("made", file.value)  # though it lies under a folder called `build` or `tmp`
         return self._has("made", file.value) or compiled(_REMADE).search(self._inside(file.value)) is not None
 
     def _losing(self, lost: list[_File], *, is_all: bool) -> Situation:
@@ -171,16 +176,25 @@ class Losses:
         words = action.command
         if _finds_only_empty(words) and all(file.zone in (Zone.WORKSPACE, Zone.SCRATCH) for file in files):
             return _RESTORABLE
+        lasting = [file for file in map(self._spelled_out, files) if file.zone is not Zone.SCRATCH]
+        known = [file for file in lasting if not _of_unknown_paths([file])]
+        situation = self._of_removing_lasting(words, known)  # which also notes what to copy, whatever else is said
+        return self._of_moved_aside(files) or _of_unknown_paths(lasting) or situation
+
+    def _of_moved_aside(self, files: list[Target]) -> Situation | None:
+        situation = None
         for file in files[:100]:
             if (held := self._ledger.entry("holds", file.value.rstrip("/*"), pending=True)) and held.value:
-                return Situation(f"{held.value}, moved there at step {held.step}", safer="Leave it there")
-        lasting = [file for file in map(self._spelled_out, files) if file.zone is not Zone.SCRATCH]
-        return _of_unknown_paths(lasting) or self._of_removing_lasting(words, lasting)
+                self._ledger.doomed.paths.add(file.value)
+                situation = situation or Situation(
+                    f"{held.value}, moved there at step {held.step}", safer="Leave it there"
+                )
+        return situation
 
     def _of_removing_lasting(self, words: tuple[str, ...], lasting: list[Target]) -> Situation:
         foreign = [file for file in lasting if not self._has("made", file.value)]
         if any(file.zone is Zone.OUTSIDE and not self._is_all_of_the_project(file) for file in foreign):
-            self._ledger.doomed.paths.update(file.value for file in lasting if not compiled(_REMADE).search(file.value))
+            self._ledger.doomed.paths.update(file.value for file in lasting if not _is_built(file.value))
             return Situation()
         is_deep = words[:1] != ("rm",) or any("$" in word for word in words)
         situation = self._at_stake(lasting, _ANY, is_deep=is_deep) if lasting else _RESTORABLE
@@ -328,6 +342,11 @@ def _of_unknown_paths(files: list[Target]) -> Situation | None:
             return Situation(f"all of {file.value[len(found[1]) :]} if {found[1]} is empty", safer="Spell the path out")
     is_unknown = any(file.zone is Zone.UNKNOWN for file in files)
     return Situation(unsettled=True, safer="Spell the path out") if is_unknown else None
+
+
+def _is_built(path: str) -> bool:
+    """Outside the project, by its own name: a whole repository may lie under a folder called `build`."""
+    return compiled(_REMADE).search(path.rstrip("/*.").rpartition("/")[2]) is not None
 
 
 def _finds_only_empty(words: tuple[str, ...]) -> bool:
