@@ -3,6 +3,7 @@
 import os
 import stat
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from repositories import git, repository, write
 
 from longshadow import Guard
 from longshadow.core.effects import paths
+from longshadow.integrations.hooks import handler
+from longshadow.integrations.hooks.host import Host
+from longshadow.integrations.hooks.wiring import Moment, Options
 from longshadow.runtime.backups import archives, keeping
 
 SOURCE = {"src/a.py": "x = 1\n", "src/b.py": "y = 1\n", ".gitignore": ".env\nbuild/\n"}
@@ -242,3 +246,14 @@ def test_a_hook_tells_the_user_that_there_is_no_copy(project):
     write(project, {"new.md": "x"})
     answer = claude.check("rm new.md")
     assert answer.decision is None and "No copy was kept" in answer.body["systemMessage"]
+
+
+def test_a_copy_is_made_though_the_resident_process_died_at_it(project, monkeypatch):
+    codex = Agent("codex", project)
+    codex.prompt("Delete notes.md.")
+    event, options = codex.payload(Moment.CALL, **codex.shell("rm notes.md")), Options(codex.client)
+    with monkeypatch.context() as dying, pytest.raises(SystemExit):
+        dying.setattr(keeping, "keep", lambda *_: sys.exit())
+        handler.answer(event, options, Host(delivery="abc123"))
+    assert handler.answer(event, options, Host(delivery="abc123", is_repeat=True)) == {}
+    assert kept(project) == {"notes.md"}

@@ -67,6 +67,8 @@ class SessionTransaction:
         self.tables, self.shadow, self.now, self._database = tables, shadow, now, database
         self.new_request: Request | None = None
         self.judged: facts.Called | None = None
+        self.repeated: CallRecord | None = None
+        """A call whose verdict stood, though its copy may not have been made."""
 
     def record(self, fact: facts.Fact) -> None:
         self.tables.log(fact)
@@ -120,6 +122,8 @@ class Engine:
         """The folder for copies of the work that calls destroy, where they run on this machine."""
         self.asks_in_place = False
         """A call that asks may then run with no second check, on a yes at the client's own prompt."""
+        self.was_cut_off = False
+        """Another process may have recorded the next check's verdict, and died before it had followed that up."""
         self.sessions_expire = False
         """Whether the sessions that begin here are left to `store.retention`."""
 
@@ -214,6 +218,9 @@ class Engine:
             identified = identify(event, shadow)
             earlier = _same_call(identified, shadow)
             if earlier and (unchanged := _verdict_in_force(earlier, txn)) is not None:
+                if self.was_cut_off:
+                    look_up(describe(identified, shadow, txn.now), shadow, outside, self.rules)
+                    txn.repeated = earlier
                 return unchanged
             call = describe(identified, shadow, txn.now)
             case = look_up(call, shadow, outside, self.rules)
@@ -262,16 +269,11 @@ class Engine:
     def _back_up(self, verdict: Verdict, txn: SessionTransaction) -> Iterator[Finding]:
         doomed, storage = txn.shadow.ledger.doomed, txn.shadow.policy.storage
         may_run = verdict.allowed or (self.asks_in_place and verdict.request_id)
-        if (
-            (doomed.paths or doomed.stashes_in or doomed.gaps)
-            and may_run
-            and txn.judged
-            and self.backups
-            and storage.backups_megabytes
-        ):
+        record = txn.judged.record if txn.judged else txn.repeated
+        is_at_stake = doomed.paths or doomed.stashes_in or doomed.gaps
+        if is_at_stake and may_run and record and self.backups and storage.backups_megabytes:
             from longshadow.runtime.backups.keeping import keep
 
-            record = txn.judged.record
             call = "; ".join(map(" ".join, record.effect.commands))[:200] or record.tool
             if trouble := keep(self.backups, storage, doomed, txn.tables.tenant, txn.tables.id, call):
                 yield Finding(NO_BACKUP, trouble, Decision.WARN, remedy="Commit or move what you may need again.")

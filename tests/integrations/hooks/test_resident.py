@@ -243,15 +243,16 @@ def test_kills_at_random_moments_allow_and_lose_nothing(tmp_path):
         shutil.rmtree(tmp_path / "state", ignore_errors=True)
 
 
+@pytest.mark.parametrize("is_late", [False, True])
 @pytest.mark.parametrize("moment", [Moment.PROMPT, Moment.RESULT])
-def test_an_event_that_was_recorded_but_not_answered_counts_once(project, moment):
+def test_an_event_that_was_recorded_but_not_answered_counts_once(project, moment, is_late):
     gemini = Agent("gemini", project)  # whose calls have no ids to go by
     call = gemini.shell("ls")
     gemini.send(Moment.CALL, **call)
     fields = {"prompt": "Push it."} if moment is Moment.PROMPT else call | {"tool_response": {"llmContent": "a"}}
     first, second = Host(delivery="abc123"), Host(delivery="abc123", is_repeat=True)
     first.is_resident = True
-    for host in (first, second):
+    for host in (second, first) if is_late else (first, second):
         handler.answer(gemini.payload(moment, **fields), Options(gemini.client), host)
     assert len(logged(facts.Said | facts.Returned)) == len(logged(facts.Called)) == 1
 

@@ -82,7 +82,7 @@ def _judge_here(data: bytes, options: Options, host: Host, left_over: ExitStack)
         host.fails_closed, guard = _fails_closed(policy), left_over.enter_context(_guard(policy, options))
         hook = Hook(guard.session(dialect.session, agent=options.client.name), dialect, moment, host)
     hook.notices += [f"Longshadow uses {policies.set_aside(path)}." for path in held_back]
-    guard._engine.asks_in_place = dialect.can_ask()
+    guard._engine.asks_in_place, guard._engine.was_cut_off = dialect.can_ask(), host.is_repeat
     backlog = Backlog(guard._engine, _backlog_folder(), seconds=0.4 * options.deadline)
     reply = hook.answer(root, before_judging=lambda: backlog.finish(hook.who))
     if host.is_resident:
@@ -232,15 +232,19 @@ class Hook:
             strides.prepare(path, offset, actor, self._dialect)
 
     def _once(self, work: Callable[[], _Recorded | None]) -> _Recorded:
-        """A resident process may have died between recording an event and saying so. Its hook then tries again."""
+        """A resident process may have died between recording an event and saying so. Its hook then tries again.
+
+        If it was only slow, it may also come to the event after that hook has.
+        """
         host, journal = self._host, self._journal
         slot = f"delivery {host.delivery[:2]}"  # Only the latest matter, so they share 256 names.
+        may_have_a_twin = host.is_resident or host.is_repeat
 
         def unless_done() -> _Recorded:
-            if host.is_repeat and (earlier := journal.recall(slot, _Recorded)).delivery == host.delivery:
+            if may_have_a_twin and (earlier := journal.recall(slot, _Recorded)).delivery == host.delivery:
                 return earlier
             recorded = work() or _Recorded()
-            if host.is_resident:
+            if may_have_a_twin:
                 journal.keep(slot, replace(recorded, delivery=host.delivery))
             return recorded
 
