@@ -13,7 +13,7 @@ from repositories import git, repository, write
 
 from longshadow import Guard
 from longshadow.core.effects import paths
-from longshadow.integrations.hooks import handler
+from longshadow.integrations.hooks import handler, policies
 from longshadow.integrations.hooks.host import Host
 from longshadow.integrations.hooks.wiring import Moment, Options
 from longshadow.runtime.backups import archives, keeping
@@ -257,3 +257,14 @@ def test_a_copy_is_made_though_the_resident_process_died_at_it(project, monkeypa
         handler.answer(event, options, Host(delivery="abc123"))
     assert handler.answer(event, options, Host(delivery="abc123", is_repeat=True)) == {}
     assert kept(project) == {"notes.md"}
+
+
+def test_one_projects_policy_clears_away_no_copy_of_another(project, scratch_home):
+    write(project, {"dump.bin": "x" * 1_100_000})
+    run(project, "rm dump.bin")
+    os.utime(archives.path_of(folder(), backups()[0].id), (earlier := time.time() - 2 * 86400, earlier))
+    frugal = "[storage]\nretention_days = 1\nbackups_megabytes = 1"
+    other = repository(scratch_home / "other", {"longshadow.toml": frugal}, {"notes.md": "mine"})
+    policies.ProjectPolicy.read(str(other / "longshadow.toml")).trust()
+    (codex := Agent("codex", other)).prompt("Delete notes.md.")
+    assert codex.check("rm notes.md").decision is None and kept(project) == {"dump.bin", "../other/notes.md"}

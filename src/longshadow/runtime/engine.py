@@ -124,6 +124,8 @@ class Engine:
         """A call that asks may then run with no second check, on a yes at the client's own prompt."""
         self.was_cut_off = False
         """Another process may have recorded the next check's verdict, and died before it had followed that up."""
+        self.least_room = 0
+        """Megabytes. Where projects share the copies' folder, one's own policy must not push out the others'."""
         self.sessions_expire = False
         """Whether the sessions that begin here are left to `store.retention`."""
 
@@ -275,7 +277,8 @@ class Engine:
             from longshadow.runtime.backups.keeping import keep
 
             call = "; ".join(map(" ".join, record.effect.commands))[:200] or record.tool
-            if trouble := keep(self.backups, storage, doomed, txn.tables.tenant, txn.tables.id, call):
+            tables = txn.tables
+            if trouble := keep(self.backups, storage, doomed, tables.tenant, tables.id, call, self.least_room):
                 yield Finding(NO_BACKUP, trouble, Decision.WARN, remedy="Commit or move what you may need again.")
 
     def _refuse_oversized(self, txn: SessionTransaction, event: ToolCall, error: LimitError, enforced: bool) -> Verdict:

@@ -83,6 +83,7 @@ def _judge_here(data: bytes, options: Options, host: Host, left_over: ExitStack)
         hook = Hook(guard.session(dialect.session, agent=options.client.name), dialect, moment, host)
     hook.notices += [f"Longshadow uses {policies.set_aside(path)}." for path in held_back]
     guard._engine.asks_in_place, guard._engine.was_cut_off = dialect.can_ask(), host.is_repeat
+    guard._engine.least_room = users.storage.backups_megabytes
     backlog = Backlog(guard._engine, _backlog_folder(), seconds=0.4 * options.deadline)
     reply = hook.answer(root, before_judging=lambda: backlog.finish(hook.who))
     if host.is_resident:
@@ -98,9 +99,10 @@ def _apply_retention(guard: Guard, policy: Policy) -> None:
     with suppress(StoreError):  # Its next turn comes soon, and this event must not be lost over it.
         retention.apply_if_due(guard._engine.database, policy.storage.retention_days)
     if (backups := guard._engine.backups) and os.path.isdir(backups):
-        from longshadow.runtime.backups.archives import expire
+        from longshadow.runtime.backups.archives import apply_retention
 
-        expire(backups, time.time() - policy.storage.retention_days * 86400)
+        with suppress(OSError):
+            apply_retention(backups, policy.storage.retention_days)
 
 
 def _ask_server(data: bytes, options: Options, server: str, host: Host) -> Answer:

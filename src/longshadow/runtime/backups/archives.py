@@ -1,6 +1,7 @@
 """The folder of backups. Each is a zip file with a manifest, so that any tool can open it."""
 
 import os
+import time
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -37,6 +38,8 @@ class Backup(Struct, frozen=True):
     files: list[Kept]
     gaps: list[str] = []
     """Why other files were not copied."""
+    retention_days: int = 0
+    """Of the policy that it was made under."""
 
 
 def path_of(folder: str, id: str) -> str:
@@ -71,6 +74,18 @@ def entries(folder: str) -> list[os.DirEntry[str]]:
 
 def expire(folder: str, before: float) -> int:
     return _remove(folder, lambda entry: entry.stat().st_mtime < before)
+
+
+def apply_retention(folder: str, days: int) -> int:
+    """A copy may have been made under another policy, and the longer period holds."""
+
+    def is_due(entry: os.DirEntry[str]) -> bool:
+        if (age := (time.time() - entry.stat().st_mtime) / 86400) > days:
+            with suppress(LongshadowError):
+                return age > read(folder, entry.name.removesuffix(SUFFIX)).retention_days
+        return age > days
+
+    return _remove(folder, is_due)
 
 
 def erase(folder: str, tenant: str, session: str | None) -> int:

@@ -32,7 +32,7 @@ SHARE = 5
 """One backup may take this fraction of the room, so that it cannot push out all the others."""
 
 
-def keep(folder: str, storage: Storage, doomed: Doomed, tenant: str, session: str, call: str) -> str:
+def keep(folder: str, storage: Storage, doomed: Doomed, tenant: str, session: str, call: str, least_room: int) -> str:
     """Returns why not all of it was copied, if so."""
     room, gaps = storage.backups_megabytes * 1_000_000, set(doomed.gaps)
     try:
@@ -44,10 +44,11 @@ def keep(folder: str, storage: Storage, doomed: Doomed, tenant: str, session: st
         if len(files := _within(room // SHARE, found)) < len(found):
             gaps.add("they are too large or too many")
         if files:
-            backup = Backup(os.urandom(4).hex(), time.time(), tenant, session, call, files, sorted(gaps))
+            days = storage.retention_days
+            backup = Backup(os.urandom(4).hex(), time.time(), tenant, session, call, files, sorted(gaps), days)
             _write(folder, backup, patches)
-            archives.expire(folder, backup.time - storage.retention_days * 86400)
-            archives.make_room(folder, room)
+            archives.apply_retention(folder, days)
+            archives.make_room(folder, max(room, least_room * 1_000_000))
     except (OSError, subprocess.SubprocessError) as error:
         return f"No copy was kept of the work that this destroys ({getattr(error, 'strerror', '') or 'git failed'})."
     return f"No copy was kept of some files that this may destroy: {'; '.join(sorted(gaps))}." if gaps else ""
