@@ -7,6 +7,8 @@ from pathlib import Path
 from cli.test_approvals import misled, sends
 
 from longshadow import Guard
+from longshadow.integrations.hooks import installing
+from longshadow.integrations.hooks.wiring import CLAUDE_CODE, Options
 
 
 def section(out, title):
@@ -63,4 +65,39 @@ def test_older_stops_are_left_out_and_a_halt_is_shown(longshadow, monkeypatch):
         while session.check("Bash", {"command": "longshadow uninstall codex"}).decision != "halt":
             pass
     out = longshadow("status").out
-    assert "in 1 session, 1 stopped" in out and section(out, "Halted") == r"longshadow resume stubborn\x1b[2J"
+    assert "in 1 session, 1 stopped" in out and section(out, "Halted") == r"longshadow resume 'stubborn\x1b[2J'"
+
+
+def test_each_client_is_shown_with_its_own_policy(longshadow, tmp_path, monkeypatch):
+    longshadow("install", "claude-code", "--observe")
+    longshadow("install", "gemini")
+    (offered := tmp_path / "offered.toml").write_text('profile = "strict"')
+    monkeypatch.setenv("LONGSHADOW_POLICY", str(offered))
+    policy = section(longshadow("status").out, "Policy")
+    assert re.findall(r"(\w+ \w+): .*profile (\w+)", policy) == [("Claude Code", "observe"), ("Gemini CLI", "strict")]
+
+
+def test_a_broken_policy_is_not_said_to_block_where_it_does_not(longshadow, tmp_path):
+    (mine := tmp_path / "mine.toml").write_text("fail_open = true")
+    Path("longshadow.toml").write_text("oops")
+    assert "are blocked" in section(longshadow("status").out, "Policy")
+    assert "run UNJUDGED" in section(longshadow("status", "--policy", str(mine)).out, "Policy")
+
+
+def test_a_hook_that_the_client_does_not_wait_for_is_not_in_force(longshadow, scratch_home):
+    longshadow("install", "claude-code")
+    settings = json.loads((path := scratch_home / ".claude" / "settings.json").read_text())
+    settings["hooks"]["PreToolUse"][0]["hooks"][0]["async"] = True
+    path.write_text(json.dumps(settings))
+    assert "NOT IN FORCE" in section(longshadow("status").out, "Guarded")
+
+
+def test_the_commands_that_it_offers_name_the_store_that_it_read(longshadow, tmp_path):
+    with Guard(store=(store := tmp_path / "other.db")) as guard:
+        sends(misled(guard, "waiting"))
+    assert f"longshadow approve --store {store}" in longshadow("status", "--store", str(store)).out
+
+
+def test_hooks_that_ask_a_server_are_not_said_to_use_the_policy_here(longshadow):
+    installing.install(installing.user_settings(CLAUDE_CODE), Options(CLAUDE_CODE, server="http://127.0.0.1:9"))
+    assert section(longshadow("status").out, "Policy").startswith("The server's")

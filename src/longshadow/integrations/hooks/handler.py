@@ -331,7 +331,9 @@ class Hook:
             answer = dialect.remind(verdict.feedback) if verdict.feedback and is_early else {}
             awaited = Awaited(call_id, reminder="" if is_early else verdict.feedback)
         elif verdict.request_id and not self._server and dialect.can_ask() and self._one_approver_is_enough(verdict):
-            answer = dialect.stop("ask", f"Longshadow: {_reasons(verdict)}{uncopied} (No prompt? {self._way_on(verdict)})")
+            answer = dialect.stop(
+                "ask", f"Longshadow: {_reasons(verdict)}{uncopied} (No prompt? {self._way_on(verdict)})"
+            )
             awaited = Awaited(call_id, asked=journal.digest_of(call))
         else:
             answer = dialect.stop("deny", f"{verdict.feedback} {self._way_on(verdict)}".strip())
