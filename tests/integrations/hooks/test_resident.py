@@ -21,7 +21,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from integrations.hooks.agent import PLANTED, Agent, logged, run_command, store_path, told
+from integrations.hooks.agent import CLIENTS, PLANTED, Agent, logged, run_command, store_path, told
 
 import longshadow
 from benchmarks import hook_kills
@@ -101,7 +101,7 @@ def answered_by_a_resident():
     return any(value.startswith((b"\x81\xa2id", b"\x82\xa2id")) for (value,) in kept)
 
 
-@pytest.mark.parametrize("name", list(wiring.CLIENTS))
+@pytest.mark.parametrize("name", CLIENTS)
 def test_the_first_hook_starts_it_and_later_ones_load_nothing(project, name):
     agent = Installed(name, project).warmed()
     first = pid()
