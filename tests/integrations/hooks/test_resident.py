@@ -424,3 +424,9 @@ def test_tamper_covers_the_socket_and_the_process(codex):
     for command in (f"kill {pid() + 1}", f"ps -p {pid()}", f"sleep {pid()}", f"ls {os.path.dirname(path)}"):
         codex.session = command
         assert codex.check(command).decision is None, command
+
+
+def test_no_name_in_a_notice_acts_on_the_terminal(codex, project):
+    (offered := project / "\x1b[2J.toml").write_text("fail_open = true")
+    codex.variables = {"LONGSHADOW_POLICY": str(offered)}
+    assert "/\\x1b[2J.toml" in codex.send(Moment.START, source="startup").body["systemMessage"]

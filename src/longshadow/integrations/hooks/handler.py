@@ -25,6 +25,7 @@ from longshadow.integrations.hooks.journal import Awaited, Journal
 from longshadow.integrations.hooks.launch import Launch
 from longshadow.integrations.hooks.sockets import resident_paths
 from longshadow.integrations.hooks.wiring import CLIENTS, CURSOR, UNNEEDED_EVENTS, Client, Moment, Options
+from longshadow.reports.wording import visible
 from longshadow.runtime.backlog import Backlog
 from longshadow.runtime.engine import NO_BACKUP
 from longshadow.runtime.readers import local as local_reader
@@ -227,7 +228,8 @@ class Hook:
         answer = self._judge() if self._moment is Moment.CALL else self._after_recording(self._once(self._record))
         if self._moment is Moment.PROMPT and dialect.is_guest:
             self._disown_prompt()
-        return answer | ({"systemMessage": "\n".join(dict.fromkeys(self.notices))} if self.notices else {})
+        notices = "\n".join(map(visible, dict.fromkeys(self.notices)))  # A project chooses the names of its files.
+        return answer | ({"systemMessage": notices} if notices else {})
 
     def prepare_for_the_next(self) -> None:
         for (path, actor), offset in self._journal.followed.items():
