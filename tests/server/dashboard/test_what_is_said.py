@@ -100,9 +100,10 @@ class Office(RuleBasedStateMachine):
     def actions(self, path, action):
         return [found.replace("&amp;", "&") for found in re.findall(f'action="({action}[^"]+)', self.page(path).text)]
 
-    @initialize(call=st.sampled_from(list(CALLS)))
-    def begin(self, call):
-        self.ask("mailer", call, False)
+    @initialize()
+    def begin(self):
+        self.ask("mailer", "mail", False)
+        self.ask("mailer", "payment", False)
         self.ask("frugal", "mail", False)
 
     @rule(session=SESSIONS, call=st.sampled_from(list(CALLS)), same_id=st.booleans())
@@ -120,8 +121,8 @@ class Office(RuleBasedStateMachine):
     @precondition(lambda self: self.guard.pending())
     @rule(
         pick=PICKS,
-        by=st.sampled_from(["ada", "lee", "ada lee"]),
-        wanted=st.sampled_from(["once", "session", "always"]),
+        by=st.sampled_from(["ada lee", "ada", "lee"]),
+        wanted=st.sampled_from(["always", "once", "session"]),
         place=PLACES,
     )
     def approve(self, pick, by, wanted, place):
@@ -258,25 +259,52 @@ class Office(RuleBasedStateMachine):
 
 
 @pytest.fixture
-def at_a_terminal(monkeypatch):
-    """tests/cli/test_approvals.py has these at a real one, where each command takes a process."""
+def server(tmp_path, monkeypatch):
+    """Commands run in this process. tests/cli/test_approvals.py has them at a real terminal."""
     for command in ("approve", "reject", "resume"):
         monkeypatch.setattr(f"longshadow.cli.{command}.require_person", lambda store: None)
     monkeypatch.setattr("longshadow.cli.approve.confirmed", lambda question: True)
-
-
-def test_what_is_said_agrees_with_the_next_verdict_and_recall(tmp_path, monkeypatch, at_a_terminal):
     monkeypatch.chdir(tmp_path)
     (policy := tmp_path / "policy.toml").write_text(POLICY)
+    with serving(tmp_path / "server.db", policy=str(policy)) as running:
+        yield running
+
+
+def test_a_sequence_that_takes_every_kind_of_step(server):
+    """A search as short as the one below can miss these."""
+    office = Office(server)
+    for step, *arguments in (
+        (office.begin,),
+        (office.speak, "mailer", SAYINGS[0]),
+        (office.reject, 0, "page"),
+        (office.approve, 0, "lee", "always", "api"),
+        (office.replace_an_approvers_tokens,),
+        (office.approve, 0, "ada lee", "always", "terminal"),
+        (office.ask, "mailer", "large payment", True),
+        (office.halt, "frugal"),
+        (office.approve, 0, "ada", "always", "page"),
+        (office.halt, "frugal"),
+        (office.resume, "frugal", True),
+        (office.withdraw, 0, False),
+        (office.revoke,),
+        (office.undo, 0),
+    ):
+        step(*arguments)
+        office.each_request_is_described_alike_and_truly()
+        office.a_session_is_called_halted_or_spent_just_when_it_is()
+        office.a_new_session_is_let_off_just_what_is_listed()
+        office.a_note_is_recalled_just_when_it_is_said_to_be_active()
+
+
+def test_what_is_said_agrees_with_the_next_verdict_and_recall(server):
     examples = int(os.environ.get("LONGSHADOW_TEST_EXAMPLES", 0))
     chosen = settings(
         max_examples=examples or 3,
-        stateful_step_count=20,
+        stateful_step_count=30 if examples else 15,
         derandomize=not examples,
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
         phases=[Phase.generate],
     )
-    with serving(tmp_path / "server.db", policy=str(policy)) as server:
-        run_state_machine_as_test(lambda: Office(server), settings=chosen)
+    run_state_machine_as_test(lambda: Office(server), settings=chosen)
