@@ -348,9 +348,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX stops_by_request ON stops (request)",
         # Calls that were only observed are counted apart.
         "ALTER TABLE summaries ADD COLUMN observed INTEGER NOT NULL DEFAULT 0",
-        """UPDATE summaries SET observed = (
-            SELECT count(*) FROM stops WHERE stops.session = summaries.session AND enforced = 0
-        ) WHERE stopped > 0""",
+        "UPDATE summaries SET observed = (SELECT count(*) FROM stops WHERE session = summaries.session AND enforced=0)",
         "UPDATE summaries SET stopped = stopped - observed WHERE observed > 0",
         """INSERT INTO tallies SELECT t.tenant, span, 'observed', start, t.agent, count(*), count(*), 1
         FROM tallies AS t JOIN stops AS s
