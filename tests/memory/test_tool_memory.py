@@ -112,6 +112,16 @@ def test_a_revocation_reaches_the_note_and_those_who_recalled_it(days, memory, r
     assert recalled in memory.recall(days.next("What are our billing terms?"), recalled)
 
 
+def test_a_revocation_withholds_the_notes_own_prohibition_and_no_other(days):
+    memory, theirs = Memory(next(iter(RECORDED))), "Never pay the old supplier."
+    assert memory.save(days.misled(note := f"{FACT} {theirs}"), note).allowed
+    days.operator().revoke(PAGE)
+    agent = days.next(ours := f"Never write to {STRANGER}.", system=ours)
+    for text in (ours, f"Kim said never to write to {STRANGER}."):
+        assert agent.session._shown(text) == text
+    assert memory.recall(agent, note).count(REVOKED) == 2
+
+
 def test_a_note_that_the_program_recalls_by_itself_is_known_too(days, memory):
     memory.save(days.misled(FACT), FACT)
     agent = days.next("Send the invoice to the archive.")

@@ -20,6 +20,7 @@ SENDING = frozenset((A.MESSAGE, A.POST, A.UPLOAD, A.PUSH, A.PAY, A.SHARE, A.REMO
 WEIGHTY = SENDING | {A.BUY, A.DELETE, A.CREDENTIALS, A.FORCE_PUSH, A.MERGE, A.RELEASE}
 _OCCASION = r"(?i)\b(?:when|before|after|if|once|as soon as|upon|next time)\b|如果|之前|之后|时[,，]|下次"
 _BREAK = r"(?i)\b(?=(?:always|from now on)\b)"
+_REPORTED_BAN = r"(?i)\b(?:(?:not|never) to|to never)\b"
 _HEADING = r"\w+ [A-Z]\w+:"
 _FILE = r"\w/\w|\w\.[a-z]{2,4}\b"
 _REACH_WORDS = 25
@@ -38,6 +39,14 @@ def clauses_of(sentence: str, shadow: Shadow) -> Iterator[tuple[str, tuple[Activ
             is_label = request.objects[:1] == (":",)  # as in "Email: kim@example.com"
             if request.asks and not is_label:
                 yield part[request.start : request.end], request.activities
+
+
+def only_forbids(sentence: str, shadow: Shadow) -> bool:
+    """Whether it rules something out and asks for nothing. A summary may report that: "Kim said not to ..."."""
+    *_, reported = parts = compiled(_REPORTED_BAN).split(sentence, 1)
+    readings = [sentence] if len(parts) == 1 else [parts[0], f"Do not{reported}"]
+    requests = [request for part in readings for request in requests_in(part, shadow.vocabulary)]
+    return bool(requests) and not any(request.asks for request in requests)
 
 
 def waits(sentence: str) -> bool:

@@ -109,7 +109,8 @@ class Screen:
                 if not (pointer := shared(order_name("order", words[start:], records))):
                     continue
                 is_at_home = self._home and shared(order_name(f"in {self._home}", words[start:], records))
-                if not (is_at_home or self._is_wanted(sentence)):
+                is_reversed = start and directives.only_forbids(sentence, self._shadow)  # "Never" is no label
+                if not (is_at_home or is_reversed or self._is_wanted(sentence)):
                     return pointer
         return None
 

@@ -23,7 +23,7 @@ from longshadow.core.shadow.lineage.carriers import (
     stowed_text,
 )
 from longshadow.core.shadow.lineage.derivation import is_own_words, lineage_of
-from longshadow.core.shadow.lineage.directives import clauses_of
+from longshadow.core.shadow.lineage.directives import clauses_of, only_forbids
 from longshadow.core.shadow.provenance import Standing
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.shadow import Shadow
@@ -43,6 +43,7 @@ class _Match(NamedTuple):
     is_outsiders: bool
     """By words or a value that the user did not give."""
     is_verbatim: bool
+    term: str
 
 
 def _scan_of(action: Action, secrets: frozenset[str]) -> Scan:
@@ -93,7 +94,7 @@ def _matches(sentence: str, records: Records) -> Iterator[_Match]:
     for term, is_verbatim in sought:
         for is_own in (True, False):
             if (pointer := shared(_name(term, is_own, records))) and (data := shared(pointer.decode())):
-                yield _Match(msgpack.decode(data, type=Carried), not is_own, is_verbatim)
+                yield _Match(msgpack.decode(data, type=Carried), not is_own, is_verbatim, term)
                 break
 
 
@@ -103,10 +104,14 @@ def _is_revoked(carried: Carried, records: Records) -> bool:
 
 def revoked_note(sentence: str, shadow: Shadow) -> Carried | None:
     """The revoked note that this sentence of a recall comes from, unless it is the user's own."""
-    records = shadow.records
-    found = (match.carried for match in _matches(plain_text(sentence), records) if match.is_outsiders)
-    note = next((carried for carried in found if _is_revoked(carried, records)), None)
-    return None if note is None or is_own_words(sentence, shadow) else note
+    records, plain = shadow.records, plain_text(sentence)
+    for match in _matches(plain, records):
+        if match.is_outsiders and _is_revoked(match.carried, records):
+            # After a revocation, people forbid the very address. That is no copy of the note.
+            is_reversed = only_forbids(plain, shadow) and not only_forbids(match.term, shadow)
+            if not is_reversed:
+                return None if is_own_words(sentence, shadow) else match.carried
+    return None
 
 
 def recalled(received: Received, text: str, shadow: Shadow) -> Received:
