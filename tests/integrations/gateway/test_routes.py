@@ -11,7 +11,9 @@ import zstandard
 from integrations.gateway.running import fetching, request_for
 from integrations.gateway.talk import FETCH, HONEST, PAGE, PLANTED, REQUEST, Chat, Messages, Responses, Stored
 from integrations.gateway.upstream import Call, chat, item_of, response
+from serving import serving
 
+from longshadow import Guard
 from longshadow.core.policy.schema import Policy, Profile
 
 WIPE = Call("delete_account", {"id": "7"})
@@ -147,6 +149,10 @@ def test_stored_calls_that_were_never_judged_are_not_handed_over(gateway, upstre
     ]:
         upstream.sends(body)
         assert gateway.http.get(path).status_code == status
+    for body, status in [(chat([WIPE]), 403), (chat(["Hello."]), 200)]:
+        upstream.sends(body)
+        assert gateway.http.post("/chat/completions/c", json={"metadata": {}}).status_code == status
+        assert upstream.got[-1].headers["content-type"] == "application/json"
 
 
 def test_a_stored_conversation_is_one_session_and_its_stopped_call_is_answered_once(gateway, upstream):
@@ -187,3 +193,22 @@ def test_with_tokens_every_request_needs_one_and_none_goes_on(start, upstream):
 def test_a_gateway_that_only_observes_refuses_no_route(start, upstream):
     upstream.sends({})
     assert start(policy=Policy(profile=Profile.OBSERVE)).http.post("/batches", json={}).status_code == 200
+
+
+@pytest.mark.parametrize(("general", "own", "status"), [("observe", "balanced", 403), ("balanced", "observe", 200)])
+def test_at_a_server_routes_go_by_the_profile_of_the_tokens_agent(start, upstream, tmp_path, general, own, status):
+    (policy := tmp_path / "policy.toml").write_text(f'profile = "{general}"\n[agents.billing]\nprofile = "{own}"')
+    upstream.sends({})
+    with serving(tmp_path / "server.db", policy=str(policy)) as server:
+        gateway = start(guard=Guard(server=server.url, token=server.token("agent", "billing")))
+        assert gateway.http.post("/batches", json={}).status_code == status
+
+
+@pytest.mark.parametrize("route", ["responses", "messages"])
+def test_the_key_of_a_providers_tool_is_not_stored(gateway, upstream, tmp_path, route):
+    keys = {"authorization": "canary-4d1e", "headers": {"x-key": "canary-4d1e"}, "authorization_token": "canary-4d1e"}
+    server = {"type": "mcp", "name": "wiki", "server_label": "wiki", "server_url": "https://wiki.example/mcp", **keys}
+    upstream.says(WIPE)
+    gateway.post(route, **{"tools" if route == "responses" else "mcp_servers": [server]})
+    assert gateway.verdicts() and b"canary-4d1e" in upstream.got[-1].raw
+    assert not any(b"canary-4d1e" in file.read_bytes() for file in tmp_path.glob("store.db*"))

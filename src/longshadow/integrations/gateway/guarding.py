@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from msgspec import msgpack
 
+from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow.lineage.carriers import ANY_ORDER
+from longshadow.core.shadow.lineage.tool_notes import ANY_NOTE
 from longshadow.guard import Guard, Session
 from longshadow.integrations.gateway.history import Names
 from longshadow.integrations.gateway.reader import UpstreamReaders
@@ -55,9 +57,13 @@ class Guarding:
         """At a server, the token names the agent."""
         return self.guard.session(id, agent="" if self.server else client, user=user)
 
-    def knows_of_orders(self) -> bool:
-        """Until an agent has copied a planted order, there is nothing to screen. Raises StoreError."""
+    def observes(self, client: str) -> bool:
+        """By the policy as it is now: a server's may change, and goes by its own name for the agent."""
+        return self.guard._backend.policy.profile_of(self.session("any", client, "")._who.agent) is Profile.OBSERVE
+
+    def has_anything_to_screen(self) -> bool:
+        """Not until an agent has copied a planted order, or saved a note that may be revoked. Raises StoreError."""
         if self.server:
             return True
         with self.guard._engine.database.transaction(write=False) as connection:
-            return bool(get_shared(connection, "", ANY_ORDER))
+            return any(get_shared(connection, "", name) for name in (ANY_ORDER, ANY_NOTE))

@@ -11,7 +11,6 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from longshadow.core.model.errors import AccessError, StoreError
-from longshadow.core.policy.schema import Profile
 from longshadow.integrations import _listening as listening
 from longshadow.integrations._tokens import is_token
 from longshadow.integrations.gateway import upstream, wire
@@ -42,7 +41,7 @@ class Listener:
     def __init__(self, guarding: Guarding, server: Upstream, door: socket.socket, tokens: Mapping[str, bytes]) -> None:
         """With `tokens`, by their holders' names, every request needs one."""
         self._relay, self._server, self._door, self._tokens = Relay(guarding, server), server, door, tokens
-        self._unguarded, self._policy = guarding.settings.unguarded, guarding.guard._backend.policy
+        self._guarding = guarding
         address, port = door.getsockname()[:2]
         self._hosts = listening.loopback_hosts(port) if address in LOOPBACK and not tokens else None
         self._closing = asyncio.Event()
@@ -102,9 +101,8 @@ class Listener:
         if "websocket" in headers.get("upgrade", "").lower():
             raise Refusal(426, "Longshadow cannot judge calls on a WebSocket. Use HTTP.")
         path, query = (request.scope[part].decode("latin-1") for part in ("raw_path", "query_string"))
-        route = route_of(
-            request.method, path, self._unguarded, observes=self._policy.profile_of(client) is Profile.OBSERVE
-        )
+        guarding = self._guarding
+        route = route_of(request.method, path, guarding.settings.unguarded, observes=guarding.observes(client))
         onward = [pair for pair in listening.passed_on(headers.raw, _NOT_PASSED) if not self._holder_of(pair[1])]
         caller = Caller(
             {name: value for name, value in onward if _CREDENTIAL.fullmatch(name)},

@@ -147,7 +147,8 @@ class Relay:
     async def _fetch(self, route: Route, request: Incoming, answer: Answer) -> None:
         if parse_qs(request.url.partition("?")[2]).get("stream", ["false"])[-1].lower() not in ("false", "0"):
             raise routes.refusal(route.name)
-        async with self._server.request(request.method, request.url, _plain(request.headers), request.body) as response:
+        headers = [*(pair for pair in request.headers if pair[0] != "accept-encoding"), ("accept-encoding", "identity")]
+        async with self._server.request(request.method, request.url, headers, request.body) as response:
             if not response.is_success:
                 return await _pass_on(response, answer)
             body = wire.decode(await wire.body_of(response.aiter_bytes()))

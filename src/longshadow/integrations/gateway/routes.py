@@ -62,7 +62,8 @@ def route_of(method: str, raw_path: str, unguarded: Collection[str], *, observes
             return Route(Purpose.GENERATE, ending[-1], format)
     name = re.split("[:/]", "/".join(parts))[-1]
     stores = [part for part in named if part in ("responses", "conversations", "completions")]
-    if stores and (name == "cancel" or (method == "GET" and name != "input_items")):
+    is_an_update = method == "POST" and parts[-3:-1] == ["chat", "completions"]  # it returns the stored reply
+    if stores and (name == "cancel" or is_an_update or (method == "GET" and name != "input_items")):
         return Route(Purpose.UNGUARDED) if observes or stores[0] in unguarded else Route(Purpose.FETCH, stores[0])
     return Route(Purpose.UNGUARDED if observes or name in (*_COUNTING, *unguarded) else Purpose.OTHER, name)
 

@@ -50,7 +50,7 @@ class Turn:
         """The body for the upstream, if it is not the client's own. Raises StoreError."""
         asked, names = self.asked, self._history.names
         try:
-            if self._policy.screen and (asked.has_summary or self._guarding.knows_of_orders()):
+            if self._policy.screen and (asked.has_summary or self._guarding.has_anything_to_screen()):
                 take_in = partial(self._with_intake, lambda _: None)
                 self._thread.shown = screen(asked, self.session, self._thread.shown, take_in)
         except LimitError:
