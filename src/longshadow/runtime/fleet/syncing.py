@@ -106,6 +106,8 @@ def portable(policy: Policy) -> dict[str, object]:
     """Less what would run a command, read a file or call a model on the machine that pulls it."""
     data = msgspec.to_builtins(policy)
     del data["review"], data["approval"]["notify"]
+    if policy.screen:  # the default, and an older machine refuses a key that it does not know
+        del data["screen"]
     return _without_unset(data)
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from longshadow.core.model.effects import TargetType
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.lineage.carriers import file_node
+from longshadow.core.shadow.lineage.tool_notes import ANY_REVOKED
 from longshadow.core.text.links import places_around, untracked
 from longshadow.core.text.secrets import redact
 from longshadow.core.text.values import whole_value
@@ -102,6 +103,8 @@ def revoke(
     names = [f"revoked:{engine.hasher(notes.tenant).digest(node)}" for node in nodes]
     for name in names:
         _hold(notes, name, add=incident.id)
+    if reach.texts:
+        put_shared(notes.connection, notes.tenant, ANY_REVOKED, b"1")
     incident = replace(
         incident,
         notes=tuple(dict.fromkeys([*incident.notes, *reach.notes])),

@@ -7,7 +7,7 @@ from longshadow.core.model.verdicts import SCREENED_COPY
 from longshadow.core.shadow.intent import messages_in_force
 from longshadow.core.shadow.ledger import paths_in
 from longshadow.core.shadow.lineage.carriers import ANY_ORDER, carried_by, file_node
-from longshadow.core.shadow.lineage.tool_notes import ANY_NOTE
+from longshadow.core.shadow.lineage.tool_notes import ANY_REVOKED
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Shown
 from longshadow.core.text.terms import file_name
@@ -22,8 +22,8 @@ _MOST_NAMES = 8
 
 def is_screened(call_id: str, shadow: Shadow) -> bool:
     """Of a call's result or, with no `call_id`, of what is put before the model without a call."""
-    has_orders, has_notes = shadow.records.tables.get_each_shared((ANY_ORDER, ANY_NOTE))
-    if not (shadow.policy.screen and (has_orders or has_notes)):
+    has_orders, has_revoked = shadow.records.tables.get_each_shared((ANY_ORDER, ANY_REVOKED))
+    if not (shadow.policy.screen and (has_orders or has_revoked)):
         return False
     if not (call := shadow.call(call_id) if call_id else None):
         return True

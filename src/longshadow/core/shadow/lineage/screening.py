@@ -13,7 +13,7 @@ from longshadow.core.shadow import facts
 from longshadow.core.shadow.lineage import directives
 from longshadow.core.shadow.lineage.carriers import ANY_ORDER, Carried, home_of_call, order_name, trusted_text_name
 from longshadow.core.shadow.lineage.read_back import NOTICE, REVOKED, files_read, key_of
-from longshadow.core.shadow.lineage.tool_notes import ANY_NOTE, revoked_note
+from longshadow.core.shadow.lineage.tool_notes import ANY_REVOKED, revoked_note
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text import terms
 from longshadow.core.text.data import nested_json
@@ -33,8 +33,11 @@ class Screen:
         self._home = file.value if file else home_of_call(call_id, shadow)
         call = shadow.call(call_id) if call_id else None
         self._files = [file] if file else files_read(call) if call else []
-        has_orders, has_notes = self._records.tables.get_each_shared((ANY_ORDER, ANY_NOTE))
-        self._has_orders, self._has_notes = bool(has_orders), bool(has_notes and (not call or call.effect.is_memory))
+        has_orders, has_revoked = self._records.tables.get_each_shared((ANY_ORDER, ANY_REVOKED))
+        self._has_orders, self._has_revoked = (
+            bool(has_orders),
+            bool(has_revoked and (not call or call.effect.is_memory)),
+        )
         self._characters = 0
         self._carriers: dict[str, str] = {}
         """Each with the notice that stands in for its sentence."""
@@ -62,7 +65,7 @@ class Screen:
             parts = [self._data(item, depth + 1) for item in data]
             return data if parts == list(data) else parts
         if isinstance(data, str):
-            return self._text(data, depth) if self._has_orders or self._has_notes else data
+            return self._text(data, depth) if self._has_orders or self._has_revoked else data
         if data is None or isinstance(data, int | float):
             return data
         # Passing it on unread would look as if it had been screened.
@@ -92,7 +95,7 @@ class Screen:
         if self._has_orders and (pointer := self._planted(piece)):
             carried = self._records.tables.get_shared(pointer.decode())
             return msgspec.msgpack.decode(carried, type=Carried).node if carried else "unknown", NOTICE
-        note = revoked_note(piece, self._shadow) if self._has_notes else None
+        note = revoked_note(piece, self._shadow) if self._has_revoked else None
         return (note.node, REVOKED) if note else None
 
     def _is_trusted(self, text: str) -> bool:

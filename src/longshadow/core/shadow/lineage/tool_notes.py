@@ -34,8 +34,10 @@ from longshadow.core.text.scan import Scan
 from longshadow.core.text.secrets import redact
 from longshadow.core.text.values import find_values, plain_text, url_target
 
-ANY_NOTE = "tool-note"
+ANY_NOTE, ANY_REVOKED = "tool-note", "tool-note-revoked"
+"""Set once a tenant has such a note, and once one may have been revoked. Until then nothing is looked up."""
 _LEAD_IN_WORDS, _FEWEST_WORDS = 4, 3
+_AT_A_TIME = 200
 
 
 class _Match(NamedTuple):
@@ -91,9 +93,12 @@ def _matches(sentence: str, records: Records) -> Iterator[_Match]:
     words, shared = terms.words_of(sentence), records.tables.get_shared
     starts = range(min(_LEAD_IN_WORDS, len(words) - _FEWEST_WORDS) + 1)  # a label or a line number may be in front
     sought = [*((" ".join(words[at:]), True) for at in starts), *((v, False) for v in terms.value_terms(sentence))]
-    for term, is_verbatim in sought:
-        for is_own in (True, False):
-            if (pointer := shared(_name(term, is_own, records))) and (data := shared(pointer.decode())):
+    names = [_name(term, is_own, records) for term, _ in sought for is_own in (True, False)]
+    batches = (names[at : at + _AT_A_TIME] for at in range(0, len(names), _AT_A_TIME))
+    pointers = [pointer for batch in batches for pointer in records.tables.get_each_shared(batch)]
+    for at, (term, is_verbatim) in enumerate(sought):
+        for is_own, pointer in zip((True, False), pointers[2 * at : 2 * at + 2], strict=True):
+            if pointer and (data := shared(pointer.decode())):
                 yield _Match(msgpack.decode(data, type=Carried), not is_own, is_verbatim, term)
                 break
 
