@@ -30,10 +30,9 @@ def guard(store):
         yield guard
 
 
-def test_every_format_but_the_unreleased_one_has_its_files():
+def test_its_steps_are_as_released():
     released = json.loads((second.FOLDER / "steps.json").read_text())
-    unreleased = {"sqlite": 1, "postgres": 1, "links": 0}
-    assert {name: steps[: len(steps) - unreleased[name]] for name, steps in digests().items()} == released
+    assert {name: steps[: len(released[name])] for name, steps in digests().items()} == released
 
 
 def test_the_count_of_commits_still_tells_an_older_copy(store):
