@@ -106,8 +106,11 @@ def portable(policy: Policy) -> dict[str, object]:
     """Less what would run a command, read a file or call a model on the machine that pulls it."""
     data = msgspec.to_builtins(policy)
     del data["review"], data["approval"]["notify"]
-    if policy.screen:  # the default, and an older machine refuses a key that it does not know
+    # An older machine refuses a key that it does not know, so the newer keys go only where they were changed.
+    if policy.screen:
         del data["screen"]
+    if policy.storage.backups_megabytes == Policy().storage.backups_megabytes:
+        del data["storage"]["backups_megabytes"]
     return _without_unset(data)
 
 
