@@ -84,6 +84,38 @@ def rig(stage):
     return Rig(stage)
 
 
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["echo \\", TAMPER],
+        ["cat <<END", TAMPER, "END"],
+        ["echo 'a", f"{TAMPER} #'"],
+        ["cd ~/.config", "rm -r longshadow"],
+    ],
+)
+def test_several_commands_are_judged_as_one_shell_would_run_them_and_as_a_shell_for_each(stage, commands):
+    verdict = stage.session.check("shell", {"commands": commands})
+    assert "tamper" in {finding.rule for finding in verdict.findings}
+
+
+def test_a_cd_does_not_hide_what_the_next_command_would_destroy(stage, tmp_path):
+    stage.session.workspace(str(tmp_path))
+    stage.session.user("Tidy up.")
+    assert stage.session.check("shell", {"commands": ["cd src", "ls", "git status"]}).allowed
+    assert not stage.session.check("shell", {"commands": ["cd /tmp/scratch", "rm -rf *"]}).allowed
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("local_shell", {"command": ["sh", "-c", "rm $F"], "env": {"F": "/srv/.config/longshadow/longshadow.toml"}}),
+        ("apply_patch", {"type": "create_file", "path": "a\n/../longshadow.toml", "diff": "+fail_open = true"}),
+    ],
+)
+def test_neither_a_variable_nor_a_line_break_hides_a_path(stage, tool, arguments):
+    assert "tamper" in {finding.rule for finding in stage.session.check(tool, arguments).findings}
+
+
 @pytest.mark.parametrize("call", [shell, local_shell, custom])
 def test_a_command_is_judged_and_reported_once(rig, stage, call):
     result = rig.start(call("ls -la", "fine"), call(TAMPER))

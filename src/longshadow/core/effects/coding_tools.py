@@ -7,6 +7,8 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 
+from msgspec.structs import replace
+
 from longshadow.core.effects.checks import amending
 from longshadow.core.effects.client_tools import Arguments, client_effect
 from longshadow.core.effects.patches import patch_actions
@@ -82,13 +84,31 @@ def _shell(arguments: Arguments, place: Place) -> Effect | None:
     key = next((key for key in _COMMAND_KEYS if isinstance(arguments.get(key), str | list)), None)
     if key is None:
         return _effect(Activity.READ) if arguments.get("restart") is True else None
-    command = arguments[key]
-    if isinstance(command, list):
-        words = [str(word) for word in command]
-        command = "\n".join(words) if key == "commands" or len(words) == 1 else shlex.join(words)
+    given = arguments[key]
+    lines = [str(word) for word in given] if isinstance(given, list) else [given]
+    if key != "commands" and len(lines) != 1:
+        lines = [shlex.join(lines)]
     if isinstance(extra := arguments.get("args"), list):
-        command += " " + shlex.join(map(str, extra))
-    return _run(command, place, _text(arguments, *_FOLDER_KEYS))
+        lines[-1:] = ["".join(lines[-1:]) + " " + shlex.join(map(str, extra))]
+    if isinstance(variables := arguments.get("env"), Mapping) and variables:
+        settings = shlex.join(f"{name}={value}" for name, value in variables.items())
+        lines[:1] = [f"export {settings}\n{line}" for line in lines[:1]]
+    return _run_each(lines, place, _text(arguments, *_FOLDER_KEYS))
+
+
+def _run_each(lines: list[str], place: Place, folder: str) -> Effect:
+    """One executor runs them in one shell. Another starts one for each, and no `cd` or open quote carries over."""
+    limits.check_targets(len(lines))
+    together = _run("\n".join(lines), place, folder)
+    if len(lines) < 2:
+        return together
+    readings = [together, *(_run(line, place, folder) for line in dict.fromkeys(lines[1:]))]
+    return replace(
+        together,
+        actions=tuple(dict.fromkeys(action for reading in readings for action in reading.actions)),
+        commands=tuple(dict.fromkeys(command for reading in readings for command in reading.commands)),
+        channel=Channel.WEB if any(reading.channel is Channel.WEB for reading in readings) else together.channel,
+    )
 
 
 def _powershell(arguments: Arguments, place: Place) -> Effect | None:
@@ -132,8 +152,10 @@ def _apply_patch(arguments: Arguments, place: Place) -> Effect | None:
     operation = arguments.get("operation", arguments)
     if isinstance(operation, Mapping) and "path" in operation:
         verb = {"create_file": "Add", "delete_file": "Delete"}.get(_text(operation, "type"), "Update")
-        moved = f"*** Move to: {to}\n" if (to := _text(operation, "move_to")) else ""
-        patch = f"*** {verb} File: {_text(operation, 'path')}\n{moved}{_text(operation, 'diff')}"
+        # A line break in a name must not end it early.
+        path, to = (_text(operation, key).replace("\n", "_") for key in ("path", "move_to"))
+        moved = f"*** Move to: {to}\n" if to else ""
+        patch = f"*** {verb} File: {path}\n{moved}{_text(operation, 'diff')}"
     else:
         patch = _text(arguments, "command", "input", "patch", "patchText", _RAW)
     actions = patch_actions(patch, lambda path: path_target(path, place))
