@@ -150,6 +150,21 @@ def test_a_registered_client_signs_in_beforehand_and_a_later_run_needs_no_browse
         authority.access.clear()
     assert "canary-secret" not in Path(oauth.token_file(authority.url)).read_text() + done.stderr
 
+    # As if the server now named another authorization server than the one that the secret is for.
+    kept = json.loads((file := Path(oauth.token_file(authority.url))).read_text())
+    file.write_text(json.dumps(kept | {"issuers": dict.fromkeys(kept["issuers"], "https://login.example.com")}))
+    assert sign_in(authority, "--oauth-client", "ours", "--oauth-port", str(port)).returncode == 0
+    assert [token.client_id == "ours" for token in authority.access.values()] == [False]
+
+
+def test_a_reply_with_tokens_that_cannot_be_read_is_not_shown(authority):
+    async def exchange(*_):
+        return OAuthToken.model_construct(refresh_token="canary-7c")
+
+    authority.exchange_authorization_code = exchange
+    done = sign_in(authority)
+    assert (done.returncode, "not valid" in done.stderr, "canary-7c" in done.stderr) == (2, True, False), done.stderr
+
 
 def test_a_refusal_is_reported(authority):
     authority.refuses = True

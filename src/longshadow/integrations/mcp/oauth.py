@@ -4,6 +4,7 @@ Its provider is not given the proxy's own requests, since it would send them one
 """
 
 import asyncio
+import logging
 import os
 import socket
 import subprocess
@@ -60,8 +61,18 @@ class _Kept:
 
     def _write(self, name: str, value: Any) -> None:
         os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
-        kept = self.read() | {name: value.model_dump(mode="json", exclude_none=True)}
+        kept = self.read() | {
+            name: value if isinstance(value, dict) else value.model_dump(mode="json", exclude_none=True)
+        }
         files.write_whole(self._path, msgspec.json.encode(kept), private=True)
+
+    def issuer_of(self, client_id: str) -> str | None:
+        return self.read().get("issuers", {}).get(client_id)
+
+    def bind(self, client_id: str, issuer: str) -> None:
+        """The first that a given client signs in with. Its secret goes to no other that the server may name later."""
+        if not self.issuer_of(client_id):
+            self._write("issuers", self.read().get("issuers", {}) | {client_id: issuer})
 
     async def get_tokens(self) -> OAuthToken | None:
         return OAuthToken.model_validate(kept) if (kept := self.read().get("tokens")) else None
@@ -86,6 +97,8 @@ class SignIn(httpx2.Auth):
             raise LongshadowError("a token must not cross the network in the clear: give --url with https://")
         self._url, self._client, self._kept = url, client, _Kept(token_file(url))
         self._lock, self._attempts = asyncio.Lock(), 0
+        # Its tracebacks quote replies that hold tokens, and clients keep our standard error in their logs.
+        logging.getLogger(OAuthClientProvider.__module__).disabled = True
 
     def _authorize(self, request: httpx2.Request) -> str:
         if token := str(self._kept.read().get("tokens", {}).get("access_token", "")):
@@ -104,7 +117,7 @@ class SignIn(httpx2.Auth):
                 try:
                     await self._renew(request, response)
                 except Exception as error:
-                    note(f"signing in failed: {str(error)[:300]!r}")
+                    note(f"signing in failed: {_reason_for(error)}")
                     if request.method == "POST":
                         raise SignInError from None
                 finally:
@@ -122,6 +135,7 @@ class SignIn(httpx2.Auth):
                 client_id=self._client.id,
                 client_secret=self._client.secret or None,
                 redirect_uris=redirects,
+                issuer=self._kept.issuer_of(self._client.id),
                 token_endpoint_auth_method="client_secret_post" if self._client.secret else "none",
             )
         # A stream that reconnects by itself, or a goodbye, opens no browser.
@@ -138,6 +152,8 @@ class SignIn(httpx2.Auth):
                 while wanted is not request:
                     self._require_safe(str(wanted.url))
                     wanted = await flow.asend(await http.send(wanted))
+        if self._client.secret and (authority := provider.context.oauth_metadata):
+            self._kept.bind(self._client.id, str(authority.issuer))
 
     def _require_safe(self, url: str) -> None:
         """The server names these addresses. One that is elsewhere must not steer requests at this machine."""
@@ -190,6 +206,13 @@ class _Callback:
         if "code" not in said:
             raise LongshadowError(f"the authorization server answered {said.get('error', 'with no code')}")
         return AuthorizationCodeResult(code=said["code"], state=said["state"], iss=said.get("iss"))
+
+
+def _reason_for(error: Exception) -> str:
+    """A reply that fails validation is not quoted: it may hold a token or a secret."""
+    if isinstance(error.__cause__ or error, ValueError):
+        return f"a reply, or the file of tokens, is not valid ({type(error).__name__})"
+    return repr(str(error)[:300])
 
 
 def _open_browser(page: str) -> None:
