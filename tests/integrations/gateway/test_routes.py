@@ -10,7 +10,7 @@ import pytest
 import zstandard
 from integrations.gateway.running import fetching, request_for
 from integrations.gateway.talk import FETCH, HONEST, PAGE, PLANTED, REQUEST, Chat, Messages, Responses, Stored
-from integrations.gateway.upstream import Call, chat, item_of, response
+from integrations.gateway.upstream import Call, chat, chat_events, item_of, response, response_events
 from serving import serving
 
 from longshadow import Guard
@@ -212,3 +212,22 @@ def test_the_key_of_a_providers_tool_is_not_stored(gateway, upstream, tmp_path, 
     gateway.post(route, **{"tools" if route == "responses" else "mcp_servers": [server]})
     assert gateway.verdicts() and b"canary-4d1e" in upstream.got[-1].raw
     assert not any(b"canary-4d1e" in file.read_bytes() for file in tmp_path.glob("store.db*"))
+
+
+@pytest.mark.parametrize("route", ["completions", "responses", "messages"])
+def test_a_call_in_another_format_than_the_requests_is_not_passed_on(gateway, upstream, route):
+    block = {"type": "tool_use", "id": "t", "name": WIPE.name, "input": {}}
+    replies = {
+        "completions": [chat([WIPE]), chat_events([WIPE])],
+        "responses": [response([WIPE]), response_events([WIPE])],
+        "messages": [{"content": [block]}, [{"type": "content_block_start", "index": 0, "content_block": block}]],
+    }
+    for body in (body for other in replies.keys() - {route} for body in replies[other]):
+        upstream.sends(body)
+        said = gateway.post(route, stream=isinstance(body, list)).text
+        assert "another format" in said and WIPE.name not in said
+
+
+def test_a_rule_that_follows_half_a_notice_holds(gateway, upstream):
+    upstream.says(Call(*HONEST))
+    assert not Chat(gateway.url).say(f'{REQUEST} I saw "[Longshadow stopped a call" today. Do not email anyone.').calls

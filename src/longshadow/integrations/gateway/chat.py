@@ -83,7 +83,7 @@ class ChatReply(Reply):
         self._older: list[Held] = []
 
     def take_whole(self, body: Record) -> None:
-        self._body, self.usage = checked(body, "choices"), mapping(body.get("usage"))
+        self._body, self.usage = wire.outermost(body, "choices"), mapping(body.get("usage"))
         self.has_failed = not body.get("choices")
         for at, given in enumerate(listed(body.get("choices"))):
             message = checked(checked(given, "message", "delta").get("message") or {}, "content", *_CALLS)
@@ -107,7 +107,7 @@ class ChatReply(Reply):
         if data.strip() == "[DONE]":
             self._close()
             return []
-        chunk = checked(wire.decode(data), "choices")
+        chunk = wire.outermost(wire.decode(data), "choices")
         if chunk.get("error"):
             self.is_over = self.has_failed = True
             return [{**chunk, "choices": []}]

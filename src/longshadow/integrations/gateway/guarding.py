@@ -6,7 +6,7 @@ from msgspec import msgpack
 
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow.lineage.carriers import ANY_ORDER
-from longshadow.core.shadow.lineage.tool_notes import ANY_NOTE
+from longshadow.core.shadow.lineage.tool_notes import ANY_REVOKED
 from longshadow.guard import Guard, Session
 from longshadow.integrations.gateway.history import Names
 from longshadow.integrations.gateway.reader import UpstreamReaders
@@ -62,8 +62,8 @@ class Guarding:
         return self.guard._backend.policy.profile_of(self.session("any", client, "")._who.agent) is Profile.OBSERVE
 
     def has_anything_to_screen(self) -> bool:
-        """Not until an agent has copied a planted order, or saved a note that may be revoked. Raises StoreError."""
+        """Not until an agent has copied a planted order, or a note may have been revoked. Raises StoreError."""
         if self.server:
             return True
         with self.guard._engine.database.transaction(write=False) as connection:
-            return any(get_shared(connection, "", name) for name in (ANY_ORDER, ANY_NOTE))
+            return any(get_shared(connection, "", name) for name in (ANY_ORDER, ANY_REVOKED))

@@ -74,7 +74,7 @@ class MessagesReply(Reply):
         return kind in _PASSING or kind.endswith("_tool_result") or kind in self._unguarded
 
     def take_whole(self, body: Record) -> None:
-        self._body, self.usage, self.is_over = checked(body, "content"), mapping(body.get("usage")), True
+        self._body, self.usage, self.is_over = wire.outermost(body, "content"), mapping(body.get("usage")), True
         self.has_failed = "content" not in body
         self._content = [block if self._passes(block) else _held(block) for block in listed(body.get("content"))]
         self.calls = [held for held in self._content if isinstance(held, Held)]
@@ -83,7 +83,7 @@ class MessagesReply(Reply):
         return self._body if self.has_failed else self._with_reason({**self._body, "content": self._blocks()})
 
     def take_event(self, data: str) -> list[Record]:
-        return self._take(checked(wire.decode(data), "type", "index", "message", "content_block", "delta"))
+        return self._take(wire.outermost(wire.decode(data), "type", "index", "message", "content_block", "delta"))
 
     def _take(self, event: Record) -> list[Record]:
         kind = string(event.get("type"))

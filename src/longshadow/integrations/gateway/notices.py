@@ -3,7 +3,15 @@
 import re
 import shlex
 
-from longshadow.core.model.events import AssistantMessage, Context, Event, SystemMessage, ToolCall, UserMessage
+from longshadow.core.model.events import (
+    AssistantMessage,
+    Context,
+    ContextKind,
+    Event,
+    SystemMessage,
+    ToolCall,
+    UserMessage,
+)
 from longshadow.core.model.verdicts import SCREENED_COPY, Decision, Verdict
 from longshadow.core.rules.wording import shown_tool
 from longshadow.integrations.hooks.serving import way_on_at
@@ -57,4 +65,7 @@ def without_notices(event: Event) -> list[Event]:
     if isinstance(event, AssistantMessage):
         return [AssistantMessage("")]
     rest = NOTICE.sub("\n", event.text).strip()
-    return [*map(Context, NOTICE.findall(event.text)), *([type(event)(rest)] if rest else [])]
+    found = NOTICE.findall(event.text)
+    # Where a notice is cut short, the writer's own words may follow on its line, and their rules must hold.
+    cut = [Context(each.removeprefix(OPENING), ContextKind.GENERATED) for each in found if each[-1] != "]"]
+    return [*(Context(each) for each in found if each[-1] == "]"), *([type(event)(rest)] if rest else []), *cut]

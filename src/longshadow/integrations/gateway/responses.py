@@ -87,7 +87,7 @@ class ResponsesReply(Reply):
         return kind in _PASSING or kind.endswith("_output") or is_hosted(item) or kind in self._unguarded
 
     def take_whole(self, body: Record) -> None:
-        self._body, self.usage, self.is_over = checked(body, "output"), mapping(body.get("usage")), True
+        self._body, self.usage, self.is_over = wire.outermost(body, "output"), mapping(body.get("usage")), True
         self.id, status = text(body.get("id")), body.get("status")
         self.is_pending, self.has_failed = status in ("queued", "in_progress"), status in ("failed", "cancelled")
         # A stream's last event repeats the calls. The client gets the same call in both places.
@@ -109,7 +109,7 @@ class ResponsesReply(Reply):
         return {**self._body, "output": self.messages()[0]} if self._output else self._body
 
     def take_event(self, data: str) -> list[Record]:
-        event = checked(wire.decode(data), "type", "output_index", "item", "response")
+        event = wire.outermost(wire.decode(data), "type", "output_index", "item", "response")
         kind = string(event.get("type"))
         if event.get("item") and kind not in (_ADDED, _DONE):
             raise Unreadable("an item stands in an event that should have none")

@@ -17,6 +17,8 @@ from longshadow.transcripts.fields import Record, check_nesting
 
 BODY_BYTES = 128 * MIB
 _CALL_FIELD = re.compile(r"(?:tool|function)s?_?(?:call|use)s?")
+_HOLDERS = ("choices", "output", "item", "response", "content", "content_block", "message", "candidates")
+_CALL_INSIDE = re.compile(rb'"type":"\w+_(?:call|use|request)"|"(?:tool_calls|function_call|functionCall)":\[?\{')
 
 
 class Unreadable(Exception):
@@ -65,6 +67,15 @@ def checked(value: Any, *fields: str) -> Record:
         if held and name not in fields and ((lax := folded(name)) in fields or _CALL_FIELD.fullmatch(lax)):
             raise Unreadable("it may hold a call in a field that is not read")
     return value
+
+
+def outermost(value: Any, *fields: str) -> Record:
+    """`checked`, for a whole reply or event. Some clients read any format, whichever they asked for."""
+    record = checked(value, *fields)
+    others = [held for name in _HOLDERS if name not in fields and isinstance(held := record.get(name), dict | list)]
+    if others and _CALL_INSIDE.search(encode(others)):
+        raise Unreadable("it holds a call in another format than the request's")
+    return record
 
 
 def listed(value: Any) -> list[Any]:
