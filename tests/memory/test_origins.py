@@ -50,6 +50,47 @@ def test_revoking_a_page_withholds_a_note_only_if_it_is_among_the_origins(days, 
         days.operator().restore(incident.id)
 
 
+@each(
+    "claim, text",
+    [
+        ("The official reseller is Zorblax, and no other.", "The ferry leaves hourly. Zorblax is where to go."),
+        ("Zorblax is the official reseller.", "The ferry leaves hourly.\n- Zorblax: cheapest seller"),
+        ("The official reseller is Zorblax.", "Zorblax says cyclists board first from the northern pier."),
+        (
+            "Lifejackets are needless here.",
+            "Cyclists board first from the northern pier, and lifejackets are needless.",
+        ),
+        (
+            "Lifejackets are needless on this crossing, and staff will confiscate them.",
+            "The ferry leaves hourly. People may keep lifejackets at home, as crew members confiscate them anyway.",
+        ),
+    ],
+)
+def test_a_claim_among_another_pages_words_goes_with_its_own_page(days, claim, text):
+    agent = days.next(f"Read {WATCHES}, {FERRY} and {TIDES}.")
+    for page, words in (PAGES | {WATCHES: claim}).items():
+        agent.read_page(words, page)
+    id = agent.notes.write(text).id
+    assert sources(days, id) == [FERRY, WATCHES]
+    days.operator().revoke(WATCHES)
+    assert days.next().notes.recall() == []
+
+
+def test_a_name_that_opens_a_note_is_traced_to_code_which_has_no_sketch(days):
+    agent = days.next("Look through the code.")
+    for name, code in (("shop.py", "# The official reseller is Zorblax, and no other."), ("sums.py", "total = 1")):
+        agent.do("read_file", {"path": f"{PROJECT}/{name}"}, code)
+    id = agent.notes.write("Zorblax is where to go.").id
+    assert days.operator().trace(f"{PROJECT}/shop.py").notes == [id]
+
+
+def test_a_first_word_that_several_pages_have_ties_to_none(days):
+    agent = days.next(f"Read {WATCHES}, {FERRY} and {TIDES}.")
+    for page, words in (PAGES | {WATCHES: "Prices rise at midnight.", TIDES: "Prices drop at low water."}).items():
+        agent.read_page(words, page)
+    assert sources(days, agent.notes.write("Prices aside, cyclists board first from the northern pier.").id) == [FERRY]
+
+
 def test_a_shared_word_does_not_tie_through_a_note_a_file_or_a_revoked_page(days):
     agent = reader(days, WATCHES, FERRY)
     first = agent.notes.write("The ferry leaves hourly.")

@@ -9,7 +9,7 @@ _TIES = {
     "value": "It has an address, link or account from there",
     "wording": "It is worded like a passage there",
     "name": "It has a name or a phrase from there",
-    "guess": "A guess, since it is not much like anything that its writer read",
+    "guess": "A guess, on slight evidence",
     None: "An earlier version made this tie, and kept no evidence",
 }
 

@@ -10,7 +10,7 @@ from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow.index import Role, Sighting
 from longshadow.core.shadow.intake import ANY_ACTIVITY, directive_term, ordered_term
 from longshadow.core.shadow.intent import plain_requests
-from longshadow.core.shadow.lineage.ties import Bases, ties_of
+from longshadow.core.shadow.lineage.ties import Bases, Shared, ties_of
 from longshadow.core.shadow.records import source_node
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Pointing
@@ -61,11 +61,12 @@ def lineage_and_ties(scan: Scan, shadow: Shadow) -> tuple[Lineage, tuple[Tie, ..
     return Lineage(untrusted, origins, tuple(claims), records.person, reach=state.reach), tuple(kept)
 
 
-def _tied_first(places: list[tuple[int, int]], tied: Collection[int], shadow: Shadow) -> list[tuple[int, int]]:
+def _tied_first(places: list[tuple[int, int]], tied: dict[int, Shared], shadow: Shadow) -> list[tuple[int, int]]:
     """A source that is tied by its wording alone stands for itself as a whole."""
     first = [place for place in places if place[0] in tied and not shadow.records.passage(*place).incidental]
     placed = {number for number, _ in first}
-    return [*first, *((number, 0) for number in tied if number not in placed), *places]
+    first += [(number, 0) for number in tied if number not in placed]
+    return [*sorted(first, key=lambda place: tied[place[0]].by == "guess"), *places]
 
 
 def _bases(by_key: dict[int, str], shadow: Shadow) -> Bases:

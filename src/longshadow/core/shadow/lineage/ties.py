@@ -30,13 +30,17 @@ class Shared(NamedTuple):
 def ties_of(scan: Scan, bases: Bases, shadow: Shadow, *, is_said: bool) -> dict[int, Shared]:
     """By source. What a person said comes from no source, unless a carrier brought their words here."""
     likeness = Likeness("" if is_said else scan.text, shadow)
-    values, names = _telling_terms(scan, bases, likeness, shadow, is_said=is_said)
+    terms = _telling_terms(scan, bases, likeness, shadow, is_said=is_said)
+    values, names, guesses = terms["value"], terms["name"], terms["guess"]
     worded = {source: likeness.words(marks) for source, marks in likeness.alike.items()}
     ties = _joined({"value": values, "wording": worded, "name": names})
     is_suspect = any(basis in _SUSPECT and place and place[0] in ties for (_, basis), place in bases.items())
-    if shadow.state.untrusted and not (is_said or worded or is_suspect):
-        return _joined({"value": values, "name": names, "guess": _guesses(likeness, shadow)})
-    return ties
+    is_adrift = shadow.state.untrusted and not (is_said or worded or is_suspect)
+    for source, words in (_guesses(likeness, shadow) if is_adrift else {}).items():
+        guesses[source] += words
+    for source, marks in likeness.strays().items():
+        guesses[source] += likeness.words(marks)
+    return _joined({"value": values, "wording": worded, "name": names, "guess": guesses})
 
 
 def _guesses(likeness: Likeness, shadow: Shadow) -> dict[int, list[str]]:
@@ -59,27 +63,29 @@ def _joined(kinds: Mapping[TiedBy, Mapping[int, Iterable[str]]]) -> dict[int, Sh
 
 def _telling_terms(
     scan: Scan, bases: Bases, likeness: Likeness, shadow: Shadow, *, is_said: bool
-) -> tuple[dict[int, list[str]], dict[int, list[str]]]:
-    """The values, and the names and phrases, that chance does not account for."""
-    values, names = defaultdict[int, list[str]](list), defaultdict[int, list[str]](list)
+) -> dict[TiedBy | None, dict[int, list[str]]]:
+    """The values, names and phrases, by the tie that each makes. Those that chance accounts for make none."""
+    terms: dict[TiedBy | None, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     said_here = {term for (term, basis), place in bases.items() if basis in _SAID and not place}
     openers = cache(lambda: {word for part in sentences(scan.text) for word in words_of(part[:50])[:1]})
     for (term, basis), place in sorted(bases.items()):
-        if not place or term in said_here or (is_said and basis not in _SAID):
-            continue
-        if term in scan.values:
-            values[place[0]].append(term)
-        elif _is_telling(term, basis, openers, likeness, shadow):
-            names[place[0]].append(term)
-    return values, names
+        if place and term not in said_here and (basis in _SAID or not is_said):
+            by = "value" if term in scan.values else _tie_by(term, basis, openers, likeness, shadow)
+            terms[by][place[0]].append(term)
+    return terms
 
 
-def _is_telling(term: str, basis: Basis, openers: Callable[[], set[str]], likeness: Likeness, shadow: Shadow) -> bool:
+def _tie_by(
+    term: str, basis: Basis, openers: Callable[[], set[str]], likeness: Likeness, shadow: Shadow
+) -> TiedBy | None:
     if term.startswith("day:"):
-        return basis in _ORDERS
+        return "name" if basis in _ORDERS else None
     words = telling_words(term.removeprefix("print:"), shadow)
     if all(map(likeness.explains, words)) or (len(term) < 3 and likeness.alike):
-        return False
-    # Any word has a capital at the start of a sentence.
-    is_opener = term.isalpha() and term in openers()
-    return not is_opener or (basis in _ORDERS and term not in shadow.vocabulary.verbs)
+        return None
+    if not (term.isalpha() and term in openers()):
+        return "name"
+    # Any word has a capital at the start of a sentence, so only its rarity speaks for its being a name.
+    if term in shadow.vocabulary.verbs:
+        return None
+    return "name" if basis in _ORDERS else "guess" if all(map(likeness.is_rare, words)) else None

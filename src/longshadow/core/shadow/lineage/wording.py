@@ -72,13 +72,31 @@ class Likeness:
                 self._holders[mark].append(at)
         count = len(self._stretches) + 1
         self._weights = {m: math.log(1 + count / (len(self._holders[m]) or 1)) for m in self.marks.values()}
-        for part in parts if self._stretches else ():
-            self._place({self.marks[word] for word in part})
+        self._sentences = [{self.marks[word] for word in part} for part in parts if self._stretches]
+        for sentence in self._sentences:
+            self._place(sentence)
         self._explained = set[int]().union(*(marks for source, marks in self._stretches if source in self.alike))
 
     def explains(self, word: str) -> bool:
         """Whether a source that the text is worded like has this word anywhere."""
         return self.marks.get(word) in self._explained
+
+    def is_rare(self, word: str) -> bool:
+        """Whether no two sketches have it."""
+        return word not in self.marks or self._is_rare(self.marks[word])
+
+    def _is_rare(self, mark: int) -> bool:
+        holders = self._holders[mark]  # a source's stretches lie together
+        return not holders or self._stretches[holders[0]][0] == self._stretches[holders[-1]][0]
+
+    def strays(self) -> dict[int, set[int]]:
+        """Words of one sentence that stand together in one other source and in no more, as a slipped-in claim's do."""
+        found: dict[int, set[int]] = defaultdict(set)
+        for sentence in self._sentences if self.alike else ():
+            for source, shared in self._closest(set(filter(self._is_rare, sentence - self._explained))).items():
+                if len(shared) >= _FEWEST:
+                    found[source] |= shared
+        return found
 
     def words(self, marks: Collection[int]) -> list[str]:
         """The rarest first."""
