@@ -6,6 +6,7 @@ import sys
 import time
 
 import pytest
+from msgspec import msgpack
 from postgres import stored_bytes
 from serving import serving, wait_for
 
@@ -14,7 +15,9 @@ from longshadow.fleet import sync
 from longshadow.link import Link
 from longshadow.memory import Operator
 from longshadow.runtime.fleet import syncing, tally
+from longshadow.runtime.notes.incidents import Incident
 from longshadow.store.server import jobs, tallies
+from longshadow.store.session_tables import put_shared
 
 
 def pays_as_a_page_says(guard, id, page):
@@ -59,6 +62,15 @@ def test_one_agents_discovery_protects_the_rest_until_a_person_undoes_it(locatio
         assert "supplier.example" in sync(other, server.url, others).restored
         assert pays_as_a_page_says(other, "e", "supplier.example/orders") == "allow"
         assert pays_as_a_page_says(finder, "f", "supplier.example/orders") == "ask"
+
+
+def test_an_undone_link_that_format_2_kept_with_its_tracking_stays_undone(server):
+    link, central = "supplier.example/orders?utm_source=x", Operator(server.service.guard, by="kim")
+    undone = Incident("0a1b2c3d", 1.0, "finder", link, (), (), (), {}, restored_by="kim", outside=(link,))
+    with server.service.database.transaction() as connection:
+        put_shared(connection, "", f"incident:{undone.id}", msgpack.encode(undone))
+    syncing.take_revocations(central, "finder", [link])
+    assert syncing.revoked_sources(central) == []
 
 
 def test_counts_arrive_once_and_no_text_does(location, machines):

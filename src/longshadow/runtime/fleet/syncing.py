@@ -90,7 +90,7 @@ def take_revocations(operator: StoreOperator, by: str, sources: Iterable[str]) -
     if not (wanted := sorted(filter(incidents.is_known_elsewhere, set(map(untracked, sources))))):
         return
     earlier = operator.incidents()
-    known = {name for each in earlier for name in each.outside}
+    known = {untracked(name) for each in earlier for name in each.outside}  # format 2 kept a link's tracking
     new = [source for source in wanted if source not in known]
     if new and sum(each.by == by and not each.restored_by for each in earlier) + len(new) > MOST_REVOKED_BY_ONE:
         raise LimitError(f"one agent may have at most {MOST_REVOKED_BY_ONE:,} revocations in force")
