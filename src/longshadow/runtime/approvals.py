@@ -28,6 +28,7 @@ _NEWS = {
     "revoked": "A source has been revoked or restored since, so a repeat may meet a new objection.",
     "switched": "The profile has changed since, so a repeat may meet a new objection.",
 }
+WHILE_REJECTED = "A repeat of the call is denied until the user next speaks or this answer expires"
 OBSERVED = "The session is now only observed, so a repeat runs whatever the answer."
 
 
@@ -121,13 +122,14 @@ def within_bound(bound: Bound | None) -> str:
 
 def what_follows(request: Request, *, granted: bool) -> str:
     """For the person who has just answered."""
+    lifetime = f"{round((request.expires - request.created) / 60, 2):g} min"
     if not granted:
-        return OBSERVED if OBSERVED in request.caveats else "A repeat of the call is denied until the user next speaks."
+        return OBSERVED if OBSERVED in request.caveats else f"{WHILE_REJECTED}, in {lifetime}."
     if len(request.approved_by) < request.approvers_needed:
         return " ".join(["It needs a second approver, under another name.", *request.caveats])
     if request.caveats and OBSERVED not in request.caveats:
         return " ".join(["That alone may not let the call run.", *request.caveats])
-    return "The call runs when the agent repeats it."
+    return f"The call runs when the agent repeats it{f' within {lifetime}' if request.scope is Scope.ONCE else ''}."
 
 
 def request_id_of(engine: Engine, who: Identity, call_id: str) -> str:

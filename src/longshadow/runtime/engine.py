@@ -20,6 +20,7 @@ from longshadow.core.policy.schema import Policy, Profile
 from longshadow.core.rules import AnyRule
 from longshadow.core.rules.judge import failure, halted, is_listed, verdict_from
 from longshadow.core.shadow import facts, projection
+from longshadow.core.shadow.approvals import REJECTED, answer_in_force, answer_name
 from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.describing import Identified, describe, identify
 from longshadow.core.shadow.durability import must_last
@@ -346,6 +347,10 @@ def _verdict_in_force(earlier: CallRecord, txn: SessionTransaction) -> Verdict |
     shadow, request_id = txn.shadow, earlier.verdict.request_id
     if request_id and not requests.waiting(txn.tables.connection, txn.now, request_id):
         return None  # answered or expired
+    if any(finding.rule == REJECTED for finding in earlier.verdict.findings) and not answer_in_force(
+        txn.tables.get(answer_name(earlier.digest)), shadow.state, txn.now
+    ):
+        return None
     if earlier.epoch == shadow.state.epoch:
         return earlier.verdict
     if earlier.progress is not Progress.RUNNING:

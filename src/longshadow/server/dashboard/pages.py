@@ -20,6 +20,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from longshadow.core.model.errors import ApprovalError, LongshadowError, StoreError
 from longshadow.reports.pages import styles, templates
 from longshadow.reports.wording import clipped
+from longshadow.runtime.approvals import WHILE_REJECTED
 from longshadow.runtime.review.marks import LONGEST_NOTE
 from longshadow.server.access import Viewer
 from longshadow.server.dashboard.timeline import links_of
@@ -39,9 +40,9 @@ STATIC["dashboard.css"] = styles("dashboard").encode()
 PageNumber = Annotated[int, Query(ge=1, le=10**7)]
 
 _NOTICES = {
-    "approved": "Approved. The call runs when the agent repeats it.",
+    "approved": "Approved. The call runs when the agent repeats it, unless the approval has expired by then.",
     "half": "Your approval is recorded. The call needs a second approver.",
-    "rejected": "Rejected. A repeat of the call is denied until the user next speaks.",
+    "rejected": f"Rejected. {WHILE_REJECTED}.",
     "withdrawn": "The approval is withdrawn.",
     "overlapped": "The approval is withdrawn, but another that is listed here covers some of the same calls.",
     "resumed": "The session is resumed.",
