@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from alerting import free_port
+from postgres import only_on
 from serving import serve_process, serving, wait_for
 from tls import certified, tls_proxy
 from visiting import hijacked, logged_in, words
@@ -59,6 +60,13 @@ def newcomer(tmp_path):
 def test_the_python_snippet(newcomer):
     assert newcomer.types("python", newcomer.snippets["python"]) == "allow\n"
     assert newcomer.sees_a_call()
+
+
+@only_on("postgres")
+def test_a_tenants_admin_is_not_shown_the_address_of_postgresql(location):
+    with serving(location) as server:
+        shown = words(logged_in(server, "admin", tenant=TENANT).get("/"))
+    assert "with the server's --store" in shown and "postgresql:" not in shown
 
 
 def test_the_hooks_snippet(newcomer, scratch_home):

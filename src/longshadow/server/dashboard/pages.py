@@ -101,7 +101,7 @@ class Visit:
             may_act=self.token.role in (Role.APPROVER, Role.ADMIN),
             waiting=waiting_calls,
             server_url=self.service.settings.url,
-            store=self.service.database.path if self.token.role is Role.ADMIN else "",
+            store=self._store_to_name(),
             is_example=is_example,
             notice=notice(self._request.query_params.get("done", "")),
             is_setback=self._request.query_params.get("done") in _SETBACKS,
@@ -109,6 +109,11 @@ class Visit:
             query={name: value for name, value in query if name.isidentifier()},
             **context,
         )
+
+    def _store_to_name(self) -> str:
+        """PostgreSQL's address is no tenant's business, and without its password a command could not use it."""
+        database = self.service.database
+        return database.path if self.token.role is Role.ADMIN and not database.is_shared else ""
 
 
 def _visit(request: Request, service: TheService, token: Viewer) -> Iterator[Visit]:
