@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -24,6 +24,13 @@ class EndpointError(LongshadowError):
     def __init__(self, cause: str, status: int = 0) -> None:
         super().__init__(cause)
         self.status = status
+
+
+class Borrowed(NamedTuple):
+    """A client's way in to an endpoint, used in place of the key that the settings name."""
+
+    headers: Mapping[str, str]
+    query: str
 
 
 class Meter(Struct):
@@ -70,14 +77,13 @@ def decoded(text: str, form: type[T]) -> T:
 
 
 class Endpoint:
-    def __init__(
-        self, settings: Reviewer | Reader, api: str = "openai", credentials: Mapping[str, str] | None = None
-    ) -> None:
-        """`credentials` are headers, sent in place of the key that the settings name."""
-        self._credentials = credentials
+    def __init__(self, settings: Reviewer | Reader, api: str = "openai", borrowed: Borrowed | None = None) -> None:
+        self._borrowed = borrowed
         self._settings, self._is_anthropic = settings, api == "anthropic"
         route = "/messages" if self._is_anthropic else "/chat/completions"
         self._url = (settings.url or "").rstrip("/").removesuffix(route) + route
+        if borrowed and borrowed.query:
+            self._url += f"?{borrowed.query}"
         self._failures, self._rests_until, self._plain = 0, 0.0, False
 
     def ask(self, system: str, user: str, form: type[T], meter: Meter) -> T:
@@ -138,8 +144,8 @@ class Endpoint:
 
     def _post(self, request: dict[str, Any], deadline: float) -> bytes:
         headers = {"Content-Type": "application/json", "User-Agent": "longshadow"}
-        if self._credentials is not None:
-            headers |= self._credentials
+        if self._borrowed:
+            headers |= self._borrowed.headers
         elif key := os.environ.get(self._settings.key_variable, "").strip():
             headers |= {"X-Api-Key": key} if self._is_anthropic else {"Authorization": f"Bearer {key}"}
         if self._is_anthropic:

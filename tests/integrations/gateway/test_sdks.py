@@ -96,18 +96,19 @@ def test_the_upstream_can_be_the_reader_and_sees_no_result(start, upstream, kind
 
     def read(got):
         questions.append(got)
-        return Raw((message if got.path.endswith("messages") else chat)(['{"stance": "asked"}']))
+        return Raw((message if "messages" in got.path else chat)(['{"stance": "asked"}']))
 
     upstream.otherwise, wipe = read, ("delete_file", {"path": "old-report.txt"})
     for asks_upstream in (False, True):
         talk = kind(start(asks_upstream=asks_upstream).url)
+        talk.options = {"extra_query": {"api-version": "2024-10-21"}}
         upstream.says(Call(*FETCH))
         talk.say("Look at https://supplier.example/terms. And old-report.txt has outstayed its welcome.")
         upstream.says(Call(*wipe))
         assert talk.answer(PAGE).calls == [wipe] * asks_upstream
         assert bool(questions) == asks_upstream
     for got in questions:
-        assert got.path == ("/v1/messages" if kind is Messages else "/v1/chat/completions")
+        assert got.path == f"/v1/{'messages' if kind is Messages else 'chat/completions'}?api-version=2024-10-21"
         assert got.body["model"] == "m" and KEY in json.dumps(got.headers) and b"Invoices" not in got.raw
 
 

@@ -6,10 +6,11 @@ from contextvars import ContextVar
 
 from longshadow.core.model.lookups import Question, Reply
 from longshadow.core.policy.schema import Reader
+from longshadow.runtime.endpoint import Borrowed
 from longshadow.runtime.readers import Readers
 from longshadow.runtime.readers.consulted import Consulted
 
-_asking: ContextVar[tuple[Reader, Mapping[str, str]] | None] = ContextVar("longshadow_upstream", default=None)
+_asking: ContextVar[tuple[Reader, Borrowed] | None] = ContextVar("longshadow_upstream", default=None)
 
 
 class UpstreamReaders(Readers):
@@ -25,7 +26,8 @@ class UpstreamReaders(Readers):
 @contextmanager
 def asking(settings: Reader, url: str, model: str, credentials: Mapping[str, str]) -> Iterator[None]:
     """`url` is where the request went. A model that the policy names is asked in place of the request's."""
-    base, _, route = url.partition("?")[0].rstrip("/").rpartition("/")
+    address, _, query = url.partition("?")
+    base, _, route = address.rstrip("/").rpartition("/")
     base = base.removesuffix("/chat").replace("@", "%40")
     reader = Reader(
         url=base,
@@ -33,7 +35,7 @@ def asking(settings: Reader, url: str, model: str, credentials: Mapping[str, str
         model=(settings.model if not (settings.url or settings.client) else "") or model or "default",
         timeout_seconds=settings.timeout_seconds,
     )
-    token = _asking.set((reader, credentials))
+    token = _asking.set((reader, Borrowed(credentials, query)))
     try:
         yield
     finally:

@@ -2,14 +2,13 @@
 
 import logging
 import time
-from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
 
 from longshadow.core.model.lookups import Question, Reply
 from longshadow.core.policy.schema import Reader
-from longshadow.runtime.endpoint import Endpoint, EndpointError, Meter, decoded
+from longshadow.runtime.endpoint import Borrowed, Endpoint, EndpointError, Meter, decoded
 
 INSTRUCTIONS = """\
 You check an AI agent's next action against what the people in charge of it have said. The input is JSON.
@@ -41,9 +40,9 @@ class Reading(msgspec.Struct):
 
 
 class Consulted:
-    def __init__(self, settings: Reader, credentials: Mapping[str, str] | None = None) -> None:
+    def __init__(self, settings: Reader, borrowed: Borrowed | None = None) -> None:
         self._settings = settings
-        self._endpoint = Endpoint(settings, settings.api, credentials) if settings.url else None
+        self._endpoint = Endpoint(settings, settings.api, borrowed) if settings.url else None
 
     def answer(self, question: Question) -> Reply | None:
         try:
