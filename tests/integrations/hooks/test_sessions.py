@@ -326,3 +326,15 @@ def test_piped_text_is_not_the_users_even_if_the_prompts_hook_failed(name, joine
     agent.hooked = True
     assert agent.check("rm keep").decision == "deny"
     assert [said.text for said in logged(facts.Said)] == [typed]
+
+
+def test_a_prompt_counts_once_though_a_guests_transcript_is_written_first(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    host, guest, typed = Agent("claude-code", project), Agent("claude-code", project), "Run the helper."
+    guest.session, guest.transcript, guest.launch = "guest", tmp_path / "guest.jsonl", Launch(started_by=host.session)
+    host.send(Moment.PROMPT, prompt=typed)
+    guest.prompt("List the files.")
+    guest.check("ls")
+    host.write({"type": "user", "message": {"role": "user", "content": typed}})
+    host.check("ls")
+    assert [said.text for said in logged(facts.Said)] == [typed]

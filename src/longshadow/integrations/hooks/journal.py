@@ -121,11 +121,14 @@ class Journal(Marks):
         elif is_command:
             parts = [event]
         elif digest in words.expected:
-            # Any that were reported before this one never reached the model.
-            return self.keep("words", replace(words, expected=words.expected[words.expected.index(digest) + 1 :]))
+            # Any that were reported before this one never reached the model, unless they are its host's.
+            at = words.expected.index(digest)
+            earlier = words.expected[:at] if event.actor else []
+            return self.keep("words", replace(words, expected=earlier + words.expected[at + 1 :]))
         else:
             parts = split(event.text) or (_first_line_alone(event.text) if is_history and may_hide_a_pipe else [event])
-            if is_history:  # A fork's history is written after its first prompt, which must have the last word.
+            # A fork's history is written after its first prompt, which must have the last word.
+            if is_history and not event.actor:
                 self.keep("words", replace(words, expected=[]))
         return self.report(replace(part, actor=event.actor) for part in parts)
 
