@@ -35,8 +35,8 @@ def test_changed_seeds_hold(harness, seed, changes):
     ("name", "part", "faulty", "complaint"),
     [
         ("transcripts", "transcripts.records._OTHER_PACKING", {b"\x1f\x8b\x08\x00": "gzip"}, "changed what was read"),
-        ("shell", "effects.shell.syntax.pieces", lambda text: (), "hides"),
-        ("policy", "policy.parse.read_toml", lambda text, file: {}, "a setting was lost"),
+        ("shell", "core.effects.shell.syntax.pieces", lambda text: (), "hides"),
+        ("policy", "core.policy.parse.read_toml", lambda text, file: {}, "a setting was lost"),
         ("envelope", "link.keys.HmacKey.verifies", lambda *_: True, "a changed envelope was accepted"),
         ("relay", "integrations.mcp.wire._refuse_lookalikes", lambda *_: None, "not judged|two different calls"),
     ],

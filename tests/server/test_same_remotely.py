@@ -75,6 +75,7 @@ def backend(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def over_http(backend, monkeypatch):
     monkeypatch.setattr("longshadow.guard.Local", backend)
+    monkeypatch.setattr("longshadow.store.server.tokens.is_valid", backend.has_valid_token)
     before = backend.requests
     yield
     assert backend.requests > before, "this test used no server"

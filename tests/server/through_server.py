@@ -9,6 +9,7 @@ from functools import cache
 from longshadow.core.model.effects import Place
 from longshadow.runtime.local import Local
 from longshadow.runtime.remote.backend import Remote
+from longshadow.store.server.tokens import is_valid
 
 
 def through(running):
@@ -26,6 +27,12 @@ def through(running):
             super().__init__(engine)
             self._protect, engine.machine = list(engine.machine.guard_paths), Place()
             self._clients = {}
+
+        @staticmethod
+        def has_valid_token(connection, id, now):
+            """A real server's tokens are in the store that it judges with. This one's are in another."""
+            with running.service.tokens._database.transaction(write=False) as own:
+                return is_valid(own, id, now)
 
         def _as(self, role, name, tenant):
             running.service.guard._backend = self

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -44,7 +45,10 @@ def command(upstream):
 
     def command(*options):
         words = [sys.executable, "-m", "longshadow", "gateway", "--upstream", upstream.url, "--port", "0", *options]
-        started.append(process := subprocess.Popen(words, stderr=subprocess.PIPE, text=True))
+        # A shell's background job, such as this test run may be, inherits an ignored SIGINT.
+        as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        process = subprocess.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal)
+        started.append(process)
         return process, next(line for line in process.stderr if "listening on" in line).split()[-1]
 
     yield command
