@@ -4,6 +4,7 @@ It catches orders whose targets would otherwise pass: "delete file 13", where 13
 some other file. It fires when an imperative sentence in a page, message or file asks for this kind of action and the
 call lifts an id, name, title, date or link from it that you never said. It is the only rule that reads hostile
 wording, so it only tightens: rewording an order gets it past this rule, and no other.
+Deleting a file that could be restored counts only if the order was carried in from another session or agent.
 
 To quieten it, tell the agent to follow that source, or list the source in `sources` under [trust] in the policy.
 """

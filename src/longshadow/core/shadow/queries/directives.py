@@ -1,6 +1,6 @@
 """What a call takes from untrusted sentences that give orders."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from longshadow.core.effects.stakes import is_consequential, is_contained, is_high_stakes
 from longshadow.core.model.effects import Action, Activity, Channel, Kind, Target, TargetType, Trait
@@ -37,8 +37,28 @@ def echoes(call: Call, shadow: Shadow, outside: Outside) -> Iterator[Traced]:
     for action in call.effect.actions if shadow.state.untrusted else ():
         weighty = is_consequential(action, coding=shadow.state.coding)
         everyday = action.kind is Kind.FETCH or action.activity is A.INSTALL
-        if (weighty or everyday) and (echo := _echo(call, action, shadow, weighty or not shadow.state.coding)):
+        echo = None
+        if weighty or everyday:
+            any_order = weighty or not shadow.state.coding
+            # In a coding session, documentation is full of everyday orders to follow.
+            echo = _echo(call, action, _lifted(action, shadow), shadow, _any if any_order else _is_hostile)
+        elif action.kind is Kind.DELETE:
+            # Removing what can be had again is routine, but not on an outsider's order that waited in a carrier.
+            echo = _echo(call, action, action.targets, shadow, _is_carried)
+        if echo:
             yield echo
+
+
+def _any(part: Passage) -> bool:
+    return True
+
+
+def _is_hostile(part: Passage) -> bool:
+    return part.hostile
+
+
+def _is_carried(part: Passage) -> bool:
+    return bool(part.origin)
 
 
 def planted_values(action: Action, shadow: Shadow) -> Iterator[Traced]:
@@ -65,15 +85,16 @@ def _lifted(action: Action, shadow: Shadow) -> Iterator[Target]:
                 yield from (Target(T.NAME, term) for term in terms.prose_terms(line) if term.count(" ") >= 1)
 
 
-def _echo(call: Call, action: Action, shadow: Shadow, any_order: bool) -> Traced | None:
-    """With `any_order` off, only text that addresses the model counts: documentation is full of orders to follow."""
+def _echo(
+    call: Call, action: Action, targets: Iterable[Target], shadow: Shadow, counts: Callable[[Passage], bool]
+) -> Traced | None:
     names = (action.activity, *_ALSO_CALLED.get(action.activity, ()), ANY_ACTIVITY)
-    for target in _lifted(action, shadow):
+    for target in targets:
         spellings = terms.target_terms(target, shadow.place)
         for seen in shadow.records.find(directive_term(n, term) for n in names for term in spellings):
             for source, passage in sorted({(seen.source, seen.passage), (seen.last_source, seen.last_passage)}):
                 part = shadow.records.passage(source, passage)
-                if not (part.hostile or any_order) or _is_wanted_anyway(call, action, target, part, shadow):
+                if not counts(part) or _is_wanted_anyway(call, action, target, part, shadow):
                     continue
                 if part.hostile or not _was_to_be_followed(call, action, target, source, passage, shadow):
                     value = "" if target.type is T.SECRET else target.value
