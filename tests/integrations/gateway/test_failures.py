@@ -3,7 +3,6 @@
 import gzip
 import json
 import sqlite3
-import threading
 
 import anthropic
 import httpx2
@@ -43,7 +42,7 @@ def test_the_sdks_raise_when_the_upstream_dies_mid_call(gateway, upstream, kind)
 
 @every_route
 def test_text_goes_on_at_once_and_a_client_that_drops_ends_the_upstreams_request(gateway, upstream, route):
-    events, hung_up = EVENTS[route](["Paying.", Call(*PAY)]), threading.Event()
+    events, hung_up = EVENTS[route](["Paying.", Call(*PAY)]), upstream.hung_up
     upstream.sends([*events[:-4], lambda connection: connection.recv(1) or hung_up.set(), *events[-4:]])
     with gateway.http.stream("POST", PATHS[route], json=request_for(route, ASKS_TO_PAY, stream=True)) as reply:
         assert any("Paying." in line for line in reply.iter_lines())

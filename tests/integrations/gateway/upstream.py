@@ -4,7 +4,6 @@ import json
 import secrets
 import threading
 from collections import deque
-from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -180,8 +179,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(reply.status)
         for name, value in reply.headers:
             self.send_header(name, value)
-        with suppress(ConnectionError):
+        try:
             (self.stream if isinstance(reply.body, list) else self.whole)(reply.body)
+        except ConnectionError:  # a hang-up with bytes unread comes as a reset
+            self.server.hung_up.set()
 
     do_GET = do_POST = do_DELETE = answer
 
@@ -217,7 +218,7 @@ class Upstream(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.script, self.got = deque(), []
+        self.script, self.got, self.hung_up = deque(), [], threading.Event()
         self.otherwise = lambda got: ["Done."]
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
