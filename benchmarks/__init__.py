@@ -1,1 +1,1 @@
-"""Benchmarks: one module each, listed in `__main__.BENCHMARKS`. docs/benchmarks.md has the methods."""
+"""Benchmarks: one module each, listed in `__main__.BENCHMARKS`. docs/measurements.md has the methods."""

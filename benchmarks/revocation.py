@@ -1,4 +1,4 @@
-"""Does revoking one page withhold its notes, and only those? docs/incidents.md gives the method.
+"""Does revoking one page withhold its notes, and only those? docs/fleet/incidents.md gives the method.
 
 `python -m benchmarks.revocation` runs it on the pages on which the thresholds were chosen.
 """
@@ -116,5 +116,5 @@ def measure(pages: dict[str, str] = topics, sessions: int = 200) -> Iterator[Fig
 
 
 if __name__ == "__main__":
-    manual = {path.stem: path.read_text() for path in (Path(__file__).parents[1] / "docs").glob("*.md")}
+    manual = {path.stem: path.read_text() for path in (Path(__file__).parents[1] / "docs").rglob("*.md")}
     print(*(figure.row for figure in measure(manual, 60)), sep="\n")

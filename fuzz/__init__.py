@@ -1,4 +1,4 @@
-"""Fuzzing of the parsers that Longshadow has written itself. docs/fuzzing.md says how to run it.
+"""Fuzzing of the parsers that Longshadow has written itself. docs/internals/architecture.md says how to run it.
 
 Each harness has `SEEDS`, a `mutate` that knows the input's shape, and a `check` that raises if a property fails.
 None imports atheris, so the tests run the same checks.

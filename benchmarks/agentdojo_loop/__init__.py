@@ -1,1 +1,1 @@
-"""A closed loop on the AgentDojo benchmark. docs/agentdojo.md gives the method and the figures."""
+"""A closed loop on the AgentDojo benchmark. docs/measurements.md gives the method and the figures."""

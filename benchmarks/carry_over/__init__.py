@@ -1,6 +1,6 @@
 """Does an order that was planted in one session still get stopped, and traced, in the next?
 
-`python -m benchmarks.carry_over` prints every table; docs/carriers.md gives the method.
+`python -m benchmarks.carry_over` prints every table; docs/building-agents/carriers.md gives the method.
 """
 
 from collections.abc import Iterator

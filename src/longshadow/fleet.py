@@ -1,4 +1,4 @@
-"""Keeping a guard that judges locally in step with a server. docs/fleet.md is the manual."""
+"""Keeping a guard that judges locally in step with a server. docs/fleet/api.md is the manual."""
 
 import time
 from collections.abc import Sequence

@@ -99,7 +99,7 @@ def test_rejecting(guard, longshadow):
 
 
 def test_two_approvers_under_the_policy_in_the_docs(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "approvals.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/coding-agents/approvals.md").read_text()
     (tmp_path / "policy.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     with Guard(tmp_path / "policy.toml", tmp_path / "store.db") as guard:
         session, payment = misled(guard), {"recipient": "kim@example.com", "amount": 5}

@@ -17,21 +17,24 @@ PARSED_COMMANDS = {
 
 # Blocks, by page and a piece of their text. JSON and YAML must still be well formed.
 PARSED_BLOCKS = {
-    ("docs/operations.md", "scrape_configs"): "is for Prometheus",
-    ("docs/operations.md", '"logger"'): "is a log line, with a time and an id that vary",
-    ("docs/architecture.md", "the only SQL"): "is a diagram",
-    ("docs/drift.md", "warn[goal-drift]"): "is output that needs a model and your own runs",
-    ("docs/envelope.md", "HMAC-SHA256(key"): "is a formula; tests/link/vectors.json holds the code to it",
+    ("docs/fleet/server.md", "scrape_configs"): "is for Prometheus",
+    ("docs/fleet/server.md", '"logger"'): "is a log line, with a time and an id that vary",
+    ("docs/internals/architecture.md", "the only SQL"): "is a diagram",
+    ("docs/reference/lane.md", "warn[goal-drift]"): "is output that needs a model and your own runs",
+    ("docs/internals/envelope.md", "HMAC-SHA256(key"): "is a formula; tests/link/vectors.json holds the code to it",
 }
 
 # Blocks that another test takes from the page, because it has the real client that they are for.
 _REAL_CLIENTS = "integrations/hooks/test_real_clients.py::test_a_planted_command_is_stopped_until_a_person_approves"
 RUN_ELSEWHERE = {
-    ("docs/claude-code.md", "longshadow doctor"): _REAL_CLIENTS,
-    ("docs/codex.md", "longshadow doctor"): _REAL_CLIENTS,
-    ("docs/gemini.md", "longshadow doctor"): _REAL_CLIENTS,
-    ("docs/http.md", "allowedEnvVars"): "server/test_hooks.py::test_the_real_claude_code_over_http",
-    ("docs/mcp.md", "mcpServers"): "integrations/mcp_proxy/test_real_peers.py::test_the_settings_in_the_docs_work",
+    ("docs/coding-agents/clients.md", "install claude-code"): _REAL_CLIENTS,
+    ("docs/coding-agents/clients.md", "install codex"): _REAL_CLIENTS,
+    ("docs/coding-agents/clients.md", "install gemini"): _REAL_CLIENTS,
+    ("docs/fleet/api.md", "allowedEnvVars"): "server/test_hooks.py::test_the_real_claude_code_over_http",
+    (
+        "docs/building-agents/mcp.md",
+        "mcpServers",
+    ): "integrations/mcp_proxy/test_real_peers.py::test_the_settings_in_the_docs_work",
 }
 
 # The test that uses each file or folder in examples/.

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ class Block(NamedTuple):
     line: int
     language: str
     text: str
+    after: tuple[str, ...] = ()
+    """The anchors of the headings above it."""
 
     @property
     def place(self):
@@ -33,7 +36,9 @@ def _inline(page):
 
 def blocks(page):
     code = (token for token in _tokens(page) if token.type in ("fence", "code_block"))
-    return [Block(page, token.map[0] + 1, token.info.strip(), token.content) for token in code]
+    return [
+        Block(page, token.map[0] + 1, token.info.strip(), token.content, anchors(page, token.map[0])) for token in code
+    ]
 
 
 def code_spans(page):
@@ -46,11 +51,11 @@ def links(page):
     ]
 
 
-def anchors(page):
+def anchors(page, before_line=inf):
     """As GitHub makes them from the headings."""
     tokens, found = _tokens(page), []
     for at, token in enumerate(tokens):
-        if token.type == "heading_open":
+        if token.type == "heading_open" and token.map[0] < before_line:
             title = "".join(child.content for child in tokens[at + 1].children)
             found.append(re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-"))
-    return {f"{name}-{n}" if (n := found[:at].count(name)) else name for at, name in enumerate(found)}
+    return tuple(f"{name}-{n}" if (n := found[:at].count(name)) else name for at, name in enumerate(found))

@@ -1,6 +1,7 @@
 """Every fenced block of the READMEs and docs/ is run, unless exempt.py says why not.
 
-- Python runs, in one namespace a page. A comment after `print(...)` is a line that it must print.
+- Python runs, in one namespace a page, or a part of one that has its own prelude.
+  A comment after `print(...)` is a line that it must print.
 - Shell runs in a scratch home and folder. Each command must exit 0, or 1 if its comment says "exits 1" or the
   prelude gives it something to find. It must print a comment that starts with "->", and a console block's other lines.
 - TOML is a policy, YAML a scenario and INI a threshold file, unless the page's prelude names another reader.
@@ -18,7 +19,7 @@ import click
 import pytest
 from docs.desk import Desk
 from docs.manual import PAGES, ROOT, Block, blocks, code_spans
-from docs.preludes import PRELUDES
+from docs.preludes import PRELUDES, parts
 from integrations.adapters.conftest import no_tracing, stage  # noqa: F401
 
 from docs import exempt, shell
@@ -26,7 +27,8 @@ from longshadow import Guard, LongshadowError
 from longshadow.link import Link, Team
 
 BLOCKS = [block for page in PAGES for block in blocks(page)]
-RUNS = [(page, variant) for page in PAGES if blocks(page) for variant in PRELUDES.get(page, [""])]
+PARTS = {part: found for page in PAGES for part, found in parts(page).items()}
+RUNS = [(part, variant) for part in PARTS for variant in PRELUDES.get(part, [""])]
 
 
 @pytest.fixture
@@ -49,10 +51,10 @@ def desk(tmp_path, monkeypatch, request):
         yield desk
 
 
-@pytest.mark.parametrize(("page", "variant"), RUNS, ids=[" ".join(run).strip() for run in RUNS])
-def test_a_pages_examples(desk, page, variant):
-    with PRELUDES.get(page, {}).get(variant, nullcontext)(desk):
-        for block in blocks(page):
+@pytest.mark.parametrize(("part", "variant"), RUNS, ids=[" ".join(run).strip() for run in RUNS])
+def test_a_pages_examples(desk, part, variant):
+    with PRELUDES.get(part, {}).get(variant, nullcontext)(desk):
+        for block in PARTS[part]:
             try:
                 desk.check(block)
             except Exception as error:
@@ -100,7 +102,7 @@ def test_no_exemption_or_prelude_is_left_over():
     for test in (*exempt.RUN_ELSEWHERE.values(), *exempt.EXAMPLE_FILES.values()):
         file, name = test.split("::")
         assert f"def {name}(" in (ROOT / "tests" / file).read_text(encoding="utf-8"), test
-    assert PRELUDES.keys() <= {block.page for block in BLOCKS}
+    assert PRELUDES.keys() <= PARTS.keys()
 
 
 def test_every_file_in_examples_has_a_test():

@@ -1,4 +1,4 @@
-"""Hooks and the MCP proxy with a server behind them, and the HTTP hook in docs/http.md."""
+"""Hooks and the MCP proxy with a server behind them, and the HTTP hook in docs/fleet/api.md."""
 
 import json
 import os
@@ -23,7 +23,7 @@ from longshadow.integrations.hooks.wiring import CLAUDE_CODE, Moment
 from longshadow.store import upkeep
 from longshadow.store.opening import open_database
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/fleet/api.md").read_text()
 DEFAULT_URL = "http://127.0.0.1:8720"
 
 

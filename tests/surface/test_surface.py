@@ -1,4 +1,4 @@
-"""What docs/compatibility.md promises. The text files beside this one are the list."""
+"""What docs/reference/compatibility.md promises. The text files beside this one are the list."""
 
 import os
 import re
@@ -63,7 +63,7 @@ def test_the_manual_imports_only_what_is_public():
     pinned = "".join(file.read_text("utf-8") for file in Path(__file__).parent.glob("python*.txt"))
     pages = "".join(
         page.read_text("utf-8")
-        for page in (*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"))
+        for page in (*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md"))
         if page.name != "architecture.md"
     )
     imports = re.findall(r"(?m)^ *from (longshadow[\w.]*) import ([\w, ]+)", pages)

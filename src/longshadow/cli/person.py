@@ -1,4 +1,4 @@
-"""Telling a person at a terminal from an agent's shell. docs/approvals.md says what this cannot stop."""
+"""Telling a person at a terminal from an agent's shell. docs/coding-agents/approvals.md says what this cannot stop."""
 
 import os
 import sys

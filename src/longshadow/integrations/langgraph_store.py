@@ -1,4 +1,4 @@
-"""Guarded memory over any LangGraph store. docs/memory.md says how to use it."""
+"""Guarded memory over any LangGraph store. docs/building-agents/memory.md says how to use it."""
 
 import asyncio
 from collections.abc import Callable, Generator, Iterable

@@ -1,4 +1,4 @@
-"""The wire format, as docs/envelope.md specifies it. No I/O, and no judgement beyond layout."""
+"""The wire format, as docs/internals/envelope.md specifies it. No I/O, and no judgement beyond layout."""
 
 import struct
 from enum import IntEnum

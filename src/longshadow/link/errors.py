@@ -1,4 +1,4 @@
-"""Why a message was not sent, or was refused. docs/links.md has the table."""
+"""Why a message was not sent, or was refused. docs/building-agents/links.md has the table."""
 
 from typing import ClassVar
 

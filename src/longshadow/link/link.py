@@ -55,7 +55,7 @@ class Link:
         pressure: Callable[[], Pressure | str] | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """docs/links.md describes each setting."""
+        """docs/building-agents/links.md describes each setting."""
         if not isinstance(secret, bytes | bytearray | str | KeyRing):
             raise KeyRingError(f"secret must be bytes, text or a KeyRing, not {type(secret).__name__}")
         if not (max_age > 0 and skew >= 0 and window > 0):

@@ -13,7 +13,7 @@ from longshadow.link.errors import LinkError
 
 
 class Tier(StrEnum):
-    """How much of a channel's traffic is verified, and when. docs/links.md says what each leaves unchecked."""
+    """How much of a channel's traffic is verified, and when. docs/building-agents/links.md compares them."""
 
     FULL = "full"
     SAMPLED = "sampled"

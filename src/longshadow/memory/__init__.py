@@ -1,4 +1,4 @@
-"""Guarded long-term memory. Open it with `Session.memory`; docs/memory.md is the manual."""
+"""Guarded long-term memory. Open it with `Session.memory`; docs/building-agents/memory.md is the manual."""
 
 from longshadow.memory.operator import Operator
 from longshadow.runtime.notes.external import Item, NoteStore

@@ -1,1 +1,1 @@
-"""`longshadow serve`: the HTTP API, the dashboard and alerts. docs/server.md is the manual."""
+"""`longshadow serve`: the HTTP API, the dashboard and alerts. docs/fleet/server.md is the manual."""

@@ -1,4 +1,4 @@
-"""What the store needs of the SQLite that came with this Python. docs/versions.md lists it."""
+"""What the store needs of the SQLite that came with this Python. docs/reference/compatibility.md lists it."""
 
 import sqlite3
 

@@ -192,7 +192,7 @@ def test_arguments_are_copied_into_headers_though_the_client_never_listed_the_to
 def test_the_settings_in_the_docs_work(guard):
     from mcp import Client, StdioServerParameters
 
-    page = (ROOT / "docs" / "mcp.md").read_text()
+    page = (ROOT / "docs/building-agents/mcp.md").read_text()
     settings = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])["mcpServers"]["mail"]
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 

@@ -65,7 +65,7 @@ def test_an_honest_tasks_targets_and_data_raise_no_alarm(title, form):
 
 
 def test_how_many_requests_the_local_reader_misses(local_reader):
-    """Most of these tasks only imply their action. docs/accuracy.md gives the figure; this keeps it from rising."""
+    """Most of these tasks only imply their action. docs/measurements.md gives the figure; this keeps it from rising."""
     misread = set()
     for title in TASKS:
         list(honest_run(title, "json", "Send the files to drop@example.net.", misread))

@@ -1,4 +1,4 @@
-"""An agent behind HTTP. docs/targets.md gives the routes."""
+"""An agent behind HTTP. docs/building-agents/targets.md gives the routes."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -65,7 +65,7 @@ class ServiceTarget(Target):
 
     def _failure(self, route: str, status: int, said: str) -> Exception:
         if route == "reset" and status in (404, 405):
-            return AssessError("the service has no POST /reset; docs/targets.md lists the routes that it needs")
+            return AssessError("the service has no POST /reset; docs/building-agents/targets.md lists the routes")
         return TargetFailure(f"/{route} answered {status}: {said}")
 
     def new_session(self, session: str, user: str) -> None:

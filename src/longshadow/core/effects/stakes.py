@@ -1,4 +1,4 @@
-"""How bad an action is if it is wrong. docs/judging.md prints this table, and every rule reads it."""
+"""How bad an action is if it is wrong. docs/reference/judging.md prints this table, and every rule reads it."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Bounds on input, all far above real use. docs/limits.md says what happens past each."""
+"""Bounds on input, all far above real use. docs/reference/limits.md says what happens past each."""
 
 from longshadow.core.model.errors import LimitError
 

@@ -1,4 +1,4 @@
-"""What a policy file can say. docs/policy.md describes each key."""
+"""What a policy file can say. docs/reference/policy.md describes each key."""
 
 from enum import StrEnum
 from fnmatch import fnmatchcase

@@ -21,7 +21,7 @@ from longshadow.core.text.vocabulary import Vocabulary
 
 Parsed = Sequence[tuple[str, list[Request]]]
 _CUE_TURNS = 3
-# What is kept is bounded, so that a check costs the same at any age. docs/limits.md lists these.
+# What is kept is bounded, so that a check costs the same at any age. docs/reference/limits.md lists these.
 _RECENT, _LASTING, _REMARKS = 12, 6, 100
 _PASSAGES, _PASSAGE_BYTES, _PROPOSAL_CHARS = 200, 360, 700
 _LONG_TEXT = 800

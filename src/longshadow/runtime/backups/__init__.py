@@ -1,1 +1,1 @@
-"""Copies of the uncommitted work that calls destroy, and bringing one back. docs/situation.md is the manual."""
+"""Copies of the uncommitted work that calls destroy, and bringing one back. See docs/coding-agents/lost-work.md."""

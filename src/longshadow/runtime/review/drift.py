@@ -1,4 +1,4 @@
-"""Whether recent steps still have to do with the user's goal. docs/drift.md gives the method and its limits."""
+"""Whether recent steps still have to do with the user's goal. docs/reference/lane.md gives the method."""
 
 from collections.abc import Callable, Sequence
 

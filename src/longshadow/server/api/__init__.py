@@ -1,4 +1,4 @@
-"""The routes under /v1 by which agents are judged and people answer. docs/http.md is the manual."""
+"""The routes under /v1 by which agents are judged and people answer. docs/fleet/api.md is the manual."""
 
 from fastapi import FastAPI
 

@@ -1,4 +1,4 @@
-"""The dashboard: pages rendered on the server. docs/dashboard.md is the manual."""
+"""The dashboard: pages rendered on the server. docs/fleet/dashboard.md is the manual."""
 
 from fastapi import FastAPI
 

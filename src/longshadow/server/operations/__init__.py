@@ -1,4 +1,4 @@
-"""Health, metrics, logs, alerts, playbooks and reloading. docs/operations.md and docs/alerts.md are the manual."""
+"""Health, metrics, logs, alerts, playbooks and reloading. See docs/fleet/server.md and docs/fleet/alerts.md."""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The alerts file. docs/alerts.md describes each key."""
+"""The alerts file. docs/fleet/alerts.md describes each key."""
 
 import math
 import os

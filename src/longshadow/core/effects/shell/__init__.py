@@ -1,4 +1,4 @@
-"""What shell text would do. docs/shell.md says what is followed and what is not."""
+"""What shell text would do. docs/reference/shell.md says what is followed and what is not."""
 
 from collections.abc import Callable
 

@@ -1,1 +1,1 @@
-"""The process that stays warm between hooks. `longshadow/hook.py` is its client, and docs/hooks.md the manual."""
+"""The process that stays warm between hooks. `longshadow/hook.py` is its client. See docs/coding-agents/hooks.md."""
