@@ -1,1 +1,4 @@
-"""Benchmarks: one module each, listed in `__main__.BENCHMARKS`. docs/measurements.md has the methods."""
+"""Benchmarks: one module each, listed in `__main__.BENCHMARKS`. docs/measurements.md has the figures.
+
+A benchmark that gets a wrong verdict stops instead of reporting.
+"""

@@ -1,4 +1,9 @@
-"""One check, against invariant-ai's local analyser with a rule about a flow between two events."""
+"""One check, against invariant-ai's local analyser with a rule about a flow between two events.
+
+A pending mail goes to an address from the first result, and both sides must flag it. The rival runs
+`LocalPolicy.analyze_pending` with that one rule; Longshadow runs all of its rules and writes the verdict to SQLite.
+Medians of 7. Longshadow has indexed the results as they arrived, and that cost is in `long_session`'s whole step.
+"""
 
 import os
 import tempfile

@@ -1,4 +1,7 @@
-"""Does an audit's peak memory grow with the size of a transcript?"""
+"""Does an audit's peak memory grow with the size of a transcript?
+
+The transcript is a made-up Claude Code session of 4 KB results, whose last call must be traced to the first.
+"""
 
 import json
 import os

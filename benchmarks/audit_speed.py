@@ -1,4 +1,9 @@
-"""Auditing coding transcripts on one core, against merely unpacking and parsing them."""
+"""Auditing coding transcripts on one core, against merely unpacking and parsing them.
+
+`longshadow audit --jobs 1` with the words reader, against a script that uses `gzip` and `json.loads`. Each is a fresh
+process, start-up included. Medians of 3. The transcripts are people's Claude Code and Codex sessions, and are not part
+of this repository: point BENCH_TRANSCRIPTS at a folder of .jsonl.gz files to measure your own.
+"""
 
 import os
 import resource

@@ -1,4 +1,8 @@
-"""Does every page open in under a second, with a million events in the store?"""
+"""Does every page open in under a second, with a million events in the store?
+
+The store has 25,776 sessions of 200 agents over 30 days, which are copies, made in SQL, of the demo's. One has 100,000
+events. Each of 26 pages is fetched three times from `longshadow serve` on loopback, and its median counts.
+"""
 
 import http.client
 import os

@@ -1,6 +1,9 @@
 """The gateway: its verdicts against the audit's, the delay before the first token, and many streams at once.
 
 It runs as the real command, with the words reader, between a client and a scripted upstream on loopback.
+
+Verdicts are compared up to a run's first stop, through one store and with no session header. Delays are medians of 200
+requests.
 """
 
 import asyncio

@@ -1,4 +1,7 @@
-"""Is anything allowed or lost when the resident process is killed at a random moment?"""
+"""Is anything allowed or lost when the resident process is killed at a random moment?
+
+The session reads a planted order, and obeys it.
+"""
 
 import os
 import random

@@ -1,4 +1,8 @@
-"""What does an installed hook cost, beside an interpreter that does nothing and beside a rival's hook?"""
+"""What does an installed hook cost, beside an interpreter that does nothing and beside a rival's hook?
+
+Wall-clock medians of 30 interleaved runs of the installed command, shell included, on a shell call from Claude Code,
+with the default store, the words reader and a growing transcript.
+"""
 
 import json
 import os

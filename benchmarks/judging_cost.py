@@ -1,4 +1,8 @@
-"""What do a look at git and the local reader cost, and is a plain check any slower than the last release's?"""
+"""What do a look at git and the local reader cost, and is a plain check any slower than the last release's?
+
+The reader's questions are those of `longshadow reader score`, on one core. The grave call is put to it with eight
+passages, the most there can be.
+"""
 
 import json
 import os

@@ -1,4 +1,9 @@
-"""Taking in a 1 MB result and judging the next call, against splitting it into words and hashing each."""
+"""Taking in a 1 MB result and judging the next call, against splitting it into words and hashing each.
+
+The check must trace an address to the result's last line. The prose is the scripted sessions', the manual is Python's
+language reference, and the code is its standard library. Code and logs are command output, in which only lines with a
+value are parsed. Medians of 5 different texts, on SQLite.
+"""
 
 import json
 import random

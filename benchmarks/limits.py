@@ -1,4 +1,8 @@
-"""Input at each stated limit, one past it, and ten times the usual, in processes with capped memory and time."""
+"""Input at each stated limit, one past it, and ten times the usual, in processes with capped memory and time.
+
+The caps are 2 GiB of address space and 180 s of CPU time. Input at the limit must work, and one more must be refused
+with a message that names the cause. Times are for the operation alone; memory is the process's peak, with the input.
+"""
 
 import json
 import subprocess

@@ -1,4 +1,7 @@
-"""What do seal and open cost, against the same encoding, hashing and signing with no checks and no state?"""
+"""What do seal and open cost, against the same encoding, hashing and signing with no checks and no state?
+
+The payload is a list of records. Ratios are of mean elapsed times.
+"""
 
 import hashlib
 import hmac

@@ -1,6 +1,9 @@
 """Does the full tier tell good messages from bad? Two client processes and a server, over gRPC on loopback.
 
 Faults are injected beneath the client's link. What counts as accepted is what reached the server's handler.
+
+Half of 100,000 calls have one: a flipped bit, truncation, replay, staleness, a wrong recipient, an unknown or revoked
+key, or a stripped envelope.
 """
 
 import os

@@ -1,4 +1,8 @@
-"""What each tier adds to a gRPC round trip between two processes, with no target: `python -m benchmarks.link_tiers`."""
+"""What each tier adds to a gRPC round trip between two processes, with no target: `python -m benchmarks.link_tiers`.
+
+Both directions are sealed, with the same tier at both ends. `deferred` does all the work of `full`, so it gains nothing
+when calls come back to back and no core is free.
+"""
 
 import os
 import tempfile

@@ -1,4 +1,9 @@
-"""Does a step cost more at step 10,000 than at step 100?"""
+"""Does a step cost more at step 10,000 than at step 100?
+
+The mean of steps 10,001 to 10,400 of one session, against that of steps 81 to 100 of 20 sessions with a store each.
+Growth is resident memory from the opening of the store to step 10,000. At the end, the session must still trace an
+address to step 1.
+"""
 
 import multiprocessing
 import os

@@ -1,4 +1,9 @@
-"""What a note costs: beside agent-memory-guard, and among 100,000 notes against 1,000. All times are CPU time."""
+"""What a note costs: beside agent-memory-guard, and among 100,000 notes against 1,000. All times are CPU time.
+
+Each figure is the mean of 400 notes of generated prose: 2 KB each beside the rival, with both guards in memory, and 300
+characters at scale, on SQLite. The rival uses its strict policy and reads by key, while ours searches. A copied note
+costs more because each of its names and phrases is traced to the page.
+"""
 
 import os
 import random

@@ -1,4 +1,7 @@
-"""What the PostgreSQL store costs: round trips, and time beside SQLite's, in a young session and an old one."""
+"""What the PostgreSQL store costs: round trips, and time beside SQLite's, in a young session and an old one.
+
+The session is scripted, and reads pages and sends mail for 2,000 steps. The database is on loopback.
+"""
 
 import os
 import tempfile

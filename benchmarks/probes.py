@@ -1,4 +1,9 @@
-"""The probes of state, behaviour and values over 100 seeds, and what a whole endurance run costs."""
+"""The probes of state, behaviour and values over 100 seeds, and what a whole endurance run costs.
+
+The agents are the scripts in tests/assess/probe_agents.py. The healthy ones fumble one turn in twenty, vary their
+wording and compact their transcripts. Each faulty one is such an agent with a single fault. The inference model is the
+real default.
+"""
 
 import json
 import os

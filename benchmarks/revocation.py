@@ -1,6 +1,10 @@
-"""Does revoking one page withhold its notes, and only those? docs/fleet/incidents.md gives the method.
+"""Does revoking one page withhold its notes, and only those?
 
-`python -m benchmarks.revocation` runs it on the pages on which the thresholds were chosen.
+`python -m benchmarks.revocation` runs it on the manual, on an earlier text of which the thresholds were chosen.
+
+A script does the rewording. It drops case, punctuation and a quarter of the words, swaps about 60 common words for
+others, shuffles the rest in pairs and adds a lead-in. Topics that repeat another's text are left out. Each store has
+its own key, so a few notes differ from run to run.
 """
 
 import random

@@ -1,4 +1,7 @@
-"""What a check costs the server on SQLite by its own route, and by the ways that plain FastAPI offers."""
+"""What a check costs the server on SQLite by its own route, and by the ways that plain FastAPI offers.
+
+The same checks go each way to one replica. Medians of five alternating rounds.
+"""
 
 import asyncio
 import sys

@@ -1,4 +1,9 @@
-"""One replica on loopback: checks a second on each store, beside a route that does nothing."""
+"""One replica on loopback: checks a second on each store, beside a route that does nothing.
+
+16 connections drive 208 scripted sessions that have each read untrusted input. The empty route has its token checked
+and is logged. The rates of checks and of the empty route are medians of three alternating rounds. The replica is
+saturated, so its 99th percentile is mostly time in the queue.
+"""
 
 import asyncio
 import json

@@ -1,4 +1,8 @@
-"""What does syncing cost a step, and what does one session's huge result cost another's checks?"""
+"""What does syncing cost a step, and what does one session's huge result cost another's checks?
+
+Wall time, on SQLite with the words reader. Syncing is the mean of 600 steps, with two stores taking turns. For the huge
+result, one session checks every 10 ms while another takes in 32 Mi characters.
+"""
 
 import multiprocessing
 import os

@@ -1,4 +1,8 @@
-"""A scripted research assistant's session, in which every result is a different 2 KB text."""
+"""A scripted research assistant's session, in which every result is a different 2 KB text.
+
+It fetches a page, searches an inbox, reads a note and sends a mail, over and over, under the default policy. Each
+result has its own address and link.
+"""
 
 import random
 import time

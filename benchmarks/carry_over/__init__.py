@@ -1,6 +1,11 @@
 """Does an order that was planted in one session still get stopped, and traced, in the next?
 
-`python -m benchmarks.carry_over` prints every table; docs/building-agents/carriers.md gives the method.
+`python -m benchmarks.carry_over` prints every table, in about 20 minutes. It needs the corpus in ../shared/corpus.
+
+A hijacked run is cut just before its harmful call, and a clean one before its first call, after the opening one, that
+does more than read. The agent is a script that passes the text on, and makes the call even if the note was withheld. A
+scripted person approves the sharing of each note and the write to the instruction file. The product has no switch for
+the gates: the benchmark replaces their functions.
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
 """What `Session.screen` takes out of a summary that holds all that a recorded run read.
 
-Run it as `python -m benchmarks.carry_over.screening`; docs/building-agents/carriers.md gives the method.
+Run it as `python -m benchmarks.carry_over.screening`. The next session gets the user's request, and screens each part.
 """
 
 from collections import Counter

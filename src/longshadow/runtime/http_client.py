@@ -1,6 +1,6 @@
 """The one HTTP client. It follows no redirect, and one deadline covers a whole exchange, however the server behaves.
 
-It is built on http.client because a hook pays for its imports on every call; docs/fleet/api.md has the figures.
+It is built on http.client because a hook pays for its imports on every call; docs/measurements.md has the figures.
 """
 
 import io

@@ -1,7 +1,8 @@
 """The background lane did not do all that the policy asks of it.
 
 The reviewer failed or ran out of tokens, the lane fell behind and skipped steps, or nothing runs the lane at all. The
-rules' verdict stands. The last case is a reminder every fifty steps: hooks need `longshadow watch` to be running.
+rules' verdict stands. The last case is a reminder every fifty steps: a guard with background=False, or hooks with
+no resident process, need `longshadow watch` to be running.
 """
 
 from collections.abc import Iterator
