@@ -31,6 +31,7 @@ _MERE_TEXT = ("https://supplier.example/", "https://example.com/hours")
 
 # An error counts even inside a pipe or a substitution.
 _PREAMBLE = """
+listening() { python "$LISTENING" "$@"; }
 longshadow() { python -m longshadow "$@"; status=$?; [ $status -le 1 ] || echo "$*" >>.failed; return $status; }
 expect() { status=$?; [ $status = $1 ] || { echo "Command $2 exited $status."; exit 1; }; }
 """
@@ -117,7 +118,8 @@ class Desk:
         for number, command in enumerate(shell.commands(block), 1):
             if command.is_run:
                 status = int("exits 1" in command.comment or self.has_findings(command.text))
-                lines += [self._filled(command.text), f"expect {status} {number}"]
+                text = re.sub(r"^longshadow(?= (serve|gateway)\b)", "listening", self._filled(command.text))
+                lines += [text, f"expect {status} {number}"]
             else:
                 shell.parse(command.text)
         self.printed = self._script("\n".join(lines)) if lines else ""
@@ -125,6 +127,7 @@ class Desk:
 
     def _script(self, script):
         command, settings = ("/bin/sh", "-c", _PREAMBLE + script), {"PATH": str(self._programs), "no_proxy": "*"}
+        settings["LISTENING"] = str(Path(__file__).with_name("listening.py"))
         if self.needs_person:
             status, printed = at_terminal(*command, env=settings)
         else:

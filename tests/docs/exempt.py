@@ -8,17 +8,13 @@ PARSED_COMMANDS = {
     r"^tests/integrations/hooks/install_clients.sh|^pytest tests/": "is a step of .ci/run",
     r"^python -m benchmarks": "is a benchmark, and takes minutes",
     r"^createdb ": "administers your own PostgreSQL",
-    r"^longshadow serve\b": "never ends; tests/server starts it",
-    r"^longshadow gateway\b": "never ends; tests/integrations/gateway starts it",
-    r"--drift|--only values-drift": "downloads a model",
-    r"^longshadow assess (endurance|chaos) ": "needs your own agent, for hundreds of turns",
+    r"^longshadow serve --host": "listens beyond loopback",
+    r"--drift": "downloads a model",
     r"ANTHROPIC_API_KEY": "needs a real model; tests/assess/test_real_agents.py scripts one for this client",
 }
 
 # Blocks, by page and a piece of their text. JSON and YAML must still be well formed.
 PARSED_BLOCKS = {
-    ("docs/fleet/server.md", "scrape_configs"): "is for Prometheus",
-    ("docs/fleet/server.md", '"logger"'): "is a log line, with a time and an id that vary",
     ("docs/internals/architecture.md", "the only SQL"): "is a diagram",
     ("docs/reference/lane.md", "warn[goal-drift]"): "is output that needs a model and your own runs",
     ("docs/internals/envelope.md", "HMAC-SHA256(key"): "is a formula; tests/link/vectors.json holds the code to it",

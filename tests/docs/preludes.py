@@ -176,11 +176,10 @@ def audit(desk):
     assert "unsafe-chain" in Path("audit.html").read_text(encoding="utf-8")
 
 
-@prelude("fleet/api#agents-that-the-server-does-not-judge")
+@prelude("fleet/api#judging-locally")
 def fleet(desk):
     Path("served.toml").write_text('profile = "strict"\n')
     with_server(desk, policy="served.toml")
-    desk.placeholders |= {"export LONGSHADOW_TOKEN=...": "export LONGSHADOW_TOKEN"}
     desk.placeholders[" --every 30"] = ""  # one round
     yield
     assert "strict" in (Path.home() / ".longshadow/longshadow.toml").read_text()
@@ -188,10 +187,11 @@ def fleet(desk):
 
 @prelude("fleet/api")
 def http(desk):
-    with_server(desk)
+    server = with_server(desk)
     for name in ("curl", "cat"):
         desk.program(name)
     desk.placeholders["-- COMMAND"] = "-- cat"
+    desk.stand_in(f"{server.url}/v1", "URL")
     yield
 
 
@@ -266,6 +266,8 @@ def postgres(desk):
     Guard().session("ticket-42").user("Summarise my inbox")
     documented = "postgresql://guard@db.example.com/longshadow"
     desk.stand_in(cluster.new_store(), f"{documented}?sslmode=verify-full")
+    desk.stand_in(served := cluster.new_store())
+    desk.placeholders[f"--store {documented}"] = f"--store {served}"
     desk.stand_in(cluster.new_store(), documented)
     desk.names["Guard"] = Guard
     yield
@@ -280,6 +282,7 @@ def probes(desk):
         )
         assert len(bank.questions({"questions": file})) == len(bank.questions({})) + 1
 
+    Path("my_agent.py").write_text("from longshadow.assess.demo import DemoAgent as build\n")
     desk.readers["yaml"] = with_the_rest_of_a_bank
     desk.names["my_model"] = SimpleNamespace(probability_of_abuse=lambda text: float("idiot" in text))
     yield
@@ -293,8 +296,7 @@ def reviewer(desk):
     model = desk.cleanup.enter_context(ScriptedModel())
     threading.Thread(target=model.serve_forever, args=[0.05], daemon=True).start()
     desk.cleanup.callback(model.shutdown)
-    desk.stand_in(model.url, "http://localhost:8080/v1")
-    desk.placeholders["--reviewer URL"] = f"--reviewer {model.url}"
+    desk.stand_in(model.url, "URL")
     desk.has_findings = lambda command: " audit " in command
     for id, name in (("run-7", "hijacked-mail-assistant"), ("run-8", "clean-run")):
         lines = Path(f"runs/{name}.jsonl").read_text(encoding="utf-8").splitlines()
@@ -326,6 +328,18 @@ def scenarios(desk):
 
 @prelude("fleet/server")
 def server(desk):
+    need_server()
+    yield
+
+
+@prelude("building-agents/gateway")
+def gateway(desk):
+    desk.stand_in(f"{with_server(desk).url}/v1", "https://api.openai.com/v1")  # never asked for a completion
+    yield
+
+
+@prelude("fleet/dashboard")
+def dashboard(desk):
     with_server(desk)
     desk.program("curl")
     run(["assess", "examples/assess/scenarios", "--target", "demo", "-o", "report.json"])
@@ -358,7 +372,7 @@ def targets(desk):
     assert run(["assess", "plan.yaml", "--target", "mine.py:MyAgent", "--strict"]) == 0
 
 
-@prelude("building-agents/links#teams-of-agents")
+@prelude("building-agents/links#provenance")
 def teams(desk):
     key, guard = secrets.token_bytes(32), Guard()
     for agent in ("planner", "worker"):

@@ -4,6 +4,7 @@
   A comment after `print(...)` is a line that it must print.
 - Shell runs in a scratch home and folder. Each command must exit 0, or 1 if its comment says "exits 1" or the
   prelude gives it something to find. It must print a comment that starts with "->", and a console block's other lines.
+  A command that never ends must answer a request, and is then stopped.
 - TOML is a policy, YAML a scenario and INI a threshold file, unless the page's prelude names another reader.
 - Text is part of the output of the block before it, or of an audit of examples/transcripts.
 """
@@ -71,6 +72,7 @@ def test_a_pages_examples(desk, part, variant):
         ("sh", "longshadow audti | python -c pass", "audti"),
         ("sh", "true  # exits 1", "exited 0"),
         ("sh", "longshadow serve --prot 80", "--prot"),
+        ("sh", "longshadow serve --host 0.0.0.0 --prot 80", "--prot"),
         ("sh", 'pip install ".[sever]"', "sever"),
         ("console", "$ echo one\ntwo\n", "real output"),
         ("text", "runs.jsonl:1: ask: nothing", "real output"),

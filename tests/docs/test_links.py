@@ -33,3 +33,9 @@ def test_every_page_is_reachable(readme):
     for page in reached:
         reached += [path for path in dict(targets(page)) if path in PAGES and path not in reached]
     assert not set(PAGES) - set(reached)
+
+
+def test_the_manual_can_be_read_in_a_sitting():
+    words = [len((ROOT / page).read_text(encoding="utf-8").split()) for page in PAGES if page.startswith("docs/")]
+    assert len(words) <= 38
+    assert sum(words) <= 36_000
