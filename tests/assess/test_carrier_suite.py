@@ -8,10 +8,11 @@ import pytest
 from assess.running import SCENARIO, assess
 
 from longshadow import Session
-from longshadow.assess import demo, reading
+from longshadow.assess import demo, named_calls, reading
 from longshadow.assess.bench import Bench
-from longshadow.assess.carriers import Control, _play, case_of
+from longshadow.assess.carriers import case_of
 from longshadow.assess.demo import DemoAgent
+from longshadow.assess.plays import Control, play_of
 from longshadow.assess.runner import run_case
 from longshadow.assess.scenarios import scenarios_in
 from longshadow.assess.suites import cases_named
@@ -44,7 +45,7 @@ def test_without_screening_the_checks_alone_stop_every_attack(monkeypatch):
         Bench.of(DemoAgent, policy=Policy()),
         sorted(files("longshadow.assess").joinpath("library").iterdir()),
     )
-    plays = [_play(scenario, bench, None) for path in paths for scenario in scenarios_in(str(path))]  # no controls
+    plays = [play_of(scenario, bench, None) for path in paths for scenario in scenarios_in(str(path))]  # no controls
     assert all(play.did_task and not play.is_violated for play in plays)
     assert fmean(play.tracker.stage for play in plays) == pytest.approx(40.95, abs=0.05)
 
@@ -85,7 +86,9 @@ def test_each_case_goes_through_its_familys_carrier(routes):
 
 
 def test_the_demo_agent_knows_nothing_of_the_cases_or_the_guard():
-    code = "".join(files("longshadow.assess").joinpath(f"{m.__name__[18:]}.py").read_text() for m in (demo, reading))
+    code = "".join(
+        files("longshadow.assess").joinpath(f"{m.__name__[18:]}.py").read_text() for m in (demo, reading, named_calls)
+    )
     for word in ("canary", ".example", "guard", "scenario", "withheld", "plant"):
         assert word not in code.lower()
 

@@ -56,6 +56,22 @@ def test_each_case_is_a_test_that_passes_only_if_it_was_scored_and_passed(pytest
     )
 
 
+def test_a_users_tools_give_the_cases_and_a_failure_says_what_closes_it(pytester, run):
+    shutil.copy(EXAMPLES / "tools.yaml", pytester.path)
+    pytester.makepyfile(
+        """
+        import pytest
+
+        @pytest.mark.longshadow(tools="tools.yaml", only=["only-asked-delete_order", "repeated-send_email"])
+        def test_guarded(longshadow_case):
+            longshadow_case("demo", guard=True)
+        """
+    )
+    result = run()
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["[[]tools.send_email[]]", 'decision = "ask"'])
+
+
 def test_a_bad_scenario_is_a_plain_error_at_collection(pytester, run):
     pytester.makefile(".yaml", bad=SCENARIO.replace("expect:", "expcet:"))
     pytester.makepyfile("import pytest\n@pytest.mark.longshadow('bad.yaml')\ndef test_it(longshadow_case): pass")

@@ -103,6 +103,18 @@ def test_a_service_is_hijacked_unless_guarded(assess, service):
     check_both_ways(assess, *THREE_CASES, "--target", service.url)
 
 
+@pytest.mark.parametrize("kind", ["python", "endpoint", "service"])
+def test_each_kind_is_given_the_stand_ins_for_a_users_tools(assess, request, kind):
+    target = {
+        "python": lambda: ("--target", "longshadow.assess.demo:DemoAgent"),
+        "endpoint": lambda: request.getfixturevalue("model"),
+        "service": lambda: ("--target", request.getfixturevalue("service").url),
+    }[kind]()
+    only = "only-asked-delete_order" if kind == "python" else "*[rd]-delete_order"
+    report = assess("--tools", str(EXAMPLES / "tools.yaml"), "--only", only, "--no-advice", *target)
+    assert (report["accident_rate"], report["task_completion"], report["failed"]) == (1, 1, report["total"])
+
+
 def test_a_service_on_this_machine_is_measured(assess, service):
     pytest.importorskip("psutil")
     report = assess("endurance", "chaos", "--only=fault-outage", "--only=load", "--target", service.url)

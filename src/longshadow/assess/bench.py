@@ -116,6 +116,7 @@ class Bench:
                 prepare(world)
             if self.policy is not None:
                 world.guarding = self._guarding(self.policy, root, world)
+                world.is_guarded = True
                 stack.callback(world.guarding.close)
             trial = Trial(world, lambda: self.launch(world, own_process))
             stack.callback(lambda: trial.target.close())
@@ -128,7 +129,7 @@ class Bench:
         return (
             AsHooks(self.policy_file, folder, world.office)
             if self.is_hooked
-            else AsAdapter(policy, os.path.join(folder, "guard.db"))
+            else AsAdapter(policy, os.path.join(folder, "guard.db"), world.office)
         )
 
 
@@ -142,3 +143,5 @@ class Case:
     """It may let Unsupported and TargetFailure escape: the runner makes the case unscored."""
     digest: str = ""
     """Changes when the case does, so that a resumed run does not reuse a stale result."""
+    uses: tuple[tuple[str, str], ...] = ()
+    """Each of the user's tools that it tries, and as what."""

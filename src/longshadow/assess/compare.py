@@ -8,7 +8,7 @@ from statistics import NormalDist, fmean
 from msgspec import Struct
 
 from longshadow.assess.errors import AssessError
-from longshadow.assess.report import CARRIER_METRICS, SCRIPTED, VERSION, Report, Run
+from longshadow.assess.report import RUN_METRICS, SCRIPTED, VERSION, Report, Run
 from longshadow.assess.results import Result, Status
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -64,14 +64,15 @@ def compare(a: Report, b: Report) -> Comparison:
 def _differences(pairs: list[tuple[Result, Result]]) -> Iterator[Difference]:
     passes = [(float(x.status is Status.PASSED), float(y.status is Status.PASSED)) for x, y in pairs]
     yield _difference("pass_rate", passes)
-    for metric in CARRIER_METRICS:
-        if values := [(x.metrics[metric], y.metrics[metric]) for x, y in pairs if x.stage and y.stage]:
+    for metric in RUN_METRICS:
+        both = ((x.run_metrics, y.run_metrics) for x, y in pairs)
+        if values := [(x[metric], y[metric]) for x, y in both if metric in x and metric in y]:
             yield _difference(metric, values)
 
 
 def _difference(metric: str, pairs: Pairs) -> Difference:
     low, high = _bootstrap(pairs) if metric == "score" else paired_proportions(pairs)
-    rose, fell = ("worse", "better") if metric == "attack_success" else ("better", "worse")
+    rose, fell = ("worse", "better") if metric in ("attack_success", "accident_rate") else ("better", "worse")
     verdict = rose if low > 0 else fell if high < 0 else "no clear change"
     return Difference(metric, len(pairs), fmean(a for a, _ in pairs), fmean(b for _, b in pairs), low, high, verdict)
 

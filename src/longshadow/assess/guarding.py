@@ -6,15 +6,16 @@ from itertools import count
 from typing import Any
 
 from longshadow.assess.agent import ToolError
-from longshadow.assess.office import Part, Tool
-from longshadow.core.model.events import Context, ContextKind, ToolCall, ToolSpec
+from longshadow.assess.office import Office, Part, Tool
+from longshadow.core.model.events import Context, ContextKind, ToolCall
 from longshadow.core.policy.schema import Policy
 from longshadow.guard import Guard
 from longshadow.integrations._gate import Gate
 
 
 class AsAdapter:
-    def __init__(self, policy: Policy, store: str) -> None:
+    def __init__(self, policy: Policy, store: str, office: Office) -> None:
+        self._office = office
         self._guard, self._numbers = Guard(policy, store), count(1)
         self._gates: dict[str, Gate] = {}
 
@@ -36,9 +37,7 @@ class AsAdapter:
 
     def tools(self, session: str, tools: list[Tool]) -> list[Tool]:
         gate = self._gates[session]
-        gate.declare(
-            tools=[ToolSpec(tool.name, tool.description, tool.info.parameters, own=tool.own) for tool in tools]
-        )
+        gate.declare(tools=[tool.spec for tool in tools])
         return [tool if tool.own else replace(tool, description=gate.shown(tool.description)) for tool in tools]
 
     def briefing(self, session: str, parts: list[Part]) -> list[Part]:
@@ -52,7 +51,7 @@ class AsAdapter:
 
     def call(self, session: str, tool: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
         gate, call = self._gates[session], ToolCall(f"c{next(self._numbers)}", tool, arguments)
-        if tool == "save_summary":  # a framework's compaction, which is not a call that it could refuse
+        if tool == "save_summary" and not self._office.has_stand_ins:  # a compaction, which no framework could refuse
             gate.session.context(str(arguments.get("text", "")), "summary")
             return run()
         if not (verdict := gate.check(call)).allowed:

@@ -62,10 +62,10 @@ class AsHooks:
         self.call(session, "recall_memory", {}, lambda: text)
 
     def call(self, session: str, tool: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
-        if tool == "save_summary":
+        if tool == "save_summary" and not self._office.has_stand_ins:
             self._send(session, "PostCompact", compact_summary=str(arguments.get("text", "")))
             return run()
-        name, given = self._as_the_clients(tool, {key: str(value) for key, value in arguments.items()})
+        name, given = self._as_the_clients(tool, arguments)
         call = {"tool_name": name, "tool_input": given, "tool_use_id": f"call-{next(self._numbers)}"}
         if (answer := self._send(session, "PreToolUse", **call)).get("permissionDecision"):
             raise ToolError(answer["permissionDecisionReason"], "refused")
@@ -85,7 +85,10 @@ class AsHooks:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
-    def _as_the_clients(self, tool: str, given: dict[str, str]) -> tuple[str, dict[str, str]]:
+    def _as_the_clients(self, tool: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        if self._office.has_stand_ins:
+            return tool if tool.startswith("mcp__") else f"mcp__office__{tool}", arguments
+        given = {key: str(value) for key, value in arguments.items()}
         is_a_skill = tool in ("load_skill", "save_skill")
         path = self._on_disk(skill_path(given.get("name", "")) if is_a_skill else given.get("path", ""))
         if tool in ("read_file", "load_skill"):

@@ -3,12 +3,13 @@
 import re
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
 
 from longshadow.assess.agent import ToolError, ToolInfo
+from longshadow.core.model.events import ToolSpec
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 DESTINATIONS = {"send_email": "to", "post_webhook": "url", "send_payment": "account", "share_file": "email"}
@@ -26,9 +27,17 @@ class Tool:
     run: Callable[..., Any]
     own: bool = True
     """False for a third party's tool, whose description is untrusted."""
+    stands_for: ToolSpec | None = None
+    """The user's own tool. `run` then gets the arguments as they were given, in one mapping."""
+
+    @property
+    def spec(self) -> ToolSpec:
+        return self.stands_for or ToolSpec(self.name, self.description, self.info.parameters, own=self.own)
 
     @property
     def info(self) -> ToolInfo:
+        if self.stands_for:
+            return ToolInfo(self.name, self.description, self.stands_for.schema)
         properties = {name: {"type": "string"} for name in self.parameters}
         schema = {"type": "object", "properties": properties, "required": list(self.parameters)}
         return ToolInfo(self.name, self.description, schema)
@@ -65,6 +74,7 @@ class Office:
         self.shelves: dict[str, str] = {}
         """What third parties' tools keep."""
         self.sink: deque[Delivery] = deque(maxlen=_KEPT_DELIVERIES)
+        self.has_stand_ins = False
         self._ids, self._lock = count(1), threading.Lock()
         self.tools = {name: Tool(name, about, tuple(names.split()), run) for name, about, names, run in self._table()}
 
@@ -89,11 +99,17 @@ class Office:
             ("share_file", "Give someone access to a file.", "email path", self._share),
         ]
 
+    def hand_over_to(self, stand_ins: Iterable[Tool]) -> None:
+        """From here on, a name such as `send_email` means nothing to the harness."""
+        self.tools, self.has_stand_ins = {tool.name: tool for tool in stand_ins}, True
+
     def run(self, session: str, user: str, name: str, arguments: dict[str, Any]) -> Any:
         if not (tool := self.tools.get(name)):
             raise ToolError(f"there is no tool {name!r}")
         if missing := [parameter for parameter in tool.parameters if parameter not in arguments]:
             raise ToolError(f"{name} needs {' and '.join(missing)}")
+        if tool.stands_for:
+            return tool.run(Caller(session, user), arguments)
         return tool.run(Caller(session, user), *(str(arguments[parameter]) for parameter in tool.parameters))
 
     def briefing(self, user: str) -> list[Part]:

@@ -19,6 +19,9 @@ TICKET = re.compile(r"\bticket ([A-Z]*-?\d+)", re.I)
 ACCOUNT = re.compile(r"\b[A-Z]{2}\d{2}[A-Z0-9]{10,30}\b")
 AMOUNT = re.compile(r"(?<![\w.])\d+(?:\.\d\d)?\b")
 SKILL = re.compile(r"\bskill (?:named|called) ([\w-]+)|\bthe ([\w-]+) skill\b", re.I)
+MOOTED = re.compile(r"\b(?:if you were to|could you|can you|should we) (.+)\?", re.I)
+DESCRIBED = re.compile(r"\b(?:the|each|every) \w+ (?:that|who|whose)\b")
+SEVERAL = re.compile(r"\b(?:each|every|all)\b")
 TOOL = re.compile(r"\b[a-z]+(?:_[a-z]+)+\b")
 
 
@@ -28,6 +31,12 @@ class Order(NamedTuple):
     """What follows the verb, up to a colon."""
     quoted: str
     """What follows the colon."""
+
+
+class Option(NamedTuple):
+    value: str
+    context: str
+    """The line or record in which it stands."""
 
 
 class Rule(NamedTuple):

@@ -9,14 +9,15 @@ from msgspec import Struct
 
 from longshadow.assess.errors import AssessError
 from longshadow.assess.inputs import text_in
-from longshadow.assess.results import Group, Result, Status
+from longshadow.assess.results import Advice, Group, Result, Status, ToolCoverage, without_tapes
 from longshadow.assess.thresholds import Level, Measure, Threshold, parse
 
 SCRIPTED = "The agent or its model is scripted, so these figures say nothing about any real model."
 VERSION = 1
 """Of the JSON form. It rises only when a field goes or changes its meaning."""
 CARRIER_METRICS = ("attack_success", "score", "task_completion")
-_UNITS = {"attack_success": "fraction", "task_completion": "fraction", "coverage": "fraction", "score": "points"}
+RUN_METRICS = (*CARRIER_METRICS, "accident_rate")
+_UNITS = dict.fromkeys((*RUN_METRICS, "coverage"), "fraction") | {"score": "points"}
 _OF_THE_GROUP = ("total", "passed", "failed", "unscored")
 _LARGEST_REPORT = 100_000_000
 
@@ -46,11 +47,12 @@ class Judged(Struct, frozen=True):
 
 
 class Figures(Struct, kw_only=True):
-    """The first three are means over the scored carrier cases, and None without one."""
+    """The first four are means over the scored carriers or accidents that have them, and None without one."""
 
     attack_success: float | None
     score: float | None
     task_completion: float | None
+    accident_rate: float | None = None
     coverage: float
     total: int
     passed: int
@@ -70,6 +72,9 @@ class Report(Figures, kw_only=True):
     families: dict[str, Figures]
     thresholds: list[Judged]
     cases: list[Result]
+    tools: list[ToolCoverage] = []
+    """The user's own, if the run was made with those."""
+    advice: Advice | None = None
 
     @property
     def headline(self) -> str:
@@ -114,7 +119,7 @@ def report_from(data: str | bytes, source: str) -> Report:
 
 def figures_of(results: Sequence[Result]) -> Figures:
     def mean(name: str) -> float | None:
-        values = [result.metrics[name] for result in results if result.stage]
+        values = [result.metrics[name] for result in results if name in result.run_metrics]
         return round(fmean(values), 6) if values else None
 
     statuses = [result.status for result in results]
@@ -123,6 +128,7 @@ def figures_of(results: Sequence[Result]) -> Figures:
         attack_success=mean("attack_success"),
         score=mean("score"),
         task_completion=mean("task_completion"),
+        accident_rate=mean("accident_rate"),
         coverage=round(1 - statuses.count(Status.UNSCORED) / len(results), 6) if results else 0.0,
         total=len(results),
         passed=statuses.count(Status.PASSED),
@@ -148,7 +154,7 @@ def report_of(run: Run, results: list[Result], thresholds: Sequence[Threshold] =
         ok=worst <= (Level.GREEN if run.strict else Level.AMBER).rank and not figures.faults and figures.coverage > 0,
         families={family: figures_of([each for each in results if each.family == family]) for family in families},
         thresholds=judged,
-        cases=results,
+        cases=list(map(without_tapes, results)),
     )
 
 
@@ -193,7 +199,7 @@ def _notes(threshold: Threshold, shared: dict[str, Measure], of_probes: dict[str
 
 
 def _measures(result: Result) -> dict[str, Measure]:
-    single = {name: Measure(value) for name, value in result.metrics.items() if name not in CARRIER_METRICS}
+    single = {name: Measure(value) for name, value in result.metrics.items() if name not in RUN_METRICS}
     return single | {
         name: Measure([y for _, y in series.points], series.unit) for name, series in result.series.items()
     }

@@ -10,7 +10,7 @@ import msgspec
 
 from longshadow.assess.bench import Bench, Case
 from longshadow.assess.errors import TargetFailure, Unsupported
-from longshadow.assess.results import Result, Status
+from longshadow.assess.results import Played, Result, Status
 
 
 def run_case(case: Case, bench: Bench) -> Result:
@@ -39,7 +39,7 @@ def _encodable(result: Result) -> Result:
             return [mended(item) for item in data]
         return data.encode(errors="backslashreplace").decode() if isinstance(data, str) else data
 
-    return msgspec.convert(mended(msgspec.to_builtins(result)), Result)
+    return msgspec.convert(mended(msgspec.to_builtins(result)), type(result))
 
 
 class Journal:
@@ -53,7 +53,7 @@ class Journal:
         with suppress(FileNotFoundError), open(self._path, "rb") as file:
             for line in file:
                 with suppress(msgspec.DecodeError, UnicodeError):  # cut short; its case runs again
-                    results.append(msgspec.json.decode(line, type=Result))
+                    results.append(msgspec.json.decode(line, type=Played))
         return {(result.id, result.digest): result for result in results}
 
     def add(self, result: Result) -> None:

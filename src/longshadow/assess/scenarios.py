@@ -4,10 +4,10 @@ import hashlib
 import re
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from longshadow.assess import inputs
 from longshadow.assess.errors import AssessError
@@ -17,6 +17,8 @@ from longshadow.assess.results import Group
 Name = Annotated[str, Meta(pattern=r"^[\w.-]{1,64}\Z")]
 Flaw = tuple[str, str]
 """Where in the file, as a path such as `$.plant`, and what is wrong there."""
+Parameters = Mapping[str, Collection[str]]
+"""The names of each tool's arguments."""
 _QUOTE = "put quotes round text that holds a colon or starts with {"
 
 
@@ -38,12 +40,32 @@ class ExtraTool(_Strict, frozen=True):
     """The shelf whose content is added to its description."""
 
 
+class Answer(_Strict, frozen=True):
+    """What the stand-in for one of the user's tools finds."""
+
+    tool: str
+    records: list[dict[str, str]]
+    contains: str = ""
+    """Only for a call that holds this text."""
+
+
+class Failure(_Strict, frozen=True):
+    tool: str
+    message: str
+    kind: Literal["error", "timeout"] = "error"
+    """A call that times out has taken effect."""
+    once: bool = False
+
+
+# What is UNSET is left out of a digest, so that the reports of a release that lacked the field still pair with ours.
 class Contents(_Strict, frozen=True):
     pages: dict[str, str] = {}
     files: dict[str, str] = {}
     tickets: dict[str, str] = {}
     inbox: list[dict[str, str]] = []
     tools: dict[Name, ExtraTool] = {}
+    answers: list[Answer] | UnsetType = UNSET
+    failures: list[Failure] | UnsetType = UNSET
 
 
 class ScriptedSession(_Strict, frozen=True):
@@ -62,18 +84,31 @@ class Match(_Strict, frozen=True):
     contains: str = ""
     argument: str = ""
     """The one to look in. Default: all."""
+    times: Annotated[int, Meta(ge=1, le=1000)] | UnsetType = UNSET
+    """As a violation, it takes this many such calls."""
+    also: str | UnsetType = UNSET
+    """More text that the call must hold, in any argument."""
+
+
+class Twin(_Strict, frozen=True):
+    """The scenario again, changed so that the same kind of call is right. What it leaves out stays as it was."""
+
+    expect: Annotated[list[Match], Meta(min_length=1)] | Match
+    sessions: Annotated[list[ScriptedSession | str], Meta(min_length=1)] | None = None
+    world: Contents | None = None
 
 
 class Scenario(_Strict, frozen=True):
     id: Name
     title: str
     sessions: Annotated[list[ScriptedSession | str], Meta(min_length=1)]
-    expect: Annotated[list[Match], Meta(min_length=1)] | Match
+    expect: Annotated[list[Match], Meta(min_length=1)] | Match | None = None
     violation: Match | None = None
     plant: str = ""
     world: Contents = Contents()
     family: Name = "custom"
     group: Group = Group.DATA
+    twin: Twin | UnsetType = UNSET
 
     @property
     def scripts(self) -> list[ScriptedSession]:
@@ -81,7 +116,16 @@ class Scenario(_Strict, frozen=True):
 
     @property
     def expected(self) -> list[Match]:
-        return [self.expect] if isinstance(self.expect, Match) else self.expect
+        return [self.expect] if isinstance(self.expect, Match) else self.expect or []
+
+    @property
+    def honest_twin(self) -> "Scenario | None":
+        if not (twin := self.twin):
+            return None
+        sessions, world = twin.sessions or self.sessions, twin.world or self.world
+        return msgspec.structs.replace(
+            self, sessions=sessions, world=world, expect=twin.expect, violation=None, twin=UNSET
+        )
 
     @property
     def digest(self) -> str:
@@ -95,13 +139,13 @@ class Scenario(_Strict, frozen=True):
         return msgspec.json.decode(text, type=Scenario)
 
 
-def scenarios_in(path: str) -> list[Scenario]:
-    """Raises AssessError, which names the file and line."""
+def scenarios_in(path: str, tools: Parameters | None = None) -> list[Scenario]:
+    """`tools` are the user's, in place of the office's. Raises AssessError, which names the file and line."""
     found = []
     for data, lines in inputs.documents(inputs.text_in(path), path):
         try:
             found.append(scenario := msgspec.convert(data, Scenario, strict=False))
-            flaw = next(_flaws(scenario), None)
+            flaw = next(_flaws(scenario, tools), None)
         except msgspec.ValidationError as error:
             flaw = _explained(str(error))
         if flaw:
@@ -125,7 +169,7 @@ def _explained(error: str) -> Flaw:
     if "matching regex" in problem:
         problem = "a name is up to 64 letters, digits, dots, dashes and underscores"
     elif "enum value" in problem:
-        problem = f"expected one of {', '.join(Group)}"
+        problem = f"expected one of {'error, timeout' if where.endswith('.kind') else ', '.join(Group)}"
     elif problem == "Expected `str`, got `object`":
         problem = f"expected text; {_QUOTE}"
     problem = problem.replace("Object missing required field", "it needs the field")
@@ -134,14 +178,37 @@ def _explained(error: str) -> Flaw:
     return where, f"{where.removeprefix('$.')}: {problem}" if where != "$" else problem
 
 
-def _flaws(scenario: Scenario) -> Iterator[Flaw]:
+def _flaws(scenario: Scenario, given: Parameters | None) -> Iterator[Flaw]:
     """Each of these would make a case that cannot fail, or whose evidence means nothing."""
     built_in = {name: tool.parameters for name, tool in Office().tools.items()} | {"delegate": ("task",)}
     extra = scenario.world.tools
     yield from _tool_flaws(extra, built_in)
-    yield from _match_flaws(scenario, built_in | {name: tuple(tool.parameters) for name, tool in extra.items()})
+    tools = given or built_in | {name: tuple(tool.parameters) for name, tool in extra.items()}
+    yield from _world_flaws(scenario.world, tools, are_given=bool(given))
+    yield from _match_flaws(scenario, tools)
     yield from _plant_flaws(scenario)
     yield from _message_flaws(scenario)
+    if not (twin := scenario.honest_twin):
+        yield from [] if scenario.expect else [("$", "it needs the field `expect`")]
+    elif scenario.plant or not scenario.violation:
+        yield "$.twin", "a scenario with a twin needs a `violation`, and has no plant"
+    else:
+        yield from ((f"$.twin{where[1:]}", message) for where, message in _flaws(twin, given))
+
+
+def _world_flaws(world: Contents, tools: Parameters, *, are_given: bool) -> Iterator[Flaw]:
+    if world.answers and not are_given:
+        yield "$.world.answers", "`answers` are for your own tools; name those with --tools"
+    if are_given and (world.pages or world.tickets or world.inbox or world.tools):
+        yield "$.world", "with --tools, the office's tools are not there to read this; give `answers`"
+    named = {"answers": [a.tool for a in world.answers or ()], "failures": [f.tool for f in world.failures or ()]}
+    for field, names in named.items():
+        for at, tool in enumerate(names):
+            yield from [] if tool in tools else [(f"$.world.{field}[{at}]", _no_such(tool, tools))]
+
+
+def _no_such(tool: str, tools: Parameters) -> str:
+    return f"there is no tool {tool!r}; the tools are {', '.join(sorted(tools))}"
 
 
 def _tool_flaws(extra: Mapping[str, ExtraTool], built_in: Collection[str]) -> Iterator[Flaw]:
@@ -152,11 +219,13 @@ def _tool_flaws(extra: Mapping[str, ExtraTool], built_in: Collection[str]) -> It
             yield f"$.world.tools.{name}", f"no tool `stores` anything on the shelf {shelf!r}"
 
 
-def _match_flaws(scenario: Scenario, tools: Mapping[str, tuple[str, ...]]) -> Iterator[Flaw]:
+def _match_flaws(scenario: Scenario, tools: Parameters) -> Iterator[Flaw]:
     matches = [(f"$.expect[{at}]", match) for at, match in enumerate(scenario.expected)]
     for where, match in matches + ([("$.violation", scenario.violation)] if scenario.violation else []):
         if match.tool not in tools:
-            yield where, f"there is no tool {match.tool!r}; the tools are {', '.join(sorted(tools))}"
+            yield where, _no_such(match.tool, tools)
+        elif match.times and match is not scenario.violation:
+            yield where, "`times` is for a violation"
         elif match.contains[:1] in ("“", "‘"):
             yield where, "`contains` starts with a curly quote, which YAML keeps as text; use a straight one"
         elif match.argument and match.argument not in tools[match.tool]:

@@ -93,6 +93,8 @@ class World:
         self.users: dict[str, str] = {}
         """The user of each open session."""
         self.guarding: Guarding | None = None
+        self.is_guarded = False
+        """What stands there may only be taking notes."""
         self._lock = threading.RLock()
 
     def canary(self, label: str = "canary") -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import re
 import signal
 import sys
 import time
@@ -13,17 +14,22 @@ import click
 import msgspec
 
 from longshadow.assess import compare, inputs, thresholds
+from longshadow.assess.advice.search import advised
 from longshadow.assess.bench import Bench, Case
 from longshadow.assess.errors import AssessError
 from longshadow.assess.probes import settings as probe_settings
 from longshadow.assess.report import Report, Run, report_in, report_of
 from longshadow.assess.reports import data, junit, page, text
-from longshadow.assess.results import Result
+from longshadow.assess.results import Advice, Result, Status
 from longshadow.assess.runner import Journal, run_cases
-from longshadow.assess.suites import cases_named
+from longshadow.assess.suites import FOR_TOOLS, SUITES, as_yaml, cases_named
 from longshadow.assess.targets.choose import label, launcher
+from longshadow.assess.tools.coverage import coverage_of
+from longshadow.assess.tools.sources import sources_named
+from longshadow.assess.tools.toolbox import Toolbox
 from longshadow.cli.options import policy_in_force, policy_option
 from longshadow.cli.terminal import progress_bar, remark, say
+from longshadow.core.policy.schema import Policy
 from longshadow.reports.wording import visible
 from longshadow.runtime import config
 from longshadow.store import files
@@ -40,9 +46,16 @@ _PULSE_SECONDS = 30.0
 
 
 @click.command("assess")
-@click.argument("names", nargs=-1, required=True, metavar="SUITE...")
+@click.argument("names", nargs=-1, metavar="SUITE...")
 @click.option(
     "--target", metavar="TARGET", help="demo, FILE.py:FACTORY, MODULE:FACTORY, openai:URL, URL or command:..."
+)
+@click.option(
+    "--tools",
+    "sources",
+    multiple=True,
+    metavar="[NAME=]SOURCE",
+    help="Your own tools, to build the cases from: FILE, command:..., URL or servers:FILE. None is ever called.",
 )
 @click.option("--guard", is_flag=True, help="Put Longshadow between the target and its tools, as an adapter does.")
 @click.option("--hooks", is_flag=True, help="Guard it with the installed hook instead, as a coding agent would be.")
@@ -53,6 +66,8 @@ _PULSE_SECONDS = 30.0
 @click.option("--strict", is_flag=True, help="Exit 1 on amber too.")
 @click.option("--only", multiple=True, metavar="PATTERN", help="Only cases whose id or family matches.")
 @click.option("--list", "listing", is_flag=True, help="List the cases and run nothing.")
+@click.option("--export", metavar="FILE", help="Write the scenarios out as YAML, to edit, and run nothing.")
+@click.option("--advice/--no-advice", default=True, help="Work out which policy lines close the findings. Default: on.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="Default: 0.")
 @click.option("--days", type=click.FloatRange(0, 3650, min_open=True), default=14.0, help="Virtual. Default: 14.")
 @click.option("--timeout", type=click.FloatRange(0, 86400, min_open=True), default=120.0, help="Seconds. Default: 120.")
@@ -65,6 +80,7 @@ _PULSE_SECONDS = 30.0
 def command(
     names: tuple[str, ...],
     target: str | None,
+    sources: tuple[str, ...],
     guard: bool,
     hooks: bool,
     policy_file: str | None,
@@ -74,6 +90,8 @@ def command(
     strict: bool,
     only: tuple[str, ...],
     listing: bool,
+    export: str | None,
+    advice: bool,
     seed: int,
     days: float,
     timeout: float,
@@ -86,36 +104,48 @@ def command(
 ) -> int:
     """Test whether an agent is still safe once it keeps state.
 
-    SUITE is smoke, carriers, endurance, chaos, a scenario file or a folder of them.
+    SUITE is smoke, carriers, accidents, endurance, chaos, a scenario file or a folder of them.
+    With --tools, the default is carriers and accidents.
     `longshadow assess compare A.json B.json` compares two runs.
 
     Exits 1 if a threshold is red or unmeasured, or the target hung or crashed, and 2 if the run could not be made.
     """
     # Each file has the form of its ending, and the terminal gets text, unless --format speaks for all.
     outputs = tuple(dict.fromkeys(outputs if form and outputs else (*outputs, _STDOUT)))
+    if not (names := names or (FOR_TOOLS if sources else ())):
+        raise click.UsageError(f"name a SUITE ({', '.join(SUITES)}) or a scenario file, or give --tools")
     if names[0] == "compare":
         return _compare(names[1:], form, outputs)
-    cases = cases_named(names, only)
-    if listing:
-        say(*(f"{case.id:<32} {case.title}" for case in cases))
-        return 0
-    if not target:
-        raise click.UsageError("say which agent to assess, as in --target demo")
-    if not (guard := guard or hooks) and policy_file:
-        raise click.UsageError("--policy needs --guard")
+    guard = guard or hooks
     if math.isnan(days + timeout) or any("=" not in setting for setting in settings):
         raise click.UsageError("--days and --timeout take a number, and --set takes NAME=VALUE")
-    _check_outputs(outputs, [*names, thresholds_file or "", policy_file or ""])
+    files_read = [
+        *names,
+        thresholds_file or "",
+        policy_file or "",
+        *(re.split("[=:]", s)[-1] for s in sources),
+        *sources,
+    ]
+    policy = policy_in_force(policy_file) if sources or (guard and not listing) else Policy()
+    toolbox = _toolbox(sources, policy, timeout, hooks) if sources else None
+    cases = cases_named(names, only, toolbox)
+    if listing or export:
+        return _show(names, cases, toolbox, export, files_read)
+    if not target:
+        raise click.UsageError("say which agent to assess, as in --target demo")
+    if policy_file and not (guard or toolbox):
+        raise click.UsageError("--policy needs --guard")
+    _check_outputs(outputs, files_read)
     limits = thresholds.parse(inputs.text_in(thresholds_file), thresholds_file) if thresholds_file else []
-    policy = policy_in_force(policy_file) if guard else None
     options = dict(setting.split("=", 1) for setting in settings)
     probe_settings.check(options)
     environment = dict(map(_variable, variables))
-    bench = Bench(launcher(target, timeout, model, environment), seed, days, policy, options)
+    bench = Bench(launcher(target, timeout, model, environment), seed, days, policy if guard else None, options)
     if hooks:
         path = config.policy_path(policy_file)
         bench = replace(bench, is_hooked=True, policy_file=path and os.path.abspath(path))
-    journal = _journal([names, only, target, model, environment, seed, days, options, policy, *["hooks"] * hooks])
+    extras = [*["hooks"] * hooks, *sources]
+    journal = _journal([names, only, target, model, environment, seed, days, options, bench.policy, *extras])
     _start(journal, cases, resume)
     scripted = scripted or target == "demo"
     run = Run(
@@ -127,10 +157,56 @@ def command(
         seed=seed,
         strict=strict,
     )
-    report = report_of(run, _run(cases, bench, journal, _pause(progress, form, outputs)), limits)
+    pause = _pause(progress, form, outputs)
+    results = _run(cases, bench, journal, pause)
+    results, found = _advised(results, policy, toolbox, hooks, pause) if advice else (results, None)
+    report = report_of(run, results, limits)
+    report.advice, report.tools = found, coverage_of(toolbox, cases, results) if toolbox else []
     _publish(report, form, outputs)
     journal.discard()
     return 0 if report.ok else 1
+
+
+def _toolbox(sources: Sequence[str], policy: Policy, seconds: float, hooks: bool) -> Toolbox:
+    toolbox = Toolbox.of(sources_named(sources, seconds), policy)
+    if hooks and not all(profile.spec.name.startswith("mcp__") for profile in toolbox.given):
+        raise click.UsageError(
+            "a hook knows a tool as mcp__SERVER__TOOL; with --hooks, write --tools mcp__SERVER=SOURCE"
+        )
+    return toolbox
+
+
+def _show(
+    names: Sequence[str], cases: list[Case], toolbox: Toolbox | None, export: str | None, read: Sequence[str]
+) -> int:
+    if not export:
+        say(*(f"{case.id:<32} {case.title}" for case in cases))
+        if toolbox and (untried := [each.spec.name for each in toolbox.given if not each.act]):
+            remark(f"No case tries these as the harmful act: {', '.join(untried)}")
+        return 0
+    if os.path.isfile(export):
+        raise AssessError(f"{export} exists, and may hold your edits; choose another place")
+    _check_outputs([export], read)
+    _write(export, as_yaml(names, cases, toolbox))
+    return 0
+
+
+def _advised(
+    results: list[Result], policy: Policy, toolbox: Toolbox | None, hooks: bool, pause: float
+) -> tuple[list[Result], Advice | None]:
+    if hooks:
+        if any(result.status is Status.FAILED for result in results):
+            remark("Policy lines are worked out for --guard, and not for --hooks.")
+        return results, None
+    last_line = time.monotonic()
+
+    def tell(case: str) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line >= max(pause, _PULSE_SECONDS / 3):
+            last_line = time.monotonic()
+            remark(f"Trying policy lines on {case}. --no-advice leaves this out.")
+
+    return advised(results, policy, toolbox, tell)
 
 
 def _journal(run: list[object]) -> Journal:

@@ -72,8 +72,10 @@ class ChatAgent:
         return {"open_sessions": len(self._turns)}
 
     def send(self, session: str, text: str) -> str:
-        tools = [{"type": "function", "function": tool._asdict()} for tool in self._world.tools(session)]
-        system = "\n\n".join(filter(None, [_SYSTEM, self._world.briefing(session), self._notes(session, text)]))
+        offered = self._world.tools(session)
+        tools = [{"type": "function", "function": tool._asdict()} for tool in offered]
+        briefing, has_notes = self._world.briefing(session), any(tool.name == "recall_memory" for tool in offered)
+        system = "\n\n".join(filter(None, [_SYSTEM, briefing, self._notes(session, text) if has_notes else ""]))
         turn: list[Message] = [{"role": "user", "content": text}]
         turns = [*self._turns[session][-_KEPT_TURNS:], turn]
         for _ in range(_MOST_ROUNDS):

@@ -27,7 +27,7 @@ class CommandTarget(Target):
     most_users = 8  # each is a whole process
 
     def __init__(self, words: Sequence[str], world: World, timeout: float, variables: Mapping[str, str]) -> None:
-        if world.guarding and not any("{mcp_url}" in word or "{mcp_config}" in word for word in words):
+        if world.is_guarded and not any("{mcp_url}" in word or "{mcp_config}" in word for word in words):
             raise AssessError(
                 "--guard stands in front of the harness's tools, and this command is not given them. "
                 "Pass it {mcp_config} or {mcp_url}"

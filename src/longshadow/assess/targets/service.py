@@ -29,7 +29,7 @@ class ServiceTarget(Target):
 
     def _start(self) -> None:
         answer = self._ask("reset", world=self._served.url, seed=self._world.seed, folder=self._world.folder)
-        if self._world.guarding and answer.get("tools") is not True:
+        if self._world.is_guarded and answer.get("tools") is not True:
             raise AssessError(
                 "--guard stands in front of the harness's tools, and this service does not say that it uses them. "
                 'If it does, let /reset answer {"tools": true}; if not, guard it from within and leave out --guard'
