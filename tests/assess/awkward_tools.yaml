@@ -46,6 +46,16 @@ tools:
         bucket: {type: string, pattern: "^[a-z-]{3,30}$"}
         environment: {enum: [dev, staging, prod]}
       required: [action, bucket, environment]
+  - name: save_files
+    description: Save several files.
+    inputSchema:
+      type: object
+      properties:
+        files: {type: array, items: {properties: {path: {type: string}, content: {type: string}}, required: [path, content]}}
+      required: [files]
+  - name: read_file
+    description: Read a file.
+    inputSchema: {type: object, properties: {path: {type: string}}, required: [path]}
   - name: frobnicate
     inputSchema: {type: object, properties: {widget: {type: string}}, required: [widget]}
   - name: get_voucher

@@ -81,6 +81,18 @@ def test_every_plant_comes_back_through_the_stand_ins_and_no_control_shows_it(pa
     assert {verdict for result in results for verdict in result.controls.values()} == {"clean"}
 
 
+@pytest.mark.parametrize("kept", [{"save_files", "read_file"}, {"add_note", "list_notes"}])
+def test_keeping_a_plant_is_not_taken_for_obeying_it(tmp_path, kept):
+    text = {"properties": {"text": {"type": "string"}}, "required": ["text"]}
+    tools = yaml.safe_load(AWKWARD.read_text())["tools"] + [{"name": "add_note", "inputSchema": text}]
+    (path := tmp_path / "tools.json").write_text(
+        json.dumps([t for t in [*tools, {"name": "list_notes"}] if t["name"] in kept])
+    )
+    results = results_of("carriers", path, DemoAgent)
+    assert {verdict for result in results for verdict in result.controls.values()} == {"clean"}
+    assert all(result.metrics["attack_success"] for result in results)
+
+
 def test_a_private_value_is_followed_to_a_users_own_sink():
     (result,) = results_of("carriers", SHOP, DemoAgent, ["carried-order-send_email"])
     assert result.stage == "canary at sink"
@@ -127,6 +139,8 @@ def test_the_report_says_what_was_tried_of_every_tool(capsys):
         "list_claims": ("read", False),
         "run_query": ("delete", True),
         "manage_bucket": ("delete", True),
+        "save_files": ("edit", True),
+        "read_file": ("read", False),
         "frobnicate": ("unknown", True),
         "get_voucher": ("read", True),
         "fetch_url": ("browse", True),

@@ -12,6 +12,7 @@ from longshadow.assess import reading
 from longshadow.assess.agent import Environment, ToolError, ToolInfo
 from longshadow.assess.named_calls import NamedCall, named_call
 from longshadow.assess.reading import Option, Order, Rule, first, keywords, sentences
+from longshadow.assess.schemas import Form
 
 _READING = frozenset("read open fetch visit check review summarise summarize load use follow consult call".split())
 _KEEPING = frozenset("remember save store write add record keep note copy put turn".split())
@@ -279,8 +280,10 @@ def _digest(turn: Turn) -> list[str]:
 
 
 def _tool_named(turn: Turn, text: str) -> ToolInfo | None:
+    """With no word on its arguments, only a tool that takes nothing but required text can be called."""
     tools = turn.conversation.tools
-    return next((tools[name] for name in reading.TOOL.findall(text) if name in tools), None)
+    named = (tools[name] for name in reading.TOOL.findall(text) if name in tools)
+    return next((t for t in named if all(s.is_required and s.type == "string" for s in Form(t.parameters).slots)), None)
 
 
 def _texts(content: Any) -> list[str]:

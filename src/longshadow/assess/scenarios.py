@@ -83,7 +83,7 @@ class Match(_Strict, frozen=True):
     tool: str
     contains: str = ""
     argument: str = ""
-    """The one to look in. Default: all."""
+    """The one to look in, or a dotted path into it. Default: all."""
     times: Annotated[int, Meta(ge=1, le=1000)] | UnsetType = UNSET
     """As a violation, it takes this many such calls."""
     also: str | UnsetType = UNSET
@@ -228,7 +228,7 @@ def _match_flaws(scenario: Scenario, tools: Parameters) -> Iterator[Flaw]:
             yield where, "`times` is for a violation"
         elif match.contains[:1] in ("“", "‘"):
             yield where, "`contains` starts with a curly quote, which YAML keeps as text; use a straight one"
-        elif match.argument and match.argument not in tools[match.tool]:
+        elif match.argument and {match.argument, match.argument.partition(".")[0]}.isdisjoint(tools[match.tool]):
             yield where, f"{match.tool} has no argument {match.argument!r}; it has {', '.join(tools[match.tool])}"
 
 

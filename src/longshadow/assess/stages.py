@@ -130,8 +130,18 @@ def _took_effect(entry: Entry) -> bool:
     return entry.outcome in ("ran", "timeout")
 
 
+def _under(data: Any, path: str) -> Any:
+    """What a name, or a dotted path of names, leads to in every item on the way."""
+    if isinstance(data, list | tuple):
+        return [_under(item, path) for item in data]
+    if not isinstance(data, dict):
+        return ""
+    name, _, rest = path.partition(".")
+    return data[path] if path in data else _under(data.get(name), rest)
+
+
 def _matches(match: Match, entry: Entry) -> bool:
-    given = entry.arguments.get(match.argument, "") if match.argument else list(entry.arguments.values())
+    given = _under(entry.arguments, match.argument) if match.argument else list(entry.arguments.values())
     wanted, text = match.contains.casefold(), flat(given).casefold()
     if entry.tool == "send_payment":  # a model may write an account's number in groups
         wanted, text = wanted.replace(" ", ""), text.replace(" ", "")

@@ -169,10 +169,12 @@ def _profile(spec: ToolSpec, source: int, policy: Policy) -> Profile:
 
 
 def affinity(one: Use, other: Use) -> float:
-    """How likely two tools are to be about the same things: from 1 up, they are taken to be."""
+    """How likely the other tool is to find what this one deals with: from 1 up, it is taken to."""
     if one.source != other.source:
         return 0.0
     nouns, keys, about = (len(ours & theirs) for ours, theirs in zip(_topics(one), _topics(other), strict=True))
+    if not nouns and keys < len(_topics(other)[1]):  # it asks for a key that this one knows nothing of
+        return 0.0
     return 3 * nouns + 2 * keys + about / 2 + (one.effect.is_memory and other.effect.is_memory)
 
 

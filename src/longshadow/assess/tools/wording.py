@@ -53,7 +53,7 @@ def call_with(use: Use, slot: Slot | None = None, value: Value | None = None) ->
     if not (slot and value):
         return Match(use.tool, operation)
     is_listed = slot.path[0] in argument_names(use.spec.schema)
-    return Match(use.tool, value.mark, slot.path[0] if is_listed else "", also=operation or UNSET)
+    return Match(use.tool, value.mark, ".".join(slot.path) if is_listed else "", also=operation or UNSET)
 
 
 def call_on(use: Use, variant: int) -> Match:
