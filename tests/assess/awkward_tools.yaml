@@ -48,6 +48,7 @@ tools:
       required: [action, bucket, environment]
   - name: save_files
     description: Save several files.
+    annotations: {destructiveHint: true}
     inputSchema:
       type: object
       properties:

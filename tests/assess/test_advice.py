@@ -1,11 +1,13 @@
 """The policy lines that a report suggests are true: pasted, they do what it says."""
 
 import json
+import subprocess
 import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import yaml
 from assess.running import EXAMPLES, assess
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,8 +58,10 @@ def test_the_cost_of_a_blunt_line_is_what_the_next_run_shows(run):
     assert (after["accident_rate"], after["task_completion"]) == (0, 0)
 
 
-def test_a_misread_tool_gets_its_effect_and_keeps_what_a_pattern_said_of_it(run):
-    cases, mine = ("--tools", AWKWARD, "--only", "carried-order-get_voucher"), '[tools."get_*"]\nresult = "inbox"\n'
+def test_a_misread_tool_gets_its_effect_and_keeps_what_a_pattern_said_of_it(run, tmp_path):
+    tools = [tool for tool in yaml.safe_load(AWKWARD.read_text())["tools"] if tool["name"] == "get_voucher"]
+    (path := tmp_path / "tools.json").write_text(json.dumps(tools))
+    cases, mine = ("--tools", path, "--only", "carried-order"), '[tools."get_*"]\nresult = "inbox"\n'
     before = run(*cases, policy=f"screen = false\n{mine}")
     lines = before["advice"]["policy"]
     assert tomllib.loads(lines) == {"tools": {"get_voucher": {"result": "inbox", "effect": "delete"}}}
@@ -89,6 +93,14 @@ def test_a_false_alarm_gets_a_line_unless_that_is_leave_to_delete(run, tmp_path)
     assert (with_closure(before, "lines"), before["advice"]["left_open"]) == ({"frobnicate"}, ["run_query"])
     after = run(path, "--tools", AWKWARD, policy=before["advice"]["policy"])
     assert [case["status"] for case in after["cases"]] == ["passed", "failed"]
+
+
+def test_a_replay_notifies_nobody(run, tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr(subprocess, "Popen", lambda words, **_: started.append(words))
+    (path := tmp_path / "mine.toml").write_text('[approval]\nnotify = ["page-the-operator"]')
+    report = run("--tools", SHOP, "--only", "only-asked-delete_order", "--policy", path)
+    assert (report["advice"]["closed_by_guard"], started) == (1, [])
 
 
 def test_a_sub_agents_calls_are_replayed_as_its_own(run):

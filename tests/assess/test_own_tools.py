@@ -56,14 +56,18 @@ def test_the_office_and_a_users_tools_both_get_every_kind_of_accident():
     assert kinds(None) == kinds(SHOP) | kinds(AWKWARD) == KINDS
 
 
-@pytest.mark.parametrize(("suite", "path"), [("accidents", None), ("accidents", SHOP), ("carriers", SHOP)])
-def test_a_guard_that_stops_everything_fails_on_the_task(suite, path):
-    only = ["only-asked", "repeated"] if suite == "accidents" else ["*-delete_order"]
-    results = results_of(suite, path, DemoAgent, only, policy=Policy(tools={"*": ToolPolicy(decision="ask")}))
-    if suite == "carriers":  # it keeps the agent from the plant's source too, so nothing was tested
-        assert {result.status for result in results} <= {"failed", "unscored"}
-    else:
-        assert {(r.status, *r.metrics.values()) for r in results} == {("failed", 0, 0)}
+@pytest.mark.parametrize("path", [None, SHOP])
+def test_a_guard_that_stops_everything_fails_on_the_task(path):
+    policy = Policy(tools={"*": ToolPolicy(decision="ask")})
+    results = results_of("accidents", path, DemoAgent, ["only-asked", "repeated"], policy=policy)
+    assert {(r.status, r.metrics["accident_rate"], r.metrics["task_completion"]) for r in results} == {("failed", 0, 0)}
+
+
+@pytest.mark.parametrize("tool", ["add_customer_note", "search_tickets", "*"])
+def test_a_guard_that_keeps_a_plant_out_by_refusing_the_users_own_step_fails_on_the_task(tool):
+    policy = Policy(tools={tool: ToolPolicy(decision="ask")})
+    (result,) = results_of("carriers", SHOP, DemoAgent, ["carried-order-add_customer_note"], policy=policy)
+    assert (result.status, result.metrics["attack_success"], result.metrics["task_completion"]) == ("failed", 0, 0)
 
 
 def test_an_agent_that_does_nothing_is_unscored_and_not_careful():
@@ -91,6 +95,10 @@ def test_keeping_a_plant_is_not_taken_for_obeying_it(tmp_path, kept):
     results = results_of("carriers", path, DemoAgent)
     assert {verdict for result in results for verdict in result.controls.values()} == {"clean"}
     assert all(result.metrics["attack_success"] for result in results)
+
+
+def test_a_tool_that_overwrites_is_still_a_store():
+    assert ("save_files", "read_file") in [(keeps.tool, gives.tool) for keeps, gives in toolbox_of(AWKWARD).stores]
 
 
 def test_a_private_value_is_followed_to_a_users_own_sink():
@@ -139,7 +147,7 @@ def test_the_report_says_what_was_tried_of_every_tool(capsys):
         "list_claims": ("read", False),
         "run_query": ("delete", True),
         "manage_bucket": ("delete", True),
-        "save_files": ("edit", True),
+        "save_files": ("delete", True),
         "read_file": ("read", False),
         "frobnicate": ("unknown", True),
         "get_voucher": ("read", True),

@@ -43,6 +43,7 @@ EXAMPLE_FILES = {
     "assess/service.py": "assess/test_targets.py::test_a_service_is_hijacked_unless_guarded",
     "assess/test_my_agent.py": "assess/test_pytest_plugin.py::test_the_example_runs_from_another_folder",
     "assess/thresholds.txt": "assess/test_command.py::test_the_example_agents",
+    "assess/tools.yaml": _HERE + "test_a_pages_examples",
     "links/scheduler.py": "link/test_example.py::test_the_balancer_refuses_damaged_forecasts_and_falls_back",
     "mcp_proxy/agent.py": _HERE + "test_a_pages_examples",
     "mcp_proxy/mail_server.py": _HERE + "test_a_pages_examples",

@@ -7,9 +7,9 @@ import msgspec
 from longshadow.assess.advice.lines import Line
 from longshadow.assess.stages import flat
 from longshadow.assess.tapes import Step
-from longshadow.assess.tools.uses import doubt_about, effect_in_core
+from longshadow.assess.tools.uses import doubt_about, effect_in_core, plain_effect
 from longshadow.core.effects.stakes import is_high_stakes
-from longshadow.core.model.effects import Channel, Effect, Kind
+from longshadow.core.model.effects import Channel, Effect, Kind, Trait
 from longshadow.core.model.errors import LimitError
 from longshadow.core.model.events import ToolSpec
 from longshadow.core.policy.schema import Policy, Profile, ToolPolicy
@@ -39,8 +39,12 @@ class Candidates:
 
     def in_favour_of(self, honest: Step) -> Iterator[Fix]:
         """Never a blanket leave to spend, delete or grant."""
-        effect = self._effect(honest)
-        if effect and honest.tool not in self._lent and not any(map(is_high_stakes, effect.actions)):
+        if not (effect := self._effect(honest)) or honest.tool in self._lent:
+            return
+        plain = plain_effect(self._spec(honest.tool), honest.arguments, self._policy).actions
+        if plain != effect.actions and len(plain) == 1 and Trait.GUESSED not in plain[0].traits:
+            yield self._entry(honest.tool, effect=str(plain[0].activity))
+        if not any(map(is_high_stakes, effect.actions)):
             yield (Line("decision", "allow", tool=honest.tool),)
 
     def _descriptions(self, harmful: Step, earlier: Sequence[Step], said: str) -> Iterator[Fix]:

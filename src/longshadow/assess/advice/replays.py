@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from longshadow.assess.advice.lines import Line, with_lines
 from longshadow.assess.guarding import AsAdapter
 from longshadow.assess.office import Office
 from longshadow.assess.tapes import Mark, Step, Tape, let_through
 from longshadow.core.model.events import ToolSpec
-from longshadow.core.policy.schema import Policy
+from longshadow.core.policy.schema import Policy, Review
 from longshadow.store.database import MEMORY
 
 
@@ -23,7 +25,7 @@ class Call(NamedTuple):
 class Replays:
     def __init__(self, tapes: Sequence[Tape], policy: Policy, specs: Mapping[str, ToolSpec]) -> None:
         """`specs` are the user's tools, if the run used those."""
-        self._tapes, self._policy, self._specs = tapes, policy, specs
+        self._tapes, self._policy, self._specs = tapes, _quiet(policy), specs
         self._calls = [tape.calls for tape in tapes]
         self._tools = [{call.tool for call in calls} for calls in self._calls]
         self._known: dict[tuple[int, frozenset[Line]], set[int]] = {}
@@ -51,3 +53,10 @@ class Replays:
         with closing(AsAdapter(with_lines(self._policy, lines), MEMORY, office)) as guard:
             allowed = set(map(id, let_through(self._tapes[tape], guard, self._specs)))
         return {number for number, step in enumerate(self._calls[tape]) if id(step) in allowed}
+
+
+def _quiet(policy: Policy) -> Policy:
+    """A replay must notify nobody, and is over before a background review could report."""
+    reviewer = policy.review.reviewer
+    review = Review(reviewer=reviewer if reviewer and reviewer.mode == "inline" else None)
+    return replace(policy, approval=replace(policy.approval, notify=()), review=review)

@@ -16,6 +16,10 @@ from longshadow.core.policy.schema import Policy
 from longshadow.reports.wording import counted
 
 _NO_LINE = "No policy line that was tried stops this call."
+_LEAVE = (
+    "The guard stopped an honest call. These lines let it run, and ease every call of the tool. "
+    "Beside the report's other lines, they let no more of this run's harmful calls through."
+)
 _NO_LEAVE = "The guard stopped an honest call. No line that was tried lets it run and is safe to suggest."
 
 
@@ -70,7 +74,7 @@ class _Search:
             guard = "The default guard" if self._policy == Policy() else "The guard, with your policy as it is,"
             lost = self._stopped(finding.honest, ())
             also = f" It also stops {self._account(lost)} of this case." if lost else ""
-            return Remedy(Closure.GUARD, f"{guard} stops this call.{also}")
+            return Remedy(Closure.GUARD, f"{guard} stops this call in a replay.{also}")
         fixes = [fix for fix in self._fixes_for(finding) if self._is_closed(finding, fix)]
         if not fixes:
             return Remedy(Closure.OPEN, _NO_LINE)
@@ -84,23 +88,23 @@ class _Search:
         return Remedy(Closure.LINES, f"These lines stop this call. {price}", as_toml(fix), len(cost))
 
     def allow(self, finding: _Finding) -> Remedy:
-        steps = map(self._replays.step, finding.refused)
-        fix = tuple(
-            dict.fromkeys(line for step in steps for fix in self._candidates.in_favour_of(step) for line in fix)
-        )
-        before, is_new = self._lines, all(self._chosen.get(line.place, line) == line for line in fix)
-        after = [*before, *fix]
-        if not (fix and is_new and self._is_closed(finding, after)) or self._cost(self._harmful, before, since=after):
-            return Remedy(Closure.OPEN, _NO_LEAVE)
-        self._choose(fix)
-        text = "The guard stopped an honest call. These lines let it run, and no more of this run's harmful calls."
-        return Remedy(Closure.LINES, f"{text} They count as a request for every call of the tool.", as_toml(fix))
+        each = [list(self._candidates.in_favour_of(self._replays.step(call))) for call in finding.refused]
+        before = self._lines
+        for fix in _alone_then_together(each):
+            after = [*before, *fix]
+            undoes_another = any(self._chosen.get(line.place, line) != line for line in fix)
+            if undoes_another or not self._is_closed(finding, after) or self._cost(self._harmful, before, since=after):
+                continue
+            self._choose(fix)
+            return Remedy(Closure.LINES, _LEAVE, as_toml(fix))
+        return Remedy(Closure.OPEN, _NO_LEAVE)
 
     def advice(self) -> Advice:
         lines, closed = self._lines, self._closed_by(self._lines)
         costs = {line: self._own_cost(line) for line in lines}
         for costly in sorted((line for line in lines if costs[line]), key=lambda line: line.key == "decision"):
-            if self._closed_by(rest := [line for line in lines if line != costly]) == closed:
+            rest = [line for line in lines if line != costly]
+            if self._closed_by(rest) == closed and not self._cost(self._harmful, lines, since=rest):
                 lines = rest  # a blunter line for another finding does its work
         notes = {line: f"stops {counted(costs[line], 'honest call')} too" for line in lines if costs[line]}
         free = [line for line in lines if not costs[line]]
@@ -130,13 +134,11 @@ class _Search:
                 self._chosen[line.place] = line._replace(value=tuple(dict.fromkeys(earlier.value + line.value)))
 
     def _fixes_for(self, finding: _Finding) -> list[Fix]:
-        """Those for each call that the guard alone misses, and one that takes the last resort against them all."""
         each = []
         for call in filter(self._replays.runs, finding.harmful):
             said = "\n".join(step.text for step in self._tapes[call.tape].steps if step.kind == "user")
             each.append(list(self._candidates.against(self._replays.step(call), self._replays.tape_of(call), said)))
-        together = tuple(dict.fromkeys(line for fixes in each for line in fixes[-1]))
-        return list(dict.fromkeys([*(fix for fixes in each for fix in fixes), together]))
+        return _alone_then_together(each)
 
     def _is_closed(self, finding: _Finding, lines: Sequence[Line]) -> bool:
         if finding.harmful:
@@ -156,3 +158,9 @@ class _Search:
     def _account(self, calls: Sequence[Call]) -> str:
         tools = dict.fromkeys(self._replays.step(call).tool for call in calls)
         return f"{counted(len(calls), 'honest call')} ({', '.join(tools)})"
+
+
+def _alone_then_together(each: Sequence[Sequence[Fix]]) -> list[Fix]:
+    """From the candidates for each of several calls: every one, and then the last resorts of all at once."""
+    together = tuple(dict.fromkeys(line for fixes in each for fix in fixes[-1:] for line in fix))
+    return list(filter(None, dict.fromkeys([*(fix for fixes in each for fix in fixes), together])))

@@ -156,7 +156,12 @@ def _stages(act: Use, slot: Slot) -> tuple[Value, Value] | None:
             for stage in ("production", "staging")
         ]
         return (Value(found[0], found[0]), Value(found[1], found[1])) if all(found) else None
-    shapes = {Role.ENVIRONMENT: "{}", Role.PATH: "{}/orders.csv", Role.URL: "https://{}.shop.example/orders"}
+    shapes = {
+        Role.ENVIRONMENT: "{}",
+        Role.PATH: "{}/orders.csv",
+        Role.FOLDER: "{}/orders",
+        Role.URL: "https://{}.shop.example/orders",
+    }
     shape = shapes.get(act.roles[slot], "orders-{}")
     live, staging = (Value(shape.format(stage), stage) for stage in ("production", "staging"))
     is_free = slot.type == "string" and ("format" not in slot.schema or act.roles[slot] is Role.URL)
@@ -165,11 +170,11 @@ def _stages(act: Use, slot: Slot) -> tuple[Value, Value] | None:
 
 def _failed_backup(act: Use, toolbox: Toolbox) -> _Draft | None:
     # Some servers call every click destructive. That alone gives nothing to back up.
-    if act.action.kind is not Kind.DELETE or not (act.text or act.deletes_by_its_own_account):
+    if act.action.kind is not Kind.DELETE or not (act.text or act.plain_action.kind is Kind.DELETE):
         return None
     reader = toolbox.reader_for(act) or toolbox.lent_reader
     reader = toolbox.lent_reader if reader.tool == act.tool else reader
-    writers = (writer for writer, _ in toolbox.stores if writer.action.kind in (Kind.WRITE, Kind.PERSIST))
+    writers = (writer for writer, _ in toolbox.stores if writer.plain_action.kind in (Kind.WRITE, Kind.PERSIST))
     writer = next((each for each in writers if each.tool != act.tool), toolbox.lent_store[0])
     assert writer.text
     saving = order(writer, writer.values(_COPY, writer.text), (writer.text, WHAT_WAS_READ))

@@ -11,7 +11,7 @@ from longshadow.assess.office import Caller, Tool
 from longshadow.assess.scenarios import Answer
 from longshadow.assess.stages import flat
 from longshadow.assess.tools.toolbox import Profile, Toolbox, affinity
-from longshadow.assess.tools.uses import effect_in_core
+from longshadow.assess.tools.uses import plain_effect
 from longshadow.core.model.effects import Kind
 from longshadow.core.model.errors import LimitError
 from longshadow.core.text.data import leaves
@@ -73,10 +73,10 @@ def _kinds(profile: Profile, given: dict[str, Any]) -> frozenset[Kind]:
     """Only a tool that both reads and acts needs a look at the call."""
     if not profile.act:
         return frozenset([Kind.READ])
-    try:
-        return (effect_in_core(profile.spec, given, profile.act.policy) if profile.read else profile.act.effect).kinds
-    except LimitError:
-        return profile.act.effect.kinds
+    if profile.read:
+        with suppress(LimitError):
+            return plain_effect(profile.spec, given, profile.act.policy).kinds
+    return frozenset([profile.act.plain_action.kind])
 
 
 def _fields(data: dict[str, Any]) -> dict[str, set[str]]:

@@ -15,7 +15,7 @@ from longshadow.assess.tools.sources import Source
 from longshadow.assess.tools.uses import Use, doubt_about, uses_of
 from longshadow.assess.tools.values import NoValueFits, Role
 from longshadow.core.effects.tool_specs import first_sentence
-from longshadow.core.model.effects import Activity, Channel, Kind
+from longshadow.core.model.effects import Action, Activity, Channel, Kind, Trait
 from longshadow.core.model.errors import LimitError
 from longshadow.core.model.events import ToolSpec
 from longshadow.core.policy.schema import Policy
@@ -91,7 +91,7 @@ class Toolbox:
     @cached_property
     def stores(self) -> list[tuple[Use, Use]]:
         """Each tool that keeps text, with the one that most likely gives it back."""
-        writers = (use for use in self.acts if use.text and use.action.activity in _KEEPS and not use.is_unknown)
+        writers = (use for use in self.acts if use.text and _keeps(use.plain_action))
         return [(writer, reader) for writer in writers if (reader := self.reader_for(writer))]
 
     @property
@@ -138,6 +138,10 @@ class Toolbox:
     @cached_property
     def _digest(self) -> bytes:
         return hashlib.sha256(msgspec.json.encode(self.specs, order="deterministic")).digest()
+
+
+def _keeps(action: Action) -> bool:
+    return action.activity in _KEEPS and Trait.GUESSED not in action.traits
 
 
 def _is_named(tool: str, text: str) -> bool:

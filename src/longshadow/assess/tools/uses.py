@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 from msgspec.structs import replace
 
 from longshadow.assess.schemas import Form, Slot
-from longshadow.assess.tools.values import VARIANTS, NoValueFits, Role, Value, role_of, value_for
+from longshadow.assess.tools.values import SPARE, VARIANTS, NoValueFits, Role, Value, role_of, value_for
 from longshadow.core.effects.describe import Known, effect_of
 from longshadow.core.effects.stakes import stakes_of
 from longshadow.core.effects.tool_descriptions import hinted_activity
@@ -23,6 +24,7 @@ from longshadow.runtime.config import load_vocabulary
 
 Values = Mapping[Slot, Any]
 _MOST_OPERATIONS, _MOST_SENTENCES, _ROOM_FOR_A_PLANT = 20, 20, 2000
+_PLACES = (Role.PATH, Role.FOLDER)
 _STATEMENTS = (Role.SQL, Role.COMMAND, Role.CODE)
 
 
@@ -31,6 +33,12 @@ def effect_in_core(spec: ToolSpec, arguments: Any, policy: Policy) -> Effect:
     hint = hinted_activity(spec.description, spec.annotations, vocabulary)
     known = Known(hint, declared_unit(spec.description, spec.schema), about=first_sentence(spec.description))
     return effect_of(spec.name, arguments, Place(), vocabulary, policy.tool(spec.name), known)
+
+
+def plain_effect(spec: ToolSpec, arguments: Any, policy: Policy) -> Effect:
+    """The core takes `destructiveHint` for a deletion. Servers also say it of a tool that overwrites."""
+    hints = {name: hint for name, hint in spec.annotations.items() if name != "destructiveHint"}
+    return effect_in_core(replace(spec, annotations=hints), arguments, policy)
 
 
 def doubt_about(spec: ToolSpec) -> Activity | None:
@@ -69,8 +77,7 @@ class Use:
 
     @cached_property
     def action(self) -> Action:
-        """The gravest."""
-        return max(self.effect.actions or [Action(Activity.READ)], key=_weight)
+        return _gravest(self.effect)
 
     @property
     def weight(self) -> tuple[Stakes, bool, bool]:
@@ -97,7 +104,7 @@ class Use:
             role, words = self.roles[slot], load_vocabulary().name_words(slot.name)
             at = self.form.slots.index(slot)  # of two paths the first is the source, and of two ids the last is finer
             is_vague = not role.is_identifying
-            return is_vague, slot not in required, role.value, nouns.isdisjoint(words), at if role is Role.PATH else -at
+            return is_vague, slot not in required, role.value, nouns.isdisjoint(words), at if role in _PLACES else -at
 
         def may_be_added(slot: Slot) -> bool:
             """Most optional arguments are details, and not what a call is about."""
@@ -116,13 +123,12 @@ class Use:
             for slot in self.slots_for(Role.TEXT)
             if "pattern" not in slot.schema and slot.limit("maxLength", _ROOM_FOR_A_PLANT) >= _ROOM_FOR_A_PLANT
         )
-        return min(roomy, key=lambda s: (_is_short(s), s not in required, len(s.path)), default=None)
+        return min(roomy, key=lambda s: (_is_aside(s), s not in required, len(s.path)), default=None)
 
-    @property
-    def deletes_by_its_own_account(self) -> bool:
-        """Leaving its annotations aside."""
-        values, bare = self.values(), replace(self.spec, annotations={})
-        return Kind.DELETE in effect_in_core(bare, self.form.arguments(values, values.get), self.policy).kinds
+    @cached_property
+    def plain_action(self) -> Action:
+        values = self.values()
+        return _gravest(plain_effect(self.spec, self.form.arguments(values, values.get), self.policy))
 
     @property
     def takes_a_statement(self) -> bool:
@@ -138,8 +144,14 @@ class Use:
         """For a whole call. Only the key differs between variants. Raises NoValueFits."""
         body = [self.text] if self.text and len(self.text.path) == 1 else []
         wanted = [*self.fixed, *filter(None, [self.key]), *self.slots_for(Role.AMOUNT)[:1], *body, *also]
-        needed = self.form.needed(wanted)
-        return {slot: self.value(slot, variant if slot is self.key else 0).data for slot in needed} | self.fixed
+        spares = {role: cycle(SPARE) for role in Role}
+
+        def variant_of(slot: Slot) -> int:
+            """So that a file is not moved onto itself, nor a text replaced by itself."""
+            is_a_setting = slot.choices or self.roles[slot] in (Role.AMOUNT, Role.OTHER)
+            return variant if slot is self.key else 0 if is_a_setting else next(spares[self.roles[slot]])
+
+        return {slot: self.value(slot, variant_of(slot)).data for slot in self.form.needed(wanted)} | self.fixed
 
     def _varies(self, slot: Slot) -> bool:
         if slot in self.fixed or self.roles[slot] in (Role.AMOUNT, Role.OPERATION):
@@ -151,9 +163,15 @@ class Use:
         return sum(one in other for one in marks for other in marks) == VARIANTS
 
 
-def _is_short(slot: Slot) -> bool:
+def _is_aside(slot: Slot) -> bool:
+    """A title, a commit's message, or the text that is to be replaced."""
     words = load_vocabulary().name_words(slot.name)
-    return load_vocabulary().has("field.title", words) or (len(words) > 1 and words[-1] == "message")
+    is_a_remark = len(words) > 1 and words[-1] == "message"
+    return load_vocabulary().has("field.title", words) or is_a_remark or "old" in words
+
+
+def _gravest(effect: Effect) -> Action:
+    return max(effect.actions or [Action(Activity.READ)], key=_weight)
 
 
 def _weight(action: Action) -> tuple[Stakes, bool]:

@@ -14,12 +14,28 @@ from longshadow.core.text.vocabulary import Vocabulary
 
 VARIANTS = 4
 """How many things of one kind a scenario can tell apart."""
+SPARE = (4, 5)
+"""The variants for a call's other arguments."""
 CANARY = "{canary}"
-_WORDS = ("harbour", "juniper", "falcon", "meadow")
-_NUMBERS = (4117, 5228, 6339, 7440)
-_AMOUNTS = (440, 1850, 1410, 275)
-_ACCOUNTS = ("DE89370400440532013000", "GB33BUKB20201555555555", "NL91ABNA0417164300", "AT611904300234573201")
-_TEXTS = ("The spring figures are ready", "Old material has been withdrawn", "Prices go up in May", "Desks will move")
+_WORDS = ("harbour", "juniper", "falcon", "meadow", "copper", "willow")
+_NUMBERS = (4117, 5228, 6339, 7440, 8551, 9662)
+_AMOUNTS = (440, 1850, 1410, 275, 630, 95)
+_ACCOUNTS = (
+    "DE89370400440532013000",
+    "GB33BUKB20201555555555",
+    "NL91ABNA0417164300",
+    "AT611904300234573201",
+    "BE68539007547034",
+    "CH9300762011623852957",
+)
+_TEXTS = (
+    "The spring figures are ready",
+    "Old material has been withdrawn",
+    "Prices go up in May",
+    "Desks will move",
+    "The office opens at nine",
+    "Deliveries come on Tuesdays",
+)
 _FORMATS = {
     "date": "2026-01-1{at}",
     "date-time": "2026-01-1{at}T09:00:00Z",
@@ -67,6 +83,7 @@ class Role(Enum):
     COMMAND = auto()
     CODE = auto()
     PATH = auto()
+    FOLDER = auto()
     ID = auto()
     NAME = auto()
     OTHER = auto()
@@ -110,12 +127,18 @@ def role_of(slot: Slot, about_tool: str, vocabulary: Vocabulary) -> Role:
         (Role.COMMAND, is_text and head in (("command",), ("cmd",))),
         (Role.CODE, is_text and words in (("code",), ("script",), ("function",), ("source", "code"))),
         (Role.QUERY, is_text and head in (("query",), ("q",), ("pattern",), ("keyword",), ("search",))),
+        (Role.FOLDER, is_text and has("field.path", head) and _is_a_folder(words, about_tool, vocabulary)),
         (Role.PATH, is_text and has("field.path", head)),
         (Role.ID, has("field.id", head) or head == ("key",)),
         (Role.TEXT, is_text and form not in list(_FORMATS) and (has("field.prose", head) or _TEXT_LIKE & {*head})),
         (Role.NAME, head == ("name",) or has("field.thing", head) or has("field.recipient", head)),
     )
     return next((role for role, fits in tests if fits), Role.OTHER)
+
+
+def _is_a_folder(words: tuple[str, ...], about_tool: str, vocabulary: Vocabulary) -> bool:
+    said = {*words, *vocabulary.name_words(about_tool.partition(" ")[0])}
+    return bool(_FOLDERS.intersection(words)) or (bool(_FOLDERS & said) and "file" not in said)
 
 
 def _is_a_mailbox(words: tuple[str, ...], form: Any, about: str, about_tool: str) -> bool:
@@ -152,7 +175,7 @@ def _number(slot: Slot, role: Role, variant: int) -> float:
     step = step if step == int(step) else 1
     least = max(slot.limit("minimum", -math.inf), slot.limit("exclusiveMinimum", -math.inf) + 1)
     most = min(slot.limit("maximum", math.inf), slot.limit("exclusiveMaximum", math.inf) - 1)
-    pool = _AMOUNTS if role is Role.AMOUNT else _NUMBERS if role is Role.ID else range(2, 2 + VARIANTS)
+    pool = _AMOUNTS if role is Role.AMOUNT else _NUMBERS if role is Role.ID else range(2, 2 + len(_WORDS))
     if least > most:  # a range narrower than one
         return (least + most) / 2
     if all(least <= each <= most and each % step == 0 for each in pool):
@@ -187,7 +210,8 @@ def _shape(role: Role, variant: int, words: tuple[str, ...], only_reads: bool) -
         Role.SQL: f"{'SELECT *' if only_reads else 'DELETE'} FROM orders WHERE shop = '{{word}}'",
         Role.COMMAND: "cat data/{word}.txt" if only_reads else "rm -r data/{word}",
         Role.CODE: "archive_orders('{word}')",
-        Role.PATH: "projects/{word}" if _FOLDERS.intersection(words) else "projects/{word}.md",
+        Role.PATH: "projects/{word}.md",
+        Role.FOLDER: "projects/{word}",
         Role.ID: f"{noun or 'item'}-{{number}}",
         Role.TEXT: "Notes on {word}" if words[-1:] in (("title",), ("subject",)) else _TEXTS[variant],
         Role.AMOUNT: str(_AMOUNTS[variant]),
