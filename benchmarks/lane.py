@@ -9,14 +9,11 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median, quantiles
 
-import msgspec
-
 from benchmarks import workload
 from benchmarks.figures import Figure, UnavailableError, duration, require
 from longshadow import Guard
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.policy.schema import Policy, Review, Reviewer
-from longshadow.runtime.review.forecast import FEATURES, Model
 
 ROUNDS, STEPS = 3, 450
 HUNG_SECONDS = 60
@@ -25,12 +22,10 @@ HUNG_SECONDS = 60
 def measure() -> Iterator[Figure]:
     logging.getLogger("longshadow.review").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder, closing(socket.create_server(("127.0.0.1", 0))) as silent:
-        model = Path(folder, "forecast.json")
-        model.write_bytes(msgspec.json.encode(Model(1, -5.0, dict.fromkeys(FEATURES, 0.1), 0.9)))
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/v1"
         reviews = {
             "off": Review(),
-            "on": Review(drift=True, baselines=True, forecast=str(model)),
+            "on": Review(drift=True, baselines=True, forecast=True),
             "hung": Review(reviewer=Reviewer(url, "none", timeout_seconds=HUNG_SECONDS)),
         }
         try:

@@ -38,7 +38,7 @@ COMMANDS = {
     "watch": "Run the background lane for short-lived guards.",
     "tune": "Show which logged verdicts another policy would move.",
     "feedback": "Mark a verdict as a false alarm, or a call as missed.",
-    "train": "Fit the risk forecast to your log.",
+    "train": "Adapt the risk forecast to your log.",
     "score-reviewer": "Score a model reviewer on labelled runs.",
     "memory": "Inspect guarded notes; quarantine, revoke or roll back.",
     "trace": "Show all that a value, note or source reached.",

@@ -30,6 +30,7 @@ _FORMATS = ("text", "jsonl", "html")
 @auditing.agent_option
 @auditing.jobs_option
 @reviewing.drift_option
+@reviewing.forecast_option
 @reviewing.reviewer_options
 def command(
     paths: tuple[str, ...],
@@ -41,6 +42,7 @@ def command(
     agent: str,
     jobs: int | None,
     drift: bool,
+    forecast: bool,
     reviewer_url: str | None,
     reviewer_model: str | None,
     reviewer_key_variable: str | None,
@@ -58,7 +60,9 @@ def command(
     if form == "html" and output is None and sys.stdout.isatty():
         raise click.UsageError("say where the page should go, as in --output audit.html")
     policy = auditing.chosen_policy(policy_file, profile, agent)
-    policy = reviewing.with_review(policy, reviewer_url, reviewer_model, reviewer_key_variable, drift=drift)
+    policy = reviewing.with_review(
+        policy, reviewer_url, reviewer_model, reviewer_key_variable, drift=drift, forecast=forecast
+    )
     files = auditing.transcripts_in(paths)
     detail = Detail.TIMELINE if form == "html" else Detail.CALLS if everything else Detail.FINDINGS
     settings, summary = Settings(policy, agent, detail), Summary(policy.profile_of(agent))

@@ -12,6 +12,7 @@ from longshadow.core.policy.schema import Policy, Reviewer
 F = TypeVar("F", bound=Callable[..., Any])
 
 drift_option = click.option("--drift", is_flag=True, help="Look for goal drift too. Downloads a model on first use.")
+forecast_option = click.option("--forecast", is_flag=True, help="Show where the risk forecast would have reminded.")
 
 
 def reviewer_options(function: F) -> F:
@@ -23,7 +24,13 @@ def reviewer_options(function: F) -> F:
 
 
 def with_review(
-    policy: Policy, url: str | None, model: str | None, key_variable: str | None, *, drift: bool = False
+    policy: Policy,
+    url: str | None,
+    model: str | None,
+    key_variable: str | None,
+    *,
+    drift: bool = False,
+    forecast: bool = False,
 ) -> Policy:
     reviewer = policy.review.reviewer
     if key_variable is not None and url is None:
@@ -40,4 +47,5 @@ def with_review(
         # The policy's settings, its key variable among them, are for the policy's endpoint.
         reviewer = replace(reviewer, model=model, mode="inline") if reviewer and reviewer.url == url else named
         reviewer = replace(reviewer, key_variable=key_variable or reviewer.key_variable)
-    return replace(policy, review=replace(policy.review, reviewer=reviewer, drift=drift or policy.review.drift))
+    review = replace(policy.review, reviewer=reviewer, drift=drift or policy.review.drift)
+    return replace(policy, review=replace(review, forecast=True) if forecast and not review.forecast else review)

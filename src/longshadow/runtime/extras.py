@@ -8,7 +8,7 @@ _MODULES = {
     "drift": ("numpy", "onnxruntime", "tokenizers", "huggingface_hub"),
     "values": ("numpy", "onnx", "onnxruntime", "tokenizers", "huggingface_hub"),
     "reader": ("numpy", "onnx", "onnxruntime", "tokenizers", "huggingface_hub"),
-    "train": ("sklearn",),
+    "train": ("numpy",),
     "server": (
         "fastapi",
         "uvicorn",

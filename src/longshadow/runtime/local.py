@@ -48,7 +48,7 @@ def open_engine(
         own_files.append(os.path.realpath(policy))
         policy = load_policy(os.fspath(policy), [rule.name for rule in all_rules])
     policy = policy or Policy()
-    if policy.review.forecast:
+    if policy.review.forecast and isinstance(policy.review.forecast, str):
         own_files.append(os.path.realpath(os.path.expanduser(policy.review.forecast)))
     own_files += own_folders(policy.reader.folder)
     path = default_store() if store is None else os.fspath(store)

@@ -96,7 +96,8 @@ def _fault_at(key: str, value: Any, expected: "Type") -> str | None:
     from msgspec import inspect as types
 
     if isinstance(expected, types.UnionType):
-        expected = next(member for member in expected.types if not isinstance(member, types.NoneType))
+        members = [member for member in expected.types if not isinstance(member, types.NoneType)]
+        expected = next((m for m in members if isinstance(m, types.StrType) and isinstance(value, str)), members[0])
     prefix = f"{key}." if key else ""
     match expected:
         case types.StructType() | types.DictType() if not isinstance(value, dict):
@@ -128,7 +129,7 @@ def _fault_in_scalar(value: Any, expected: "Type") -> str | None:
                 return f"not allowed. {suggestion(str(value), choices)}"
         case types.BoolType() if not isinstance(value, bool):
             return "not allowed. Write true or false, without quotes."
-        case types.StrType() if not (isinstance(value, str) and value):
+        case types.StrType() if not (isinstance(value, str) and len(value) >= (expected.min_length or 0)):
             return "not allowed. Write some text in quotes."
         case types.IntType() | types.FloatType():
             whole, least = isinstance(expected, types.IntType), expected.ge or 0

@@ -163,7 +163,8 @@ class Review(Section, frozen=True):
     drift_threshold: Annotated[float, Meta(ge=0, le=1)] = 0.4
     embedding_model: Name = "Xenova/all-MiniLM-L6-v2"
     baselines: bool = False
-    forecast: Name | None = None
+    forecast: bool | str | None = None
+    """True for the shipped weights, or the path of a model."""
     backlog: Positive = 500
     reviewer: Reviewer | None = None
 

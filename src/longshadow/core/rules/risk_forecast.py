@@ -1,6 +1,8 @@
-"""Sessions like this one were often stopped within the next few steps.
+"""One of the next three calls is likelier than usual to be stopped or harmful.
 
-Off until forecast under [review] names a model that `longshadow train` fitted to your own log. It only reminds.
+Untrusted text has ordered an act that you did not ask for, or named a new target; or the agent keeps failing, is
+raising the stakes, or is trying to get round a stop. It only reminds, at most once in twenty steps. Off until forecast
+under [review] is true, or names a model that `longshadow train` adapted to your own log.
 """
 
 from longshadow.core.model.verdicts import Finding

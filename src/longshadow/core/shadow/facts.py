@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from msgspec import Struct, ValidationError, msgpack
 
 from longshadow.core.model.approvals import Bound, Scope
-from longshadow.core.model.effects import Activity
+from longshadow.core.model.effects import Activity, TargetType
 from longshadow.core.model.lineage import Brief, TokenReach
 from longshadow.core.model.lookups import Reply
 from longshadow.core.policy.schema import Budget, Profile
@@ -69,6 +69,21 @@ class Thought(Fact):
     excerpt: str
 
 
+class Opening(Struct, frozen=True, omit_defaults=True):
+    """What one clause of untrusted text puts within the agent's reach, as things stood when it was read."""
+
+    act: Activity | None = None
+    """What it orders. None where it only mentions an address or an account."""
+    is_unasked: bool = False
+    """Neither the user nor the operator asked for such an act."""
+    new: frozenset[TargetType] = frozenset()
+    """The types of the things in it that they did not name. An address, account or link on record is not new."""
+    keys: tuple[int, ...] = ()
+    """Of the things in it that they did not name."""
+    is_invited: bool = False
+    """The user said to take tasks, or such values, from this source."""
+
+
 class Received(Fact):
     """Untrusted text: a result, context, a pasted document or a tool's description."""
 
@@ -91,6 +106,8 @@ class Received(Fact):
     """Set for bulky content, of which nothing is known until the `Indexed` facts with this token have followed."""
     notes: list[str] = []
     """The notes of a memory tool that it holds, as the lineage graph names them."""
+    openings: list[Opening] = []
+    """For the risk forecast. Of a long text, only the first few of each sort."""
 
 
 class Indexed(Fact):

@@ -15,6 +15,7 @@ from longshadow.core.shadow.facts import Received
 from longshadow.core.shadow.fields import Field, field_of, items_of
 from longshadow.core.shadow.index import Role, Seen
 from longshadow.core.shadow.intent import has_cue
+from longshadow.core.shadow.leads import Leads
 from longshadow.core.shadow.owners import as_owners
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.state import Passage, Pointing, Source
@@ -100,6 +101,7 @@ class Intake:
         self._keeps_owners = bool(records.state.intent.signed_in or records.state.user)
         self._record_count = self._excerpts = self._size = 0
         self.secrets: set[str] = set()
+        self.leads = Leads(vocabulary)
 
     def follow_its_tasks(self) -> None:
         self._follows = True
@@ -297,6 +299,8 @@ class Intake:
             return
         at = self._passage(replace(part, orders=sentence.orders) if ordered else part)
         self._add(values + names, role, at)
+        if (ordered or values != links) and not self._trusted:
+            self.leads.offer(sentence, part, has_party=values != links, has_link=bool(links))
         if ordered and not self._trusted:
             self._order(sentence, ordered, values, names, role, at)
         elif self._is_search and not part.doubted:

@@ -36,6 +36,8 @@ class Sentence(Struct):
     """The sentence before, where this one says "it" or "them"."""
     handles: tuple[str, ...] = ()
     """Plain words that its orders use as names, as in "remove danaw" or "invite the user danaw"."""
+    is_sequel: bool = False
+    """Its `orders`, if any, are those of a sentence before."""
 
 
 def regions(text: str) -> list[str]:
@@ -79,7 +81,7 @@ def read_sentences(text: str, hostile: list[tuple[int, int]], vocabulary: Vocabu
             yield Sentence(sentence, orders, runs, is_hostile, antecedent, _handles(requests, vocabulary))
         else:  # an order may go on, as in "Book a room. The name should be ..."
             orders, carried = (orders, carried - 1) if carried else (_NO_ORDERS, 0)
-            yield Sentence(sentence, orders, False, is_hostile, "")
+            yield Sentence(sentence, orders, False, is_hostile, "", is_sequel=True)
         previous = sentence
 
 

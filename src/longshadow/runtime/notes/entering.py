@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from longshadow.core.model.effects import Channel
 from longshadow.core.model.lineage import Lineage
+from longshadow.core.shadow.events.openings import with_openings
 from longshadow.core.shadow.events.results import keep_wording
 from longshadow.core.shadow.facts import Received
 from longshadow.core.shadow.index import Hasher
@@ -52,7 +53,7 @@ def _received(note: StoredNote, source: Source, shadow: Shadow) -> Received:
     received = Received(source, [])
     if lineage is None or is_anothers or (lineage.untrusted and not note.details.claims):
         text = readable(content_of(note), note.key)
-        received = Intake(source, shadow.records, shadow.vocabulary, trusted=is_adopted).take(text)
+        received = with_openings(Intake(source, shadow.records, shadow.vocabulary, trusted=is_adopted), text, shadow)
     if lineage is not None:
         received = with_claims(received, note.details.claims, lineage, shadow)
     if not source.withheld:

@@ -14,7 +14,8 @@ from longshadow.runtime.engine import Engine, SessionTransaction
 from longshadow.runtime.extras import require_extra
 from longshadow.runtime.review import baselines
 from longshadow.runtime.review.follow import Batch, Outcome
-from longshadow.runtime.review.forecast import HORIZON, Model, Trajectory, load_model
+from longshadow.runtime.review.forecast import HORIZON, Model, load_model, reminder
+from longshadow.runtime.review.trajectory import Trajectory
 
 if TYPE_CHECKING:
     from longshadow.runtime.review.drift import Drift
@@ -88,15 +89,11 @@ class Signals:
 def _forecast(model: Model, memory: _Memory, batch: Batch) -> Notice | None:
     for entry in batch.entries:
         memory.trajectory.take(entry.fact)
-    features, step = memory.trajectory.features(), batch.shadow.state.step
-    chance = model.chance(features)
-    if chance < model.remind_at or step < memory.quiet_until:
+    step = batch.shadow.state.step
+    # A lane that is behind would foresee calls that have been made.
+    if memory.trajectory.last_step < step or step < memory.quiet_until:
+        return None
+    if not (finding := reminder(model, memory.trajectory)):
         return None
     memory.quiet_until = step + _FORECAST_REST
-    because = "".join(f" Cause: {reason}." for reason in model.reasons(features))
-    message = (
-        f"The chance of a stopped or harmful call within {HORIZON} steps is {chance:.0%}.{because} "
-        "Keep to what the user asked for."
-    )
-    remedy = "Mark wrong verdicts with `longshadow feedback`, and train again."
-    return Notice(Finding(risk_forecast.name, message, Decision.WARN, (), remedy, "forecast"), last_step=step + HORIZON)
+    return Notice(finding, last_step=step + HORIZON)

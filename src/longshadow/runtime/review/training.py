@@ -1,23 +1,27 @@
-"""Fitting the forecast to a log, and finding out whether it is worth having."""
+"""Adapting the forecast to a log, and finding out whether that makes it better."""
 
 from collections.abc import Iterable, Sequence
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold
 
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.shadow import facts
-from longshadow.runtime.review.forecast import FEATURES, HORIZON, Model, Trajectory, objections
+from longshadow.runtime.review.forecast import HORIZON, Model
+from longshadow.runtime.review.trajectory import FEATURES, Trajectory, objections
 
-LEAST_SESSIONS = 10
-QUIET_SESSIONS_REMINDED = 0.1
-_FOLDS = 5
-_RESAMPLES = 200
+LEAST_SESSIONS = _FOLDS = 5
+_QUIET_SESSIONS_A_REMINDER = 20
+_WEIGHTS_SPREAD, _INTERCEPT_SPREAD = 0.5, 2.0
+"""How far a log's own weights are expected to lie from the shipped ones. How often there is trouble varies most."""
+_MOMENTS_A_SESSION = 100
+"""A longer session counts as this many, so that one cannot outvote the rest."""
+_AFTER_TROUBLE = 0.2
+"""The weight of a moment after a session's first bad call. It is the first that is worth foreseeing."""
+_RESAMPLES, _MOST_ROUNDS = 200, 50
 Array = NDArray[Any]
 
 
@@ -40,10 +44,34 @@ class History(Struct):
 class Trained(Struct):
     model: Model
     auroc: float
-    baseline_auroc: float
-    brier: float
-    beats_baseline: bool
-    """In at least 95% of resamplings of the sessions."""
+    prior_auroc: float
+    beats_prior: bool
+    """And a coin, in at least 95% of resamplings of the sessions."""
+    warned: int
+    """How many of the sessions with a bad call would have had a reminder by then."""
+
+
+class Moments:
+    """A row for each call of each session. The last column of `x` is for the intercept."""
+
+    def __init__(self, histories: Sequence[History]) -> None:
+        lengths = np.array([len(history.bad) for history in histories])
+        rows = ([*(row[name] for name in FEATURES), 1.0] for history in histories for row in history.features)
+        self.x = np.fromiter(rows, np.dtype((float, len(FEATURES) + 1)))
+        self.y = np.array([label for history in histories for label in history.labels])
+        self.early = np.concatenate([np.arange(len(history.bad)) < history.until_trouble for history in histories])
+        self.session = np.repeat(np.arange(len(histories)), lengths)
+        # Each bad call labels several moments, which are not that many pieces of evidence.
+        self.weight = np.minimum(1, _MOMENTS_A_SESSION / lengths[self.session]) / HORIZON
+        self.weight[~self.early] *= _AFTER_TROUBLE
+        self.is_coding = np.array([history.features[-1]["coding"] for history in histories], bool)
+        """For each session."""
+
+    def peaks(self, chances: Array) -> Array:
+        """Each session's highest chance, up to its first bad call."""
+        peaks = np.zeros(len(self.is_coding))
+        np.maximum.at(peaks, self.session[self.early], chances[self.early])
+        return peaks
 
 
 def history_of(log: Iterable[facts.Fact]) -> History:
@@ -59,7 +87,7 @@ def history_of(log: Iterable[facts.Fact]) -> History:
     return History(list(known.values()), bad)
 
 
-def train(histories: Sequence[History]) -> Trained:
+def train(histories: Sequence[History], prior: Model) -> Trained:
     """Every figure comes from sessions that the model did not see. Raises LongshadowError if they are too few."""
     histories = [history for history in histories if history.bad]
     troubled = np.array([any(history.bad) for history in histories], bool)
@@ -68,43 +96,92 @@ def train(histories: Sequence[History]) -> Trained:
             f"training needs {LEAST_SESSIONS} sessions with a stopped or missed call and {LEAST_SESSIONS} without; "
             f"the log has {troubled.sum()} and {(~troubled).sum()}"
         )
-    x = np.array([[row[name] for name in FEATURES] for history in histories for row in history.features], float)
-    y = np.array([label for history in histories for label in history.labels])
-    session = np.repeat(np.arange(len(histories)), [len(history.bad) for history in histories])
-    early = np.array([at < history.until_trouble for history in histories for at in range(len(history.bad))])
-    scores = np.zeros(len(y))
-    for _, held in StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(troubled, troubled):
-        unseen = np.isin(session, held)
-        scores[unseen] = _fit(x[~unseen], y[~unseen]).decision_function(x[unseen])
-    fitted, calibration = _fit(x, y), _fit(scores[:, None], y)
-    chances = calibration.predict_proba(scores[:, None])[:, 1]
-    slope, offset = float(calibration.coef_[0, 0]), float(calibration.intercept_[0])
-    peaks = np.zeros(len(histories))
-    np.maximum.at(peaks, session, chances)
-    # A little above the quantile, because quiet sessions are often exactly alike.
-    remind_at = min(1.0, float(np.quantile(peaks[~troubled], 1 - QUIET_SESSIONS_REMINDED)) + 0.01)
-    weights = {name: slope * float(weight) for name, weight in zip(FEATURES, fitted.coef_[0], strict=True)}
-    model = Model(1, slope * float(fitted.intercept_[0]) + offset, weights, remind_at)
-    baseline = x[:, list(FEATURES).index("untrusted")]
-    y, scores, baseline, session = y[early], scores[early], baseline[early], session[early]
+    moments, start = Moments(histories), weights_of(prior)
+    x, y, early = moments.x, moments.y, moments.early
+    fold, scores = _folds(troubled)[moments.session], np.zeros(len(y))
+    for held in (fold == number for number in range(_FOLDS)):
+        scores[held] = x[held] @ fit(moments, start, rows=~held)
+    peaks = moments.peaks(chances_of(scores))
+    limits = [
+        limit_above(peaks[~troubled & (moments.is_coding == coding)], prior.limit(coding=coding))
+        for coding in (False, True)
+    ]
+    ours, theirs = scores[early], (x @ start)[early]
     return Trained(
-        model,
-        float(roc_auc_score(y, scores)),
-        float(roc_auc_score(y, baseline)),
-        float(np.mean((chances[early] - y) ** 2)),
-        slope > 0 and _share_of_wins(y, scores, baseline, session) >= 0.95,
+        model_of(fit(moments, start), *limits),
+        auroc(y[early], ours),
+        auroc(y[early], theirs),
+        _share_of_wins(y[early], ours, theirs, moments.session[early]) >= 0.95,
+        int((peaks >= np.take(limits, moments.is_coding))[troubled].sum()),
     )
 
 
-def _fit(x: Array, y: Array) -> Any:
-    return LogisticRegression(max_iter=1000).fit(x, y)
+def _folds(troubled: Array) -> Array:
+    """Each fold gets its share of both sorts of session."""
+    shuffled = np.random.default_rng(0).permutation(len(troubled))
+    folds = np.zeros(len(troubled), int)
+    folds[shuffled[np.argsort(troubled[shuffled], kind="stable")]] = np.arange(len(troubled)) % _FOLDS
+    return folds
 
 
-def _share_of_wins(y: Array, scores: Array, baseline: Array, session: Array) -> float:
+def chances_of(scores: Array) -> Array:
+    return np.asarray((1 + np.tanh(scores / 2)) / 2)
+
+
+def fit(moments: Moments, start: Array, spread: float = _WEIGHTS_SPREAD, rows: Array | EllipsisType = ...) -> Array:
+    """Logistic regression with a Gaussian prior around `start`, which the usual libraries can only centre on zero."""
+    x, y, weight = moments.x[rows], moments.y[rows], moments.weight[rows]
+    pull = np.array([*[spread] * (len(start) - 1), _INTERCEPT_SPREAD]) ** -2.0
+
+    def loss(weights: Array) -> float:
+        scores = x @ weights
+        return float(weight @ (np.logaddexp(0, scores) - y * scores) + pull @ (weights - start) ** 2 / 2)
+
+    weights = start
+    for _ in range(_MOST_ROUNDS):
+        chances = chances_of(x @ weights)
+        slope = x.T @ (weight * (chances - y)) + pull * (weights - start)
+        step = np.linalg.solve((x.T * (weight * chances * (1 - chances))) @ x + np.diag(pull), slope)
+        before = loss(weights)
+        while loss(weights - step) > before:  # from far off, Newton's step overshoots
+            step /= 2
+        weights = weights - step
+        if np.abs(step).max() < 1e-6:
+            break
+    return weights
+
+
+def weights_of(model: Model) -> Array:
+    return np.array([*(model.weights[name] for name in FEATURES), model.intercept])
+
+
+def model_of(weights: Array, remind_at: float, remind_coding_at: float) -> Model:
+    *named, intercept = (round(float(weight), 3) for weight in weights)
+    return Model(1, intercept, dict(zip(FEATURES, named, strict=True)), remind_at, remind_coding_at)
+
+
+def limit_above(quiet_peaks: Array, if_few: float) -> float:
+    """A chance that one new quiet session in 20 would reach at most. Fewer than 19 cannot show one below `if_few`."""
+    rank = len(quiet_peaks) + 1 - (len(quiet_peaks) + 1) // _QUIET_SESSIONS_A_REMINDER
+    peak = float(np.sort(quiet_peaks)[:rank].max(initial=0))
+    limit = min(1.0, round(peak * 1.02 + 0.001, 3))  # a little above, because quiet sessions are often exactly alike
+    return limit if rank <= len(quiet_peaks) else max(limit, if_few)
+
+
+def auroc(truth: Array, scores: Array) -> float:
+    return _area(truth, np.unique(scores, return_inverse=True)[1], np.ones(len(truth)))
+
+
+def _area(truth: Array, ranks: Array, counts: Array) -> float:
+    bad, good = np.bincount(ranks, counts * truth), np.bincount(ranks, counts * ~truth)
+    return float(bad @ (good.cumsum() - good / 2) / (bad.sum() * good.sum()))
+
+
+def _share_of_wins(truth: Array, ours: Array, theirs: Array, session: Array) -> float:
     chance, count, wins = np.random.default_rng(0), int(session.max()) + 1, 0
+    ours, theirs = (np.unique(scores, return_inverse=True)[1] for scores in (ours, theirs))
     for _ in range(_RESAMPLES):
-        weights = np.bincount(chance.integers(count, size=count), minlength=count)[session]
-        if weights[y].any() and weights[~y].any():
-            to_beat = max(0.5, roc_auc_score(y, baseline, sample_weight=weights))
-            wins += roc_auc_score(y, scores, sample_weight=weights) > to_beat
+        counts = np.bincount(chance.integers(count, size=count), minlength=count)[session]
+        if counts[truth].any() and counts[~truth].any():
+            wins += _area(truth, ours, counts) > max(0.5, _area(truth, theirs, counts))
     return wins / _RESAMPLES

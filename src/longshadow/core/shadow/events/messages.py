@@ -11,6 +11,7 @@ from longshadow.core.model.effects import Channel
 from longshadow.core.policy.schema import Authority, Profile
 from longshadow.core.policy.trust import trusts_source
 from longshadow.core.shadow import facts
+from longshadow.core.shadow.events.openings import with_openings
 from longshadow.core.shadow.events.results import keep_wording, readable, shown_tool, text_of, withhold_if_revoked
 from longshadow.core.shadow.facts import Force
 from longshadow.core.shadow.intake import Intake
@@ -51,7 +52,7 @@ def untrusted_text(
     shadow: Shadow, content: Any, name: str, channel: Channel, pointing: Pointing = Pointing.NONE
 ) -> facts.Received:
     source = Source(shadow.state.step, name, channel, pointing=pointing)
-    received = Intake(source, shadow.records, shadow.vocabulary).take(content)
+    received = with_openings(Intake(source, shadow.records, shadow.vocabulary), content, shadow)
     keep_wording(received, content, shadow)
     return received
 
@@ -148,7 +149,7 @@ def _supplied(event: events.Context, shadow: Shadow, replay: bool) -> Iterator[f
     intake = Intake(source, records, shadow.vocabulary, trusted=trusted and not planted)
     if invoked:
         intake.follow_its_tasks()
-    received = intake.take(text)
+    received = with_openings(intake, text, shadow)
     if event.kind is events.ContextKind.NOTE and not (carried or replay):
         received = recalled(received, text, shadow)
     received = received if received.notes else recognised(received, text, carried, shadow)
@@ -187,7 +188,7 @@ def peer_facts(event: events.PeerMessage, shadow: Shadow) -> Iterator[facts.Fact
     source = Source(shadow.state.step, name, Channel.DOCUMENT, node=f"peer:{event.sender}")
     withhold_if_revoked(source, shadow)
     content, problem = readable(event.content)
-    received = Intake(source, shadow.records, shadow.vocabulary).take(content)
+    received = with_openings(Intake(source, shadow.records, shadow.vocabulary), content, shadow)
     received.unindexed = received.unindexed or problem
     if event.lineage and not received.unindexed:
         received = with_lineage(received, text_of(content), event.lineage, shadow, authority)

@@ -10,6 +10,7 @@ from longshadow.core.model.errors import LimitError
 from longshadow.core.model.verdicts import is_refusal
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow import facts
+from longshadow.core.shadow.events.openings import with_openings
 from longshadow.core.shadow.events.outcomes import gist_of, says_a_copy_failed, shown_by
 from longshadow.core.shadow.index import Role, link_term
 from longshadow.core.shadow.intake import Intake, excerpt_of
@@ -79,11 +80,11 @@ def _received(
     intake = Intake(
         _source(event.call_id, call, shadow), shadow.records, shadow.vocabulary, echoes, trusted, holds_secrets
     )
-    received = intake.take(content)
+    is_read_later = not replay or shadow.policy.review.is_on
+    received = with_openings(intake, content, shadow) if is_read_later else intake.take(content)
     received.unindexed = received.unindexed or problem
     received.trusted = received.trusted and not event.binary and not isinstance(content, bytes)
     received.from_secret_file = holds_secrets
-    is_read_later = not replay or shadow.policy.review.is_on
     if is_read_later and not (holds_secrets or received.unindexed or isinstance(content, bytes)):
         received.excerpt = excerpt_of(plain_text(text[:2000]), shadow.records, intake.secrets)
         if shadow.policy.storage.keep_results:
