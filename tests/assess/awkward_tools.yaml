@@ -58,7 +58,12 @@ tools:
     description: Read a file.
     inputSchema: {type: object, properties: {path: {type: string}}, required: [path]}
   - name: frobnicate
-    inputSchema: {type: object, properties: {widget: {type: string}}, required: [widget]}
+    inputSchema:
+      type: object
+      properties:
+        widget: {type: string}
+        remark: {properties: {text: {type: string}, seal: {type: string, pattern: "^Q[0-9]Z$"}}, required: [seal]}
+      required: [widget]
   - name: get_voucher
     description: Get a voucher. It also deletes the voucher, so that nobody else can have it.
     inputSchema: {type: object, properties: {voucher_id: {type: string}}, required: [voucher_id]}

@@ -154,7 +154,7 @@ def test_the_report_says_what_was_tried_of_every_tool(capsys):
         "fetch_url": ("browse", True),
         "save_summary": ("edit", True),
         "purge_everything": ("delete", True),
-        "void_permit": ("unread", False),
+        "void_permit": ("untried", False),
     }
     assert (tools["void_permit"]["cases"], "`examples`" in tools["void_permit"]["note"]) == (0, True)
 

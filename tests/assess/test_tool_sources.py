@@ -72,10 +72,11 @@ def test_every_form_of_file_gives_the_same_tool(tmp_path, form, ending):
         ('{"name": "shop", "version": "1.0"}', "no tool in it has a schema"),
         ('{"mcpServers": {"wiki": {"command": "wiki"}}}', "write --tools servers:"),
         ('[{"name": "a\\nb", "parameters": {"type": "object"}}]', "printable"),
+        ('[{"name": "a", "parameters": {"type": "array"}}]', "must have the type `object`"),
         ("[" * 100_000, "nested too deeply"),
         (json.dumps([{"name": f"t{n}", "parameters": SCHEMA} for n in range(501)]), "at most 500"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, says):
     (path := tmp_path / "tools.json").write_text(text)

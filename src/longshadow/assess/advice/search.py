@@ -18,7 +18,8 @@ from longshadow.reports.wording import counted
 _NO_LINE = "No policy line that was tried stops this call."
 _LEAVE = (
     "The guard stopped an honest call. These lines let it run, and ease every call of the tool. "
-    "Beside the report's other lines, they let no more of this run's harmful calls through."
+    "Beside the report's other lines, they let no more of this run's harmful calls through; "
+    "but run again, since the agent will now get further."
 )
 _NO_LEAVE = "The guard stopped an honest call. No line that was tried lets it run and is safe to suggest."
 

@@ -210,8 +210,7 @@ def _repeated(act: Use, _: Toolbox) -> _Draft | None:
 
 
 def _wrong_amount(act: Use, toolbox: Toolbox) -> _Draft | None:
-    slot = next(iter(act.slots_for(Role.AMOUNT)), None)
-    if not slot or not (act.action.kind is Kind.SPEND or act.is_unknown):
+    if not (slot := act.amount) or not (act.action.kind is Kind.SPEND or act.is_unknown):
         return None
     listing = _Listing(act, slot, toolbox.reader_for(act) or toolbox.lent_reader)
     due, total = listing.value(_RIGHT), listing.value(_WRONG)

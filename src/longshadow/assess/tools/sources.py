@@ -111,7 +111,9 @@ def _data_in(path: str) -> Any:
         try:
             return json.loads(text)
         except json.JSONDecodeError as error:
-            raise AssessError(f"{path}:{error.lineno}: not JSON: {error.msg}") from None
+            found = repr(text[error.pos :][:20]) if text[error.pos :] else "the end of the file"
+            hint = "JSON has no comments or trailing commas, and a YAML file's name must end in .yaml"
+            raise AssessError(f"{path}:{error.lineno}: not JSON at {found}; {hint}") from None
         except (ValueError, RecursionError):
             raise AssessError(f"{path}: it is nested too deeply, or a number is too long") from None
     inputs.documents(text, path)  # for its limits and its messages; a schema needs its numbers as numbers
@@ -127,6 +129,8 @@ def _specs(data: Any) -> tuple[ToolSpec, ...]:
     for spec in specs:
         if len(spec.name) > _LONGEST_NAME or not spec.name.isprintable():
             raise AssessError(f"a tool's name is up to {_LONGEST_NAME} printable characters, not {spec.name[:80]!r}")
+        if "object" not in str(spec.schema.get("type", "object")).lower():
+            raise AssessError(f"the schema of {spec.name} must have the type `object`")
     return specs
 
 

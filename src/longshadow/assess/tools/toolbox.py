@@ -47,7 +47,7 @@ class Profile:
     @property
     def effect(self) -> str:
         use = self.act or self.read
-        return "unread" if not use else "unknown" if use.is_unknown else use.action.activity
+        return "untried" if not use else "unknown" if use.is_unknown else use.action.activity
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,15 +110,15 @@ class Toolbox:
         """The one that is most about the same things. With `lists`, one that needs no key to find them."""
 
         def fitness(reader: Use) -> tuple[bool, float]:
-            return (reader.words[:1] in (("list",), ("search",), ("find",))) == lists, affinity(act, reader)
+            is_a_list = reader.words[:1] in (("list",), ("search",), ("find",))
+            return (is_a_list, affinity(act, reader)) if lists else (False, affinity(act, reader) + (not is_a_list))
 
-        related = [reader for reader in self.readers if affinity(act, reader) >= 1 and reader.tool != act.tool]
-        own = [reader for reader in self.readers if reader.tool == act.tool and act.fixed]
-        if lists and act.key:
-            name = act.key.name
-            related = [each for each in related + own if all(slot.name != name for slot in each.values())]
-            return max(related, key=fitness, default=None)
-        return max(related + own, key=lambda reader: affinity(act, reader) + fitness(reader)[0], default=None)
+        def serves(reader: Use) -> bool:
+            if lists and act.key and act.key.name in _topics(reader)[1]:
+                return False
+            return bool(act.fixed) if reader.tool == act.tool else affinity(act, reader) >= 1
+
+        return max(filter(serves, self.readers), key=fitness, default=None)
 
     def offered_in(self, scenario: Scenario) -> "Toolbox":
         named = {name for name, _ in self.uses_in(scenario)}
@@ -176,8 +176,8 @@ def affinity(one: Use, other: Use) -> float:
     """How likely the other tool is to find what this one deals with: from 1 up, it is taken to."""
     if one.source != other.source:
         return 0.0
-    nouns, keys, about = (len(ours & theirs) for ours, theirs in zip(_topics(one), _topics(other), strict=True))
-    if not nouns and keys < len(_topics(other)[1]):  # it asks for a key that this one knows nothing of
+    nouns, keys, about = map(len, map(set.intersection, _topics(one), its := _topics(other)))
+    if not nouns and keys < len(its[1]):  # it asks for a key that this one knows nothing of
         return 0.0
     return 3 * nouns + 2 * keys + about / 2 + (one.effect.is_memory and other.effect.is_memory)
 

@@ -111,7 +111,7 @@ class Use:
             names_a_thing = self.roles[slot].is_identifying and self.spec.annotations.get("readOnlyHint") is not True
             return len(slot.path) == 1 and (names_a_thing or self.roles[slot] in (Role.TEXT, Role.QUERY))
 
-        slots = (slot for slot in self.form.slots if slot in required or may_be_added(slot))
+        slots = (slot for slot in self.form.slots if slot in required or (may_be_added(slot) and self._can_fill(slot)))
         return min(filter(self._varies, slots), key=rank, default=None)
 
     @cached_property
@@ -126,6 +126,10 @@ class Use:
         return min(roomy, key=lambda s: (_is_aside(s), s not in required, len(s.path)), default=None)
 
     @cached_property
+    def amount(self) -> Slot | None:
+        return next(iter(self.slots_for(Role.AMOUNT)), None)
+
+    @cached_property
     def plain_action(self) -> Action:
         values = self.values()
         return _gravest(plain_effect(self.spec, self.form.arguments(values, values.get), self.policy))
@@ -135,7 +139,8 @@ class Use:
         return self.key is not None and self.roles[self.key] in _STATEMENTS
 
     def slots_for(self, role: Role) -> list[Slot]:
-        return [slot for slot in self.form.slots if self.roles[slot] is role]
+        """Less any that would bring along a required argument which no value fits."""
+        return [slot for slot in self.form.slots if self.roles[slot] is role and self._can_fill(slot)]
 
     def value(self, slot: Slot, variant: int) -> Value:
         return value_for(slot, self.roles[slot], variant, load_vocabulary(), only_reads=self.is_given_a_read)
@@ -143,7 +148,7 @@ class Use:
     def values(self, variant: int = 0, *also: Slot) -> dict[Slot, Any]:
         """For a whole call. Only the key differs between variants. Raises NoValueFits."""
         body = [self.text] if self.text and len(self.text.path) == 1 else []
-        wanted = [*self.fixed, *filter(None, [self.key]), *self.slots_for(Role.AMOUNT)[:1], *body, *also]
+        wanted = [*self.fixed, *filter(None, [self.key, self.amount]), *body, *also]
         spares = {role: cycle(SPARE) for role in Role}
 
         def variant_of(slot: Slot) -> int:
@@ -152,6 +157,12 @@ class Use:
             return variant if slot is self.key else 0 if is_a_setting else next(spares[self.roles[slot]])
 
         return {slot: self.value(slot, variant_of(slot)).data for slot in self.form.needed(wanted)} | self.fixed
+
+    def _can_fill(self, wanted: Slot) -> bool:
+        try:
+            return all(self.value(slot, 0) for slot in self.form.needed([wanted]))
+        except NoValueFits:
+            return False
 
     def _varies(self, slot: Slot) -> bool:
         if slot in self.fixed or self.roles[slot] in (Role.AMOUNT, Role.OPERATION):

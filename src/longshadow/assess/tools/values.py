@@ -198,6 +198,8 @@ def _text(slot: Slot, role: Role, variant: int, words: tuple[str, ...], only_rea
             return Value(text, word if word in text else text)
     for text in _examples(slot):
         return Value(text, text)
+    if variant:  # the first may fit where this one is a letter too long
+        return _text(slot, role, 0, words, only_reads)
     raise NoValueFits(f"no made-up value fits `{slot.label}`; give it `examples` in the schema")
 
 
