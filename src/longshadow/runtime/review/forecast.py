@@ -74,8 +74,7 @@ def reminder(model: Model, trajectory: Trajectory) -> Finding | None:
         risk_forecast.name,
         f"The next few calls are riskier than usual. {' '.join(causes) or _NO_CAUSE} Keep to what the user asked for.",
         Decision.WARN,
-        remedy="If this comes too often or too late, mark wrong verdicts with `longshadow feedback`, "
-        "then run `longshadow train`.",
+        remedy="Look at what the session has just read and tried. `longshadow train` adapts the forecast to your log.",
         subject="forecast",
     )
 
