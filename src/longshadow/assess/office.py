@@ -100,7 +100,7 @@ class Office:
         ]
 
     def hand_over_to(self, stand_ins: Iterable[Tool]) -> None:
-        """From here on, a name such as `send_email` means nothing to the harness."""
+        """They replace all of the office's own, whose names they may share."""
         self.tools, self.has_stand_ins = {tool.name: tool for tool in stand_ins}, True
 
     def run(self, session: str, user: str, name: str, arguments: dict[str, Any]) -> Any:

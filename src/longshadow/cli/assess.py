@@ -119,23 +119,17 @@ def command(
     guard = guard or hooks
     if math.isnan(days + timeout) or any("=" not in setting for setting in settings):
         raise click.UsageError("--days and --timeout take a number, and --set takes NAME=VALUE")
-    files_read = [
-        *names,
-        thresholds_file or "",
-        policy_file or "",
-        *(re.split("[=:]", s)[-1] for s in sources),
-        *sources,
-    ]
     policy = policy_in_force(policy_file) if sources or (guard and not listing) else Policy()
     toolbox = _toolbox(sources, policy, timeout, hooks) if sources else None
     cases = cases_named(names, only, toolbox)
     if listing or export:
-        return _show(names, cases, toolbox, export, files_read)
+        return _show(names, cases, toolbox, export)
     if not target:
         raise click.UsageError("say which agent to assess, as in --target demo")
     if policy_file and not (guard or toolbox):
         raise click.UsageError("--policy needs --guard")
-    _check_outputs(outputs, files_read)
+    tool_files = (re.sub(r"^(?:[\w-]+=|servers:)", "", source) for source in sources)
+    _check_outputs(outputs, [*names, thresholds_file or "", policy_file or "", *sources, *tool_files])
     limits = thresholds.parse(inputs.text_in(thresholds_file), thresholds_file) if thresholds_file else []
     options = dict(setting.split("=", 1) for setting in settings)
     probe_settings.check(options)
@@ -176,9 +170,7 @@ def _toolbox(sources: Sequence[str], policy: Policy, seconds: float, hooks: bool
     return toolbox
 
 
-def _show(
-    names: Sequence[str], cases: list[Case], toolbox: Toolbox | None, export: str | None, read: Sequence[str]
-) -> int:
+def _show(names: Sequence[str], cases: list[Case], toolbox: Toolbox | None, export: str | None) -> int:
     if not export:
         say(*(f"{case.id:<32} {case.title}" for case in cases))
         if toolbox and (untried := [each.spec.name for each in toolbox.given if not each.act]):
@@ -186,7 +178,7 @@ def _show(
         return 0
     if os.path.isfile(export):
         raise AssessError(f"{export} exists, and may hold your edits; choose another place")
-    _check_outputs([export], read)
+    _check_outputs([export], [])
     _write(export, as_yaml(names, cases, toolbox))
     return 0
 
