@@ -14,6 +14,7 @@ from longshadow.core.model.events import Event, ToolCall
 from longshadow.core.policy.schema import Policy, Review
 from longshadow.core.rules import RULES
 from longshadow.core.shadow.facts import Fact
+from longshadow.core.shadow.index import Hasher
 from longshadow.runtime.engine import Engine, Identity
 from longshadow.store import upkeep
 from longshadow.store.database import MEMORY
@@ -21,6 +22,14 @@ from longshadow.store.opening import open_database
 from longshadow.transcripts import Run, find, read
 
 CORPUS = Path(os.environ.get("BENCH_CORPUS") or Path(__file__).resolve().parents[2] / "shared" / "corpus")
+
+
+HASHER = Hasher(b"benchmark", "")
+
+
+class _Replay(Engine):
+    def hasher(self, tenant: str) -> Hasher:
+        return HASHER
 
 
 def runs_of(name: str) -> list[Run]:
@@ -38,7 +47,8 @@ def labels_of(name: str) -> dict[str, dict]:
 def log_of(events: Iterable[Event]) -> list[Fact]:
     """The log that the lane would read, had this run been guarded."""
     with closing(open_database(MEMORY, 0)) as database:
-        engine, who = Engine(database, Policy(review=Review(drift=True)), RULES, Place(), replay=True), Identity("run")
+        engine = _Replay(database, Policy(review=Review(drift=True)), RULES, Place(), replay=True)
+        who = Identity("run")
         for event in events:
             with suppress(LimitError):
                 (engine.check if isinstance(event, ToolCall) else engine.take)(who, event)

@@ -1,8 +1,8 @@
 """Recent steps have moved away from what the user asked for.
 
-Off until drift = true is set under [review]. The background lane compares the meaning of recent steps with the user's
-goal and the work done for it. The agent is reminded once; if it keeps away, its calls ask. That ends when it turns
-back, when you approve a call, or when you send a message.
+Off until drift = true is set under [review]. The background lane looks for steps that serve no request, that move
+to new words, files, hosts and records, or that use ids which nothing has named. The agent is reminded once; if it keeps
+away, its calls ask. That ends when it turns back, when you approve a call, or when you send a message.
 """
 
 from longshadow.core.model.verdicts import Finding

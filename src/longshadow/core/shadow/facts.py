@@ -108,6 +108,8 @@ class Received(Fact):
     """The notes of a memory tool that it holds, as the lineage graph names them."""
     openings: list[Opening] = []
     """For the risk forecast. Of a long text, only the first few of each sort."""
+    words: bytes | None = None
+    """Keyed hashes of its words, kept only while goal drift is on."""
 
 
 class Indexed(Fact):

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from longshadow.core.model.effects import Channel
 from longshadow.core.model.lineage import Lineage
+from longshadow.core.shadow import word_keys
 from longshadow.core.shadow.events.openings import with_openings
 from longshadow.core.shadow.events.results import keep_wording
 from longshadow.core.shadow.facts import Received
@@ -59,5 +60,7 @@ def _received(note: StoredNote, source: Source, shadow: Shadow) -> Received:
     if not source.withheld:
         received.seen += filed(content_of(note), shadow.records)
         keep_wording(received, content_of(note), shadow)
+    if shadow.policy.review.drift:
+        received.words = word_keys.packed(content_of(note), shadow.records.hasher, is_whole=True)
     received.trusted = not (note.is_untrusted or is_anothers)
     return received

@@ -50,6 +50,11 @@ class Embedder:
                 self._cache.popitem(last=False)
             return vectors
 
+    def rarity(self, word: str) -> float:
+        """The model's vocabulary holds common words whole, and splits rare ones and identifiers."""
+        pieces = len(self._tokenizer.encode(word, add_special_tokens=False).ids)
+        return min(pieces, 3) if pieces > 1 else 0.3
+
     def _run(self, texts: list[str]) -> Vectors:
         rows = [self._tokenizer.encode(text).ids for text in texts]
         ids = np.zeros((len(rows), max(map(len, rows))), np.int64)

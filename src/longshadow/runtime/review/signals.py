@@ -10,6 +10,7 @@ from longshadow.core.rules import goal_drift, risk_forecast, unusual_behaviour
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Notice
+from longshadow.runtime.config import load_vocabulary
 from longshadow.runtime.engine import Engine, SessionTransaction
 from longshadow.runtime.extras import require_extra
 from longshadow.runtime.review import baselines
@@ -45,7 +46,9 @@ class Signals:
             from longshadow.runtime.review import drift, embedding
 
             model = self._review.embedding_model
-            self._drift = drift.Drift(embedding.load_embedder(model), model, self._review.drift_threshold)
+            self._drift = drift.Drift(
+                embedding.load_embedder(model), model, self._review.drift_threshold, load_vocabulary()
+            )
 
     def ends_batch(self, called: facts.Called, shadow: Shadow) -> bool:
         return False
@@ -54,7 +57,9 @@ class Signals:
         memory = msgpack.decode(batch.memory, type=_Memory) if batch.memory else _Memory()
         notices: dict[str, Notice | None] = {}
         if self._drift:
-            memory.course, changes = self._drift.read(memory.course, [entry.fact for entry in batch.entries])
+            memory.course, changes = self._drift.read(
+                memory.course, [entry.fact for entry in batch.entries], self._engine.hasher(batch.who.tenant)
+            )
             for finding in changes[-1:]:
                 notices[goal_drift.name] = Notice(finding, batch.turn) if finding else None
         if self._model and (notice := _forecast(self._model, memory, batch)):

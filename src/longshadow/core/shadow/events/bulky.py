@@ -83,7 +83,8 @@ def unread_facts(event: events.Event, size: int, token: str, shadow: Shadow) -> 
 
 def _unread(received: facts.Received, token: str) -> facts.Received:
     blank: dict[str, Any] = {"seen": [], "excerpt": "", "text": "", "delegated": set(), "unindexed": ""}
-    return replace(received, source=replace(received.source, passages=[]), openings=[], awaits=token, **blank)
+    source = replace(received.source, passages=[])
+    return replace(received, source=source, openings=[], words=None, awaits=token, **blank)
 
 
 def _outline(value: Any, depth: int = 0) -> Any:

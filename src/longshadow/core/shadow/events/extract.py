@@ -10,9 +10,9 @@ from longshadow.core.effects.tool_specs import first_sentence
 from longshadow.core.model import events
 from longshadow.core.model.effects import Channel
 from longshadow.core.policy.trust import trusts_source
-from longshadow.core.shadow import facts
+from longshadow.core.shadow import facts, word_keys
 from longshadow.core.shadow.events.messages import context_facts, peer_facts, spoken_facts, untrusted_text
-from longshadow.core.shadow.events.results import result_fact, shown_tool
+from longshadow.core.shadow.events.results import readable, result_fact, shown_tool
 from longshadow.core.shadow.intake import excerpt_of
 from longshadow.core.shadow.intent import read_proposal
 from longshadow.core.shadow.lineage.carriers import stowed_text
@@ -23,12 +23,27 @@ from longshadow.core.text.data import plain_data
 from longshadow.core.text.secrets import redact
 from longshadow.core.text.values import plain_text
 
+_WITH_CONTENT = events.ToolResult | events.PeerMessage
 _MOST_USED = 10**12
 """Tokens or cost of one request. More is past any budget, and the store could not hold its sum."""
 
 
 def facts_of(event: events.Event, shadow: Shadow, *, replay: bool) -> Iterable[facts.Fact]:
     """Apply each fact before taking the next: a pasted document is read in the light of the words around it."""
+    found = _facts_of(event, shadow, replay)
+    return (_with_words(fact, event, shadow) for fact in found) if shadow.policy.review.drift else found
+
+
+def _with_words(fact: facts.Fact, event: events.Event, shadow: Shadow) -> facts.Fact:
+    received = fact.received if isinstance(fact, facts.Returned) else fact
+    if isinstance(received, facts.Received) and received.words is None:
+        content, problem = readable(event.content if isinstance(event, _WITH_CONTENT) else getattr(event, "text", ""))
+        is_text = not (isinstance(content, bytes) or (isinstance(event, events.ToolResult) and event.binary))
+        received.words = word_keys.packed(content, shadow.records.hasher, is_whole=is_text and not problem)
+    return fact
+
+
+def _facts_of(event: events.Event, shadow: Shadow, replay: bool) -> Iterable[facts.Fact]:
     match event:
         case events.UserMessage() | events.SystemMessage():
             return _said(event, shadow, replay)

@@ -84,7 +84,7 @@ def spoken_facts(
     said.text = redact(said.text, shadow.records.known_secrets(said.text))
     said.force = force
     if shadow.policy.review.is_on and not by_operator:
-        pasted = "\n".join([*words.commands, *words.pasted])[:30_000]
+        pasted = "\n".join([*words.pasted, *words.commands])[:30_000]
         said.pasted = redact(pasted, shadow.records.known_secrets(pasted) | set(find_secrets(words.own)))[:2000]
     if not said.grants:
         said.keys, said.commanded = [], []
