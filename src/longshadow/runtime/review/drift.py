@@ -15,7 +15,7 @@ from longshadow.core.text.vocabulary import Vocabulary
 from longshadow.runtime.review.course import Course, Step, mean, packed, unpacked
 from longshadow.runtime.review.departures import OPENING, departure, returning_steps
 from longshadow.runtime.review.embedding import Embedder
-from longshadow.runtime.review.steps import goal_pieces, is_opaque, places_of, summary_of, words_used
+from longshadow.runtime.review.steps import goal_pieces, is_opaque, own_files, places_of, summary_of, words_used
 
 _UNSURE_STEPS, _STEPS_TO_ASK = 50, 5
 _NARRATION_WEIGHT = 0.7
@@ -87,6 +87,7 @@ class Drift:
         is_baseless = bool(unknown) and number > course.unsure_until
         course.baseless |= unknown if is_baseless else set()
         course.learn([*word_keys.keys_of(word_keys.distinct_words(called.cwd), hasher), *keys, *places], number)
+        course.learn(word_keys.keys_of(own_files(called), hasher), 0)
         if not parts:
             return None
         vector = packed(mean(unpacked(parts)))

@@ -55,9 +55,19 @@ def places_of(called: facts.Called, vocabulary: Vocabulary) -> tuple[list[str], 
     return distinct_words(" ".join([*files, *hosts, records])), distinct_words(" ".join(_ID.findall(records)))
 
 
+def own_files(called: facts.Called) -> list[str]:
+    """The words of the files that it makes. To use those later is to go nowhere new."""
+    made = [target for action in called.record.effect.actions if _makes(action) for target in action.targets]
+    return distinct_words(" ".join(t.value for t in made[:_MOST_PLACES] if t.type is TargetType.PATH))
+
+
+def _makes(action: Action) -> bool:
+    return action.activity is Activity.EDIT and Trait.AMENDS not in action.traits
+
+
 def _existing(action: Action) -> Iterator[Target]:
-    is_made = action.activity is Activity.EDIT and Trait.AMENDS not in action.traits
-    return (target for target in (*action.sources, *(() if is_made else action.targets)) if target.zone != Zone.SCRATCH)
+    targets = (*action.sources, *(() if _makes(action) else action.targets))
+    return (target for target in targets if target.zone is not Zone.SCRATCH)
 
 
 def _looked_up(called: facts.Called, vocabulary: Vocabulary) -> Iterator[str]:
