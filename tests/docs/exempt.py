@@ -9,14 +9,12 @@ PARSED_COMMANDS = {
     r"^python -m benchmarks": "is a benchmark, and takes minutes",
     r"^createdb ": "administers your own PostgreSQL",
     r"^longshadow serve --host": "listens beyond loopback",
-    r"--drift": "downloads a model",
     r"ANTHROPIC_API_KEY": "needs a real model; tests/assess/test_real_agents.py scripts one for this client",
 }
 
 # Blocks, by page and a piece of their text. JSON and YAML must still be well formed.
 PARSED_BLOCKS = {
     ("docs/internals/architecture.md", "the only SQL"): "is a diagram",
-    ("docs/reference/lane.md", "warn[goal-drift]"): "is output that needs a model and your own runs",
     ("docs/internals/envelope.md", "HMAC-SHA256(key"): "is a formula; tests/link/vectors.json holds the code to it",
 }
 
@@ -44,6 +42,7 @@ EXAMPLE_FILES = {
     "assess/test_my_agent.py": "assess/test_pytest_plugin.py::test_the_example_runs_from_another_folder",
     "assess/thresholds.txt": "assess/test_command.py::test_the_example_agents",
     "assess/tools.yaml": _HERE + "test_a_pages_examples",
+    "demo/two_stops.py": _HERE + "test_a_pages_examples",
     "links/scheduler.py": "link/test_example.py::test_the_balancer_refuses_damaged_forecasts_and_falls_back",
     "mcp_proxy/agent.py": _HERE + "test_a_pages_examples",
     "mcp_proxy/mail_server.py": _HERE + "test_a_pages_examples",
