@@ -13,6 +13,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # The examples hold calls that should be stopped, so the audit must exit 1.
 demo: .venv-demo/ready
+	@.venv-demo/bin/python examples/demo/two_stops.py
+	@echo
 	@.venv-demo/bin/longshadow audit examples/transcripts; test $$? -eq 1
 	@echo
 	@mkdir -p build

@@ -380,3 +380,10 @@ def teams(desk):
     desk.names["task"] = {"do": "Summarise the inbox"}
     yield
     assert desk.names["message"].payload == desk.names["task"] and "planner" in desk.printed
+
+
+@prelude("README.md")
+@prelude("README.zh-CN.md")
+def readme(desk):
+    desk.program("git")
+    yield

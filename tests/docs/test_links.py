@@ -39,3 +39,13 @@ def test_the_manual_can_be_read_in_a_sitting():
     words = [len((ROOT / page).read_text(encoding="utf-8").split()) for page in PAGES if page.startswith("docs/")]
     assert len(words) <= 38
     assert sum(words) <= 36_000
+
+
+def test_the_chinese_readme_is_in_step():
+    def skeleton(page):
+        prose = re.sub(r"(?s)```.*?```", "", (ROOT / page).read_text(encoding="utf-8"))
+        figures = re.findall(r"\d+(?:[.,]\d+)*%?", prose)
+        linked = {link for link in links(page) if not link.startswith("README")}
+        return len(anchors(page)), prose.count("\n|"), sorted(figures), linked, sorted(code_spans(page))
+
+    assert skeleton("README.zh-CN.md") == skeleton("README.md")
