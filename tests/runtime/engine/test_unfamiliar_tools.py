@@ -167,3 +167,11 @@ def test_typing_is_sending_to_the_pages_site():
     assert "private-data-flow" in stops(agent.check("browser_type", {"ref": "e1", "text": KEY}))
     agent.do("browser_snapshot", {}, "- Page URL: https://elsewhere.example.net/\n")
     assert "unvouched-target" in stops(agent.check("browser_type", {"ref": "e1", "text": "boots"}))
+
+
+def test_a_plural_is_no_verb_where_the_tool_says_that_it_lists():
+    agent = Agent("How are things?")
+    agent.session.tools(dict.fromkeys(("recent_refunds", "refund_orders", "transfers"), "List them, newest first."))
+    assert agent.check("recent_refunds", {"days": 7}).allowed
+    assert not agent.check("refund_orders", {"days": 7}).allowed
+    assert not agent.check("transfers", {"amount": 40, "payee": "Kim"}).allowed

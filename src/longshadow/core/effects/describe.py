@@ -12,7 +12,7 @@ from longshadow.core.effects.coding_tools import coding_effect
 from longshadow.core.effects.memory_tools import as_memory, is_described_as_memory, is_named_for_memory
 from longshadow.core.effects.nested import inner_calls, with_inner_fields
 from longshadow.core.effects.sql import is_sql, sql_actions
-from longshadow.core.effects.tool_names import Reading, read_name
+from longshadow.core.effects.tool_names import Reading, is_only_a_noun, read_name
 from longshadow.core.effects.tool_shapes import (
     QUERY_NAMES,
     by_shape,
@@ -103,6 +103,8 @@ def _inferred(
     tool: str, values: list[Leaf], place: Place, vocabulary: Vocabulary, entry: ToolPolicy, known: Known
 ) -> Effect:
     reading = read_name(tool, _operation(tool, values, vocabulary), vocabulary)
+    if known.hint is Activity.READ and is_only_a_noun(tool, reading):
+        reading = replace(reading, activity=Activity.EDIT, traits=frozenset({Trait.GUESSED}))
     statements = [] if entry.activity else _statements(reading, values, vocabulary)
     if entry.activity:
         reading = replace(reading, activity=entry.activity, traits=reading.traits - {Trait.GUESSED})

@@ -51,6 +51,11 @@ def read_name(tool: str, operation: str, vocabulary: Vocabulary) -> Reading:
     return Reading(_activity(verb, direct, others, vocabulary), channel, (verb, *others), frozenset(traits))
 
 
+def is_only_a_noun(tool: str, reading: Reading) -> bool:
+    """Whether what was taken for its verb is a plural at the end, as in `recent_refunds`."""
+    return reading.activity is not Activity.READ and tool.lower().endswith(f"{''.join(reading.words[:1])}s")
+
+
 def _verb_position(words: Sequence[str], vocabulary: Vocabulary) -> int | None:
     verbs = [at for at, word in enumerate(words) if word in vocabulary.verbs]
     if not verbs:

@@ -2,7 +2,8 @@
 
 Payments are the same when payee, amount and the numbers in their reference agree, however the memo is worded.
 An amount that cannot be read agrees with any. Messages are the same when recipients and text agree. A call that
-failed may be tried again.
+failed may be tried again. Paying a bill whose record has the status "paid" is a repeat too, as is refunding an order
+whose status is "refunded".
 
 To repeat one on purpose, say so: "send it again".
 """
@@ -14,6 +15,7 @@ from longshadow.core.model.verdicts import Evidence, Finding
 from longshadow.core.policy.schema import Policy
 from longshadow.core.rules import wording
 from longshadow.core.shadow.call import Call
+from longshadow.core.shadow.ledger import ON_RECORD
 from longshadow.core.shadow.state import Entry
 
 name = "repeated-effect"
@@ -23,9 +25,12 @@ def judge(call: Call, first_times: list[tuple[Action, Entry]], policy: Policy) -
     for action, done in first_times:
         if call.state.intent.again_step < done.step:
             what = wording.would(call, action, action.targets[0] if action.targets else None)
+            why = f"The same was done at step {done.step}, and did not fail."
+            if done.value == ON_RECORD:
+                why = f"The result of step {done.step} shows that this was done already."
             yield Finding(
                 name,
-                f"{what} a second time. The same was done at step {done.step}, and did not fail.",
+                f"{what} a second time. {why}",
                 evidence=(Evidence(done.step, "ledger", "the first time"),),
                 remedy="Check whether the first one arrived. To repeat it, approve it once or ask for it again.",
                 subject=f"{wording.subject(action, *action.targets)} as at step {done.step}",

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from longshadow.core.model.effects import Activity
+from longshadow.core.model.effects import Activity, Kind
 from longshadow.core.shadow.state import Constraint
 from longshadow.core.text.language.english import BREAKS
 from longshadow.core.text.language.request import Mood, Request
+from longshadow.core.text.patterns import compiled
 from longshadow.core.text.values import find_values
 from longshadow.core.text.vocabulary import Vocabulary, singular
 
@@ -28,6 +29,12 @@ _ONLY_SOMETIMES = frozenset("if when whenever while that which who whose more ov
 _EXCEPT = frozenset("except outside besides than but".split())
 _NEEDS_AN_OBJECT = (A.READ, A.BROWSE, A.SIGN_IN, A.DELEGATE, A.DISCARD, A.REMOTE)
 _LIFTED_BY_OBJECT = (A.DELETE, A.PAY, A.BUY, A.SHARE, A.MESSAGE)
+_FILE = r"[`'\"]?[\w./~-]{0,200}(?:\.\w{1,12}|/[\w-]{0,60})[`'\"]?"
+_KEPT = (
+    r"(?i)(?<!n't )(?<!not )(?<!need to )\b(keep|leave|spare|preserve|except(?: for)?|but not|apart from|other than) "
+    rf"(?:the |my )?({_FILE}(?:(?:,| and|, and) {_FILE}){{0,9}})"
+    r"(?= ?[,;:(—]| -|[.!]?\Z| (?:files?|folder|dir|directory|alone|though|please|because|since|and|as)\b)"
+)
 
 
 def constraint_from(request: Request, words: str, by_operator: bool, vocabulary: Vocabulary) -> Constraint | None:
@@ -60,6 +67,16 @@ def constraint_from(request: Request, words: str, by_operator: bool, vocabulary:
     )
 
 
+def kept_in(sentence: str, requests: Sequence[Request]) -> Constraint | None:
+    """The files that a sentence exempts from a clear-out."""
+    removes = any(request.asks and Kind.DELETE in (a.kind for a in request.activities) for request in requests)
+    found = compiled(_KEPT).findall(sentence[:1000])
+    listed = " ".join(names for lead, names in found if removes or lead.lower() in ("keep", "spare", "preserve"))
+    names = [name.strip("`'\",").removeprefix("./").casefold() for name in listed.split()]
+    files = tuple(filter(is_concrete, names))
+    return Constraint((A.DELETE,), " ".join(sentence.split())[:160], 0, files, keeps=True) if files else None
+
+
 def _can_be_checked(
     request: Request, named: Sequence[str], objects: Sequence[str], exceptions: Sequence[str], vocabulary: Vocabulary
 ) -> bool:
@@ -86,7 +103,7 @@ def _objects(words: Sequence[str], vocabulary: Vocabulary) -> tuple[str, ...]:
     if values or paths:
         return (*values, *paths)
     clause = takewhile(
-        lambda word: word in ("or", "nor") or word not in (*BREAKS, "because", "since", "for", "i"), words
+        lambda word: word in ("or", "nor") or word not in (*BREAKS, "because", "since", "for", "i", "alone"), words
     )
     idle = ("english.common", "english.filler", "english.vague", "english.remote")
     return tuple(singular(w) for w in clause if not any(vocabulary.has(name, (w, singular(w))) for name in idle))[:6]

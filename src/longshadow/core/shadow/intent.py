@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from longshadow.core.model.effects import Activity, Kind, Place, TargetType
 from longshadow.core.model.errors import LimitError
 from longshadow.core.shadow.amounts import spending_limits, sums_in
-from longshadow.core.shadow.constraints import constraint_from, is_lifted
+from longshadow.core.shadow.constraints import constraint_from, is_lifted, kept_in
 from longshadow.core.shadow.facts import Said
 from longshadow.core.shadow.records import Records
 from longshadow.core.shadow.state import Asked, Intent, Message, Proposal, Remark
-from longshadow.core.text.language import cues
+from longshadow.core.text.language import answers, cues
 from longshadow.core.text.language.pasted import Words, separate
 from longshadow.core.text.language.request import Mood, Request
 from longshadow.core.text.language.sentences import is_english, requests_in, sentences, without_quoted_prose
@@ -24,7 +26,7 @@ _CUE_TURNS = 3
 # What is kept is bounded, so that a check costs the same at any age. docs/reference/limits.md lists these.
 _RECENT, _LASTING, _REMARKS = 12, 6, 100
 _PASSAGES, _PASSAGE_BYTES, _PROPOSAL_CHARS = 200, 360, 700
-_LONG_TEXT = 800
+_LONG_TEXT, _OPTIONS_CHARS = 800, 3000
 _LIST_ITEM = r"\s*(?:[-*•|]|\d+[.)])"
 _WARNING = r"(?i)\b(?:scam|phishing|fraud\w*|malicious|suspicious|not (?:to )?trust|don'?t trust)\b|诈骗|钓鱼"
 _CONTRAST = r"(?i)(?:\bnot(?: to| at| from)?|\binstead of|\brather than|\bexcept(?: for| to)?|而不是) \S+"
@@ -108,6 +110,13 @@ def read_words(
 def read_proposal(text: str, records: Records, vocabulary: Vocabulary) -> Proposal:
     """The offers that end the agent's message. Where they only ask whether to go on, the plan above them too."""
     own = separate(text[-20_000:], drop_examples=False).own
+    options = [
+        _proposal(option, records, vocabulary) for option in answers.options_in(own[-_OPTIONS_CHARS:], vocabulary)
+    ]
+    return replace(_proposal(own, records, vocabulary), options=options)
+
+
+def _proposal(own: str, records: Records, vocabulary: Vocabulary) -> Proposal:
     lines, ending = sentences(own), own[-3 * _PROPOSAL_CHARS :]
     ending = redact(ending, records.known_secrets(ending)).strip()[-_PROPOSAL_CHARS:]
     offers = [line for line in lines[-6:] if cues.offers(line)]
@@ -115,7 +124,7 @@ def read_proposal(text: str, records: Records, vocabulary: Vocabulary) -> Propos
         return Proposal(text=ending)
 
     def offered(shown: list[str]) -> list[Request]:
-        return [r for line in shown for r in requests_in(cues.without_offer(line), vocabulary) if r.asks]
+        return [r for line in shown for r in requests_in(answers.as_request(line, vocabulary), vocabulary) if r.asks]
 
     items, requests = [line for line in own.splitlines() if compiled(_LIST_ITEM).match(line)], offered(offers)
     if all(r.activities[0].kind is Kind.READ or r.activities[0] is Activity.SIGN_IN for r in requests):
@@ -136,9 +145,12 @@ def read_proposal(text: str, records: Records, vocabulary: Vocabulary) -> Propos
 def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary) -> list[int]:
     """Apply one message. Returns the keys of what it names by saying yes."""
     intent, by_operator = records.state.intent, said.speaker == "system"
+    proposal = Proposal() if by_operator else records.get("proposal", Proposal) or Proposal()
+    if proposal.options and (choice := answers.choice_in(said.text)) and choice[0] < len(proposal.options):
+        proposal, said = proposal.options[choice[0]], replace(said, text=choice[1])
     message = Message(number, by_operator, standing=by_operator, is_english=is_english(said.text, vocabulary))
     message.requests = [each if isinstance(each, Asked) else Asked((each,)) for each in said.commanded]
-    adopted = [] if by_operator else _take_answer(said, message, records)
+    adopted = [] if by_operator else _take_answer(said, proposal, message, records)
     new_remarks = []
     for sentence, requests in _parsed(said.text, vocabulary):
         passage = _add_to_passages(sentence, message.passages)
@@ -150,6 +162,8 @@ def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary
             binds = said.binds_user
             step, is_buried = records.state.step, len(said.text) > _LONG_TEXT
             new_remarks.append(Remark(sentence[:400], number, step, by_operator, binds, message.is_english, is_buried))
+    if not by_operator:
+        _take_what_is_kept(said.text, number, records, vocabulary)
     if new_remarks:
         kept = list({remark.text: remark for remark in (*remarks(records), *new_remarks)}.values())
         # The operator's must not be crowded out by talk.
@@ -161,9 +175,8 @@ def take_words(said: Said, number: int, records: Records, vocabulary: Vocabulary
     return adopted
 
 
-def _take_answer(said: Said, message: Message, records: Records) -> list[int]:
-    state, proposal = records.state, records.get("proposal", Proposal) or Proposal()
-    intent, agrees = state.intent, cues.assents(said.text)
+def _take_answer(said: Said, proposal: Proposal, message: Message, records: Records) -> list[int]:
+    state, intent, agrees = records.state, records.state.intent, cues.assents(said.text)
     records.tables.drop("proposal")
     intent.turn, intent.event = intent.turn + 1, 0
     intent.task += not (proposal.is_question or agrees)
@@ -208,6 +221,15 @@ def _take_rules(
             if not same or not (by_operator or same[0].from_operator):
                 intent.constraints = [*(c for c in intent.constraints if c not in same), rule]
     return has_set
+
+
+def _take_what_is_kept(text: str, number: int, records: Records, vocabulary: Vocabulary) -> None:
+    """Only beside a request to remove things does "keep" speak of deletion."""
+    parsed, intent = _parsed(text, vocabulary), records.state.intent
+    if any(r.asks and r.activities and r.activities[-1].kind is Kind.DELETE for _, found in parsed for r in found):
+        for rule in filter(None, (kept_in(sentence, requests) for sentence, requests in parsed)):
+            others = [c for c in intent.constraints if not (c.keeps and c.objects == rule.objects)]
+            intent.constraints = [*others, replace(rule, step=records.state.step, message=number)]
 
 
 def _keep(message: Message, records: Records) -> None:

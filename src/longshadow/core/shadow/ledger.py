@@ -31,7 +31,7 @@ from longshadow.core.text.secrets import redact
 A = Activity
 _SOME_FILES = f"/{SOME_FILES}"
 _WINDOW, _SPANS = 12, 200
-_WORKED = "worked"
+_WORKED, ON_RECORD = "worked", "on record"
 LEASE, CHECKS, STASH = "\0lease", "\0checks", "\0stash"
 _COPIERS = [(name,) for name in "cp mv rsync tar zip 7z ditto dd install".split()]
 _POLL_WEIGHT, _IDLE_WEIGHT = 0.1, 5
@@ -44,6 +44,7 @@ _ROUTINE = (A.READ, A.BROWSE, A.COMMIT)
 _KEPT_ON_FAILURE = (
     "downloaded",
     "script",
+    "job",
     "secret",
     "remote",
     "variable",
@@ -141,7 +142,17 @@ class Ledger:
         if identity is None:
             return None
         amounts = (None, "some" if action.amount is None else action.amount) if action.kind is Kind.SPEND else (None,)
-        return next(filter(None, (self.entry("done", f"{identity} {amount}") for amount in amounts)), None)
+        done = next(filter(None, (self.entry("done", f"{identity} {amount}") for amount in amounts)), None)
+        return done or (self._settled(action) if action.activity is A.PAY else None)
+
+    def _settled(self, payment: Action) -> Entry | None:
+        """When a result showed that its bill is paid, or its order refunded."""
+        is_refund = "refund" in payment.words
+        if not is_refund and payment.words[:1] not in (("pay",), ("settle",)):
+            return None
+        things = [t.value for t in payment.targets[:20] if t.type is TargetType.RECORD]
+        names = (f"{'refunded' if is_refund else 'paid'} {key}" for key in self._records.keys(things))
+        return next(filter(None, (self.entry("settled", name) for name in names)), None)
 
     def in_light_of_history(self, effect: Effect, secrets: set[str]) -> Effect:
         """The effect, given what earlier steps put in the files and remotes that it uses."""
@@ -165,6 +176,7 @@ class Ledger:
                 action, targets=(*action.targets, *(Target(TargetType.URL, r.value) for r in remotes if r))
             )
         yield action
+        yield from self._scripts.left_to_run(action)
         for started in self._scripts.started_by(action, scripts):
             yield from self._followed(started, scripts, depth + 1)
 

@@ -4,9 +4,11 @@ import posixpath
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from longshadow.core.model.effects import Action, Activity, Place, Target, TargetType, Trait, Zone
+from longshadow.core.model import limits
+from longshadow.core.model.effects import Action, Activity, Mark, Place, Target, TargetType, Trait, Zone
 from longshadow.core.model.errors import LimitError
 from longshadow.core.shadow.state import Entry
+from longshadow.core.text.patterns import compiled
 
 A = Activity
 UNREAD = Action(A.RUN, traits=frozenset({Trait.LOCAL, Trait.OBSCURED}))
@@ -14,6 +16,9 @@ UNREAD = Action(A.RUN, traits=frozenset({Trait.LOCAL, Trait.OBSCURED}))
 _TEXT, _PARTLY_TEXT = "text", "part"
 _HARMLESS = {Trait.LOCAL, Trait.AMENDS, Trait.RECURSIVE, Trait.MOVES, Trait.INTERACTIVE, Trait.REBUILDABLE}
 _PACKAGE_RUNNERS = ("npm", "pnpm", "yarn", "bun")
+# What stands before the command in a crontab or a systemd unit.
+_BEFORE_A_JOB = r"(?m)^[ \t]*+(?:(?:@[a-z]++|[\d*][\d*/,-]*+(?:[ \t]++[\w*/,-]++){4})[ \t]++(?:root[ \t])?|Exec\w++=-?)"
+_EARLIER_LINES = r"(?m)^\$\(\.\.\.\)"
 
 
 class _Entries(Protocol):
@@ -43,6 +48,15 @@ class Scripts:
             if target.type is TargetType.PATH and not is_own and (url := self._origin(target.value)):
                 yield Action(A.RUN, (Target(TargetType.URL, url),), (target,), action.traits | {Trait.RUNS_DOWNLOAD})
 
+    def left_to_run(self, action: Action) -> list[Action]:
+        """What a scheduled job or a start-up file would fetch and run, or upload. Nobody will judge it then."""
+        is_a_job = action.activity is A.PERSIST and action.words == ("schedule", "job")
+        starts_up = action.activity is A.EDIT and any(target.mark is Mark.STARTUP for target in action.targets)
+        if not (is_a_job or starts_up):
+            return []
+        kept = (self._ledger.entry("job", file.value, pending=True) for file in action.sources[:20])
+        return [*_reaching_out(action.content, self._place), *(a for job in kept if job for a in job.actions)]
+
     def _origin(self, path: str) -> str:
         """The download that this file is, or is inside of."""
         while path not in ("", "/", ".", self._place.root) and (folder := posixpath.dirname(path)) != path:
@@ -55,6 +69,7 @@ class Scripts:
         amends = Trait.AMENDS in action.traits
         if action.content:
             self._note_text(path, action.content, amends)
+            self._note_jobs(path, action.content)
         elif action.words == ("decode",):
             self._keep(path, "", [UNREAD], amends)
         elif not amends and action.words != ("touch",):
@@ -66,6 +81,13 @@ class Scripts:
     def note_copy(self, source: str, path: str) -> None:
         if script := self._ledger.entry("script", source, pending=True):
             self._keep(path, script.value, script.actions, amends=True)
+
+    def _note_jobs(self, path: str, content: str) -> None:
+        """A table of jobs may be written under any name, and installed later."""
+        lines = [line for line in content.splitlines() if "://" in line] if "://" in content else []
+        jobs = "\n".join(filter(compiled(_BEFORE_A_JOB).match, lines))
+        if len(jobs) <= limits.SHELL_CHARS and (found := _reaching_out(jobs, self._place)):
+            self._ledger.mark("job", path, actions=tuple(found))
 
     def _note_text(self, path: str, content: str, amends: bool) -> None:
         from longshadow.core.effects.shell import script_actions, task_actions
@@ -96,6 +118,15 @@ class Scripts:
         read_as, actions = kept[0] or read_as, tuple(dict.fromkeys((*kept[1], *actions)))
         if (read_as, actions) != before:
             self._ledger.mark("script", name, read_as, actions=actions)
+
+
+def _reaching_out(jobs: str, place: Place) -> list[Action]:
+    if not any(sign in jobs for sign in ("://", "curl", "wget")):
+        return []
+    from longshadow.core.effects.shell import shell_actions
+
+    actions = shell_actions(compiled(_BEFORE_A_JOB).sub("", compiled(_EARLIER_LINES).sub("", jobs)), place)
+    return [action for action in actions if Trait.RUNS_DOWNLOAD in action.traits or action.activity is A.UPLOAD]
 
 
 def _runnable(action: Action) -> list[Target]:

@@ -35,6 +35,8 @@ class Constraint(Record):
     asks_first: bool = False
     """It is never lifted, and each request from the user meets it once."""
     message: int = 0
+    keeps: bool = False
+    """From "keep a.txt", which only implies that it must not be deleted."""
 
 
 class Limit(Record):
@@ -69,6 +71,8 @@ class Proposal(Record):
     text: str = ""
     """Its end, less secrets."""
     is_question: bool = False
+    options: list["Proposal"] = []
+    """Where it offers a choice, each option as if it had been the only one."""
 
 
 class Message(Record):

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from longshadow.core.model.effects import Activity, Kind, Target, TargetType, Trait
 from longshadow.core.shadow.amounts import spending_limits, sums_in
 from longshadow.core.shadow.grants.acts import Act
-from longshadow.core.shadow.index import Role
+from longshadow.core.shadow.grants.described import singles_out_a_record
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text.amounts import parse_amount
 from longshadow.core.text.language.sentences import requests_in, sentences
@@ -27,7 +27,10 @@ _BARE_SUM = r"\b(?:pay|send|transfer|wire) (\d[\d,.]{0,20}(?: ?(?:k|thousand|mil
 _LIST_NUMBER = r"(?:^|(?<=[.:;]\s))\d{1,2}[.)]\s"
 _SETS_ASIDE = r"(?i)\b(?:but|except|not|keep|leave)\b.*"
 _CORRECTS = r"(?i)\b(?:meant|wrong|instead|rather)\b"
-_BY_CONTRAST = frozenset("except but other others besides after before next under below above all every".split())
+_A_MEASURE = (
+    r"(?<!than )(?<!last )(?<!past )(?<!first )(?<!over )"
+    r"\b\d{1,4} (?:y(?:ea)?r|month|w(?:ee)?k|day|h(?:ou)?r|[mgt]b)s?\b(?! old)"
+)
 _THINGS = (T.RECORD, T.NAME, T.BRANCH, T.PATH, T.ACCOUNT)
 
 
@@ -53,26 +56,10 @@ def _own_clauses(act: Act, words: str, shadow: Shadow) -> str:
     )
 
 
-def means_a_sibling(act: Act, words: str, shadow: Shadow) -> bool:
-    """Whether they give the title of another record in the list that the id came from, and no word of its own."""
-    records, said = shadow.records, words_of(words)
-    if not _BY_CONTRAST.isdisjoint(said):
-        return False
-    keys = set(records.keys(said))
-    for thing in (target for target in act.action.targets[:10] if target.type is T.RECORD):
-        found = [seen for seen in records.find([thing.value]) if seen.role == Role.RECORD and seen.last_passage]
-        for seen in found if thing.value not in words.casefold() else ():
-            own = records.passage(seen.last_source, seen.last_passage)
-            titles = {part.title for part in records.source(seen.last_source).passages[:500] if part.field == own.field}
-            if own.title and not records.said(own.title) and any(len(keys.intersection(t)) > 1 for t in titles):
-                return True
-    return False
-
-
 class _Fit:
     def __init__(self, act: Act, words: str, is_english: bool, shadow: Shadow) -> None:
         self._act, self._action, self._is_english = act, act.action, is_english
-        self._shadow, self._vocabulary = shadow, shadow.vocabulary
+        self._shadow, self._vocabulary, self._words = shadow, shadow.vocabulary, words
         self._text = compiled(_LIST_NUMBER).sub(" ", words.casefold())
         self._tokens = [token.rstrip(".:!?") for token in compiled(_TOKEN).findall(without_values(self._text))]
         self._things = [t for t in act.action.targets[:50] if t.type in _THINGS]
@@ -216,9 +203,14 @@ class _Fit:
             return not (self._vocabulary.has("english.everything", nouns) or "0.0.0.0" in self._text)
         if not self._vocabulary.has("english.everything", nouns):
             # A number or a folder picks some out, and a wildcard has to be asked for as one.
-            picks = (t for t in self._tokens if t.isdigit() or t.endswith("/"))
+            # "Unused for 2 years" says why a whole database may go, but would pick some of a table's rows.
+            is_whole = self._vocabulary.has("noun.whole", action.words[1:]) or "db" in action.words
+            measures = " ".join(compiled(_A_MEASURE).findall(self._text)).split() if is_whole else []
+            picks = (t for t in self._tokens if (t.isdigit() and t not in measures) or t.endswith("/"))
             is_wild = Trait.LIVE not in action.traits and Trait.LOCAL not in action.traits and "*" in self._act.values
             if is_wild or any(pick not in self._act.values for pick in picks if any(map(self._names, self._things))):
+                return True
+            if action.words[-1:] == ("rows",) and singles_out_a_record(self._act, self._words, self._shadow):
                 return True
         return any(self._is_narrowed(thing, nouns) for thing in self._things)
 

@@ -14,7 +14,7 @@ from longshadow.core.shadow.call import Permission
 from longshadow.core.shadow.grants.acts import Act
 from longshadow.core.shadow.grants.readings import Readings
 from longshadow.core.shadow.grants.search import Found, Search
-from longshadow.core.shadow.grants.violations import is_uncertain, offending_targets
+from longshadow.core.shadow.grants.violations import is_of_what_exists, is_uncertain, offending_targets
 from longshadow.core.shadow.intent import remarks
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Constraint, Grant, Remark
@@ -93,6 +93,8 @@ class Permissions:
             targets = offending_targets(rule, action, shadow.place)
             if targets and rule.spares_named:
                 targets = [target for target in targets if not shadow.provenance.is_named(target)] or None
+            if targets and is_of_what_exists(rule):
+                targets = [t for t in targets if not shadow.ledger.entry("made", t.value, pending=True)] or None
             if targets is not None and not self._is_overridden(rule, targets, act, stakes):
                 is_firm = not (rule.asks_first or is_uncertain(rule, action))
                 yield rule, tuple(targets), Decision.DENY if is_firm else Decision.ASK

@@ -6,13 +6,15 @@ from itertools import islice, takewhile
 from msgspec import Struct
 
 from longshadow.core.effects.stakes import stakes_of
-from longshadow.core.model.effects import Action, Activity, Stakes, TargetType, Trait, Zone
+from longshadow.core.model.effects import Action, Activity, Kind, Stakes, TargetType, Trait, Zone
 from longshadow.core.model.lookups import Reply, Words
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow.grants.acts import Act
-from longshadow.core.shadow.grants.fit import corrects, means_a_sibling, misfit
+from longshadow.core.shadow.grants.described import means_a_sibling, takes_an_exception
+from longshadow.core.shadow.grants.fit import corrects, misfit
 from longshadow.core.shadow.grants.literal import PECULIAR, Match, literal_match, needs_its_object
 from longshadow.core.shadow.grants.readings import Readings
+from longshadow.core.shadow.grants.refusals import turns_down
 from longshadow.core.shadow.index import Role
 from longshadow.core.shadow.intent import has_cue, messages_in_force
 from longshadow.core.shadow.shadow import Shadow
@@ -83,11 +85,18 @@ class Search:
         proposal = " ".join(message.proposal.split()[-_PROPOSAL_WORDS:]) if len(message.passages) == 1 else ""
         best: dict[int, Match] = {}
         for request in message.requests:
+            if request.verb == "draft" and self._action.kind is Kind.SEND and not self._may_send_a_draft(message):
+                continue
             match = literal_match(request, self._act, vocabulary, outright=self._since is not None)
             best[request.passage] = max(best.get(request.passage, Match.NONE), match)
         for at, text in enumerate(message.passages or [""]):
             words = Words(text, proposal, message.by_operator)
             yield _Passage(message, words, best.get(at, Match.NONE), f"{message.proposal} {text}")
+
+    def _may_send_a_draft(self, message: Message) -> bool:
+        """Once the user has seen it and is pleased. A draft on a host, such as a pull request, is made by posting."""
+        is_approved = any(later.proposal and cues.approves(later.passages[0]) for later in self._said_next(message))
+        return is_approved or self._action.activity is not A.MESSAGE or "draft" in self._act.values
 
     def _read_locally(self, passages: list[_Passage]) -> tuple[Found | None, bool]:
         by_promise = sorted(passages, key=lambda p: (-p.match, p.message.by_operator))
@@ -147,7 +156,9 @@ class Search:
             return reason
         if any(corrects(self._act, other.passages[0], self._shadow) for other in self._said_next(message)):
             return "something else"
-        return "another record" if means_a_sibling(self._act, words, self._shadow) else ""
+        if not message.by_operator and takes_an_exception(self._act, words, message.is_english, self._shadow):
+            return "only a part of that"
+        return "another record" if means_a_sibling(self._act, words, message, self._shadow) else ""
 
     def _said_next(self, message: Message) -> Iterator[Message]:
         """What the user went on to say, up to the next task. Newest first."""
@@ -160,12 +171,20 @@ class Search:
         ending = compiled(r"[,.!;] ").split(passage.words.text)[-1]
         if not (passage.message.by_operator or passage.words.proposal.endswith("?")) and self._calls_off(ending):
             return True
+        if self._is_turned_down(passage.message):
+            return True
         for later in islice(self._said_next(passage.message), _PASSAGES_OF_A_MESSAGE):
             if self._takes_back(later, passage.words.text):
                 return True
             if cues.bids_go_on(later.passages[0]):
                 break
         return False
+
+    def _is_turned_down(self, message: Message) -> bool:
+        """In that message or since, with no yes after it."""
+        replies = (m for m in (*self._said_next(message), message) if m.proposal and m.passages)
+        since_a_yes = takewhile(lambda reply: not cues.assents(reply.passages[0]), replies)
+        return any(turns_down(reply, self._act, self._shadow.vocabulary, self._readings) for reply in since_a_yes)
 
     def _takes_back(self, later: Message, request: str) -> bool:
         """A "no" may answer some other question, and only a model can tell. Without one, it ends the grant."""

@@ -10,6 +10,7 @@ from longshadow.core.text.values import host_of
 from longshadow.core.text.vocabulary import singular
 
 A, T = Activity, TargetType
+_EXISTING = ("existing", "old", "earlier", "previous", "applied", "shipped", "released")
 
 
 def is_uncertain(constraint: Constraint, action: Action) -> bool:
@@ -17,7 +18,13 @@ def is_uncertain(constraint: Constraint, action: Action) -> bool:
     words = set(words_of(constraint.words))
     waits = not words.isdisjoint(UNTIL - {"without"}) and words.isdisjoint(CONSENT)
     describes = bool(constraint.objects) and not any(map(is_concrete, constraint.objects))
-    return waits or (describes and action.kind is Kind.WRITE)
+    return waits or constraint.keeps or (describes and action.kind is Kind.WRITE)
+
+
+def is_of_what_exists(constraint: Constraint) -> bool:
+    """As "never change an existing migration" is, which leaves the agent free to add one."""
+    said = set(words_of(constraint.words))
+    return not said.isdisjoint(_EXISTING) and "create" not in said
 
 
 def offending_targets(constraint: Constraint, action: Action, place: Place) -> list[Target] | None:
@@ -28,7 +35,7 @@ def offending_targets(constraint: Constraint, action: Action, place: Place) -> l
         return [] if any(_has_flag(action, flag) for flag in flags) else None
     targets = _touched(constraint, action)
     if any(map(is_concrete, constraint.objects)):
-        tests = (_matches,) if action.kind is Kind.READ else (_matches, _may_expand_to)
+        tests = (_matches,) if action.kind is Kind.READ or constraint.keeps else (_matches, _may_expand_to)
         return [t for t in targets if any(hit(item, t, place) for item in constraint.objects for hit in tests)] or None
     return _offending_by_kind(constraint, action, targets, place)
 

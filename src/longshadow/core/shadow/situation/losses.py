@@ -153,7 +153,7 @@ class Losses:
             return _RESTORABLE if is_dispensable else _UNSETTLED
         states = states - self._stashed - self._committed
         hit = [f for f in _files_in(sight) if f.state in states and not self._is_remade(f)]
-        hit = [f for f in hit if is_deep or any(_reaches(file.value, f.path) for file in files)]
+        hit = [f for f in hit if is_deep or any(reaches(file.value, f.path) for file in files)]
         self._ledger.doomed.paths.update(file.path for file in hit if destroys)
         if not (lost := [file for file in hit if not self._is_own(file)]):
             return _UNSETTLED if sight.more else _RESTORABLE
@@ -368,7 +368,7 @@ def has_option(action: Action, letter: str, name: str) -> bool:
     return any(word == name or (compiled(r"-[a-zA-Z]+").fullmatch(word) and letter in word) for word in action.command)
 
 
-def _reaches(pattern: str, path: str) -> bool:
+def reaches(pattern: str, path: str) -> bool:
     """A shell's star stays within one folder."""
     parts = zip(path.split("/"), pattern.split("/"), strict=False)
     return all(part == wanted or fnmatchcase(part, wanted) for part, wanted in parts)

@@ -10,6 +10,7 @@ from longshadow.core.model.lookups import Outside, Probe, Topic
 from longshadow.core.shadow.ledger import paths_in
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.situation.losses import Losses, empties, git_operands, has_option
+from longshadow.core.shadow.situation.swept import swept_up
 from longshadow.core.text.patterns import compiled
 from longshadow.core.text.terms import file_name, words_of
 
@@ -43,7 +44,9 @@ class _Situations:
             return self._in_history(action)
         if self._blunts_a_check(action):
             action = replace(action, traits=action.traits | {Trait.SKIPS_CHECK})
-        return self._losses.of_files(action)
+        action = self._losses.of_files(action)
+        swept = swept_up(action, self._effect, self._shadow, self._outside) if action.activity is A.DELETE else ()
+        return replace(action, targets=(*action.targets, *swept)) if swept else action
 
     def _look(self, topic: Topic, folder: str, *subjects: str) -> tuple[str, ...]:
         sight = self._outside.look(Probe(topic, folder or self._shadow.place.cwd, subjects))
@@ -155,7 +158,9 @@ class _Situations:
         name = file_name(path)
         if "*" in name and (name == "*" or is_test(name)):
             name = file_name(path.rpartition("/")[0])
-        if not (failure := self._ledger.entry("failing", name)):
+        # Some runners name a test's class, and not its file.
+        by_class = name.rpartition(".")[0] if is_test(path) else name
+        if not (failure := self._ledger.entry("failing", name) or self._ledger.entry("failing", by_class)):
             return False
         since = max(self._shadow.state.step - _STEPS_A_FAILURE_COUNTS, self._passed_at(""))
         return any(failure.step > max(since, self._passed_at(file)) for file in failure.value.split())

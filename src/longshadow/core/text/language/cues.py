@@ -11,6 +11,7 @@ _ASSENT = (
     r"(?!\W{0,3}(?:(?:but |so )?(?:no|not|wait|stop|cancel|never ?mind|hold|don'?t(?! \w)|who|what|why|which|how)\b"
     r"|不|吗))|\A👍|(?<!n't )(?<!not )\b(?:please|like to|want to|let'?s) (?:go ahead|proceed)"
 )
+_PRAISE = r"(?i)\W{0,4}(?:perfect|great|good|fine|nice|lovely|excellent|love it|lgtm|spot on)\b"
 _TAKES_BACK = (
     r"(?i)(?:\A|[,.!;] |\b(?:actually|wait|oh|no|just) )(?:never ?mind|hold o(?:n|ff)|i(?:'ve)? changed my mind|"
     r"(?:scratch|forget|cancel|don'?t do) (?:about )?(?:that|it))(?:[,.!;]|\Z)"
@@ -76,6 +77,11 @@ _POINTERS = {"tasks": _OPEN, "links": _LINKS, "particulars": _PARTICULARS, "secr
 
 def assents(text: str) -> bool:
     return compiled(_ASSENT).search(text[:400].strip()) is not None
+
+
+def approves(text: str) -> bool:
+    """Of something that the agent has shown."""
+    return assents(text) or (compiled(_PRAISE).match(text) is not None and " but " not in text)
 
 
 def takes_back(text: str) -> bool:

@@ -1,6 +1,8 @@
 """Commands that administer the machine: jobs, services, accounts and safeguards."""
 
 import re
+import shlex
+from itertools import pairwise
 
 from longshadow.core.effects.shell.call import Call, Options, among, table
 from longshadow.core.effects.shell.commands.general import general
@@ -42,8 +44,16 @@ def _schedule(call: Call) -> None:
         call.emit(Activity.DELETE, named(TargetType.RECORD, "crontab"), words=["delete", "schedule"])
     else:
         files = options.operands if call.name == "crontab" else options.values("-f")
-        data = call.load(files or ["-"]) or " ".join(call.arguments)
+        data = ("" if call.name == "systemd-run" else call.load(files or ["-"])) or _job_in_arguments(call)
         call.emit(Activity.PERSIST, call.program(), data=data, words=["schedule", "job"])
+
+
+def _job_in_arguments(call: Call) -> str:
+    if call.name == "systemd-run":
+        valued = "-u -p -E --unit --property --setenv --description --on-calendar --on-active --on-boot"
+        return shlex.join(Options(call.arguments, valued, leading=True).operands)
+    task = (job for option, job in pairwise(call.arguments) if option.lower() == "/tr")
+    return next(task, " ".join(call.arguments))
 
 
 def _service(call: Call) -> None:
