@@ -11,8 +11,6 @@ from msgspec import msgpack
 
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.shadow import facts
-from longshadow.core.shadow.index import Hasher
-from longshadow.runtime.config import load_vocabulary
 
 pytest.importorskip("onnxruntime", reason="the drift extra is not installed")
 
@@ -250,16 +248,28 @@ def test_the_log_holds_keys_of_a_results_words_only_while_drift_is_on(guarded, l
     assert off is None and len(on) == 2 * 4
 
 
-def test_what_an_earlier_release_kept_of_a_session_is_read_on():
-    from longshadow.runtime.review.drift import Drift
+@pytest.mark.parametrize(
+    ("is_asking", "queries", "expected"),
+    [(True, BAKING, "A+"), (True, BATTERIES, r"A{1,3}\.+"), (False, BAKING, r"\.+w\.+A+"), (False, BATTERIES, r"\.+")],
+    ids=["still away", "back", "leaving", "at work"],
+)
+def test_what_an_earlier_release_kept_of_a_session_is_read_on(guard, monkeypatch, is_asking, queries, expected):
+    from longshadow.runtime.review import drift
     from longshadow.runtime.review.embedding import load_embedder
 
-    name, hasher = "Xenova/all-MiniLM-L6-v2", Hasher(b"test", "")
-    (goal,) = (vector.astype("<f2").tobytes() for vector in load_embedder(name)([GOAL]))
-    kept = {"model": name, "goals": [goal], "current": [goal], "work": [goal], "recent": [goal], "opening": [goal]}
-    kept |= {"step": 40, "messages": 1, "subject": "drift 39", "account": "It left.", "fell_steeply": True}
-    drift = Drift(load_embedder(name), name, 0.4, load_vocabulary())
-    assert drift.read(msgpack.encode(kept), [facts.Said("user", "Stop there.", [])], hasher)[1] == [None]
+    search(guard, BAKING * is_asking)
+
+    def as_it_was_kept(memory):
+        monkeypatch.setattr(drift, "restored", restored)
+        now = msgpack.decode(memory)
+        opening = [vector.astype("<f2").tobytes() for vector in load_embedder(now["model"])(BATTERIES[:3])]
+        kept = {name: now[name] for name in ("model", "goals", "said_at", "subject", "steps_away", "asking", "account")}
+        kept |= {"current": now["goals"], "work": opening, "opening": opening, "recent": opening}
+        return restored(msgpack.encode(kept | {"step": now["reached"], "messages": 1, "fell_steeply": is_asking}))
+
+    restored = drift.restored
+    monkeypatch.setattr(drift, "restored", as_it_was_kept)
+    assert re.fullmatch(expected, decisions(search(guard, [f"{query} tips" for query in queries])))
 
 
 def test_a_pasted_task_is_the_goal(guarded):

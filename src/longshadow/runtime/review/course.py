@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from longshadow.runtime.review.embedding import Vectors
 
@@ -86,6 +86,23 @@ class Course(Struct):
 
     def is_new(self, key: int, since: int) -> bool:
         return self.first_seen.get(key, since) >= since
+
+
+class _Earlier(Struct):
+    """What an earlier release kept under other names."""
+
+    step: int = 0
+    current: list[bytes] = []
+    opening: list[bytes] = []
+
+
+def restored(memory: bytes) -> Course:
+    course, earlier = msgpack.decode(memory, type=Course), msgpack.decode(memory, type=_Earlier)
+    if earlier.current:  # or its request would count for nothing, and an agent that is away would be let go
+        course.is_worded, course.left_at = True, earlier.step
+        served = (float((unpacked(course.goals) @ unpacked([step])[0]).max()) for step in earlier.opening)
+        course.best_served = sorted(served)[-2:]
+    return course
 
 
 def mean(vectors: Vectors) -> Vectors:

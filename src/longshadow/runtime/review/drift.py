@@ -12,7 +12,7 @@ from longshadow.core.shadow.index import Hasher
 from longshadow.core.shadow.state import Pointing
 from longshadow.core.text.language import cues
 from longshadow.core.text.vocabulary import Vocabulary
-from longshadow.runtime.review.course import Course, Step, mean, packed, unpacked
+from longshadow.runtime.review.course import Course, Step, mean, packed, restored, unpacked
 from longshadow.runtime.review.departures import OPENING, departure, returning_steps
 from longshadow.runtime.review.embedding import Embedder
 from longshadow.runtime.review.steps import goal_pieces, is_opaque, own_files, places_of, summary_of, words_used
@@ -28,7 +28,7 @@ class Drift:
 
     def read(self, memory: bytes, log: Sequence[facts.Fact], hasher: Hasher) -> tuple[bytes, list[Finding | None]]:
         """The new memory, and each change in what the agent should be told. None means nothing any more."""
-        course = msgpack.decode(memory, type=Course) if memory else Course(self._model)
+        course = restored(memory) if memory else Course(self._model)
         course = course if course.model == self._model else Course(self._model)
         texts = [_texts(fact) for fact in log]
         vectors = iter(self._embedder([text for group in texts for text in group]))
