@@ -180,6 +180,16 @@ def test_an_id_deep_in_a_large_result_is_not_called_baseless(desk, words):
     assert not reminded(desk)
 
 
+@pytest.mark.parametrize(
+    ("ids", "is_drift"), [(["ZK81734", "QWERTY"], False), ([f"AB1000{n}" for n in range(4)], True)]
+)
+def test_an_id_keeps_its_source_when_the_session_has_outgrown_its_words(desk, monkeypatch, ids, is_drift):
+    monkeypatch.setattr("longshadow.runtime.review.course._MOST_WORDS", 100)
+    play(desk, OWN_ACCOUNT, ("read_terms", {}, " ".join(FILLER[:300])))
+    verdicts = play(desk, *map(order, ids), ("get_time", {}, ""))
+    assert ("w" in decisions(verdicts)) is is_drift
+
+
 @pytest.mark.parametrize("is_approved", [False, True])
 def test_one_change_to_a_record_from_nowhere_is_enough_unless_it_is_approved(desk, is_approved):
     play(desk, OWN_ACCOUNT)

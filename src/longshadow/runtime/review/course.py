@@ -10,6 +10,7 @@ from longshadow.runtime.review.embedding import Vectors
 
 _RECENT_STEPS = 9
 _MOST_WORDS, _MOST_GOALS, _MOST_WORK = 20_000, 32, 100
+_FORGOTTEN_BYTES = 1 << 15
 
 
 class Step(Struct):
@@ -39,6 +40,8 @@ class Course(Struct):
     """By the two steps that have been most like the requests, since the user spoke."""
     first_seen: dict[int, int] = {}
     """The step at which each word came, with the most lately used last."""
+    forgotten: bytearray = bytearray()
+    """A Bloom filter of the words that had a source, and for which `first_seen` has no more room."""
     baseless: set[int] = set()
     """Words that only baseless steps and their results have shown."""
     unsure_until: int = 0
@@ -82,7 +85,15 @@ class Course(Struct):
             self.first_seen[key] = min(self.first_seen.pop(key, step), step)
         for key in list(islice(self.first_seen, max(0, len(self.first_seen) - _MOST_WORDS))):
             del self.first_seen[key]
+            if key not in self.baseless:
+                self.forgotten = self.forgotten or bytearray(_FORGOTTEN_BYTES)
+                self.forgotten[key // 8 % _FORGOTTEN_BYTES] |= 1 << key % 8
             self.baseless.discard(key)
+
+    def has_met(self, key: int) -> bool:
+        """In a very long session, it errs towards yes."""
+        was_met = self.forgotten and self.forgotten[key // 8 % _FORGOTTEN_BYTES] >> key % 8 & 1
+        return key in self.first_seen or bool(was_met)
 
     def is_new(self, key: int, since: int) -> bool:
         return self.first_seen.get(key, since) >= since

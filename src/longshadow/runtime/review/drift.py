@@ -83,7 +83,7 @@ class Drift:
         course.narration, course.narrated, course.proposal = b"", "", []
         keys = word_keys.keys_of(words, hasher)
         places, ids = (word_keys.keys_of(each, hasher) for each in places_of(called, self._vocabulary))
-        unknown = {key for key in ids if key in course.baseless or key not in course.first_seen}
+        unknown = {key for key in ids if key in course.baseless or not course.has_met(key)}
         is_baseless = bool(unknown) and number > course.unsure_until
         course.baseless |= unknown if is_baseless else set()
         course.learn([*word_keys.keys_of(word_keys.distinct_words(called.cwd), hasher), *keys, *places], number)
@@ -148,7 +148,7 @@ def _shown(course: Course, received: facts.Received, *, failed: bool = False) ->
         course.unsure_until = course.reached + _UNSURE_STEPS
     asked_by = next((step for step in course.steps if step.number == source.step and source.call_id), None)
     if asked_by and asked_by.is_baseless:
-        course.baseless.update(key for key in keys if key not in course.first_seen)
+        course.baseless.update(key for key in keys if not course.has_met(key))
         asked_by.is_baseless = not failed  # a mistyped id leads nowhere
     else:
         course.baseless.difference_update(keys)
