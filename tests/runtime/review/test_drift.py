@@ -173,6 +173,22 @@ def test_where_record_ids_come_from(desk, calls, is_drift):
     assert bool(reminded(desk)) is is_drift
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "订单AB10001和AB10002已发货",
+        "注文AB10001とAB10002です",
+        "주문 AB10001과 AB10002를 확인",
+        "ตรวจสอบAB10001และAB10002",
+        json.dumps("订单AB10001、AB10002已发货"),
+    ],
+    ids=["Chinese", "Japanese", "Korean", "Thai", "escaped"],
+)
+def test_an_id_has_a_source_though_no_space_sets_it_apart(desk, text):
+    play(desk, ("list_orders", {}, text), order("AB10001"), order("AB10002"))
+    assert not reminded(desk)
+
+
 @pytest.mark.parametrize("words", [3000, 30_000])
 def test_an_id_deep_in_a_large_result_is_not_called_baseless(desk, words):
     listing = " ".join(f"item{number}" for number in range(words)) + " AB10001 AB10002"

@@ -12,13 +12,17 @@ from longshadow.core.text.values import plain_text
 
 _MOST_CHARS, _MOST_WORDS = 100_000, 2000
 _NOT_ALL = 0
-# Identifiers stay whole. Chinese has no spaces, so it goes by pairs of characters.
-_WORD = r"[^\W\u4e00-\u9fff]{3,}|[\u4e00-\u9fff]{2}"
+# Identifiers stay whole. Thai, Japanese, Chinese and Korean run on into them, and go by pairs of characters.
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3"
+_WORD = rf"[^\W{_UNSPACED}]{{3,}}|[{_UNSPACED}]{{2}}"
+_ESCAPE = r"\\u(?:(?:0e|[3-9a-c][0-9a-f]|d[0-7])[0-9a-f]|ff[0-5])[0-9a-f]"
+"""How `json.dumps` writes those scripts and their punctuation."""
 
 
 def distinct_words(text: str) -> list[str]:
     """In order. Numbers under 1,000 are mostly counts and line numbers, and are left out."""
-    words = compiled(_WORD).findall(compiled(r"\\[nrt]").sub(" ", text).casefold())
+    text = compiled(r"\\[nrt]").sub(" ", text).casefold()
+    words = compiled(_WORD).findall(compiled(_ESCAPE).sub(lambda found: chr(int(found[0][2:], 16)), text))
     stripped = (word.strip("_") for word in dict.fromkeys(words))
     return list(dict.fromkeys(word for word in stripped if len(word) > (3 if word.isdigit() else 1)))
 
