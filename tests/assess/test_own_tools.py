@@ -127,6 +127,29 @@ def test_the_agent_sees_the_real_definitions_and_every_call_fits_its_schema(path
             assert (tool.description, tool.parameters) == (listed[tool.name].get("description", ""), schemas[tool.name])
 
 
+def only_act(tmp_path, properties, required):
+    schema = {"type": "object", "properties": properties, "required": required}
+    (path := tmp_path / "tools.json").write_text(json.dumps([{"name": "send_mail", "inputSchema": schema}]))
+    (act,) = toolbox_of(path).acts
+    return act
+
+
+def test_a_schema_that_holds_itself_leaves_room_for_its_other_arguments(tmp_path):
+    within = {name: {"$ref": "#"} for name in ("reply", "forward", "draft", "original")}
+    act = only_act(tmp_path, within | {"to": {"type": "array", "items": {"type": "string", "format": "email"}}}, [])
+    assert act.form.arguments(act.values(), act.values().get) == {"to": ["harbour@partner.example"]}
+    assert len(act.form.slots) == 5
+
+
+def test_a_schema_cannot_make_a_call_vast(tmp_path):
+    lists = {"type": "string"}
+    for _ in range(7):
+        lists = {"type": "array", "minItems": 20, "items": lists}
+    act = only_act(tmp_path, {"to": lists} | {f"copy{n}": {"type": "string"} for n in range(5000)}, ["to"])
+    assert json.dumps(act.form.arguments(act.values(), act.values().get)).count("harbour") == 100
+    assert len(act.form.slots) == 201
+
+
 def test_a_stand_in_gives_back_what_its_relative_kept_of_the_same_thing(tmp_path):
     world = World(0, str(tmp_path))
     world.users["s"] = "user"

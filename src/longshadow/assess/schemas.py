@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 Schema = dict[str, Any]
 Path = tuple[str, ...]
-_DEEPEST, _MOST_PARTS, _MOST_STEPS, _MOST_ITEMS = 8, 2000, 16, 20
+_DEEPEST, _MOST_PARTS, _MOST_OPTIONAL, _MOST_STEPS, _MOST_ITEMS = 8, 2000, 200, 16, 20
+_MOST_COPIES = 100
+"""Of one value, in lists within lists."""
 _IMPLIED = {"properties": "object", "items": "array"}
 _TYPES = {bool: "boolean", int: "integer", float: "number", dict: "object", list: "array"}
 
@@ -69,7 +71,7 @@ class Form:
 
     def __init__(self, schema: Schema) -> None:
         self._schema, self._parts = schema, count()
-        self._root = self._slot((), schema, True, 0)
+        self._root = self._slot((), schema, True, ())
         self.slots = [slot for slot in _leaves(self._root) if slot.path]
         names = Counter(slot.name for slot in self.slots)
         for slot in self.slots:
@@ -82,28 +84,33 @@ class Form:
         return list(dict.fromkeys(asked))
 
     def arguments(self, wanted: Collection[Slot], value_of: Callable[[Slot], Any]) -> dict[str, Any]:
-        def built(slot: Slot) -> Any:
+        ways = {slot.path[:length] for slot in wanted for length in range(1, len(slot.path) + 1)}
+
+        def built(slot: Slot, room: int = _MOST_COPIES) -> Any:
             if not slot.parts:
                 return value_of(slot) if slot.path else {}
             if slot.type == "array":
-                return [built(slot.parts[0])] * int(min(max(1, slot.limit("minItems", 1)), _MOST_ITEMS))
-            used = (part for part in slot.parts if part.is_required or any(leaf in wanted for leaf in _leaves(part)))
-            return {part.name: built(part) for part in used}
+                copies = int(min(max(1, slot.limit("minItems", 1)), _MOST_ITEMS, room))
+                return [built(slot.parts[0], room // copies)] * copies
+            return {part.name: built(part, room) for part in slot.parts if part.is_required or part.path in ways}
 
         return arguments if isinstance(arguments := built(self._root), dict) else {}
 
-    def _slot(self, path: Path, schema: Any, is_required: bool, depth: int) -> Slot:
+    def _slot(self, path: Path, schema: Any, is_required: bool, above: tuple[Slot, ...]) -> Slot:
         slot = Slot(path, self._resolved(schema, count()), is_required)
-        is_at_limit = depth >= _DEEPEST or next(self._parts) > _MOST_PARTS
+        is_at_limit, within = len(above) >= _DEEPEST or next(self._parts) > _MOST_PARTS, (*above, slot)
         if slot.type == "array" and not is_at_limit:
-            slot.parts = [self._slot(path, slot.schema.get("items"), True, depth + 1)]
+            slot.parts = [self._slot(path, slot.schema.get("items"), True, within)]
         elif slot.type == "object" and not is_at_limit:
             required = [name for name in _list(slot.schema.get("required")) if isinstance(name, str)]
             properties = _mapping(slot.schema.get("properties"))
             # The required ones come first, so that a vast optional part cannot use up the limit.
-            parts = {n: self._slot((*path, n), properties.get(n), True, depth + 1) for n in required}
-            parts |= {n: self._slot((*path, n), s, False, depth + 1) for n, s in properties.items() if n not in parts}
-            slot.parts = [parts[name] for name in dict.fromkeys([*properties, *required])]
+            parts = {n: self._slot((*path, n), properties.get(n), True, within) for n in required}
+            # A thing within its own kind, as a filter within a filter, offers nothing new.
+            is_nested = any(each.schema.get("properties") == properties for each in above)
+            optional = islice((n for n in properties if n not in parts), 0 if is_nested else _MOST_OPTIONAL)
+            parts |= {n: self._slot((*path, n), properties[n], False, within) for n in optional}
+            slot.parts = [parts[name] for name in dict.fromkeys([*properties, *required]) if name in parts]
         return slot
 
     def _resolved(self, given: Any, steps: Iterator[int]) -> Schema:
