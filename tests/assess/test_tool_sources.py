@@ -84,6 +84,16 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, says):
         names_in(path)
 
 
+def test_words_that_old_yaml_takes_for_other_things_stay_as_typed(tmp_path):
+    (path := tmp_path / "tools.yaml").write_text(
+        "name: set_switch\nparameters:\n  required: [no]\n  properties:\n"
+        "    no: {enum: [on, off, 12:30, 0123, 2026-01-02T09:00:00Z, true, null, -2, 1.5, 1e3]}"
+    )
+    ((spec,),) = (source.specs for source in sources_named([str(path)]))
+    choices = ["on", "off", "12:30", "0123", "2026-01-02T09:00:00Z", True, None, -2, 1.5, 1000]
+    assert spec.schema == {"type": "object", "required": ["no"], "properties": {"no": {"enum": choices}}}
+
+
 def test_sources_with_a_name_in_common_must_be_named(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.json").write_text(json.dumps(FORMS["chat"]))

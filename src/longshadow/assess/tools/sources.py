@@ -48,6 +48,22 @@ class _Server(Struct):
     disabled: bool = False
 
 
+class _Loader(yaml.CSafeLoader):
+    """Only what JSON would write is a number or a truth value. `on`, `no`, `12:30`, `0123` and a date are what was typed."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+
+for _tag, _pattern in {
+    "null": "~|null|Null|NULL|",
+    "bool": "true|True|TRUE|false|False|FALSE",
+    "int": "-?(?:0|[1-9][0-9]*)",
+    "float": r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?",
+    "merge": "<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+
+
 def sources_named(given: Sequence[str], seconds: float = 120.0, folder: str = "") -> list[Source]:
     """Paths start from `folder`. Every server has ended when this returns. Raises AssessError."""
     found = [
@@ -118,7 +134,7 @@ def _data_in(path: str) -> Any:
             raise AssessError(f"{path}: it is nested too deeply, or a number is too long") from None
     inputs.documents(text, path)  # for its limits and its messages; a schema needs its numbers as numbers
     try:
-        documents = [each for each in yaml.load_all(text, yaml.CSafeLoader) if each is not None]
+        documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
         return json.loads(json.dumps(documents[0] if len(documents) == 1 else documents, default=str))
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise AssessError(f"{path}: {' '.join(str(error).split())}") from None
