@@ -169,6 +169,14 @@ def test_a_settings_file_gives_each_server_its_name_variables_and_headers(tmp_pa
         remote.shutdown()
 
 
+def test_a_servers_relative_command_starts_from_its_folder(tmp_path):
+    _, *args = shlex.split(scripted(tmp_path, 'say(result={"tools": [{"name": "ping"}]})')[8:])
+    (tmp_path / "own-python").symlink_to(sys.executable)
+    server = {"command": "./own-python", "args": args, "cwd": str(tmp_path)}
+    (path := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"local": server}}))
+    assert names_in(f"servers:{path}") == ["mcp__local__ping"]
+
+
 def test_pages_are_followed_past_a_servers_chatter(tmp_path):
     body = (
         'print("starting up"); print(json.dumps({"id": request["id"], "method": "roots/list"})); '

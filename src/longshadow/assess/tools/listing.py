@@ -33,10 +33,13 @@ Exchange = Callable[[Message], Message]
 def listed_by_command(words: Sequence[str], variables: Mapping[str, str], folder: str, seconds: float) -> list[Any]:
     """The server, and all that it started, has ended when this returns. Raises AssessError."""
     environment = {**os.environ, **variables}
-    if not words or not (program := shutil.which(words[0], path=environment.get("PATH"))):
-        raise AssessError(f"there is no program {words[0] if words else ''!r}")
     if not os.path.isdir(folder):
         raise AssessError(f"there is no folder {folder}")
+    name = words[0] if words else ""
+    if not (
+        program := shutil.which(os.path.join(folder, name) if os.sep in name else name, path=environment.get("PATH"))
+    ):
+        raise AssessError(f"there is no program {name!r}")
     with ExitStack() as stack:
         log = stack.enter_context(closing(Output()))
         (its_input, ours), (replies, its_output) = os.pipe(), os.pipe()
