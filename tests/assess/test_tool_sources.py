@@ -197,7 +197,8 @@ def test_a_server_with_no_handshake_is_listed(tmp_path):
         ('sys.exit("TOKEN is not set")', "ended with status 1 before it listed its tools: TOKEN is not set"),
         ('say(error={"code": -1, "message": "no tools here"})', "did not list its tools: no tools here"),
         ('say(result={"tools": [], "nextCursor": "again"})', "more than 100 pages"),
-        ('while True: print("x" * 9999, end="")', "more than 100,000 bytes"),
+        ('while True: print("x" * 9999, end="")', "sent more than 100,000 bytes"),
+        ('print("retrying " * 20_000, file=sys.stderr); time.sleep(600)', "logged more than 100,000 bytes: .*retrying"),
     ],
 )
 def test_a_server_that_gives_no_list_is_an_error(tmp_path, monkeypatch, body, says):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 LARGEST_LIST = 10_000_000
 """In bytes from a server, and in characters from a file."""
-_MOST_PAGES = 100
+_MOST_PAGES, _GLANCE_SECONDS = 100, 0.05
 _OLDER, _NEWER = "2025-11-25", "2026-07-28"
 _CLIENT = {"name": "longshadow-assess", "version": "1"}
 _NEWER_META = {"protocolVersion": _NEWER, "clientCapabilities": {}, "clientInfo": _CLIENT}
@@ -53,7 +53,7 @@ def listed_by_command(words: Sequence[str], variables: Mapping[str, str], folder
             os.close(its_output)
         stack.callback(process.end)
         try:
-            return _listed(_Pipes(ours, replies, _Allowance(seconds)).exchange)
+            return _listed(_Pipes(ours, replies, log, _Allowance(seconds)).exchange)
         except (EOFError, BrokenPipeError):
             status = process.wait(2.0)
             fate = "closed its output" if status is None else ending(status)
@@ -136,8 +136,8 @@ class _Allowance:
 
 
 class _Pipes:
-    def __init__(self, requests: int, replies: int, allowance: _Allowance) -> None:
-        self._requests, self._replies, self._allowance = requests, replies, allowance
+    def __init__(self, requests: int, replies: int, log: Output, allowance: _Allowance) -> None:
+        self._requests, self._replies, self._log, self._allowance = requests, replies, log, allowance
         self._unread = bytearray()
         os.set_blocking(requests, False)
 
@@ -153,7 +153,9 @@ class _Pipes:
 
     def _line(self) -> bytes:
         while (patience := self._allowance.seconds) and (end := self._unread.find(b"\n")) < 0:
-            if select.select([self._replies], [], [], patience)[0]:
+            if self._log.size > LARGEST_LIST:  # it goes to a file, and would fill the disk
+                raise AssessError(f"the server logged more than {LARGEST_LIST:,} bytes{self._log.last_words()}")
+            if select.select([self._replies], [], [], min(patience, _GLANCE_SECONDS))[0]:
                 if not (data := os.read(self._replies, 1 << 20)):
                     raise EOFError
                 self._unread += self._allowance.taken(data)
