@@ -49,7 +49,7 @@ class _Server(Struct):
 
 
 class _Loader(yaml.CSafeLoader):
-    """Only what JSON would write is a number or a truth value. `on`, `no`, `12:30`, `0123` and a date are what was typed."""
+    """Numbers and truth values are as JSON writes them, so `on`, `no`, `12:30`, `0123` and a date stay text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
