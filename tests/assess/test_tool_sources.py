@@ -84,6 +84,21 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, says):
         names_in(path)
 
 
+@pytest.mark.parametrize(
+    ("source", "says"),
+    [
+        ("", "names no file"),
+        ("servers:", "names no file"),
+        ("http://", "name a host"),
+        ("http://127.0.0.1:99999", "Port"),
+    ],
+)
+def test_what_is_no_source_is_refused_with_its_cause(source, says):
+    with pytest.raises(AssessError, match=f"^--tools.*{says}") as refusal:
+        names_in(source)
+    assert "--url" not in str(refusal.value)
+
+
 def test_words_that_old_yaml_takes_for_other_things_stay_as_typed(tmp_path):
     (path := tmp_path / "tools.yaml").write_text(
         "name: set_switch\nparameters:\n  required: [no]\n  properties:\n"

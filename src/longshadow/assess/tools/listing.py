@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from longshadow.assess.errors import AssessError
 from longshadow.assess.targets.processes import Output, Process, ending
@@ -63,11 +64,14 @@ def listed_by_command(words: Sequence[str], variables: Mapping[str, str], folder
 
 
 def listed_at_url(url: str, fields: Mapping[str, str], seconds: float) -> list[Any]:
-    """Over streamable HTTP. Raises AssessError."""
+    """Over streamable HTTP. Raises AssessError, or ValueError for what is no URL."""
     try:
         from longshadow.integrations.mcp.endpoint import Endpoint
     except ModuleNotFoundError as error:
         raise AssessError(extra_needed("mcp", "--tools URL", error.name or "")) from None
+    parts = urlsplit(url)
+    if not parts.hostname or parts.port == 0:  # reading the port raises ValueError if it is out of range
+        raise AssessError("it must name a host, and a port from 1 up if any")
     server = Endpoint(url, dict(fields), is_shared=False)
     posts = _Posts(server, _Allowance(seconds))
     with asyncio.Runner() as runner:

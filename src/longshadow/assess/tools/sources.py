@@ -85,6 +85,8 @@ def _read(given: str, seconds: float, folder: str) -> Iterator[Source]:
     named = None if os.path.isfile(os.path.join(folder, given)) else _NAMED.fullmatch(given)
     name, source = named.groups() if named else ("", given)
     kind, _, rest = source.partition(":")
+    if source.strip() in ("", "servers:", "command:"):  # as when a shell's variable is not set
+        raise AssessError(f"--tools {given!r} names no file, command or URL")
     if kind == "servers":
         if name:
             raise AssessError("a servers: file names its servers itself; leave out NAME=")
