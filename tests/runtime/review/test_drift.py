@@ -11,6 +11,7 @@ from msgspec import msgpack
 
 from longshadow.core.model.errors import LongshadowError
 from longshadow.core.shadow import facts
+from longshadow.integrations.functions import check_messages
 
 pytest.importorskip("onnxruntime", reason="the drift extra is not installed")
 
@@ -186,6 +187,13 @@ def test_where_record_ids_come_from(desk, calls, is_drift):
 )
 def test_an_id_has_a_source_though_no_space_sets_it_apart(desk, text):
     play(desk, ("list_orders", {}, text), order("AB10001"), order("AB10002"))
+    assert not reminded(desk)
+
+
+def test_an_id_may_come_from_a_picture_that_the_user_sent(desk):
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}}
+    check_messages(desk.session("s"), [{"role": "user", "content": [{"type": "text", "text": "These two."}, picture]}])
+    play(desk, order("AB10001"), order("AB10002"))
     assert not reminded(desk)
 
 

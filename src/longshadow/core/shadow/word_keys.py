@@ -12,6 +12,8 @@ from longshadow.core.text.values import plain_text
 
 _MOST_CHARS, _MOST_WORDS = 100_000, 2000
 _NOT_ALL = 0
+_ATTACHMENT = "(An attachment.)"
+"""What the readers of messages put in place of a picture or a PDF."""
 # Identifiers stay whole. Thai, Japanese, Chinese and Korean run on into them, and go by pairs of characters.
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3"
 _WORD = rf"[^\W{_UNSPACED}]{{3,}}|[{_UNSPACED}]{{2}}"
@@ -35,7 +37,7 @@ def packed(content: Any, hasher: Hasher, *, is_whole: bool) -> bytes:
     """For the log. `is_whole` is false where the model was shown more than `content`, such as an image."""
     text = content if isinstance(content, str) else msgspec.json.encode(content, enc_hook=repr).decode()
     words = distinct_words(plain_text(text[:_MOST_CHARS]))
-    is_whole = is_whole and len(text) <= _MOST_CHARS and len(words) <= _MOST_WORDS
+    is_whole = is_whole and text != _ATTACHMENT and len(text) <= _MOST_CHARS and len(words) <= _MOST_WORDS
     keys = sorted([*keys_of(words[:_MOST_WORDS], hasher), *([] if is_whole else [_NOT_ALL])])
     return pack(f">{len(keys)}I", *keys)
 
