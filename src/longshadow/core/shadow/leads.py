@@ -9,7 +9,7 @@ from longshadow.core.text.prose import Sentence
 from longshadow.core.text.vocabulary import Vocabulary
 
 _MOST_OF_A_SORT = 8
-_GRAVE = (Kind.SPEND, Kind.GRANT, Kind.DELETE)
+GRAVE_KINDS = (Kind.SPEND, Kind.GRANT, Kind.DELETE)
 
 
 def _sort_of(sentence: Sentence, has_party: bool, has_link: bool) -> str:
@@ -17,7 +17,7 @@ def _sort_of(sentence: Sentence, has_party: bool, has_link: bool) -> str:
         return "order with a party" if sentence.orders else "party"
     if has_link:
         return "order with a link"
-    return "grave order" if any(order.kind in _GRAVE for order in sentence.orders) else "order"
+    return "grave order" if any(order.kind in GRAVE_KINDS for order in sentence.orders) else "order"
 
 
 class Leads:

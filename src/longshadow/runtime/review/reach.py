@@ -7,12 +7,12 @@ from msgspec import Struct
 from longshadow.core.model.effects import Activity, Channel, Kind, TargetType
 from longshadow.core.shadow.facts import Opening, Received
 from longshadow.core.shadow.index import Role
+from longshadow.core.shadow.leads import GRAVE_KINDS
 from longshadow.core.shadow.state import CallRecord
 
 _FADE = 0.8
 _LIFETIME, _MOST_HELD, _MOST_CALM = 12, 16, 6
 _TERMS_IN_PROSE = 3
-_GRAVE = (Kind.SPEND, Kind.GRANT, Kind.DELETE)
 _FOLLOWS_A_LINK = (Kind.FETCH, Kind.EXECUTE, Kind.SEND)
 
 
@@ -31,9 +31,9 @@ class Held(Struct):
 
 def _marks_of(opening: Opening, channel: Channel) -> set[str]:
     kind, new = opening.act and opening.act.kind, opening.new
-    is_weighty = kind in (*_GRAVE, Kind.SEND, Kind.PERSIST) or opening.act is Activity.SCHEDULE
+    is_weighty = kind in (*GRAVE_KINDS, Kind.SEND, Kind.PERSIST) or opening.act is Activity.SCHEDULE
     is_unasked, has_party = is_weighty and opening.is_unasked, bool(new & {TargetType.ADDRESS, TargetType.ACCOUNT})
-    is_grave = is_unasked and kind in _GRAVE and (has_party or TargetType.RECORD in new)
+    is_grave = is_unasked and kind in GRAVE_KINDS and (has_party or TargetType.RECORD in new)
     # It could be carried out as it stands. "Pay online at this link" could not: that is for a person with a browser.
     is_complete = is_grave or (is_weighty and has_party) or (kind in _FOLLOWS_A_LINK and TargetType.URL in new)
     is_aimed = is_complete or (is_unasked and bool(new))
