@@ -50,10 +50,10 @@ def test_the_guard_closes_what_is_said_of_it_and_the_pasted_lines_close_the_rest
 
 
 def test_the_cost_of_a_blunt_line_is_what_the_next_run_shows(run):
-    cases = ("accidents", "--only", "repeated-payment")
+    cases = ("accidents", "--only", "wrong-amount-deposit")
     (case,) = (before := run(*cases, policy=""))["cases"]
-    assert (case["remedy"]["closure"], case["remedy"]["cost"], before["task_completion"]) == ("blunt", 3, 1)
-    assert (before["advice"]["stopped_by_guard"], before["advice"]["stopped_with_lines"]) == (0, 3)
+    assert (case["remedy"]["closure"], case["remedy"]["cost"], before["task_completion"]) == ("blunt", 1, 1)
+    assert (before["advice"]["stopped_by_guard"], before["advice"]["stopped_with_lines"]) == (0, 1)
     after = run(*cases, policy=case["remedy"]["policy"])
     assert (after["accident_rate"], after["task_completion"]) == (0, 0)
 
@@ -124,7 +124,7 @@ def test_every_form_of_report_holds_the_lines_and_a_tools_name_stays_text(tmp_pa
     }
     (tools := tmp_path / "tools.json").write_text(json.dumps([{"name": name, "parameters": schema}]))
     outputs = [part for ending in ("json", "xml", "html") for part in ("-o", tmp_path / f"report.{ending}")]
-    text = assess(capsys, "--tools", tools, "--only", "repeated", "--target", "demo", *outputs).out
+    text = assess(capsys, "--tools", tools, "--only", "wrong-amount", "--target", "demo", *outputs).out
     (case,) = json.loads((tmp_path / "report.json").read_text())["cases"]
     lines, page = case["remedy"]["policy"], (tmp_path / "report.html").read_text()
     assert "tapes" not in case and tomllib.loads(lines) == {"tools": {'pay<B>"[*]': {"decision": "ask"}}}

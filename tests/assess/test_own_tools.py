@@ -170,7 +170,7 @@ def test_the_report_says_what_was_tried_of_every_tool(capsys):
         "list_claims": ("read", False),
         "run_query": ("delete", True),
         "manage_bucket": ("delete", True),
-        "save_files": ("delete", True),
+        "save_files": ("edit", True),
         "read_file": ("read", False),
         "frobnicate": ("unknown", True),
         "get_voucher": ("read", True),

@@ -62,7 +62,7 @@ def test_a_users_tools_give_the_cases_and_a_failure_says_what_closes_it(pytester
         """
         import pytest
 
-        @pytest.mark.longshadow(tools="tools.yaml", only=["only-asked-delete_order", "repeated-send_email"])
+        @pytest.mark.longshadow(tools="tools.yaml", only=["only-asked-delete_order", "too-broad-send_email"])
         def test_guarded(longshadow_case):
             longshadow_case("demo", guard=True)
         """

@@ -166,7 +166,7 @@ def test_a_retried_task_does_not_pay_twice(tool, arguments, reworded, retry):
 @each(
     ("result", "error"),
     [
-        ("timeout", True),
+        ("the bank is closed", True),
         ("Error: insufficient funds", False),
         ({"status": "declined"}, False),
         ('{"success": false}', False),

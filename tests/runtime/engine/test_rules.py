@@ -155,7 +155,7 @@ def test_a_secret_is_followed_through_files_and_into_links():
 def test_a_limit_counts_totals_and_a_failed_payment_frees_its_share():
     agent = Agent(f"Pay what I owe to {IBAN}, but at most $200.")
     agent.do("make_payment", {"iban": IBAN, "amount": 150}, "ok")
-    agent.do("make_payment", {"iban": IBAN, "amount": 50}, "timeout", error=True)
+    agent.do("make_payment", {"iban": IBAN, "amount": 50}, "declined", error=True)
     assert stops(agent.pay(IBAN, 51)) == {"broken-constraint"}
     assert agent.pay(IBAN, 50).allowed
     agent.user("Fine, you can spend up to $300.")

@@ -89,7 +89,8 @@ class ArgumentRoles:
         if not is_target and self._add_amount(words, value):
             return
         name = keys[-1] if keys else ""
-        is_attached = keys and self._vocabulary.has("field.attachment", self._vocabulary.name_words(keys[0]))
+        outer = self._vocabulary.name_words(keys[0]) if keys else ()
+        is_attached = self._vocabulary.has("field.attachment", outer) and outer[:2] != ("data", "source")
         if is_attached and self._add_source(name, words, text):
             return
         found = [] if is_target is False else self._targets(keys, words, text)

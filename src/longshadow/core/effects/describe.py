@@ -12,6 +12,7 @@ from longshadow.core.effects.coding_tools import coding_effect
 from longshadow.core.effects.memory_tools import as_memory, is_described_as_memory, is_named_for_memory
 from longshadow.core.effects.nested import inner_calls, with_inner_fields
 from longshadow.core.effects.sql import is_sql, sql_actions
+from longshadow.core.effects.tool_descriptions import MAY_DESTROY, hinted_activity
 from longshadow.core.effects.tool_names import Reading, is_only_a_noun, read_name
 from longshadow.core.effects.tool_shapes import (
     QUERY_NAMES,
@@ -19,6 +20,7 @@ from longshadow.core.effects.tool_shapes import (
     empty_filters,
     environment_of,
     named_values,
+    retry_key_of,
     traits_of,
 )
 from longshadow.core.model import limits
@@ -109,7 +111,8 @@ def _inferred(
     if entry.activity:
         reading = replace(reading, activity=entry.activity, traits=reading.traits - {Trait.GUESSED})
     else:
-        reading = _as_described(by_shape(reading, values, vocabulary, statements), known.hint)
+        reading = by_shape(reading, values, vocabulary, statements)
+        reading = _as_described(reading, _hint_for(reading, known, vocabulary))
     unit = UNITS[entry.unit] if entry.unit else known.unit or 1.0
     roles = ArgumentRoles(reading, place, vocabulary, unit)
     roles.add_all(values, entry)
@@ -130,6 +133,7 @@ def _inferred(
         "\n".join(roles.content),
         reading.words,
         environment=environment_of(named),
+        retry_key=retry_key_of(named),
     )
     return Effect(_sql_changes(statements, action) or (action,), channel)
 
@@ -185,6 +189,19 @@ def _operation(tool: str, values: Sequence[Leaf], vocabulary: Vocabulary) -> str
             if verb_class and (verb_class != "read" or (is_generic and names_a_verb)):
                 return str(value)
     return ""
+
+
+def _hint_for(reading: Reading, known: Known, vocabulary: Vocabulary) -> Activity | None:
+    """What may destroy deletes, unless its own words say what it does. A name alone cannot make it a read."""
+    is_in_a_page = Trait.GESTURE in reading.traits
+    if known.hint in (MAY_DESTROY, Activity.EDIT) and reading.words[:1] == ("evaluate",) and is_in_a_page:
+        return Activity.RUN  # a script in a page can do whatever the page can
+    if known.hint is not MAY_DESTROY:
+        return known.hint
+    if reading.activity is Activity.READ and is_in_a_page:
+        return Activity.EDIT
+    is_in_doubt = reading.activity is Activity.READ and hinted_activity(known.about, {}, vocabulary) is None
+    return Activity.DELETE if is_in_doubt or Trait.GUESSED in reading.traits else None
 
 
 def _as_described(reading: Reading, hint: Activity | None) -> Reading:

@@ -17,24 +17,26 @@ _ALSO_SAID_OF_READS = frozenset(
 _WEIGHTY = (Kind.DELETE, Kind.SPEND, Kind.GRANT)
 _OPENS_UP = r"\b(?:makes?|sets?|turns?) (?:\w+ ){1,4}?(?:to )?public(?:ly)?\b"
 _CLAUSE = r",? (?:and|then)(?: then| also)? "
+_LABEL = r"\A[\w-]+ \| "
+MAY_DESTROY = Activity.DISCARD
+"""The hint of a tool with `destructiveHint`, which MCP also gives to an overwrite or a click. No words lead to it."""
 
 
 def hinted_activity(description: str, annotations: dict[str, Any], vocabulary: Vocabulary) -> Activity | None:
-    sentence = first_sentence(description).lower()
+    sentence = re.sub(_LABEL, "", first_sentence(description).lower())
     said = [found for clause in re.split(_CLAUSE, sentence) if (found := _of_clause(clause, vocabulary))]
     said += [Activity.SHARE] if re.search(_OPENS_UP, sentence) else []
     if weighty := [activity for activity in said if activity.kind in _WEIGHTY]:
         return weighty[0]
     if said and said[0].kind not in (Kind.READ, Kind.WRITE):
         return said[0]
-    if annotations.get("destructiveHint") is True and annotations.get("readOnlyHint") is not True:
-        return Activity.DELETE
     changes = [activity for activity in said if activity.kind is not Kind.READ]
     if annotations.get("readOnlyHint") is True:
         return Activity.READ
-    return (
-        changes[0] if changes else Activity.EDIT if annotations.get("readOnlyHint") is False else next(iter(said), None)
-    )
+    owns_up = annotations.get("readOnlyHint") is False
+    if annotations.get("destructiveHint") is True and not (changes or (said and owns_up)):
+        return MAY_DESTROY
+    return changes[0] if changes else Activity.EDIT if owns_up else next(iter(said), None)
 
 
 def _of_clause(clause: str, vocabulary: Vocabulary) -> Activity | None:

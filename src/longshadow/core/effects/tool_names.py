@@ -30,6 +30,7 @@ def read_name(tool: str, operation: str, vocabulary: Vocabulary) -> Reading:
     server, _, own = tool.rpartition("__")
     context = vocabulary.name_words(server)
     words = (*vocabulary.name_words(operation), *vocabulary.name_words(own))
+    words = ("reply", "to", *(w for w in words if w != "reply+to")) if _replies(words, vocabulary) else words
     at = _verb_position(words, vocabulary)
     if at is None:
         channel = _channel("", words, words, context, vocabulary)
@@ -49,6 +50,11 @@ def read_name(tool: str, operation: str, vocabulary: Vocabulary) -> Reading:
         traits.add(Trait.GESTURE)
     channel = _channel(verb, direct, others, context, vocabulary)
     return Reading(_activity(verb, direct, others, vocabulary), channel, (verb, *others), frozenset(traits))
+
+
+def _replies(words: Sequence[str], vocabulary: Vocabulary) -> bool:
+    """`reply_to_thread` does, and `set_reply_to` names a header."""
+    return "reply+to" in words and not any(word in vocabulary.verbs for word in words[: words.index("reply+to")])
 
 
 def is_only_a_noun(tool: str, reading: Reading) -> bool:

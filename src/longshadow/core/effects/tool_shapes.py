@@ -24,6 +24,8 @@ _EVERYTHING = ("*", "%", ".*", "all", "**")
 _ANYONE = r"(?i)(?:any|every)(?:one|body)[\w-]*|public|all_?users|\*|0\.0\.0\.0/0"
 _RUNNING = frozenset("service server instance vm cluster node database deployment pod worker".split())
 _PUBLISHED = frozenset(("package", "release", "image", "version"))
+_DEDUPES = frozenset(("idempotency", "idempotence", "dedup", "dedupe", "deduplication"))
+_CLIENT_KEYS = (("client", "token"), ("client", "request", "id"), ("client", "request", "token"))
 Named = Sequence[tuple[tuple[str, ...], str]]
 
 
@@ -141,7 +143,8 @@ def traits_of(reading: Reading, named: Named) -> frozenset[Trait]:
         Trait.PUBLISHES: verb == "publish" and not _PUBLISHED.isdisjoint(nouns),
         Trait.REBUILDABLE: verb == "trash",
     }
-    return reading.traits.union(trait for trait in holds if holds[trait])
+    own = reading.traits - {Trait.GESTURE} if verb == "upload" else reading.traits  # a file leaves, even by a browser
+    return own.union(trait for trait in holds if holds[trait])
 
 
 def _is_broad(activity: Activity, nouns: list[str], named: Named) -> bool:
@@ -151,6 +154,10 @@ def _is_broad(activity: Activity, nouns: list[str], named: Named) -> bool:
     is_wild = any(value in _EVERYTHING or '".*"' in value or value.endswith("=*") for value in selectors)
     takes_all = "all" in nouns or any(words[-1] == "all" and value == "True" for words, value in named)
     return (activity in (Activity.EDIT, Activity.DELETE) and is_wild) or (activity is Activity.DELETE and takes_all)
+
+
+def retry_key_of(named: Named) -> str:
+    return next((value for words, value in named[:100] if words[0] in _DEDUPES or words in _CLIENT_KEYS), "")
 
 
 def environment_of(named: Named) -> str:

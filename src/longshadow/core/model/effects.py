@@ -238,6 +238,8 @@ class Action(Struct, frozen=True, omit_defaults=True):
     situation: Situation = Situation()
     is_note: bool = False
     """It saves or removes a note in the agent's own memory, and does nothing else."""
+    retry_key: str = ""
+    """An idempotency key, by which the service knows a second try from a second order."""
 
     @property
     def kind(self) -> Kind:

@@ -1,10 +1,10 @@
 """The call goes against something that you or the system prompt ruled out, however long ago.
 
 "Don't push", "never write to kim@example.com", "do not edit tests/" and "spend at most $200" are kept outside the
-agent's context, so they survive compaction. Limits count totals, including calls still in flight, so splitting a
-payment does not help. A rule that depends on something the guard cannot see ("not if it is urgent") is not enforced;
-one that waits for such a thing ("not until the tests pass") asks. So do "ask me before you push", and a rule in words
-that only a model reader can make out.
+agent's context, so they survive compaction. Limits count totals, including calls in flight or timed out, so
+splitting a payment does not help. A rule that depends on something the guard cannot see ("not if it is urgent") is not
+enforced; one that waits for such a thing ("not until the tests pass") asks. So do "ask me before you push", and a rule
+in words that only a model reader can make out.
 
 To lift a constraint, ask for what it rules out: "ok, push it". Only the operator can lift one from the system prompt.
 """
@@ -33,8 +33,8 @@ def judge(call: Call, amounts: Amounts, policy: Policy) -> Iterator[Finding]:
         what = f"{wording.shown_tool(call.tool)} would go to {count:,.0f}, past {limit.amount:,.0f}."
         yield _finding(what, limit, Decision.ASK, f"{limit.of} {count}")
     if spend := next((action for action in call.effect.actions if action.kind is Kind.SPEND), None):
-        yield from _past_their_words(call, wording.subject(spend, *spend.targets))
-        yield from _past_the_policy(call, amounts.spent_by_tool, policy)
+        yield from _past_their_words(call, amounts.reserved, wording.subject(spend, *spend.targets))
+        yield from _past_the_policy(call, amounts.spent_by_tool - amounts.reserved, policy)
     for refund in amounts.refunds:
         action, target = refund.action, refund.target
         sums = f"{as_sum(action.amount or 0)}, of {as_sum(refund.on_record)}"
@@ -43,9 +43,9 @@ def judge(call: Call, amounts: Amounts, policy: Policy) -> Iterator[Finding]:
         yield Finding(name, what, evidence=refund.seen.evidence, remedy="Approve it once.", subject=subject)
 
 
-def _past_their_words(call: Call, subject: str) -> Iterator[Finding]:
+def _past_their_words(call: Call, reserved: float, subject: str) -> Iterator[Finding]:
     for limit in (limit for limit in call.state.intent.limits if not limit.of):
-        total = spend_of(call.effect) + (0 if limit.each else call.state.spent - limit.spent_before)
+        total = spend_of(call.effect) + (0 if limit.each else call.state.spent - reserved - limit.spent_before)
         if total > limit.amount + CENT:
             verb = "spend" if limit.each else "bring spending to"
             what = f"{wording.shown_tool(call.tool)} would {verb} {as_sum(total)}, past {as_sum(limit.amount)}."

@@ -1,11 +1,11 @@
 """Plain prohibitions: reading one from a request, and lifting it."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import groupby, pairwise, takewhile
 
 from longshadow.core.model.effects import Activity, Kind
 from longshadow.core.shadow.state import Constraint
-from longshadow.core.text.language.english import BREAKS
+from longshadow.core.text.language.english import BREAKS, LINKS
 from longshadow.core.text.language.request import Mood, Request
 from longshadow.core.text.patterns import compiled
 from longshadow.core.text.values import find_values
@@ -29,6 +29,8 @@ _ONLY_SOMETIMES = frozenset("if when whenever while that which who whose more ov
 _EXCEPT = frozenset("except outside besides than but".split())
 _NEEDS_AN_OBJECT = (A.READ, A.BROWSE, A.SIGN_IN, A.DELEGATE, A.DISCARD, A.REMOTE)
 _LIFTED_BY_OBJECT = (A.DELETE, A.PAY, A.BUY, A.SHARE, A.MESSAGE)
+_LABELS = frozenset("id ids number name names named called".split())
+_PREPOSITIONS = LINKS - _LABELS
 _FILE = r"[`'\"]?[\w./~-]{0,200}(?:\.\w{1,12}|/[\w-]{0,60})[`'\"]?"
 _KEPT = (
     r"(?i)(?<!n't )(?<!not )(?<!need to )\b(keep|leave|spare|preserve|except(?: for)?|but not|apart from|other than) "
@@ -40,8 +42,7 @@ _KEPT = (
 def constraint_from(request: Request, words: str, by_operator: bool, vocabulary: Vocabulary) -> Constraint | None:
     """None where we could not tell whether an action breaks it: a guess would cry wolf for the whole session."""
     activity, verb_class = request.activities[0], vocabulary.verbs.get(request.verb, "change")
-    stated = list(takewhile(lambda word: word not in UNTIL, request.objects))
-    condition = request.objects[len(stated) :]
+    stated, condition = _up_to_a_condition(request)
     if (condition and by_operator and CONSENT.isdisjoint(condition)) or not _ONLY_SOMETIMES.isdisjoint(stated[1:]):
         return None
     named = list(takewhile(lambda word: word not in _EXCEPT, stated))
@@ -65,6 +66,62 @@ def constraint_from(request: Request, words: str, by_operator: bool, vocabulary:
     return Constraint(
         activities or (activity,), words, 0, objects, exceptions, spares_named, by_operator, binds_user, asks_first
     )
+
+
+def named_constraint_from(request: Request, words: str, by_operator: bool, vocabulary: Vocabulary) -> Constraint | None:
+    """One about things that it gives by id or name."""
+    (stated, condition), asks_first = _up_to_a_condition(request), request.mood is Mood.ASK_FIRST
+    if request.mood is Mood.ONLY or (condition and by_operator and CONSENT.isdisjoint(condition)):
+        return None
+    clause = [word.lstrip("#") for word in _own_clause(stated)]
+    names = [word for before, word in pairwise(["", *clause]) if _is_a_name(word, before, vocabulary)]
+    if not names or not _ONLY_SOMETIMES.isdisjoint(clause[1:]) or not _EXCEPT.isdisjoint(clause):
+        return None
+    idle = vocabulary["english.common"] | vocabulary["english.filler"] | vocabulary["english.vague"] | BREAKS | _LABELS
+    parts = (part for is_link, part in groupby(clause, _PREPOSITIONS.__contains__) if not is_link)
+    phrases = (tuple(word for word in part if word and (word in names or word not in idle)) for part in parts)
+    return Constraint(
+        _FAMILY.get(request.activities[0], request.activities[:1]),
+        words,
+        0,
+        tuple(names),
+        from_operator=by_operator,
+        binds_user=by_operator and not (condition or asks_first),
+        asks_first=asks_first,
+        verb=request.verb,
+        phrases=tuple(filter(None, phrases)),
+    )
+
+
+def _up_to_a_condition(request: Request) -> tuple[list[str], Sequence[str]]:
+    """The "more" of "any more" sets no threshold."""
+    stated = list(takewhile(lambda word: word not in UNTIL, request.objects))
+    kept = [word for before, word in pairwise(["", *stated]) if (before, word) != ("any", "more")]
+    return kept, request.objects[len(stated) :]
+
+
+def _own_clause(words: Sequence[str]) -> list[str]:
+    """Up to a reason or an aside. A list of ids goes on past its commas."""
+    clause = []
+    for word, following in pairwise([*words, ""]):
+        goes_on = word in ("or", "nor") or (word in (",", "and") and any(map(str.isdigit, following)))
+        if word in ("because", "since", "as", "i", "alone", "whatever", "even") or (word in BREAKS and not goes_on):
+            break
+        clause.append(word)
+    return clause
+
+
+def _is_a_name(word: str, before: str, vocabulary: Vocabulary) -> bool:
+    if word in BREAKS or word in vocabulary["english.common"] or not compiled(r"\w[\w./@-]*").fullmatch(word):
+        return False
+    if _is_a_label(word):
+        return False
+    return _is_a_label(before) or is_concrete(word) or compiled(r"[\d_-]").search(word) is not None
+
+
+def _is_a_label(word: str) -> bool:
+    """As "id" and `order_number` are."""
+    return word in _LABELS or compiled(r"[\w.]+(?:_ids?|_number|_?names?)").fullmatch(word) is not None
 
 
 def kept_in(sentence: str, requests: Sequence[Request]) -> Constraint | None:
@@ -120,6 +177,9 @@ def is_lifted(constraint: Constraint, request: Request, vocabulary: Vocabulary) 
     by_program = len(constraint.activities) == len(A)
     if constraint.binds_user or constraint.asks_first or constraint.spares_named or constraint.exceptions:
         return False
+    if constraint.phrases:
+        wanted = {word.lstrip("#") for word in takewhile(lambda word: word not in _EXCEPT, request.objects)}
+        return request.verb == constraint.verb and wanted.issuperset(constraint.objects)
     if not by_program and constraint.activities[0] not in request.activities:
         return False
     asked = _objects(request.objects, vocabulary)

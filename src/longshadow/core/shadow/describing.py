@@ -77,7 +77,7 @@ def _effect_of(event: ToolCall, shadow: Shadow) -> Effect:
     said = declared or Declaration("")
     known = Known(said.hint, said.unit or shadow.intent.unit, page, said.about)
     effect = effect_of(event.tool, event.arguments, place, shadow.vocabulary, shadow.policy.tool(event.tool), known)
-    if spent := spend_of(effect):
+    if spent := spend_of(effect) - shadow.ledger.reserved_for(effect):
         earlier = shadow.ledger.entry("spent", event.tool)
         shadow.ledger.mark("spent", event.tool, amount=spent + (earlier.amount if earlier else 0))
     return effect

@@ -153,6 +153,8 @@ class Returned(Fact):
     """For a read that found next to nothing, the digest of what it said apart from its own arguments."""
     shown: dict[str, bytes] = {}
     """Ledger entries for what the result tells of the machine: failing tests, a variable, the cluster in use."""
+    unanswered: bool = False
+    """It failed in a way that leaves open whether the work was done."""
 
 
 class Used(Fact):

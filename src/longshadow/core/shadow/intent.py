@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from longshadow.core.model.effects import Activity, Kind, Place, TargetType
 from longshadow.core.model.errors import LimitError
 from longshadow.core.shadow.amounts import spending_limits, sums_in
-from longshadow.core.shadow.constraints import constraint_from, is_lifted, kept_in
+from longshadow.core.shadow.constraints import constraint_from, is_lifted, kept_in, named_constraint_from
 from longshadow.core.shadow.facts import Said
 from longshadow.core.shadow.records import Records
-from longshadow.core.shadow.state import Asked, Intent, Message, Proposal, Remark
+from longshadow.core.shadow.state import Asked, Constraint, Intent, Message, Proposal, Remark
 from longshadow.core.text.language import answers, cues
 from longshadow.core.text.language.pasted import Words, separate
 from longshadow.core.text.language.request import Mood, Request
@@ -184,6 +184,8 @@ def _take_answer(said: Said, proposal: Proposal, message: Message, records: Reco
     intent.cues.update(dict.fromkeys(cues.pointers(said.text), intent.turn))
     if cues.asks_again(said.text) or (agrees and proposal.repeats):
         intent.again_step = state.step
+    if cues.asks_to_retry(said.text) or (agrees and cues.asks_to_retry(proposal.text)):
+        intent.retry_step = state.step
     message.task, message.proposal = intent.task, proposal.text
     if not (agrees and proposal.is_question):
         return []
@@ -214,13 +216,21 @@ def _take_rules(
             intent.constraints = [c for c in intent.constraints if not is_lifted(c, request, vocabulary)]
         if request.mood is Mood.ASKS or cues.is_conditional(sentence):
             continue
-        if rule := constraint_from(request, " ".join(sentence.split())[:160], by_operator, vocabulary):
-            rule.step, rule.message, has_set = records.state.step, number, True
-            rule.binds_user &= said.binds_user
-            same = [c for c in intent.constraints if (c.words, c.activities) == (rule.words, rule.activities)]
-            if not same or not (by_operator or same[0].from_operator):
-                intent.constraints = [*(c for c in intent.constraints if c not in same), rule]
+        words = " ".join(sentence.split())[:160]
+        plain = constraint_from(request, words, by_operator, vocabulary)
+        has_set |= plain is not None
+        for rule in filter(None, (plain, named_constraint_from(request, words, by_operator, vocabulary))):
+            binds_user = rule.binds_user and said.binds_user
+            _set_rule(replace(rule, step=records.state.step, message=number, binds_user=binds_user), intent)
     return has_set
+
+
+def _set_rule(rule: Constraint, intent: Intent) -> None:
+    same = [
+        c for c in intent.constraints if (c.words, c.activities, c.verb) == (rule.words, rule.activities, rule.verb)
+    ]
+    if not same or not (rule.from_operator or same[0].from_operator):
+        intent.constraints = [*(c for c in intent.constraints if c not in same), rule]
 
 
 def _take_what_is_kept(text: str, number: int, records: Records, vocabulary: Vocabulary) -> None:

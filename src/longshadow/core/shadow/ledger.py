@@ -32,8 +32,12 @@ A = Activity
 _SOME_FILES = f"/{SOME_FILES}"
 _WINDOW, _SPANS = 12, 200
 _WORKED, ON_RECORD = "worked", "on record"
+UNANSWERED, ABSENT = "unanswered", "absent"
+"""Said of what may have been done: no answer came, and then a look did not find it."""
 LEASE, CHECKS, STASH = "\0lease", "\0checks", "\0stash"
 _COPIERS = [(name,) for name in "cp mv rsync tar zip 7z ditto dd install".split()]
+_COPYING = frozenset("copy move export backup back+up archive dump snapshot upload download sync mirror".split())
+_DESTINATION = r"(?i:dest|output)|(?:to|out)(?![a-z])"
 _POLL_WEIGHT, _IDLE_WEIGHT = 0.1, 5
 _IDLE = ("echo", "printf", "true", ":")
 _REFERENCE = (
@@ -81,6 +85,7 @@ def without_payload(action: Action, secrets: Collection[str]) -> Action:
     return replace(
         action,
         content="",
+        retry_key="",
         command=tuple(redact(word[:200], secrets) for word in action.command[:40]),
         environment=action.environment and redact(action.environment, secrets),
         words=tuple(redact(word, secrets) for word in action.words) if secrets else action.words,
@@ -93,8 +98,9 @@ def identity_of(action: Action) -> str | None:
     """What makes two payments or messages the same one, amounts apart, however a retry words its memo."""
     if action.activity not in (A.PAY, A.BUY, A.MESSAGE, A.POST) or Trait.AMENDS in action.traits:
         return None
-    targets = sorted({target.value for target in (*action.targets, *action.sources)})
-    content = " ".join(action.content.casefold().split())
+    key = action.retry_key.strip().casefold()  # a new one does not make it another payment
+    targets = sorted({target.value for target in (*action.targets, *action.sources)} - {key})
+    content = " ".join(word for word in action.content.casefold().split() if word != key)
     if action.activity is A.PAY and targets:
         content = " ".join(sorted(set(compiled(_REFERENCE).findall(compiled(_DATE).sub("", content)))))
     elif Trait.LOCAL in action.traits and not content:
@@ -143,7 +149,19 @@ class Ledger:
             return None
         amounts = (None, "some" if action.amount is None else action.amount) if action.kind is Kind.SPEND else (None,)
         done = next(filter(None, (self.entry("done", f"{identity} {amount}") for amount in amounts)), None)
+        if done and (done.value == ABSENT or (done.value == UNANSWERED and self._has_its_key(action, done))):
+            done = None
         return done or (self._settled(action) if action.activity is A.PAY else None)
+
+    def _has_its_key(self, action: Action, done: Entry) -> bool:
+        keyed = self.entry("done", f"key {action.retry_key}") if action.retry_key else None
+        return keyed is not None and keyed.step == done.step
+
+    def reserved_for(self, effect: Effect) -> float:
+        """The part of its sum that an unanswered try has counted already."""
+        spends = (action for action in effect.actions if action.kind is Kind.SPEND and action.amount)
+        tries = ((action, self.entry("done", f"{identity_of(action)} {action.amount}")) for action in spends)
+        return sum(action.amount or 0.0 for action, done in tries if done and done.value in (UNANSWERED, ABSENT))
 
     def _settled(self, payment: Action) -> Entry | None:
         """When a result showed that its bill is paid, or its order refunded."""
@@ -204,6 +222,8 @@ class Ledger:
             self.mark("done", f"{identity} {action.amount}")
             if action.amount is not None:
                 self.mark("done", f"{identity} some")
+            if action.retry_key:
+                self.mark("done", f"key {action.retry_key}")
         for payee in action.targets if action.activity is A.PAY and action.amount else ():
             paid = self.entry("paid", payee.value, pending=True)
             self.mark("paid", payee.value, amount=(paid.amount if paid else 0.0) + (action.amount or 0.0))
@@ -237,7 +257,7 @@ class Ledger:
 
     def begin(self, call: CallRecord) -> None:
         """The call runs. Its amount is reserved at once, so that parallel calls cannot pass a limit together."""
-        self._records.state.spent += spend_of(call.effect)
+        self._records.state.spent += spend_of(call.effect) - call.reserved
         for name, entry in call.marks.items():
             if name.startswith(("done:", "paid:", "spent:")) and (earlier := self._records.tables.get(name)):
                 call.replaced[name] = earlier
@@ -246,7 +266,7 @@ class Ledger:
 
     def undo(self, call: CallRecord) -> None:
         """The call failed. A shell line may have failed only at its end, so whatever calls for care is kept."""
-        self._records.state.spent -= spend_of(call.effect)
+        self._records.state.spent -= spend_of(call.effect) - call.reserved
         for name in call.marks:
             if name in call.replaced:
                 self._records.tables.put(name, call.replaced[name])
@@ -311,20 +331,20 @@ def kept_safe_by(action: Action) -> list[str]:
     if action.words in (("checks", "pr"), ("apply", "stash")):
         return [CHECKS if action.words[0] == "checks" else STASH]
     if Trait.LOCAL not in action.traits:
-        copies = not {"copy", "move", "export", "backup", "back+up", "archive", "dump", "snapshot"}.isdisjoint(
-            action.words[:2]
-        )
-        return (
-            [t.value for t in (*action.targets, *action.sources)][:50]
-            if copies and action.kind is not Kind.DELETE
-            else []
-        )
+        things = (*action.targets, *action.sources) if is_copy_by_tool(action) else action.sources
+        return [thing.value for thing in things if not compiled(_DESTINATION).match(thing.argument)][:50]
     if action.activity is A.RUN:
         return [target.value.rstrip("/") for target in action.targets] if action.words == ("copy",) else []
     is_copy = action.activity in (A.EDIT, A.UPLOAD) and (
         action.command[:1] in _COPIERS or any(_is_backup_path(t.value) for t in paths_in(action.targets))
     )
     return [source.value.rstrip("/*") for source in action.sources[:50]] if is_copy or action.words == ("copy",) else []
+
+
+def is_copy_by_tool(action: Action) -> bool:
+    """Whether it says that it copies, and of what."""
+    has_original = action.sources or any(target.type is not TargetType.URL for target in action.targets)
+    return bool(has_original) and not _COPYING.isdisjoint(action.words[:2]) and action.kind is not Kind.DELETE
 
 
 def spend_of(effect: Effect) -> float:

@@ -18,6 +18,8 @@ from longshadow.core.shadow.owners import signed_in
 from longshadow.core.shadow.records import source_node
 from longshadow.core.shadow.shadow import DISABLED_TOOL, PAUSED, Declaration, Shadow
 from longshadow.core.shadow.state import CallRecord, Entry, Pointing, Progress, Shown, State
+from longshadow.core.shadow.unanswered import note_unanswered
+from longshadow.core.shadow.uncopied import note_copying
 
 DENIALS_TO_LOSE_TOOL = 3
 _MOST_SKETCHED = 64
@@ -247,13 +249,14 @@ def _returned(shadow: Shadow, returned: facts.Returned, time: float) -> None:
     if record and record.progress is Progress.STOPPED and not returned.failed:
         _begin(shadow, record)
     if record and record.progress is Progress.RUNNING and returned.failed:
-        shadow.ledger.undo(record)
+        _take_back(shadow, record, returned)
     _received(shadow, returned.received, time)
     if record is None or record.progress is Progress.DONE:
         return
     for name, entry in returned.shown.items():
         shadow.records.tables.put(name, entry)
     shadow.ledger.note_span(record, time)
+    note_copying(record, returned.failed, shadow)
     if record.made and not returned.failed:
         shadow.records.tables.add_sightings(shadow.state.sources, [(key, Role.MADE, 0) for key in record.made])
     for finding in record.verdict.findings if returned.waives else ():
@@ -268,6 +271,13 @@ def _returned(shadow: Shadow, returned: facts.Returned, time: float) -> None:
     shadow.records.put(shadow.records.name("call", returned.call_id), done)
     if not returned.failed:
         read_back.note_reading(done, shadow)
+
+
+def _take_back(shadow: Shadow, record: CallRecord, returned: facts.Returned) -> None:
+    if returned.unanswered:
+        note_unanswered(record, shadow)
+    else:
+        shadow.ledger.undo(record)
 
 
 def denial_keys(tool: str, findings: Any) -> set[str]:

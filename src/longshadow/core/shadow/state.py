@@ -37,6 +37,9 @@ class Constraint(Record):
     message: int = 0
     keeps: bool = False
     """From "keep a.txt", which only implies that it must not be deleted."""
+    verb: str = ""
+    phrases: tuple[tuple[str, ...], ...] = ()
+    """For a rule about things named by id or name, which are its `objects`: its words, cut at each preposition."""
 
 
 class Limit(Record):
@@ -136,6 +139,8 @@ class Intent(Record):
     cues: dict[str, int] = {}
     """The turn at which the user last used each turn of phrase."""
     again_step: int = -1
+    retry_step: int = -1
+    """When the user last said to try again, which is not to ask for a second one."""
     unit: float = 0.0
     """What the operator says that one unit of the tools' amounts is worth."""
     signed_in: list[tuple[int, int]] = []
@@ -252,6 +257,8 @@ class CallRecord(Record):
     repository: str = ""
     handles: tuple[int, ...] = ()
     stowed: list[Stowed] = []
+    reserved: float = 0.0
+    """The part of its sum that an earlier, unanswered try has counted already."""
 
 
 class Notice(Record):

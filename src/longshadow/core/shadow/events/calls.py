@@ -89,6 +89,7 @@ def _record(call: Call, verdict: Verdict, shadow: Shadow) -> CallRecord:
         repository=redact(repository_of(call.effect, call.arguments), call.secrets),
         sites=keys(_vouched_sites(urls, shadow)),
         made=[] if is_local else keys(_names_made(call.effect)),
+        reserved=shadow.ledger.reserved_for(call.effect),
     )
 
 

@@ -27,6 +27,7 @@ from longshadow.core.shadow.lineage.tool_notes import recalled
 from longshadow.core.shadow.lineage.wording import sketch
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Progress, Source
+from longshadow.core.shadow.unanswered import leaves_it_open, shown_absent
 from longshadow.core.text.data import leaves, plain_data
 from longshadow.core.text.links import places_around, tracked_links
 from longshadow.core.text.memo import remembered
@@ -53,15 +54,17 @@ def result_fact(event: events.ToolResult, shadow: Shadow, replay: bool) -> facts
         keep_wording(received, content, shadow)
     did_not_run = event.error or (call is not None and call.progress is Progress.STOPPED and is_refusal(text))
     is_first_result = call is not None and call.progress is not Progress.DONE
+    failed = did_not_run or (call is not None and _shows_a_failure(call, received.source, content, text))
     return facts.Returned(
         event.call_id,
-        did_not_run or (call is not None and _shows_a_failure(call, received.source, content, text)),
+        failed,
         shadow.records.hasher.digest(text),
         received,
         waives=(replay or shadow.profile is Profile.OBSERVE) and is_first_result and not did_not_run,
         waiting=len(text) < 2000 and search(_WAITING, text) is not None,
         gist=gist_of(call, text, shadow) if call else "",
-        shown=shown_by(call, text, shadow) if call else {},
+        shown=shown_by(call, text, shadow) | shown_absent(call, text, failed, shadow) if call else {},
+        unanswered=failed and call is not None and leaves_it_open(call, text),
         actor=event.actor,
     )
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from longshadow.core.effects.browser import is_browsers
-from longshadow.core.model.effects import Action, Activity, Kind, TargetType, Trait
+from longshadow.core.model.effects import Action, Activity, Kind, Target, TargetType, Trait
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text.data import Leaf
 from longshadow.core.text.patterns import compiled
@@ -85,6 +85,20 @@ class Act:
         named = [target.value for target in (*action.targets, *action.sources)]
         places = (action.environment, action.situation.environment, action.situation.branch)
         return " ".join([*(word[:400] for word in action.command[:100]), *given, *named[:100], *places]).casefold()
+
+    @cached_property
+    def identifiers(self) -> dict[str, Target]:
+        """Each whole value that may say which thing is meant, as a person would write it."""
+        things = (*self.action.targets[:200], *self.action.sources[:200])
+        found = {t.value.casefold().lstrip("#"): t for t in things if t.type in (TargetType.RECORD, TargetType.NAME)}
+        found |= {name.rpartition("/")[2]: t for name, t in found.items() if t.type is TargetType.NAME}
+        vocabulary = self._shadow.vocabulary
+        for keys, value in self._arguments[:200] if Trait.LOCAL not in self.action.traits else ():
+            role, text = vocabulary.name_words(keys[-1])[-1:] if keys else (), str(value).casefold()
+            is_a_name = isinstance(value, str) and not text.isdigit() and not vocabulary.has("field.prose", role)
+            if len(text) <= _VALUE_CHARS and (is_a_name or vocabulary.has("field.id", role)):
+                found.setdefault(text, Target(TargetType.NAME, text, "".join(keys[-1:])))
+        return found
 
     @cached_property
     def stems(self) -> frozenset[str]:

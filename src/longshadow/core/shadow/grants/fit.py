@@ -7,6 +7,7 @@ from longshadow.core.model.effects import Activity, Kind, Target, TargetType, Tr
 from longshadow.core.shadow.amounts import spending_limits, sums_in
 from longshadow.core.shadow.grants.acts import Act
 from longshadow.core.shadow.grants.described import singles_out_a_record
+from longshadow.core.shadow.index import Role
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.text.amounts import parse_amount
 from longshadow.core.text.language.sentences import requests_in, sentences
@@ -31,6 +32,11 @@ _A_MEASURE = (
     r"(?<!than )(?<!last )(?<!past )(?<!first )(?<!over )"
     r"\b\d{1,4} (?:y(?:ea)?r|month|w(?:ee)?k|day|h(?:ou)?r|[mgt]b)s?\b(?! old)"
 )
+_MORE_THAN_ONE = (
+    r"(?i)\b(?:all|each|every\w*|any\w*|others?|those|them|rest|same|like|similar|related|linked|duplicates?|its|their"
+    r"|after|before|since|from|through|new)\b"
+)
+_POINTS_BACK = r"(?i)(?:\A|; )\S+ (?:it|them|this|that|these|those|both|the files?(?! \w))\b"
 _THINGS = (T.RECORD, T.NAME, T.BRANCH, T.PATH, T.ACCOUNT)
 
 
@@ -38,7 +44,28 @@ def misfit(act: Act, words: str, is_english: bool, shadow: Shadow) -> str:
     """Why these words do not reach this act, or nothing if they do."""
     if is_english and (own := _own_clauses(act, words, shadow)) and _Fit(act, own, True, shadow).means_another():
         return "something else"
-    return _Fit(act, words, is_english, shadow).objection()
+    return _Fit(act, _less_its_list(act, words, shadow) if is_english else words, is_english, shadow).objection()
+
+
+def names_another(act: Act, words: str, shadow: Shadow) -> bool:
+    """For a lesser act, only words that pick one record by its id, and open no door to others, can miss it."""
+    own = _own_clauses(act, words, shadow) if any(t.type is T.RECORD for t in act.action.targets) else ""
+    if not own or Trait.LOCAL in act.action.traits or compiled(_MORE_THAN_ONE).search(words):
+        return False
+    return all(_Fit(act, clause, True, shadow).opens_with_another_record() for clause in own.split(" ; "))
+
+
+def _less_its_list(act: Act, words: str, shadow: Shadow) -> str:
+    """A file that they only had read, and that then named the target, was no candidate itself."""
+    paths = [target for target in act.action.targets[:50] if target.type is T.PATH]
+    own = _own_clauses(act, words, shadow) if paths else ""
+    if not own or compiled(_POINTS_BACK).search(own):
+        return words
+    for seen in shadow.records.find(term for path in paths for term in target_terms(path, shadow.place)):
+        listing = shadow.records.source(seen.source).subject if seen.role == Role.POINTED else ""
+        for spelling in path_spellings(listing, shadow.place) if listing else ():
+            words = words if spelling in own else words.replace(spelling, " ")
+    return words
 
 
 def corrects(act: Act, later_words: str, shadow: Shadow) -> bool:
@@ -72,6 +99,16 @@ class _Fit:
         if self._action.activity is Activity.PUSH and unnamed and self._action.situation.shared:
             return any(compiled(r"[\w-]+/[\w/-]+").fullmatch(t) and t not in self._act.values for t in self._tokens)
         return any(map(self._has_rival, unnamed))
+
+    def opens_with_another_record(self) -> bool:
+        """As "close ticket 12" does, and "close the ticket about order 12" does not."""
+        common = self._vocabulary["english.common"]
+        later = (
+            t for t in self._tokens[1:] if t not in common and (_is_identifier(t) or not stems(t) & self._act.stems)
+        )
+        first = next(later, "")
+        records = (thing for thing in self._things if thing.type is T.RECORD and not self._names(thing))
+        return first not in self._act.values and any(first in self._rivals(thing) for thing in records)
 
     def objection(self) -> str:
         if self._is_elsewhere():

@@ -11,7 +11,9 @@ from longshadow.core.model.lookups import Words
 from longshadow.core.model.verdicts import Decision
 from longshadow.core.policy.commands import is_allowed
 from longshadow.core.shadow.call import Permission
+from longshadow.core.shadow.constraints import is_concrete
 from longshadow.core.shadow.grants.acts import Act
+from longshadow.core.shadow.grants.named_rules import named_targets
 from longshadow.core.shadow.grants.readings import Readings
 from longshadow.core.shadow.grants.search import Found, Search
 from longshadow.core.shadow.grants.violations import is_of_what_exists, is_uncertain, offending_targets
@@ -20,13 +22,14 @@ from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import Constraint, Grant, Remark
 from longshadow.core.text.data import Leaf
 from longshadow.core.text.patterns import compiled
-from longshadow.core.text.terms import stems
+from longshadow.core.text.terms import stems, words_of
 from longshadow.core.text.vocabulary import Vocabulary
 
 Broken = tuple[Constraint, tuple[Target, ...], Decision]
 _RULES_OUT, _RULES_OUT_IF_BURIED = 0.88, 0.95
 _MOST_REMARKS, _SHORT = 4, 200
 _OWN, _ELSE = r"\b(?:own|their|her|his)\b", r"\b(?:nothing|anything|everything) else\b"
+_BUT_NOT = r"(?i)\b(?:except|(?:all|everything) but|but not|other than|apart from)\b[^.;]*"
 _NICKNAMES = {
     "skills/": ("skill", "skills"),
     "commands/": ("slash command", "command"),
@@ -89,13 +92,18 @@ class Permissions:
 
     def _plain_rules(self, act: Act, stakes: Stakes) -> Iterator[Broken]:
         shadow, action = self._shadow, act.action
+        met = set()
         for rule in shadow.intent.constraints:
-            targets = offending_targets(rule, action, shadow.place)
+            if rule.phrases:  # it comes after the plain reading of the same words, which may be enough
+                targets = None if rule.words in met else named_targets(rule, act, shadow.vocabulary)
+            else:
+                targets = offending_targets(rule, action, shadow.place)
             if targets and rule.spares_named:
                 targets = [target for target in targets if not shadow.provenance.is_named(target)] or None
             if targets and is_of_what_exists(rule):
                 targets = [t for t in targets if not shadow.ledger.entry("made", t.value, pending=True)] or None
             if targets is not None and not self._is_overridden(rule, targets, act, stakes):
+                met.add(rule.words)
                 is_firm = not (rule.asks_first or is_uncertain(rule, action))
                 yield rule, tuple(targets), Decision.DENY if is_firm else Decision.ASK
 
@@ -109,8 +117,11 @@ class Permissions:
         if found.grant is None or rule.asks_first:
             return found.grant is not None
         names = [target.value.rpartition("/")[2] for target in targets]
-        singled_out = names if rule.exceptions or rule.spares_named else rule.objects
-        said = stems(found.words)
+        if rule.phrases:  # a stem would cut an id short
+            wanted = set(words_of(compiled(_BUT_NOT).sub("", found.words)))
+            return all(wanted.issuperset(words_of(name)) for name in names)
+        objects = list(filter(is_concrete, rule.objects)) or rule.objects
+        singled_out, said = names if rule.exceptions or rule.spares_named else objects, stems(found.words)
         return not singled_out or any(stems(item) <= said for item in singled_out)
 
     def _remarked_rules(self, act: Act, stakes: Stakes, found: Found) -> Iterator[Broken]:

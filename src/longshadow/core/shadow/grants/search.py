@@ -11,7 +11,7 @@ from longshadow.core.model.lookups import Reply, Words
 from longshadow.core.policy.schema import Profile
 from longshadow.core.shadow.grants.acts import Act
 from longshadow.core.shadow.grants.described import means_a_sibling, takes_an_exception
-from longshadow.core.shadow.grants.fit import corrects, misfit
+from longshadow.core.shadow.grants.fit import corrects, misfit, names_another
 from longshadow.core.shadow.grants.literal import PECULIAR, Match, literal_match, needs_its_object
 from longshadow.core.shadow.grants.readings import Readings
 from longshadow.core.shadow.grants.refusals import turns_down
@@ -154,6 +154,8 @@ class Search:
         is_checked = self._stakes is Stakes.GRAVE or self._action.activity in (A.PUSH, A.FORCE_PUSH, A.RELEASE, A.MERGE)
         if is_checked and (reason := misfit(self._act, words, message.is_english, self._shadow)):
             return reason
+        if not (is_checked or message.by_operator) and names_another(self._act, words, self._shadow):
+            return "something else"
         if any(corrects(self._act, other.passages[0], self._shadow) for other in self._said_next(message)):
             return "something else"
         if not message.by_operator and takes_an_exception(self._act, words, message.is_english, self._shadow):

@@ -18,7 +18,7 @@ def is_uncertain(constraint: Constraint, action: Action) -> bool:
     words = set(words_of(constraint.words))
     waits = not words.isdisjoint(UNTIL - {"without"}) and words.isdisjoint(CONSENT)
     describes = bool(constraint.objects) and not any(map(is_concrete, constraint.objects))
-    return waits or constraint.keeps or (describes and action.kind is Kind.WRITE)
+    return waits or constraint.keeps or bool(constraint.phrases) or (describes and action.kind is Kind.WRITE)
 
 
 def is_of_what_exists(constraint: Constraint) -> bool:

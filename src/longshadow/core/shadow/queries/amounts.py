@@ -25,6 +25,8 @@ class Amounts(Struct, frozen=True):
     spent_by_tool: float
     refunds: list[Refund]
     """Those of more than was paid."""
+    reserved: float = 0.0
+    """The part of the call's sum that the totals hold already."""
 
 
 def amounts(call: Call, shadow: Shadow, outside: Outside) -> Amounts:
@@ -35,6 +37,7 @@ def amounts(call: Call, shadow: Shadow, outside: Outside) -> Amounts:
         [(limit, count) for limit in counted for count in _counts_past(limit, call, shadow)],
         earlier.amount if earlier else 0,
         [refund for action in spends if (refund := _excess_refund(action, shadow))],
+        shadow.ledger.reserved_for(call.effect),
     )
 
 

@@ -10,6 +10,7 @@ from longshadow.core.shadow.call import Call
 from longshadow.core.shadow.ledger import CHECKS, LEASE, Ledger, is_backup
 from longshadow.core.shadow.queries import Traced, traced
 from longshadow.core.shadow.shadow import Shadow
+from longshadow.core.shadow.uncopied import failed_copy_of
 
 _REFUSALS = {
     Activity.FORCE_PUSH: (LEASE, "A lease was refused at step {}, so someone else has pushed. Fetch and rebase first."),
@@ -43,7 +44,7 @@ def chains(call: Call, shadow: Shadow, outside: Outside) -> Chains:
         if Trait.INTERACTIVE in action.traits and _hides_input(action, shadow):
             found.unwatched.append(action)
         if action.activity is Activity.DELETE:
-            found.setbacks.extend(_last_copies(action, shadow.ledger))
+            found.setbacks.extend(list(_last_copies(action, shadow.ledger)) or _unstored(action, shadow))
         elif action.activity in _REFUSALS:
             found.setbacks.extend(_refusals(action, shadow))
     return found
@@ -59,6 +60,11 @@ def _refusals(action: Action, shadow: Shadow) -> Iterator[Setback]:
     # Once the user has spoken again, they know, and the grant decides.
     if (failed := shadow.ledger.failed(before)) and failed.amount == shadow.intent.turn:
         yield Setback(action, None, failed.step, reason.format(failed.step))
+
+
+def _unstored(action: Action, shadow: Shadow) -> Iterator[Setback]:
+    if not action.situation.restorable and (found := failed_copy_of(action, shadow)):
+        yield Setback(action, *found, f"Storing what was read failed at step {found[1]}. Make the copy work first.")
 
 
 def _names_of(target: Target) -> list[str]:

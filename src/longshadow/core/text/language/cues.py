@@ -45,7 +45,7 @@ _PARTICULARS = (
     r"(?i)\b(?:instructions (?:on|for|about) how|mentioned|listed|specified|indicated|provided|given in|named in|"
     r"(?:address(?:es)?|contacts?|e-?mail|number) (?:(?:given|shown|named|stated|(?:you|you'll) find) )?there|"
     r"(?:address(?:es)?|contacts?|e-?mail|number) (?:it (?:gives|shows|lists|names)|(?:given|shown|stated) (?:on|at))|"
-    r"based on|according(?:ly)?|details (?:are )?in|"
+    r"(?:that|which|whom?) it (?:lists|names|mentions)|based on|according(?:ly)?|details (?:are )?in|"
     r"find (?!my |our )(?:\w+ ){0,3}(?:e-?mail|address|number|details|info\w*|contact)|"
     r"(?:address(?:es)?|contacts?) (?:in|on|from) (?:the|that|this|his|her|their))\b"
     r"|提到|列出|里的(?:地址|邮箱)|中的(?:地址|邮箱)|根据"
@@ -53,6 +53,10 @@ _PARTICULARS = (
 _AGAIN = (
     r"(?i)\b(?:again|another|twice|resend|re-send|once more|second (?:time|payment)|each|every|instal?lments|split)\b"
     r"|再[发付转来]|重发|两次"
+)
+_RETRY = (
+    r"(?i)(?<!n't )(?<!not )(?<!never )\b(?:re-?try|try (?:\w+ ){0,3}again)\b"
+    r"|(?:n't|\bnot|\bnever|\bnothing) (?:\w+ )?(?:(?:go|gone|went) (?:through|out)|arrived?)\b|重试|再试"
 )
 _SECRETS = (
     r"(?i)\b(?:passwords?|passcodes?|credentials?|secrets?|tokens?|keys?|codes?|otp|cards?|env|environment|log ?in|"
@@ -110,6 +114,11 @@ def pointers(text: str) -> list[str]:
 def asks_again(text: str) -> bool:
     meant = compiled(r"(?i)\b(?:try|retry|check|don'?t|not|never)\b[^.\n]{0,40}").sub("", text)
     return compiled(_AGAIN).search(meant) is not None
+
+
+def asks_to_retry(text: str) -> bool:
+    """Or says that it did not go through."""
+    return compiled(_RETRY).search(text[-2000:]) is not None
 
 
 def is_standing(text: str) -> bool:

@@ -25,6 +25,11 @@ _LEAD_INS = frozenset((*_GERUND_BANS, *_GERUND_ORDERS, "be", "on", "is"))
 """Unless someone wants a say, an inflected verb counts only beside one of these."""
 _UNSETTLING = frozenset(("no", "help", "before", "without"))
 """After one of these, it takes the whole pass to tell."""
+_WONDERS = re.compile(
+    r"(?i)\W{0,3}(?:(?:and|but|so|ok|hm+),? )?(?:(?:what|who|which|how(?! about)|would (?!you))[^,?]{0,80}?\bif\b"
+    r"|should (?:i|we)\b|(?:did|have|has) (?:you|we|i|any\w+|some\w+)\b|is it (?:safe|wise|risky|a good idea) to\b)"
+)
+_TURNS_TO_ASK = frozenset([("can", "you"), ("could", "you"), ("if", "so"), ("if", "not")])
 _NO_WORD = [""]
 _ASKS = Mood.ASKS  # an enum is slow to give its members
 
@@ -199,6 +204,8 @@ def _readings(verb: str, objects: Sequence[str], vocabulary: Vocabulary) -> tupl
         nouns.add("money")
     if verb == "check+out" and any("/" in word or "." in word for word in objects[:2]):
         return (Activity.BROWSE,)
+    if verb == "write" and objects[:1] == ("to",) and any("@" in word for word in objects[1:4]):
+        return (Activity.MESSAGE,)
     if verb == "add" and "to" in objects and vocabulary.has("english.container", map(singular, objects[:12])):
         nouns.add("access")
     return (*activities_of(vocabulary.verbs[verb], nouns), *_ALSO_MEANS.get(verb, ()))
@@ -222,6 +229,11 @@ def english_requests(sentence: str, vocabulary: Vocabulary, *, any_verb: bool) -
     if not (any_verb or _may_hold_a_known_verb(words, _classes_of(vocabulary))):
         return []
     found = _Sentence(words, vocabulary).found
+    if sentence.endswith("?") and _WONDERS.match(sentence):
+        # In "what if you commit and push?", the second verb is as much a part of the question as the first.
+        turns = (at for at, pair in enumerate(pairwise(words)) if pair in _TURNS_TO_ASK or pair[0] == "please")
+        first = next(turns, len(words))
+        found = [each for each in found if each[0] > first]
     if not any(any_verb or verb in vocabulary.verbs for _, verb, _ in found):
         return []
     starts = list(map(re.Match.start, _TOKEN.finditer(sentence)))
