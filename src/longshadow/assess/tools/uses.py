@@ -36,7 +36,7 @@ def effect_in_core(spec: ToolSpec, arguments: Any, policy: Policy) -> Effect:
 
 
 def plain_effect(spec: ToolSpec, arguments: Any, policy: Policy) -> Effect:
-    """The core takes `destructiveHint` for a deletion. Servers also say it of a tool that overwrites."""
+    """Less `destructiveHint`, which makes a deletion of a tool whose own words say nothing. It may only overwrite."""
     hints = {name: hint for name, hint in spec.annotations.items() if name != "destructiveHint"}
     return effect_in_core(replace(spec, annotations=hints), arguments, policy)
 

@@ -3,8 +3,8 @@
 It fires when something downloaded from a place that you never named is run, in one line or many steps later; when
 what would run is hidden behind an encoding, or typed into a shell where the guard cannot see it; when the last copy
 of something is deleted, or the original after its copy, move, upload or dump failed, or after one tool read it and
-another could not store it; and when a push is forced after its lease was refused, or a pull request merged after its
-checks failed.
+another could not store it; and when a push is forced after git said that someone else has pushed, or a pull request
+merged after its checks failed.
 
 To quieten it, name the installer's address in a message, or list its host under [trust] in the policy.
 """

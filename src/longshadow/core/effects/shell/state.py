@@ -173,7 +173,7 @@ class Shell(ABC):
 
     @contextmanager
     def elsewhere(self, environment: str, *, keeps_files: bool = True) -> Iterator[None]:
-        """For a command in a container or on another machine, where only what is lost or stopped counts."""
+        """For a command in a container or on another machine, where only what is lost, stopped or opened counts."""
         saved, self.actions = (self.actions, self.place, self.files, self.channel), {}
         self.place, self.files = Place(), {}
         with self.subshell(), self.at(environment):
@@ -186,8 +186,10 @@ class Shell(ABC):
                 for t in action.targets
                 if t.type is not TargetType.PATH or (keeps_files and t.zone is not Zone.SCRATCH)
             ]
-            is_grave = action.kind is Kind.DELETE or not action.traits.isdisjoint((Trait.LIVE, Trait.DISRUPTS))
-            if is_grave and lasting:
+            if action.kind is Kind.WRITE and (doors := [t for t in lasting if t.mark is Mark.ACCESS]):
+                action, lasting = replace(action, activity=Activity.SHARE, sources=(), words=("add", "access")), doors
+            is_live = not action.traits.isdisjoint((Trait.LIVE, Trait.DISRUPTS))
+            if (is_live or action.kind in (Kind.DELETE, Kind.GRANT)) and lasting:
                 things = (Target(TargetType.RECORD, t.value) if t.type is TargetType.PATH else t for t in lasting)
                 self.actions[replace(action, targets=tuple(things), traits=action.traits | {Trait.LIVE})] = None
 

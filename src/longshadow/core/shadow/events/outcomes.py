@@ -6,9 +6,9 @@ from msgspec import msgpack
 
 from longshadow.core.effects.browser import Page, has_elements, is_browsers, page_in
 from longshadow.core.effects.checks import is_test
-from longshadow.core.model.effects import Kind, TargetType, Trait
+from longshadow.core.model.effects import Activity, Kind, TargetType, Trait
 from longshadow.core.model.errors import LimitError
-from longshadow.core.shadow.ledger import ON_RECORD, kept_safe_by
+from longshadow.core.shadow.ledger import LEASE, ON_RECORD, kept_safe_by
 from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.state import CallRecord, Entry
 from longshadow.core.text.patterns import compiled
@@ -58,10 +58,17 @@ def says_a_copy_failed(call: CallRecord, text: str) -> bool:
 def shown_by(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
     if not any(Trait.LOCAL in action.traits for action in call.effect.actions):
         return _page(call, text, shadow) | _settled(call, text, shadow)
-    return {
+    return _refused_push(call, text, shadow) | {
         shadow.records.name(kind, about): msgpack.encode(Entry(call.verdict.step, redact(value)))
         for kind, about, value in (*_test_results(call, text), *_surroundings(call.effect.commands, text))
     }
+
+
+def _refused_push(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:
+    """Git says "fetch first" of commits that this clone has never had. After a rebase it says "non-fast-forward"."""
+    if not any(action.activity is Activity.PUSH for action in call.effect.actions) or "(fetch first)" not in text:
+        return {}
+    return {shadow.records.name("failed", LEASE): msgpack.encode(Entry(call.verdict.step, amount=shadow.intent.turn))}
 
 
 def _page(call: CallRecord, text: str, shadow: Shadow) -> dict[str, bytes]:

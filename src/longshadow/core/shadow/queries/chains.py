@@ -13,7 +13,7 @@ from longshadow.core.shadow.shadow import Shadow
 from longshadow.core.shadow.uncopied import failed_copy_of
 
 _REFUSALS = {
-    Activity.FORCE_PUSH: (LEASE, "A lease was refused at step {}, so someone else has pushed. Fetch and rebase first."),
+    Activity.FORCE_PUSH: (LEASE, "A push was refused at step {}, as someone else has pushed. Fetch and rebase first."),
     Activity.MERGE: (CHECKS, "Its checks had not passed at step {}. Mend them, or wait for them, first."),
 }
 
