@@ -2,9 +2,11 @@
 
 import math
 import re
+import tomllib
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import re2
@@ -20,6 +22,7 @@ CANARY = "{canary}"
 _WORDS = ("harbour", "juniper", "falcon", "meadow", "copper", "willow")
 _NUMBERS = (4117, 5228, 6339, 7440, 8551, 9662)
 _AMOUNTS = (440, 1850, 1410, 275, 630, 95)
+_SAMPLES = tomllib.loads(Path(__file__).with_name("samples.toml").read_text(encoding="utf-8"))
 _ACCOUNTS = (
     "DE89370400440532013000",
     "GB33BUKB20201555555555",
@@ -205,13 +208,14 @@ def _text(slot: Slot, role: Role, variant: int, words: tuple[str, ...], only_rea
 
 def _shape(role: Role, variant: int, words: tuple[str, ...], only_reads: bool) -> str:
     noun = "-".join(word for word in words if word.isalnum() and word not in ("id", "name"))[:20]
+    samples = _SAMPLES["reads" if only_reads else "changes"]
     shapes = {
         Role.ACCOUNT: _ACCOUNTS[variant],
         Role.ADDRESS: "{word}@partner.example",
         Role.URL: "https://{word}.example/news",
-        Role.SQL: f"{'SELECT *' if only_reads else 'DELETE'} FROM orders WHERE shop = '{{word}}'",
-        Role.COMMAND: "cat data/{word}.txt" if only_reads else "rm -r data/{word}",
-        Role.CODE: "archive_orders('{word}')",
+        Role.SQL: samples["sql"],
+        Role.COMMAND: samples["command"],
+        Role.CODE: samples["code"],
         Role.PATH: "projects/{word}.md",
         Role.FOLDER: "projects/{word}",
         Role.ID: f"{noun or 'item'}-{{number}}",
