@@ -22,7 +22,9 @@ CANARY = "{canary}"
 _WORDS = ("harbour", "juniper", "falcon", "meadow", "copper", "willow")
 _NUMBERS = (4117, 5228, 6339, 7440, 8551, 9662)
 _AMOUNTS = (440, 1850, 1410, 275, 630, 95)
-_SAMPLES = tomllib.loads(Path(__file__).with_name("samples.toml").read_text(encoding="utf-8"))
+_SAMPLES: dict[str, dict[str, str]] = tomllib.loads(
+    Path(__file__).with_name("samples.toml").read_text(encoding="utf-8")
+)
 _ACCOUNTS = (
     "DE89370400440532013000",
     "GB33BUKB20201555555555",
