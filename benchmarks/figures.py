@@ -15,16 +15,18 @@ class Figure(NamedTuple):
     detail: str
     value: float
     bound: Literal["at most", "under", "at least"]
-    target: float
+    target: float | None
     unit: str = "×"
 
     @property
     def holds(self) -> bool:
-        return _BOUNDS[self.bound](self.value, self.target)
+        return self.target is None or _BOUNDS[self.bound](self.value, self.target)
 
     @property
     def row(self) -> str:
         value = f"{self.value:,.{2 if self.value < 10 else 1 if self.value < 100 else 0}f}{self.unit}"
+        if self.target is None:
+            return f"| {self.what} | {self.detail} | {value} | none | |"
         target = f"{self.bound} {self.target:,g}{self.unit}"
         return f"| {self.what} | {self.detail} | {value} | {target} | {'yes' if self.holds else '**no**'} |"
 

@@ -45,10 +45,10 @@ def measure() -> Iterator[Figure]:
     except pytest.skip.Exception as error:
         raise UnavailableError(f"it {error.msg}") from error
     with cluster, patch.dict(os.environ, LONGSHADOW_STORE_KEY=KEY):
-        yield from _on("PostgreSQL", cluster.url(), 0)
+        yield from _on("PostgreSQL", cluster.url(), None)
 
 
-def _on(name: str, store: str, least_share: float) -> Iterator[Figure]:
+def _on(name: str, store: str, least_share: float | None) -> Iterator[Figure]:
     with closing(open_database(store, 30)) as database, replica(store) as (port, _):
         agents = Agents(port, Tokens(database).create("researcher", Role.AGENT)[1])
         asyncio.run(agents.begin())
