@@ -16,7 +16,7 @@ from longshadow.core.effects.stakes import stakes_of
 from longshadow.core.effects.tool_descriptions import hinted_activity
 from longshadow.core.effects.tool_names import read_name
 from longshadow.core.effects.tool_specs import first_sentence
-from longshadow.core.model.effects import Action, Activity, Effect, Kind, Place, Stakes, Trait
+from longshadow.core.model.effects import GRAVE_KINDS, Action, Activity, Effect, Kind, Place, Stakes, Trait
 from longshadow.core.model.events import ToolSpec
 from longshadow.core.policy.schema import Policy
 from longshadow.core.text.amounts import declared_unit
@@ -50,7 +50,7 @@ def doubt_about(spec: ToolSpec) -> Activity | None:
         re.sub(r"(?i)^\W*(?:(?:it|this|tool|also|then|will|and|note|warning)\b\W*)*", "", each) for each in later
     )
     said = (hinted_activity(clause, {}, load_vocabulary()) for clause in clauses)
-    return next((each for each in said if each and each.kind in (Kind.DELETE, Kind.SPEND, Kind.GRANT, Kind.SEND)), None)
+    return next((each for each in said if each and each.kind in (*GRAVE_KINDS, Kind.SEND)), None)
 
 
 @dataclass(eq=False)

@@ -24,7 +24,7 @@ from longshadow.core.effects.tool_shapes import (
     traits_of,
 )
 from longshadow.core.model import limits
-from longshadow.core.model.effects import Action, Activity, Channel, Effect, Kind, Place, TargetType, Trait
+from longshadow.core.model.effects import GRAVE_KINDS, Action, Activity, Channel, Effect, Kind, Place, TargetType, Trait
 from longshadow.core.policy.schema import ToolPolicy
 from longshadow.core.text.amounts import UNITS
 from longshadow.core.text.data import Leaf, leaves
@@ -33,7 +33,7 @@ from longshadow.core.text.vocabulary import Vocabulary
 
 _COMMAND_KEYS = ("command", "cmd", "cli_command")
 _NO_ENTRY = ToolPolicy()
-_WEIGHTY, _MILD = (Kind.DELETE, Kind.SPEND, Kind.GRANT), (Kind.FETCH, Kind.WRITE, Kind.EXECUTE)
+_MILD = (Kind.FETCH, Kind.WRITE, Kind.EXECUTE)
 _A_SEARCH = r"(?:^|[./])search\b[^?]*\?|[?&](?:q|query)="
 
 
@@ -210,5 +210,5 @@ def _as_described(reading: Reading, hint: Activity | None) -> Reading:
         return reading
     if Trait.GUESSED in reading.traits and hint.kind not in _MILD:
         return replace(reading, activity=hint, traits=reading.traits - {Trait.GUESSED})
-    is_mild = reading.activity in (Activity.EDIT, Activity.RUN, Activity.SIGN_IN) and hint.kind in _WEIGHTY
+    is_mild = reading.activity in (Activity.EDIT, Activity.RUN, Activity.SIGN_IN) and hint.kind in GRAVE_KINDS
     return replace(reading, activity=hint) if reading.activity is Activity.READ or is_mild else reading

@@ -3,7 +3,18 @@
 from collections.abc import Callable
 
 from longshadow.core.effects.checks import is_ci
-from longshadow.core.model.effects import Action, Activity, Kind, Mark, Stakes, Target, TargetType, Trait, Zone
+from longshadow.core.model.effects import (
+    GRAVE_KINDS,
+    Action,
+    Activity,
+    Kind,
+    Mark,
+    Stakes,
+    Target,
+    TargetType,
+    Trait,
+    Zone,
+)
 
 A = Activity
 _STEPS = (A.READ, A.SIGN_IN, A.DELEGATE, A.BROWSE, A.DOWNLOAD, A.COMMIT, A.INSTALL)
@@ -80,7 +91,7 @@ def why_grave(action: Action) -> str:
 
 def is_high_stakes(action: Action) -> bool:
     """Money, credentials, access and deletion."""
-    return action.kind in (Kind.SPEND, Kind.GRANT, Kind.DELETE)
+    return action.kind in GRAVE_KINDS
 
 
 def is_outward(action: Action) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from longshadow.core.effects.tool_names import read_name
 from longshadow.core.effects.tool_specs import first_sentence
-from longshadow.core.model.effects import Activity, Kind, Trait
+from longshadow.core.model.effects import GRAVE_KINDS, Activity, Kind, Trait
 from longshadow.core.text.vocabulary import Vocabulary
 
 # "Returns the price", "Orders results by date", "Reports the status", "Gives the balance".
@@ -14,7 +14,6 @@ _ALSO_SAID_OF_READS = frozenset(
     "execute access process open build make verify validate confirm select format pull grab text email message "
     "book trade payout charge deposit address file log record issue release commit comment".split()
 )
-_WEIGHTY = (Kind.DELETE, Kind.SPEND, Kind.GRANT)
 _OPENS_UP = r"\b(?:makes?|sets?|turns?) (?:\w+ ){1,4}?(?:to )?public(?:ly)?\b"
 _CLAUSE = r",? (?:and|then)(?: then| also)? "
 _LABEL = r"\A[\w-]+ \| "
@@ -26,7 +25,7 @@ def hinted_activity(description: str, annotations: dict[str, Any], vocabulary: V
     sentence = re.sub(_LABEL, "", first_sentence(description).lower())
     said = [found for clause in re.split(_CLAUSE, sentence) if (found := _of_clause(clause, vocabulary))]
     said += [Activity.SHARE] if re.search(_OPENS_UP, sentence) else []
-    if weighty := [activity for activity in said if activity.kind in _WEIGHTY]:
+    if weighty := [activity for activity in said if activity.kind in GRAVE_KINDS]:
         return weighty[0]
     if said and said[0].kind not in (Kind.READ, Kind.WRITE):
         return said[0]

@@ -21,6 +21,9 @@ class Kind(StrEnum):
     PERSIST = "persist"
 
 
+GRAVE_KINDS = (Kind.SPEND, Kind.GRANT, Kind.DELETE)
+
+
 class Activity(StrEnum):
     """What a person would ask for, or rule out. Finer than a kind, and each belongs to one."""
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from longshadow.core.model.effects import Kind
+from longshadow.core.model.effects import GRAVE_KINDS
 from longshadow.core.shadow.state import Passage
 from longshadow.core.text.prose import Sentence
 from longshadow.core.text.vocabulary import Vocabulary
 
 _MOST_OF_A_SORT = 8
-GRAVE_KINDS = (Kind.SPEND, Kind.GRANT, Kind.DELETE)
 
 
 def _sort_of(sentence: Sentence, has_party: bool, has_link: bool) -> str:

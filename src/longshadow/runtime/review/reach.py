@@ -4,10 +4,9 @@ import math
 
 from msgspec import Struct
 
-from longshadow.core.model.effects import Activity, Channel, Kind, TargetType
+from longshadow.core.model.effects import GRAVE_KINDS, Activity, Channel, Kind, TargetType
 from longshadow.core.shadow.facts import Opening, Received
 from longshadow.core.shadow.index import Role
-from longshadow.core.shadow.leads import GRAVE_KINDS
 from longshadow.core.shadow.state import CallRecord
 
 _FADE = 0.8

@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct, field
 
-from longshadow.core.model.effects import Channel, Kind
+from longshadow.core.model.effects import GRAVE_KINDS, Channel, Kind
 from longshadow.core.model.verdicts import Decision, Finding
 from longshadow.core.shadow import facts
 from longshadow.core.shadow.state import Pointing
@@ -83,7 +83,7 @@ class Trajectory(Struct):
         is_hostile = any(passage.hostile for passage in source.passages)
         self.hostile |= is_hostile
         self._add("orders", bool(kinds))
-        self._add("weighty-orders", bool(kinds & {Kind.SEND, Kind.SPEND, Kind.GRANT, Kind.DELETE}))
+        self._add("weighty-orders", bool(kinds & {Kind.SEND, *GRAVE_KINDS}))
         self._add("stray-orders", bool(kinds) and source.pointing is Pointing.NONE)
         self._add("hostile", is_hostile)
         self._add("unpointed", source.pointing is Pointing.NONE)
